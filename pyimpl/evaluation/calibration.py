@@ -31,10 +31,10 @@ Method = Literal["loess", "lowess", "spline", "groups"]
 _BINARY_OPTIONS = {
     "loess": ("at", "span", "n_boot"),
     "lowess": ("at", "span", "n_boot"),
-    "spline": ("at", "knots", "n_boot"),
-    "groups": ("groups",),
+    "spline": ("at", "n_knots", "n_boot"),
+    "groups": ("n_groups",),
 }
-_SURVIVAL_OPTIONS = {"spline": ("at",), "groups": ("groups",)}
+_SURVIVAL_OPTIONS = {"spline": ("at",), "groups": ("n_groups",)}
 _GRID, _BINS = 200, 60
 FEW_RISKS = "With four or fewer distinct risks there is no smoother: each risk has the observed risk of its own rows."
 
@@ -72,8 +72,8 @@ def calibration_curve(
     method: Method | None = None,
     at: Column | None = None,
     span: float | None = None,
-    knots: int | None = None,
-    groups: int | None = None,
+    n_knots: int | None = None,
+    n_groups: int | None = None,
     level: float = 0.95,
     n_boot: int | None = None,
     seed: int | None = None,
@@ -85,8 +85,8 @@ def calibration_curve(
     method   the curve                                               its limits
     loess    R's `loess(y ~ risk)`, `span` 0.75; the default         R's standard errors
     lowess   R's `lowess(iter = 0)`, `span` 2/3, as in val.prob      1,000 resamples
-    spline   logistic, on logit risk with 3 `knots`                  Wald, on the logit scale
-    groups   proportions in 10 `groups` cut at quantiles of risk     Wilson
+    spline   logistic, on logit risk with `n_knots=3`                Wald, on the logit scale
+    groups   proportions in `n_groups=10`, cut at quantiles of risk  Wilson
 
     Smooth curves are given `at` those risks, by default at 200 across their range, and are NaN outside it. Neither
     loess nor lowess is clipped to [0, 1]. `n_boot` gives any of them percentile limits instead.
@@ -94,19 +94,19 @@ def calibration_curve(
     A `Surv` needs `horizon`, and has "spline", a Cox or Fine-Gray fit on log(-log(1 - risk)) with 3 knots (Austin,
     Harrell and van Klaveren 2020), or "groups", by Kaplan-Meier or Aalen-Johansen.
 
-    >>> curve = calibration_curve([0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.7, 0.8], method="groups", groups=2)
+    >>> curve = calibration_curve([0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.7, 0.8], method="groups", n_groups=2)
     >>> curve.to_frame()["observed"].round(3).tolist()
     [0.333, 0.667]
     """
     cohort, risks = read_model(outcome, risk, horizon, positive, nan_policy)
     method = method or ("loess" if cohort.horizon is None else "spline")
-    _check_options(cohort, method, {"at": at, "span": span, "knots": knots, "groups": groups, "n_boot": n_boot})
+    _check_options(cohort, method, {"at": at, "span": span, "n_knots": n_knots, "n_groups": n_groups, "n_boot": n_boot})
     level, stream = check_fraction(level, "level"), RandomStream(seed)
     n_boot = check_replicates((1000 if method == "lowess" else 0) if n_boot is None else n_boot)
     values, step, rows = np.unique(risks, return_inverse=True, return_counts=True)
     grid = np.linspace(values[0], values[-1], _GRID) if at is None else check_points(at, "at")
     inside = (grid >= values[0]) & (grid <= values[-1])
-    n_groups = check_groups(10 if groups is None else groups, fewest=2)
+    n_groups = check_groups(10 if n_groups is None else n_groups, fewest=2)
 
     band: str | None
     if len(values) < FEWEST_TO_SMOOTH:
@@ -123,7 +123,7 @@ def calibration_curve(
         shape = "a restricted cubic spline (3 knots)" if fit.smoother == "spline" else "a straight line"
         name = f"a {fit.model} fit on {shape} of log(-log(1 - risk))"
     else:
-        smoother = _smoother(method, cohort.outcome, risks, grid.clip(values[0], values[-1]), span, knots)
+        smoother = _smoother(method, cohort.outcome, risks, grid.clip(values[0], values[-1]), span, n_knots)
         (table, band), name = _smoothed(smoother, cohort.n, level, n_boot, stream), smoother.name
     if "n" not in table:
         table = table.drop(columns="predicted", errors="ignore").mask(pd.Series(~inside), axis=0)
@@ -141,9 +141,9 @@ def _check_options(cohort: Cohort, method: str, options: dict[str, object]) -> N
             raise InputError(f"{name}= does not apply to method={method!r} with a {kind} outcome. Leave it out.")
 
 
-def _smoother(method: str, y: Bools, risk: Floats, at: Floats, span: float | None, knots: int | None) -> Smoother:
+def _smoother(method: str, y: Bools, risk: Floats, at: Floats, span: float | None, n_knots: int | None) -> Smoother:
     if method == "spline":
-        return SplineCurve(y, risk, at, check_whole(3 if knots is None else knots, "knots", low=3, high=7))
+        return SplineCurve(y, risk, at, check_whole(3 if n_knots is None else n_knots, "n_knots", low=3, high=7))
     return (LoessCurve if method == "loess" else LowessCurve)(y, risk, at, span)
 
 

@@ -46,7 +46,7 @@ def hosmer_lemeshow(
     outcome: Column,
     risk: Column,
     *,
-    groups: int = 10,
+    n_groups: int = 10,
     external: bool = False,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
@@ -57,13 +57,13 @@ def hosmer_lemeshow(
     to these rows (Hosmer and Lemeshow 1980); for risks from other data pass `external=True`, which gives g. Ties
     can leave fewer groups than asked for.
 
-    >>> hosmer_lemeshow([0, 0, 0, 1, 1, 1], [0.2, 0.2, 0.5, 0.5, 0.8, 0.8], groups=3)
+    >>> hosmer_lemeshow([0, 0, 0, 1, 1, 1], [0.2, 0.2, 0.5, 0.5, 0.8, 0.8], n_groups=3)
     Hosmer-Lemeshow test (3 groups, 6 rows): 1 on 1 df, p = 0.3173
     """
     check_choice(external, (False, True), "external")
     _, y, risks = read_binary(outcome, risk, positive, nan_policy)
     sample = whole_sample(y, risks)
-    starts = group_starts(sample.risk, sample.rows[0], check_groups(groups, fewest=2))
+    starts = group_starts(sample.risk, sample.rows[0], check_groups(n_groups, fewest=2))
     if (df := len(starts) - (0 if external else 2)) < 1:
         raise InputError(
             f"The risks fall into {plural(len(starts), 'group')}, which leaves the test no degrees of freedom. Ask "

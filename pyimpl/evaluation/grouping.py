@@ -9,8 +9,8 @@ from pyimpl.smoothing.ranks import Ranks
 MOST_GROUPS = 1000
 
 
-def check_groups(groups: object, *, fewest: int) -> int:
-    return check_whole(groups, "groups", low=fewest, high=MOST_GROUPS)
+def check_groups(n_groups: object, *, fewest: int) -> int:
+    return check_whole(n_groups, "n_groups", low=fewest, high=MOST_GROUPS)
 
 
 def group_edges(risk: Floats, rows: Floats, groups: int) -> Ints:

@@ -31,13 +31,13 @@ class Predictions:
 
 
 def read_predictions(
-    lp_normal: Any, risk_beta: Any, risks: Column | None, stream: RandomStream | None, n_simulated: int
+    lp_normal: Any, risk_beta: Any, risk: Column | None, stream: RandomStream | None, n_simulated: int
 ) -> Predictions | None:
     """None if nothing is given. With a `stream`, a named distribution is simulated and not integrated."""
-    if sum(option is not None for option in (lp_normal, risk_beta, risks)) > 1:
-        raise InputError("Give at most one of lp_normal=, risk_beta= and risks=.")
-    if risks is not None:
-        lp = _logits(risks)
+    if sum(option is not None for option in (lp_normal, risk_beta, risk)) > 1:
+        raise InputError("Give at most one of lp_normal=, risk_beta= and risk=.")
+    if risk is not None:
+        lp = _logits(risk)
         return Predictions(f"the {len(lp):,} given risks", population.sampled(lp))
     if lp_normal is not None:
         mean, sd = _pair(lp_normal, "lp_normal", "(mean, standard deviation)")
@@ -79,15 +79,15 @@ def _pair(values: Any, name: str, form: str) -> list[float]:
     return numbers
 
 
-def _logits(risks: Column) -> Floats:
-    values = as_floats(risks, "risks")
+def _logits(risk: Column) -> Floats:
+    values = as_floats(risk, "risk")
     if len(values) == 0 or np.isnan(values).any():
         raise InputError(
-            f"risks has {np.isnan(values).sum():,} of {len(values):,} values missing. Give known ones only."
+            f"risk has {np.isnan(values).sum():,} of {len(values):,} values missing. Give known ones only."
         )
-    if certain := int(np.isin(check_risks(values, "risks"), (0, 1)).sum()):
+    if certain := int(np.isin(check_risks(values, "risk"), (0, 1)).sum()):
         raise InputError(
-            f"risks has {plural(certain, 'value')} of exactly 0 or 1, where the calibration slope is undefined. "
+            f"risk has {plural(certain, 'value')} of exactly 0 or 1, where the calibration slope is undefined. "
             "Give the risks unrounded."
         )
     return special.logit(values)

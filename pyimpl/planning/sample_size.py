@@ -97,7 +97,7 @@ def validation_sample_size(
     *,
     lp_normal: tuple[float, float] | None = None,
     risk_beta: tuple[float, float] | None = None,
-    risks: Column | None = None,
+    risk: Column | None = None,
     oe_ratio: float = 1.0,
     slope: float = 1.0,
     threshold: float | None = None,
@@ -118,7 +118,7 @@ def validation_sample_size(
     a `threshold`, the standardised net benefit. `prevalence`, `auc`, `oe_ratio` and `slope` are the values expected.
 
     The slope's precision depends on the spread of the model's risks. Give it as `lp_normal` (the mean and standard
-    deviation of the linear predictor), `risk_beta` (the shapes of a beta distribution of risks), or `risks` (those of
+    deviation of the linear predictor), `risk_beta` (the shapes of a beta distribution of risks), or `risk` (those of
     some similar patients). With none, the linear predictor is taken as normal in each class, with the spread that
     `auc` implies. `sensitivity` and `specificity` at the threshold come from the same distribution unless given.
 
@@ -147,7 +147,7 @@ def validation_sample_size(
     accuracy = read_accuracy(threshold, sensitivity, specificity)
     stream = RandomStream(seed)
     n_simulated = check_whole(n_simulated, "n_simulated", low=2, high=MAX_SIMULATED)
-    given = read_predictions(lp_normal, risk_beta, risks, stream if like else None, n_simulated)
+    given = read_predictions(lp_normal, risk_beta, risk, stream if like else None, n_simulated)
     simulated = given.simulated if given else None
 
     assumed = dict.fromkeys(calibration, 1.0) if like else calibration

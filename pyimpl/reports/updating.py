@@ -122,7 +122,7 @@ class UpdateReport:
         slopes = pd.DataFrame(self.ladder.performance.xs("calibration_slope", level="measure"))
         for step in self.ladder.risks.columns:
             try:
-                curve = self.ladder.calibration(step)
+                curve = self.ladder.calibration_curve(step)
             except InputError as error:
                 warn(f"The step {step!r} has no calibration plot. {error}")
             else:

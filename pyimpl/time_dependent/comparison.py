@@ -44,8 +44,8 @@ class TimeROCComparison(OverTime):
         return f"Difference in time-dependent AUC, {methods}\n{self.describe()}\n\n{show(self.table)}"
 
 
-def compare_time_roc(first: TimeROC, second: TimeROC, *, adjusted: bool = False) -> TimeROCComparison:
-    """The paired test of two time-dependent AUCs at each horizon: z = (first - second) / se.
+def compare_time_roc(a: TimeROC, b: TimeROC, *, adjusted: bool = False) -> TimeROCComparison:
+    """The paired test of two time-dependent AUCs at each horizon: z = (a - b) / se.
 
     The standard error is that of the difference of the influence functions (Blanche, Dartigues and Jacqmin-Gadda
     2013), or of paired resamples, for which both results need the same `seed` and `n_boot`. `adjusted` adds
@@ -57,56 +57,56 @@ def compare_time_roc(first: TimeROC, second: TimeROC, *, adjusted: bool = False)
     >>> compare_time_roc(time_roc(death, trial.bili, 2000), time_roc(death, -trial.albumin, 2000))[2000]
     Estimate(value=0.09775, se=0.03447, lower=0.03019, upper=0.1653)
     """
-    _check_paired(first, second)
-    difference = (first.table["estimate"] - second.table["estimate"]).to_numpy()
-    influence, replicates = None, first.replicates - second.replicates
-    if first.influence is not None and second.influence is not None:
-        influence = first.influence - second.influence.to_numpy()
-        table = normal_table(difference, influence.to_numpy().T, first.level)
+    _check_paired(a, b)
+    difference = (a.table["estimate"] - b.table["estimate"]).to_numpy()
+    influence, replicates = None, a.replicates - b.replicates
+    if a.influence is not None and b.influence is not None:
+        influence = a.influence - b.influence.to_numpy()
+        table = normal_table(difference, influence.to_numpy().T, a.level)
     else:
-        table = percentile_table(difference, replicates.to_numpy(), list(map(str, first.horizons)), level=first.level)
-    table = table.set_axis(first.table.index)
+        table = percentile_table(difference, replicates.to_numpy(), list(map(str, a.horizons)), level=a.level)
+    table = table.set_axis(a.table.index)
     if (constant := table["se"] < _NO_ERROR).any():
         warn(f"At {listing(table.index[constant])} the difference has a standard error of 0, so there is no test.")
     table["statistic"] = table["estimate"] / table["se"].mask(constant)
     table["p_value"] = 2 * special.ndtr(-table["statistic"].abs())
     result = TimeROCComparison(
         table,
-        cohort=first.cohort,
-        limits=first.limits,
+        cohort=a.cohort,
+        limits=a.limits,
         logit=False,
         influence=influence,
         replicates=replicates,
-        level=first.level,
-        seed=first.seed,
-        like=first.like,
-        methods=(first.method, second.method),
+        level=a.level,
+        seed=a.seed,
+        like=a.like,
+        methods=(a.method, b.method),
     )
     return replace(result, table=table.assign(p_adjusted=_adjust(table, result.correlation()))) if adjusted else result
 
 
-def _check_paired(first: TimeROC, second: TimeROC) -> None:
-    if not (isinstance(first, TimeROC) and isinstance(second, TimeROC)):
+def _check_paired(a: TimeROC, b: TimeROC) -> None:
+    if not (isinstance(a, TimeROC) and isinstance(b, TimeROC)):
         raise InputError("Pass two results of time_roc, one for each marker.")
-    if not np.array_equal(first.horizons, second.horizons):
+    if not np.array_equal(a.horizons, b.horizons):
         raise InputError("The two results have different horizons. Compute both at the same ones, in the same order.")
     aims = [
         {"definition": result.definition, "like": result.like, "level": result.level}
         | {name: result.settings.get(name) for name in ("controls", "static_horizon")}
-        for result in (first, second)
+        for result in (a, b)
     ]
     for name, value in aims[0].items():
         if value != aims[1][name]:
             raise InputError(f"The two results differ in {name}: {value!r} and {aims[1][name]!r}. Give both the same.")
-    if not first.cohort.equals(second.cohort):
+    if not a.cohort.equals(b.cohort):
         raise InputError(
-            f"The two results are not from the same rows and outcome ({first.n:,} and {second.n:,} rows). "
+            f"The two results are not from the same rows and outcome ({a.n:,} and {b.n:,} rows). "
             "Compute both on the rows that have both markers, in the same order."
         )
-    limits = {first.limits, second.limits}
+    limits = {a.limits, b.limits}
     if "posterior" in limits:
         raise InputError("Draws from a posterior are not paired with anything. Compare with another estimator.")
-    same_resamples = first.seed == second.seed and len(first.replicates) == len(second.replicates) > 1
+    same_resamples = a.seed == b.seed and len(a.replicates) == len(b.replicates) > 1
     if limits != {"influence function"} and not same_resamples:
         raise InputError(
             "Without an influence function for each, the two results must share their resamples. "

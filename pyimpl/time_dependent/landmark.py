@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class LandmarkROC:
-    """One `TimeROC` for each landmark: `result[landmark]`. Its rows are subjects, and its clock starts there."""
+    """One `TimeROC` for each landmark: `result[landmark]`. Its rows are patients, and its clock starts there."""
 
     results: Mapping[float, TimeROC]
     n_visits: int
@@ -40,7 +40,7 @@ class LandmarkROC:
         return self.results[landmark]
 
     def to_frame(self) -> pd.DataFrame:
-        """The AUC by landmark and horizon, with the number `n` of subjects."""
+        """The AUC by landmark and horizon, with the number `n` of patients."""
         tables = {landmark: result.table.assign(n=result.n) for landmark, result in self.results.items()}
         return pd.concat(tables, names=["landmark"])
 
@@ -64,46 +64,46 @@ def landmark_roc(
     horizons: Any,
     estimator: str = "ipcw",
     *,
-    subject: Column,
-    visit_time: Column,
+    patient: Column,
+    visit: Column,
     covariates: Any = None,
     weights: Column | None = None,
     seed: int | None = None,
     nan_policy: NanPolicy = "raise",
     **options: Any,
 ) -> LandmarkROC:
-    """`time_roc` at each landmark s, for the subjects followed past s, with their last marker measured by s.
+    """`time_roc` at each landmark s, for the patients followed past s, with their last marker measured by s.
 
-    Every column has one row for each visit, and `surv` repeats a subject's follow-up in each. `horizons` count from
+    Every column has one row for each visit, and `surv` repeats a patient's follow-up in each. `horizons` count from
     the landmark. `covariates` and `weights` are taken from the same visit as the marker, and the other `options` are
     those of `time_roc`. With `nan_policy="omit"` an incomplete visit is left out, and the one before it stands.
 
     >>> from pyimpl import load_dataset
     >>> visits = load_dataset("pbcseq")
     >>> death = Surv(visits.futime, visits.status == 2)
-    >>> landmark_roc(death, visits.bili, 730, 2000, subject=visits.id, visit_time=visits.day)[730][2000]
+    >>> landmark_roc(death, visits.bili, 730, 2000, patient=visits.id, visit=visits.day)[730][2000]
     Estimate(value=0.8535, se=0.03049, lower=0.7937, upper=0.9132)
     """
     if "sampling" in options:
-        raise InputError("Landmarking does not take sampling=. Pass the measured subjects' visits, with weights=.")
-    codes, subjects = pd.factorize(as_series(subject, "subject"), sort=True)
+        raise InputError("Landmarking does not take sampling=. Pass the measured patients' visits, with weights=.")
+    codes, patients = pd.factorize(as_series(patient, "patient"), sort=True)
     numbered = np.where(codes < 0, np.nan, codes)
-    columns, index = marker_columns(marker, covariates, weights), common_index({"subject": subject})
-    keys = {"subject": numbered if index is None else pd.Series(numbered, index), "visit_time": visit_time}
+    columns, index = marker_columns(marker, covariates, weights), common_index({"patient": patient})
+    keys = {"patient": numbered if index is None else pd.Series(numbered, index), "visit": visit}
     rows = survival_rows(surv, columns | keys, nan_policy=nan_policy)
 
-    order = np.lexsort((rows.columns["visit_time"], rows.columns["subject"]))
+    order = np.lexsort((rows.columns["visit"], rows.columns["patient"]))
     outcome, values = rows.outcome[order], {name: column[order] for name, column in rows.columns.items()}
-    who, when = values["subject"].astype(np.intp), values["visit_time"]
+    who, when = values["patient"].astype(np.intp), values["visit"]
     same = who[1:] == who[:-1]
     if (changes := same & _changes(outcome.time, outcome.status)).any():
         raise InputError(
-            f"Follow-up differs between the visits of subject {listing(subjects[np.unique(who[1:][changes])])}. "
-            "Repeat each subject's final time and status in all of their rows."
+            f"Follow-up differs between the visits of patient {listing(patients[np.unique(who[1:][changes])])}. "
+            "Repeat each patient's final time and status in all of their rows."
         )
     if (repeats := same & ~_changes(when) & _changes(*values.values())).any():
         raise InputError(
-            f"Subject {listing(subjects[np.unique(who[1:][repeats])])} has different values at one visit_time. "
+            f"Patient {listing(patients[np.unique(who[1:][repeats])])} has different values at one visit. "
             "Keep one row for each visit."
         )
 
@@ -119,11 +119,11 @@ def landmark_roc(
             )
         n_at_risk = len(np.unique(codes[(codes >= 0) & (surv.raw_time > landmark) & ~surv.missing]))
         if (unmeasured := max(n_at_risk - len(latest), 0)) > 0:
-            warn(f"Left out at landmark {landmark:g}: {plural(unmeasured, 'subject')} at risk with no marker by then.")
+            warn(f"Left out at landmark {landmark:g}: {plural(unmeasured, 'patient')} at risk with no marker by then.")
         visit = {name: values[name][latest] for name in columns}
         try:
             result = time_roc(
-                _restart(outcome, latest, landmark, at, pd.Index(subjects[who[latest]], name="subject")),
+                _restart(outcome, latest, landmark, at, pd.Index(patients[who[latest]], name="patient")),
                 visit["marker"],
                 at,
                 estimator,

@@ -115,20 +115,20 @@ class RiskGroups(_LogHazardLine):
 
     def __init__(self, cohort: CoxCohort, original: CoxModel, settings: Settings) -> None:
         super().__init__(cohort, original, settings)
-        self._at, self._groups = original.check_horizon(settings.horizon), settings.groups
+        self._at, self._n_groups = original.check_horizon(settings.horizon), settings.n_groups
         self._fix_slope, self._life = settings.fix_slope, LifeTable(cohort.time, self._at)
         self._hazard = self._old_baseline() * relative_hazard(self._lp)
         size, predicted, observed = (values[0] for values in self._survival(ones(cohort.n)))
         if not size.all():
-            raise InputError(f"The risks are too tied to form {self._groups} groups. Ask for fewer, with groups=.")
+            raise InputError(f"The risks are too tied to form {self._n_groups} groups. Ask for fewer, with n_groups=.")
         if (unusable := np.flatnonzero(~((observed > 0) & (observed < 1) & (predicted > 0)))).size:
             raise InputError(
-                f"Risk group {unusable[0] + 1} of {self._groups} has no event by {self._at:g}, or no one who is "
+                f"Risk group {unusable[0] + 1} of {self._n_groups} has no event by {self._at:g}, or no one who is "
                 "followed that long. Ask for fewer groups, or another horizon."
             )
         self.details = pd.DataFrame(
             {"n": size.astype(int), "predicted": 1 - predicted, "observed": 1 - observed},
-            pd.RangeIndex(1, self._groups + 1, name="group"),
+            pd.RangeIndex(1, self._n_groups + 1, name="group"),
         )
         at = np.array([self._at])
         self.model = self._model({k: TabulatedBaseline(at, b.at(at), False) for k, b in original.baselines.items()})
@@ -145,14 +145,14 @@ class RiskGroups(_LogHazardLine):
 
     def _survival(self, counts: Floats) -> tuple[Floats, Floats, Floats]:
         """Each group's size, mean predicted survival and Kaplan-Meier survival: (B, groups)."""
-        cohort, shares = self._cohort, np.arange(1, self._groups) / self._groups
+        cohort, shares = self._cohort, np.arange(1, self._n_groups) / self._n_groups
         cuts = (quantiles(np.repeat(self._hazard, line), shares) for line in counts.astype(np.intp))
         group: Ints = np.array([np.searchsorted(line, self._hazard, side="right") for line in cuts])
-        size = group_sums(counts, group, self._groups)
-        curves = (self._life.survival(counts * (group == k), cohort.event) for k in range(self._groups))
+        size = group_sums(counts, group, self._n_groups)
+        curves = (self._life.survival(counts * (group == k), cohort.event) for k in range(self._n_groups))
         observed = np.column_stack([self._life.at(curve, self._at) for curve in curves])
-        followed = group_sums(counts * (cohort.time >= self._at), group, self._groups) > 0
-        predicted = group_sums(counts * np.exp(-self._hazard), group, self._groups) / np.where(size, size, np.nan)
+        followed = group_sums(counts * (cohort.time >= self._at), group, self._n_groups) > 0
+        predicted = group_sums(counts * np.exp(-self._hazard), group, self._n_groups) / np.where(size, size, np.nan)
         return size, predicted, np.where(followed, observed, np.nan)
 
 

@@ -90,7 +90,7 @@ class Ladder:
         }
         return self.steps.assign(**measures).join(self.coefficients.T.add_prefix("coef "))
 
-    def calibration(self, step: str) -> CalibrationCurve:
+    def calibration_curve(self, step: str) -> CalibrationCurve:
         """The apparent calibration curve of one step."""
         if step not in self.risks:
             raise InputError(f"There is no step {step!r}. The steps are {', '.join(self.risks.columns)}.")
@@ -103,7 +103,7 @@ class Ladder:
         from pyimpl.plots.updating import plot_steps
 
         slopes = self.performance.xs("calibration_slope", level="measure")
-        return plot_steps({step: self.calibration(step) for step in self.risks.columns}, pd.DataFrame(slopes), ax)
+        return plot_steps({step: self.calibration_curve(step) for step in self.risks.columns}, pd.DataFrame(slopes), ax)
 
     def __repr__(self) -> str:
         kind = "logistic model" if self.horizon is None else f"Cox model, scored at {self.horizon:g}"
@@ -145,7 +145,7 @@ def update_ladder(
     select: bool = False,
     alpha: float = 0.05,
     shrink: bool = False,
-    groups: int = 4,
+    n_groups: int = 4,
     fix_slope: bool = False,
     ties: Literal["efron", "breslow"] = "efron",
     level: float = 0.95,
@@ -170,7 +170,7 @@ def update_ladder(
     if isinstance(original, CoxModel):
         horizon = original.check_horizon(horizon)
     wanted = _wanted(original, steps, extends=add is not None)
-    options = Options(terms, interactions, add, base, select, alpha, shrink, horizon, groups, fix_slope)
+    options = Options(terms, interactions, add, base, select, alpha, shrink, horizon, n_groups, fix_slope)
     options.refuse_unused(wanted)
     problem = pose(original, outcome, data, options, ties=ties, positive=positive, nan_policy=nan_policy)
     cohort, updates, skipped = problem.cohort, {}, {}

@@ -100,7 +100,7 @@ def update(
     alpha: float = 0.05,
     shrink: bool = False,
     horizon: float | None = None,
-    groups: int = 4,
+    n_groups: int = 4,
     fix_slope: bool = False,
     ties: Literal["efron", "breslow"] = "efron",
     level: float = 0.95,
@@ -114,7 +114,7 @@ def update(
     - "intercept" or "baseline": `outcome ~ offset(LP)`.
     - "correction" (logistic): logit(mean outcome) - logit(mean risk) is added to the intercept.
     - "means" (Cox): the Kaplan-Meier curve becomes the baseline, at the new means of the terms.
-    - "risk_groups" (Cox): a line through log(-log S) at `horizon`, observed against predicted, in `groups` groups of
+    - "risk_groups" (Cox): a line through log(-log S) at `horizon`, observed against predicted, in `n_groups` groups of
       equal size; `fix_slope` holds its slope at 1.
     - "recalibrate": `outcome ~ LP`.
     - "weibull" (Cox): log H0(T) = intercept + slope LP + scale W, which also changes the baseline's shape.
@@ -134,7 +134,7 @@ def update(
     """
     original = as_model(model)
     step = step_name(original, method)
-    options = Options(terms, interactions, add, base, select, alpha, shrink, horizon, groups, fix_slope)
+    options = Options(terms, interactions, add, base, select, alpha, shrink, horizon, n_groups, fix_slope)
     options.refuse_unused([step])
     problem = pose(original, outcome, data, options, ties=ties, positive=positive, nan_policy=nan_policy)
     return take_step(problem, step, check_fraction(level, "level"))

@@ -37,7 +37,7 @@ class Options:
     alpha: float = 0.05
     shrink: bool = False
     horizon: float | None = None
-    groups: int = 4
+    n_groups: int = 4
     fix_slope: bool = False
 
     def refuse_unused(self, steps: Collection[str]) -> None:
@@ -47,7 +47,7 @@ class Options:
         used = {
             **dict.fromkeys(("terms", "interactions"), revises),
             **dict.fromkeys(("add", "base", "select"), extends),
-            **dict.fromkeys(("groups", "fix_slope"), "risk_groups" in steps),
+            **dict.fromkeys(("n_groups", "fix_slope"), "risk_groups" in steps),
             "alpha": (revises and self.terms is None) or (extends and self.select) or "closed_test" in steps,
             "shrink": any(step in SHRINKABLE for step in steps),
         }
@@ -119,7 +119,7 @@ def pose(
         alpha=float(options.alpha),
         shrink=options.shrink,
         horizon=None,
-        groups=check_whole(options.groups, "groups", low=2 - options.fix_slope, high=100),
+        n_groups=check_whole(options.n_groups, "n_groups", low=2 - options.fix_slope, high=100),
         fix_slope=options.fix_slope,
     )
     if isinstance(cohort, CoxCohort) and options.horizon is not None:

@@ -35,7 +35,7 @@ class Settings:
     alpha: float
     shrink: bool
     horizon: float | None
-    groups: int
+    n_groups: int
     fix_slope: bool
 
 

@@ -120,7 +120,6 @@ def optimism(
     tune_by_patient: bool = True,
     level: float = 0.95,
     n_jobs: int | None = None,
-    progress: bool = False,
 ) -> Optimism:
     """corrected = apparent - mean(training - test), with the whole pipeline repeated in each sample (Harrell 2015).
 
@@ -180,7 +179,6 @@ def optimism(
         plan,
         len(apparent),
         n_jobs=n_jobs,
-        progress=progress,
         block_size=1,
         may_fail=0.5,
     )

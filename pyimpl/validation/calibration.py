@@ -120,7 +120,6 @@ def calibrate(
     repeats: int = 1,
     level: float = 0.95,
     n_jobs: int | None = None,
-    progress: bool = False,
 ) -> Calibration:
     """Observed against predicted risk, less the optimism of observed - predicted at each point, as `rms::calibrate`.
 
@@ -170,7 +169,7 @@ def calibrate(
             columns = {name: groups[name][0].astype(int) for name in ("rows", "events")} | {"se": groups["se"][0]}
 
     size = len(predicted)
-    replicates = run_replicates(partial(refitter.score, gaps, size), plan, size, n_jobs=n_jobs, progress=progress)
+    replicates = run_replicates(partial(refitter.score, gaps, size), plan, size, n_jobs=n_jobs)
     table = correct(apparent, replicates, range(size), level=level, like_rms=refitter.like_rms)
     curve = table[["apparent", "corrected", "lower", "upper"]].add(predicted, axis=0)
     rest = table[["optimism", "training", "test", "mc_error", "n"]]

@@ -65,7 +65,6 @@ def validate(
     repeats: int = 1,
     level: float = 0.95,
     n_jobs: int | None = None,
-    progress: bool = False,
 ) -> Validation:
     """corrected = apparent - mean(training - test), for the indexes of `rms::validate` (Harrell 2015, 5.3.5).
 
@@ -97,7 +96,7 @@ def validate(
             refitter.iteration_limit = CPH_GIVES_UP
     plan, size = refitter.plan(method, n_boot, seed, repeats, cluster, group), len(indexes.names)
     whole = refitter.whole()
-    replicates = run_replicates(partial(refitter.score, indexes, size), plan, size, n_jobs=n_jobs, progress=progress)
+    replicates = run_replicates(partial(refitter.score, indexes, size), plan, size, n_jobs=n_jobs)
     table = correct(indexes(whole)[0][0], replicates, indexes.names, level=level, like_rms=refitter.like_rms)
     warn_of_gaps(table, replicates, "a model has no term left, or its test rows have too few events")
     return Validation(table=table, horizon=horizon, **refitter.fields(replicates, level, whole))

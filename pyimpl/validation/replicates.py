@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
 from numbers import Integral
@@ -12,9 +12,8 @@ from numbers import Integral
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
-from pyimpl.core.progress import report, show_progress
+from pyimpl.core.progress import report
 from pyimpl.core.types import Floats
 from pyimpl.validation.plans import Block, Plan
 
@@ -59,7 +58,6 @@ def run_replicates(
     n_quantities: int,
     *,
     n_jobs: int | None = None,
-    progress: bool = False,
     block_size: int | None = None,
     may_fail: float = 1.0,
 ) -> Replicates:
@@ -69,13 +67,12 @@ def run_replicates(
     """
     if n_jobs is not None and (isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of workers, or -1 for one per processor, not {n_jobs!r}.")
-    check_choice(progress, (True, False), "progress")
     training, test = np.empty((2, plan.size, n_quantities))
     usable, n_usable, done = np.ones(plan.size, dtype=bool), 0, 0
     failures: Counter[str] = Counter()
     tallies: Counter[str] = Counter()
     results = _in_order(score, plan.blocks(block_size), n_jobs)
-    with show_progress() if progress else nullcontext(), closing(results):
+    with closing(results):
         report("Resampling", 0, plan.size)
         for scores in results:
             lines = slice(n_usable, n_usable + len(scores.training))

@@ -22,7 +22,7 @@ every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 NO_STATISTIC = {"show_progress", "read_table"}
 # These are held to their source library in tests/pyimpl/models. A case would need it on every machine that verifies.
 NO_STATISTIC |= {"from_lifelines", "from_sklearn"}
-NO_NUMBER = {"n_jobs", "progress"}
+NO_NUMBER = {"n_jobs"}
 
 
 def check(case, data_dir, r=None):

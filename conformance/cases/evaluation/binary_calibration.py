@@ -28,7 +28,7 @@ VAL_PROB = "val_prob equals rms::val.prob wherever that is right"
 def spline(data: pd.DataFrame, knots: int) -> object:
     """A restricted cubic spline of logit risk, with 90% Wald limits."""
     curve = rp.calibration_curve(
-        data["y"], data["p"], method="spline", knots=knots, at=np.arange(1, 10) / 10, level=0.9
+        data["y"], data["p"], method="spline", n_knots=knots, at=np.arange(1, 10) / 10, level=0.9
     )
     return curve.to_frame()[["observed", "lower", "upper"]]
 
@@ -51,7 +51,7 @@ def spline(data: pd.DataFrame, knots: int) -> object:
 def grouped(data: pd.DataFrame, groups: int) -> object:
     """Proportions with Wilson's limits. The outcome is text, and some risks are missing."""
     curve = rp.calibration_curve(
-        data["y"], data["p"], method="groups", groups=groups, positive="dead", nan_policy="omit"
+        data["y"], data["p"], method="groups", n_groups=groups, positive="dead", nan_policy="omit"
     )
     return curve.to_frame()
 
@@ -70,12 +70,12 @@ def grouped(data: pd.DataFrame, groups: int) -> object:
 )
 def hosmer_lemeshow(data: pd.DataFrame, groups: int) -> object:
     """The test, for a model fitted to these rows or elsewhere, and the ECE over the same deciles."""
-    test = rp.hosmer_lemeshow(data["y"], data["p"], groups=groups)
+    test = rp.hosmer_lemeshow(data["y"], data["p"], n_groups=groups)
     return {
         "statistic": test.statistic,
         "df": test.df,
         "p_value": test.p_value,
-        "external": rp.hosmer_lemeshow(data["y"], data["p"], groups=groups, external=True).p_value,
+        "external": rp.hosmer_lemeshow(data["y"], data["p"], n_groups=groups, external=True).p_value,
         "ece": rp.evaluate(data["y"], data["p"], measures="ece", n_boot=0)["ece"].value,
     }
 

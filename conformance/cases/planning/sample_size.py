@@ -152,7 +152,7 @@ def uniform_risks(data: pd.DataFrame) -> object:
 def pilot_risks(data: pd.DataFrame) -> object:
     """The risks of some similar patients, from a model that is expected to be miscalibrated."""
     risks = 1 / (1 + np.exp(1.2 - 1.5 * np.log(data.bili)))
-    plan = rp.validation_sample_size(0.38, 0.85, risks=risks, slope=0.7, oe_ratio=0.9, threshold=0.3)
+    plan = rp.validation_sample_size(0.38, 0.85, risk=risks, slope=0.7, oe_ratio=0.9, threshold=0.3)
     return {
         "n": plan.table["n"]["calibration_slope"],
         "width": plan.widths(500)["calibration_slope"],

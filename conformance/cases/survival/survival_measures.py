@@ -247,7 +247,7 @@ def competing_curve(data: pd.DataFrame) -> object:
 def grouped(data: pd.DataFrame) -> object:
     """The Aalen-Johansen risk in quarters of predicted risk."""
     surv = rp.Surv(data.time, data.status, cause=1)
-    curve = rp.calibration_curve(surv, data.risk, horizon=5, method="groups", groups=4)
+    curve = rp.calibration_curve(surv, data.risk, horizon=5, method="groups", n_groups=4)
     return curve.to_frame()[["predicted", "observed", "lower", "upper"]]
 
 

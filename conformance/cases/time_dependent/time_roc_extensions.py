@@ -12,7 +12,7 @@ from conformance.cases.time_dependent.time_roc import PAIRS, TIED_OR_NOT
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
 
-LANDMARK = "landmark_roc equals timeROC on the subjects at risk, with their last marker"
+LANDMARK = "landmark_roc equals timeROC on the patients at risk, with their last marker"
 SAMPLING = "time_roc weighs measured rows by their chance of being measured"
 COMBINED = "combine_markers scores each row by a model of the other folds"
 
@@ -38,7 +38,7 @@ _AT_LANDMARK = """
 def landmarks(data: pd.DataFrame) -> object:
     """The latest bilirubin at one and at two years."""
     death, x = rp.Surv(data.futime, data.status == 2), np.log(data.bili)
-    result = rp.landmark_roc(death, x, [365, 730], [1000, 2000], subject=data.id, visit_time=data.day, like="timeROC")
+    result = rp.landmark_roc(death, x, [365, 730], [1000, 2000], patient=data.id, visit=data.day, like="timeROC")
     return result.to_frame()[["estimate", "se", "n"]]
 
 
@@ -60,7 +60,7 @@ def landmarks(data: pd.DataFrame) -> object:
 def landmark_options(data: pd.DataFrame) -> object:
     """A visit with no marker gives way to the one before, and weights and covariates come from the same visit."""
     surv, x = rp.Surv(data.futime, data.status, cause=2), -data.platelet
-    visits: dict[str, Any] = {"subject": data.id, "visit_time": data.day}
+    visits: dict[str, Any] = {"patient": data.id, "visit": data.day}
     weighted = rp.landmark_roc(
         surv, x, 730, 2000.5, "ipcw", **visits, weights=data.stage, n_boot=5, seed=2, nan_policy="omit"
     )[730]

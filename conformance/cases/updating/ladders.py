@@ -180,7 +180,7 @@ def options(data: pd.DataFrame) -> object:
         steps=["risk_groups", "revise"],
         terms="log1p(nodes)",
         shrink=True,
-        groups=3,
+        n_groups=3,
         fix_slope=True,
         ties="breslow",
         level=0.8,

@@ -170,7 +170,7 @@ def kaplan_meier_and_means(data: pd.DataFrame) -> object:
 def risk_groups(data: pd.DataFrame, fix_slope: bool) -> object:
     """A line through five risk groups, observed by Kaplan-Meier against predicted."""
     old, new = breast_model(data)
-    result = rp.update(old, "Surv(time, status)", new, "risk_groups", horizon=1826, groups=5, fix_slope=fix_slope)
+    result = rp.update(old, "Surv(time, status)", new, "risk_groups", horizon=1826, n_groups=5, fix_slope=fix_slope)
     assert result.details is not None
     return {
         "line": result.to_frame().estimate.tolist(),

@@ -34,7 +34,7 @@ def update(
     time: Annotated[str | None, option("COL", "The length of follow-up, in the model's unit.", _SURVIVAL)] = None,
     horizon: Annotated[float | None, option("T", "The time at which risks are scored.", _SURVIVAL)] = None,
     ties: Annotated[str, option("NAME", "efron or breslow.", _SURVIVAL)] = "efron",
-    groups: Annotated[int, option("N", "The number of risk groups.", _SURVIVAL)] = 4,
+    n_groups: Annotated[int, option("N", "The number of risk groups.", _SURVIVAL)] = 4,
     terms: Annotated[list[str] | None, option("TERMS", "Revise these terms, and select none.", _STEPS)] = None,
     interactions: Annotated[list[str] | None, option("TERMS", "Let a revision try these too.", _STEPS)] = None,
     add: Annotated[list[str] | None, option("TERMS", "New predictors, as in 'log(bili) + sex'.", _STEPS)] = None,
@@ -76,7 +76,7 @@ def update(
             codes = positive, None, None
             patients = read_patients(table, outcome, [], time=time, by=None, codes=codes, drop_missing=drop_missing)
             options: dict[str, Any] = {"terms": terms, "interactions": interactions, "add": add, "base": base}
-            options |= {"select": select, "alpha": alpha, "shrink": shrink, "groups": groups, "ties": ties}
+            options |= {"select": select, "alpha": alpha, "shrink": shrink, "n_groups": n_groups, "ties": ties}
             with collected_notes() as warnings:
                 ladder = rp.update_ladder(
                     original,

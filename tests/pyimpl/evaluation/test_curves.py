@@ -34,10 +34,10 @@ def test_every_function_checks_its_input_and_states_its_rows(patients, function)
     ("function", "options", "message"),
     [
         (rp.calibration_curve, {"method": "isotonic"}, "method must be one of"),
-        (rp.calibration_curve, {"groups": 5}, "groups= does not apply"),
+        (rp.calibration_curve, {"n_groups": 5}, "n_groups= does not apply"),
         (rp.calibration_curve, {"method": "groups", "n_boot": 10}, "n_boot= does not apply"),
-        (rp.calibration_curve, {"method": "groups", "groups": 1}, "groups must be"),
-        (rp.calibration_curve, {"method": "spline", "knots": 2}, "knots must be"),
+        (rp.calibration_curve, {"method": "groups", "n_groups": 1}, "n_groups must be"),
+        (rp.calibration_curve, {"method": "spline", "n_knots": 2}, "n_knots must be"),
         (rp.calibration_curve, {"span": 75}, "span must be"),
         (rp.calibration_curve, {"at": [0.5, 0.2]}, "must increase"),
         (rp.decision_curve, {"thresholds": [10, 20]}, "not percentages"),
@@ -46,7 +46,7 @@ def test_every_function_checks_its_input_and_states_its_rows(patients, function)
         (rp.decision_curve, {"harm": {"other": 0.1}}, "not a model"),
         (rp.decision_curve, {"prevalence": 1}, "prevalence"),
         (rp.cost_curve, {"costs": [9]}, "from 0 to 1"),
-        (rp.hosmer_lemeshow, {"groups": 2}, "no degrees of freedom"),
+        (rp.hosmer_lemeshow, {"n_groups": 2}, "no degrees of freedom"),
     ],
 )
 def test_bad_options_are_refused(patients, function, options, message):
@@ -98,7 +98,7 @@ def test_tests_without_a_value_say_why():
     with pytest.warns(rp.RparityWarning, match="no variance"):
         assert np.isnan(rp.spiegelhalter([0, 1], [0.5, 0.5]).statistic)
     with pytest.warns(rp.RparityWarning, match="exactly 0"):
-        assert np.isnan(rp.hosmer_lemeshow([0, 1] * 3, [0, 0, 0.2, 0.4, 0.6, 0.8], groups=3).statistic)
+        assert np.isnan(rp.hosmer_lemeshow([0, 1] * 3, [0, 0, 0.2, 0.4, 0.6, 0.8], n_groups=3).statistic)
     with pytest.warns(rp.RparityWarning, match="separate"):
         assert np.isnan(rp.val_prob([0, 0, 1, 1], [0.1, 0.2, 0.3, 0.4])["Slope"])
 

@@ -122,7 +122,7 @@ def test_refusals_of_intervals(left, right, horizon, message):
 
 def landmark(visits, landmarks=730, horizons=2000, **options):
     surv = rp.Surv(visits.futime, visits.status == 2)
-    return rp.landmark_roc(surv, visits.bili, landmarks, horizons, subject=visits.id, visit_time=visits.day, **options)
+    return rp.landmark_roc(surv, visits.bili, landmarks, horizons, patient=visits.id, visit=visits.day, **options)
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +141,7 @@ def test_an_event_at_the_horizon_survives_the_subtraction():
 
 
 def test_subjects_with_no_marker_yet_are_counted(visits):
-    with pytest.warns(rp.RparityWarning, match="1 subject at risk with no marker"):
+    with pytest.warns(rp.RparityWarning, match="1 patient at risk with no marker"):
         result = landmark(visits[(visits.id != 2) | (visits.day > 730)])[730]
     assert (result.n, result.n_omitted) == (277, 1)
 
@@ -157,9 +157,9 @@ def test_landmarks_take_any_estimator_and_can_be_compared_and_drawn(visits):
 
 def test_refusals_of_landmarks(visits):
     for rows, options, message in [
-        (visits.assign(futime=visits.futime + visits.day), {}, "Follow-up differs between the visits of subject 1, 2"),
-        (visits.assign(day=visits.day.clip(upper=730)), {}, "different values at one visit_time"),
-        (visits.assign(id=visits.id.where(visits.id != 1)), {}, "2 in subject"),
+        (visits.assign(futime=visits.futime + visits.day), {}, "Follow-up differs between the visits of patient 1, 2"),
+        (visits.assign(day=visits.day.clip(upper=730)), {}, "different values at one visit"),
+        (visits.assign(id=visits.id.where(visits.id != 1)), {}, "2 in patient"),
         (visits, {"landmarks": -1}, "first visit is at 0"),
         (visits, {"landmarks": 4000}, "From landmark 4000: No one is followed past horizon 2000"),
         (visits, {"sampling": rp.MissingAtRandom()}, "does not take sampling="),

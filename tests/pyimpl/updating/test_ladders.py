@@ -138,7 +138,7 @@ def test_a_level_that_the_new_data_lack_survives_recalibration_but_not_a_refit(t
         (COX, "Surv(time, 0 * death)", {}, "no events"),
         (COX, SURV, {"method": "weibull"}, "whole baseline curve"),
         (COX, SURV, {"method": "risk_groups", "horizon": 1000}, "cannot predict at 1000"),
-        (COX, SURV, {"method": "risk_groups", "groups": 60}, "has no event by 2000"),
+        (COX, SURV, {"method": "risk_groups", "n_groups": 60}, "has no event by 2000"),
         (rp.CoxModel({"hepato": 1}, {2000: 0.7}, 0), SURV, {"method": "risk_groups"}, "too tied"),
     ],
 )

@@ -59,9 +59,11 @@ def test_memory_grows_only_by_the_values_measured():
 
 
 def test_progress_is_shown_only_if_asked_for(pbc, capsys):
-    for progress in (False, True):
-        rp.optimism(len, lambda model, rows: 1, pbc, 2, progress=progress)
-        assert ("Resampling" in capsys.readouterr().err) == progress
+    rp.optimism(len, lambda model, rows: 1, pbc, 2)
+    assert not capsys.readouterr().err
+    with rp.show_progress():
+        rp.optimism(len, lambda model, rows: 1, pbc, 2)
+    assert "Resampling" in capsys.readouterr().err
 
 
 def test_an_interrupt_is_not_a_failed_replicate(pbc):
