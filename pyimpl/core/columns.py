@@ -12,6 +12,7 @@ import pandas as pd
 from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.types import Column, Floats
 
+MAX_ROWS = 10_000_000
 _NUMERIC_KINDS = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")
 
 
@@ -26,7 +27,13 @@ def as_series(values: Column, name: str) -> pd.Series[Any]:
         if values.ndim != 1:
             found = "is a single value" if values.ndim == 0 else f"has shape {values.shape}"
             raise InputError(f"{name} must hold one value per row, but it {found}. Pass one column.")
+    check_rows(len(values), name)
     return pd.Series(values).reset_index(drop=True).infer_objects()
+
+
+def check_rows(n: int, name: str) -> None:
+    if n > MAX_ROWS:
+        raise InputError(f"{name} has more than {MAX_ROWS:,} rows, which is the limit. Take a random sample of them.")
 
 
 def is_numeric(column: pd.Series[Any]) -> bool:
