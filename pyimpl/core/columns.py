@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError, listing, plural
-from pyimpl.core.types import Column, Floats
+from pyimpl.core.types import Bools, Column, Floats, Ints
 
 MAX_ROWS = 10_000_000
 _NUMERIC_KINDS = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")
@@ -58,6 +59,25 @@ def as_floats(values: Column, name: str) -> Floats:
     return floats
 
 
+def as_complete(values: Column, name: str, rows: Bools | None = None) -> pd.Series[Any]:
+    """A column that says how rows belong together, or when they came, which none of `rows` may lack."""
+    column = as_series(values, name) if rows is None else as_series(values, name)[rows]
+    if missing := int(column.isna().sum()):
+        raise InputError(f"{name} is missing in {plural(missing, 'row')}. Fill it in, or drop those rows.")
+    return column
+
+
+def split_rows(labels: Column, name: str) -> list[Ints]:
+    """The positions of each label's rows, as R's `split`: by sorted label, or by a categorical's own order."""
+    codes = pd.factorize(as_complete(labels, name), sort=True)[0]
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+
+
+def labelled_like(values: Floats, given: Column) -> Column:
+    """Numbers that stand for a column, under its pandas index if it has one."""
+    return pd.Series(values, given.index) if isinstance(given, pd.Series | pd.DataFrame) else values
+
+
 def as_numbers(values: Any, name: str) -> Floats:
     """An option that is one number or several, such as cuts or times."""
     numbers = as_floats([values] if np.ndim(values) == 0 else values, name)
@@ -84,7 +104,13 @@ def common_index(columns: Mapping[str, Column]) -> pd.Index[Any] | None:
     return labelled[0][1] if labelled else None
 
 
+def is_number(value: object) -> TypeGuard[float]:
+    """Whether an option is one finite number. True and False are not."""
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
 def check_choice(value: object, choices: Collection[object], name: str) -> None:
+    value = bool(value) if isinstance(value, np.bool_) else value
     if not any(value is choice or (isinstance(value, str) and value == choice) for choice in choices):
         raise InputError(f"{name} must be one of {listing(choices, 20)}, not {value!r}.")
 
@@ -97,6 +123,6 @@ def check_whole(value: object, name: str, *, low: int, high: int) -> int:
 
 def check_fraction(value: object, name: str) -> float:
     """A confidence level, a threshold or the like: strictly between 0 and 1."""
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
+    if not (is_number(value) and 0 < value < 1):
         raise InputError(f"{name} must be a number between 0 and 1 (not a percentage), not {value!r}.")
     return float(value)

@@ -3,7 +3,7 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class InputError(ValueError):
@@ -39,6 +39,12 @@ def suggestion(name: str, known: Iterable[object]) -> str:
     if nearest:
         return f"Did you mean {' or '.join(repr(names[key]) for key in nearest)}?"
     return f"The choices are {listing(names.values(), 20)}."
+
+
+def check_key(key: object, known: Collection[object], noun: str) -> None:
+    """For a result that is indexed by name."""
+    if key not in known:
+        raise KeyError(f"There is no {noun} {key!r}. {suggestion(str(key), known)}")
 
 
 def plural(count: int, noun: str) -> str:

@@ -14,6 +14,8 @@ from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 
+MAX_POINTS, MAX_CUTS = 10_000, 1000
+
 Outcome = TypeVar("Outcome", Bools, Surv)
 
 
@@ -110,27 +112,54 @@ def check_risks(risk: Floats, name: str) -> Floats:
     return risk
 
 
-def check_cuts(cuts: Any, name: str = "cuts") -> Floats:
-    values = as_numbers(cuts, name)
+def check_points(points: Any, name: str) -> Floats:
+    """The points of a curve: increasing, from 0 to 1."""
+    values = as_numbers(points, name)
+    if len(values) > MAX_POINTS:
+        raise InputError(f"{name} has {len(values):,} values, and the limit is {MAX_POINTS:,}. Use a coarser grid.")
     if (np.diff(values) <= 0).any():
         raise InputError(f"{name} must increase, but are {listing(values.tolist())}. Sort them, with no repeats.")
-    if values[0] <= 0 or values[-1] >= 1:
-        raise InputError(f"{name} must be risks between 0 and 1 (not percentages), but are {listing(values.tolist())}.")
+    if values[0] < 0 or values[-1] > 1:
+        raise InputError(f"{name} must be from 0 to 1 (not percentages), but are {listing(values.tolist())}.")
     return values
+
+
+def check_cuts(cuts: Any, name: str = "cuts") -> Floats:
+    """Points that have risks on both sides."""
+    values = check_points(cuts, name)
+    if len(values) > MAX_CUTS:
+        raise InputError(f"{name} has {len(values):,} values, and the limit is {MAX_CUTS:,}. Use fewer.")
+    if values[0] == 0 or values[-1] == 1:
+        raise InputError(f"{name} must be between 0 and 1, but are {listing(values.tolist())}. Leave out the ends.")
+    return values
+
+
+def complete_rows(missing: Mapping[str, Bools], nan_policy: NanPolicy) -> Bools:
+    """The rows to use. `missing` marks those that each input lacks, under its name."""
+    check_choice(nan_policy, ("raise", "omit"), "nan_policy")
+    kept: Bools = ~np.any(list(missing.values()), axis=0)
+    if not kept.any():
+        found = describe_missing(missing)
+        raise InputError(f"There are no complete rows. Values are missing: {found}." if found else "There are no rows.")
+    if nan_policy == "raise" and not kept.all():
+        raise InputError(
+            f'Values are missing: {describe_missing(missing)}. Pass nan_policy="omit" to leave those rows out.'
+        )
+    return kept
+
+
+def describe_missing(missing: Mapping[str, Bools]) -> str:
+    return ", ".join(f"{mask.sum():,} in {name}" for name, mask in missing.items() if mask.any())
 
 
 def _complete(
     outcome: Column | Surv, outcome_missing: Bools, columns: Mapping[str, Column], nan_policy: NanPolicy
 ) -> tuple[Bools, pd.Index[Any], dict[str, Floats]]:
-    check_choice(nan_policy, ("raise", "omit"), "nan_policy")
     values = {name: as_floats(column, name) for name, column in columns.items()}
     index = common_index({"outcome": outcome, **columns})
     missing = {"outcome": outcome_missing} | {name: np.isnan(column) for name, column in values.items()}
-    kept = ~np.any(list(missing.values()), axis=0)
-    if nan_policy == "raise" and not kept.all():
-        found = ", ".join(f"{mask.sum():,} in {name}" for name, mask in missing.items() if mask.any())
-        raise InputError(f'Values are missing: {found}. Pass nan_policy="omit" to leave those rows out.')
-    if not kept.any():
-        raise InputError("There are no complete rows.")
+    kept = complete_rows(missing, nan_policy)
     index = pd.RangeIndex(len(kept)) if index is None else index
+    if kept.all():
+        return kept, index, values
     return kept, index[kept], {name: column[kept] for name, column in values.items()}

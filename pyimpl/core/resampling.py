@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_whole
+from pyimpl.core.errors import InputError
 from pyimpl.core.progress import report
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.types import Bools, Floats, Ints
 
-MAX_REPLICATES = 1_000_000
+MAX_REPLICATES, MAX_RESAMPLED_VALUES = 1_000_000, 100_000_000
 # Blocks of this many counts keep a kernel's working arrays in the processor's cache.
 _BLOCK_CELLS = 80_000
 
@@ -25,6 +26,14 @@ Statistic = Callable[[Floats], Floats]
 
 def check_replicates(n_boot: object) -> int:
     return check_whole(n_boot, "n_boot", low=0, high=MAX_REPLICATES)
+
+
+def check_resampled_values(n_boot: int, n_values: int) -> None:
+    if n_boot * n_values > MAX_RESAMPLED_VALUES:
+        raise InputError(
+            f"{n_boot:,} replicates of {n_values:,} values are past the limit of {MAX_RESAMPLED_VALUES:,} in all. "
+            "Ask for fewer points, or fewer replicates."
+        )
 
 
 def ones(n: int) -> Floats:
@@ -65,6 +74,7 @@ def bootstrap(
 ) -> tuple[Floats, Floats]:
     """The point estimate (quantities,) and the replicates (n_boot, quantities)."""
     estimate = statistic(ones(n))
+    check_resampled_values(n_boot, estimate.size)
     replicates = [statistic(counts) for counts in bootstrap_counts(stream, n, n_boot, strata=strata)]
     return estimate[0], np.concatenate([estimate[:0], *replicates])
 
@@ -78,14 +88,14 @@ def percentile_table(
     quantile_type: Literal[2, 7] = 7,
 ) -> pd.DataFrame:
     """Estimates with the standard deviation and R's quantiles of their replicates, leaving out NaN."""
-    table = pd.DataFrame(np.nan, index=list(rows), columns=["estimate", "se", "lower", "upper"])
-    table["estimate"] = estimate
+    table = np.full((len(rows), 4), np.nan)
+    table[:, 0] = estimate
     if len(replicates):
         tails = [(1 - level) / 2, (1 + level) / 2]
-        table[["lower", "upper"]] = np.array([quantiles(column, tails, quantile_type) for column in replicates.T])
+        table[:, 2:] = [quantiles(column, tails, quantile_type) for column in replicates.T]
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            table["se"] = np.nanstd(replicates, axis=0, ddof=1)
-    return table
+            table[:, 1] = np.nanstd(replicates, axis=0, ddof=1)
+    return pd.DataFrame(table, list(rows), ["estimate", "se", "lower", "upper"])
 
 
 def quantiles(values: Floats, probabilities: Sequence[float] | Floats, quantile_type: Literal[2, 7] = 7) -> Floats:

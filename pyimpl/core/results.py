@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.errors import plural, suggestion
+from pyimpl.core.errors import check_key, plural
 
 
 def normal_quantile(level: float) -> float:
@@ -91,8 +91,7 @@ class EstimateTable:
     __iter__: ClassVar[None] = None
 
     def __getitem__(self, row: str) -> Estimate:
-        if row not in self.table.index:
-            raise KeyError(f"There is no row {row!r}. {suggestion(str(row), self.table.index)}")
+        check_key(row, self.table.index, "row")
         return Estimate(*self.table[["estimate", "se", "lower", "upper"]].loc[row].to_numpy().tolist())
 
     def to_frame(self) -> pd.DataFrame:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import copy
 from collections.abc import Hashable
 from functools import cached_property
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_floats, as_series, common_index, is_numeric
+from pyimpl.core.columns import as_floats, as_series, common_index, is_number, is_numeric
 from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.types import Bools, Column, Floats, Ints
 
@@ -91,7 +90,7 @@ def check_horizon(surv: Surv, horizon: object, *, needs_controls: bool = True) -
     """A horizon with an event at or before it, and someone followed past it (or to it, without controls)."""
     first, last = surv.time.min(), surv.time.max()
     follow_up = f"Follow-up runs from {first:g} to {last:g}"
-    if isinstance(horizon, bool) or not isinstance(horizon, Real) or not np.isfinite(float(horizon)):
+    if not is_number(horizon):
         raise InputError(f"A survival outcome needs horizon=, one number in the unit of time. {follow_up}.")
     at = float(horizon)
     if not surv.event.any():

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from pyimpl.core.columns import as_numbers, check_choice, check_fraction
+from pyimpl.core.columns import as_numbers, check_choice, check_fraction, is_number
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.types import Floats, Ints
 from pyimpl.discrimination.area import Tally
@@ -58,7 +57,7 @@ class Criterion:
     def __post_init__(self) -> None:
         check_choice(self.method, ("youden", "closest"), "method")
         check_fraction(self.prevalence, "prevalence")
-        if not isinstance(self.cost, Real) or not 0 < self.cost < np.inf:
+        if not (is_number(self.cost) and self.cost > 0):
             raise InputError(f"cost must be a positive number, not {self.cost!r}.")
 
     def best(self, tally: Tally, rounding: float) -> Ints:

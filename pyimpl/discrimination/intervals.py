@@ -10,10 +10,17 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_whole
-from pyimpl.core.errors import InputError, suggestion, warn
+from pyimpl.core.errors import check_key, warn
 from pyimpl.core.progress import report
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.resampling import MAX_REPLICATES, Statistic, bootstrap_counts, percentile_table, quantiles
+from pyimpl.core.resampling import (
+    MAX_REPLICATES,
+    Statistic,
+    bootstrap_counts,
+    check_resampled_values,
+    percentile_table,
+    quantiles,
+)
 from pyimpl.core.results import Estimate, show
 from pyimpl.core.types import Floats, Ints
 from pyimpl.discrimination.area import Tally
@@ -22,8 +29,6 @@ from pyimpl.discrimination.sample import Sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-MAX_VALUES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -40,8 +45,7 @@ class Resampling:
 
     def replicates(self, statistic: Statistic, strata: Sequence[Ints], n_values: int) -> Floats:
         """(n_boot, n_values). A resample with one class only gives NaN throughout."""
-        if self.n_boot * n_values > MAX_VALUES:
-            raise InputError(f"That would keep over {MAX_VALUES:,} resampled values. Ask for fewer points.")
+        check_resampled_values(self.n_boot, n_values)
         blocks = bootstrap_counts(RandomStream(self.seed), sum(map(len, strata)), self.n_boot, strata=strata)
         return self._checked(np.concatenate([statistic(counts) for counts in blocks]), "had one class only")
 
@@ -107,8 +111,7 @@ class CoordinateIntervals:
         return self.resampling.seed
 
     def __getitem__(self, measure: str) -> pd.DataFrame:
-        if measure not in (measures := self.table.index.unique("measure")):
-            raise KeyError(f"There is no measure {measure!r}. {suggestion(str(measure), measures)}")
+        check_key(measure, self.table.index.unique("measure"), "measure")
         return pd.DataFrame(self.table.loc[measure])
 
     def to_frame(self) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_choice
+from pyimpl.core.columns import check_choice, labelled_like
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import binary_rows
 from pyimpl.core.resampling import ones
@@ -123,5 +123,4 @@ def _grades_as_numbers(marker: Column) -> Column:
     grades = pd.to_numeric([str(level) for level in dtype.categories], errors="coerce").astype(np.float64)
     if not (np.isfinite(grades).all() and (np.diff(grades) > 0).all()):
         grades = np.arange(1.0, len(grades) + 1)
-    numbers = np.append(grades, np.nan)[pd.Categorical(marker).codes]
-    return pd.Series(numbers, marker.index) if isinstance(marker, pd.Series) else numbers
+    return labelled_like(np.append(grades, np.nan)[pd.Categorical(marker).codes], marker)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pyimpl.core.columns import check_choice, check_fraction, check_whole
 from pyimpl.core.errors import InputError, warn
+from pyimpl.core.inputs import check_points
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import bootstrap, check_replicates, percentile_table
 from pyimpl.core.results import normal_quantile
@@ -18,7 +19,7 @@ from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, Ints, NanPolicy
 from pyimpl.evaluation.binary import FEWEST_TO_SMOOTH
 from pyimpl.evaluation.cohort import Cohort, read_model
-from pyimpl.evaluation.curve import Curve, check_points
+from pyimpl.evaluation.curve import Curve
 from pyimpl.evaluation.grouping import check_groups, group_starts
 from pyimpl.evaluation.smoothers import LoessCurve, LowessCurve, Smoother, SplineCurve
 from pyimpl.survival.calibration import SurvivalCalibration

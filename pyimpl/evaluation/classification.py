@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_choice
+from pyimpl.core.inputs import check_points
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.discrimination.area import Ranking
 from pyimpl.evaluation.cohort import read_binary
-from pyimpl.evaluation.curve import Curve, check_points
+from pyimpl.evaluation.curve import Curve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.errors import InputError, suggestion
+from pyimpl.core.errors import InputError, check_key
 from pyimpl.core.resampling import percentile_table
 from pyimpl.evaluation.pictures import Picture, Risks, core_figure, draw
 from pyimpl.evaluation.result import Evaluation, report, reportable
@@ -27,8 +27,7 @@ class ModelComparison:
     __iter__: ClassVar[None] = None
 
     def __getitem__(self, model: str) -> Evaluation:
-        if model not in self.models:
-            raise KeyError(f"There is no model {model!r}. {suggestion(str(model), self.models)}")
+        check_key(model, self.models, "model")
         return self.models[model]
 
     @property

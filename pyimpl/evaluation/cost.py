@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.inputs import check_points
 from pyimpl.core.types import Bools, Column, Floats, Ints, NanPolicy
 from pyimpl.evaluation.classification import confusion
 from pyimpl.evaluation.cohort import read_binary
-from pyimpl.evaluation.curve import Curve, check_points
+from pyimpl.evaluation.curve import Curve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

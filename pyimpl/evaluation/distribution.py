@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _QUANTILES = {"minimum": 0, "lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75, "maximum": 1}
-_BINS, _MOST_POINTS = 400, 1000
+_BINS, _MAX_POINTS = 400, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,5 +79,5 @@ def _density(ordered: Floats) -> pd.Series[float]:
 
 
 def _thinned(ordered: Floats) -> Floats:
-    ranks = np.linspace(0, len(ordered) - 1, min(len(ordered), _MOST_POINTS)).round()
+    ranks = np.linspace(0, len(ordered) - 1, min(len(ordered), _MAX_POINTS)).round()
     return ordered[np.asarray(ranks, dtype=np.intp)]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_choice
-from pyimpl.core.errors import InputError, plural, suggestion, warn
+from pyimpl.core.errors import InputError, check_key, plural, warn
 from pyimpl.core.resampling import ones, quantiles
 from pyimpl.core.results import HypothesisTest, show
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
@@ -31,8 +31,7 @@ class ValProb:
     __iter__: ClassVar[None] = None
 
     def __getitem__(self, name: str) -> float:
-        if name not in self.statistics.index:
-            raise KeyError(f"There is no statistic {name!r}. {suggestion(str(name), self.statistics.index)}")
+        check_key(name, self.statistics.index, "statistic")
         return float(self.statistics[name])
 
     def to_frame(self) -> pd.DataFrame:

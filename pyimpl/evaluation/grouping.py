@@ -6,11 +6,11 @@ from pyimpl.core.columns import check_whole
 from pyimpl.core.types import Floats, Ints
 from pyimpl.smoothing.ranks import Ranks
 
-MOST_GROUPS = 1000
+MAX_GROUPS = 1000
 
 
 def check_groups(n_groups: object, *, fewest: int) -> int:
-    return check_whole(n_groups, "n_groups", low=fewest, high=MOST_GROUPS)
+    return check_whole(n_groups, "n_groups", low=fewest, high=MAX_GROUPS)
 
 
 def group_edges(risk: Floats, rows: Floats, groups: int) -> Ints:

@@ -9,7 +9,7 @@ from typing import Any, overload
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_series, check_fraction
+from pyimpl.core.columns import as_series, check_fraction, labelled_like
 from pyimpl.core.errors import InputError, listing, plural, warn
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import bootstrap, check_replicates, percentile_table
@@ -23,7 +23,7 @@ from pyimpl.evaluation.comparison import ModelComparison
 from pyimpl.evaluation.result import Evaluation
 from pyimpl.evaluation.subgroups import Subgroups
 
-MOST_SUBGROUPS = 1000
+MAX_SUBGROUPS = 1000
 _SMALL_CLASS = 100
 _SMOOTHED = {"eci", "ici", "e50", "e90", "emax"}
 
@@ -158,14 +158,13 @@ def _resample_notes(resamples: pd.DataFrame, kernel: Measures) -> list[str]:
 def _group_codes(by: Column) -> tuple[list[Hashable], dict[str, Column]]:
     """The labels in order, and each row's position among them as a column that keeps any pandas index."""
     groups = pd.Categorical(as_series(by, "by")).remove_unused_categories()
-    if len(groups.categories) > MOST_SUBGROUPS:
+    if len(groups.categories) > MAX_SUBGROUPS:
         raise InputError(
-            f"by has {len(groups.categories):,} distinct values, and the limit is {MOST_SUBGROUPS:,}. "
+            f"by has {len(groups.categories):,} distinct values, and the limit is {MAX_SUBGROUPS:,}. "
             "Cut a continuous variable into groups first."
         )
     codes = np.where(groups.codes < 0, np.nan, groups.codes)
-    labelled = isinstance(by, pd.Series | pd.DataFrame)
-    return groups.categories.tolist(), {"by": pd.Series(codes, by.index) if labelled else codes}
+    return groups.categories.tolist(), {"by": labelled_like(codes, by)}
 
 
 def _split(

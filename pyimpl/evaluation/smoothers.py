@@ -1,11 +1,11 @@
 """Smooth calibration curves for a binary outcome, each a function from counts (B, n) to values (B, points)."""
 
-from numbers import Real
 from typing import Protocol
 
 import numpy as np
 from scipy import special
 
+from pyimpl.core.columns import is_number
 from pyimpl.core.errors import InfiniteEstimateError, InputError, plural
 from pyimpl.core.resampling import ones, row_dots
 from pyimpl.core.results import normal_quantile
@@ -104,6 +104,6 @@ class SplineCurve:
 
 
 def _check_span(span: object) -> float:
-    if isinstance(span, bool) or not isinstance(span, Real) or not 0.1 <= float(span) <= 1:
+    if not (is_number(span) and 0.1 <= span <= 1):
         raise InputError(f"span must be the share of the rows in each window, from 0.1 to 1, not {span!r}.")
     return float(span)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.errors import InputError, listing, suggestion, warn
+from pyimpl.core.errors import InputError, check_key, listing, suggestion, warn
 from pyimpl.core.results import show
 from pyimpl.core.surv import Surv
 from pyimpl.discrimination import roc
@@ -49,8 +49,7 @@ class Subgroups:
     def __getitem__(self, label: Hashable) -> Evaluation | ModelComparison:
         if label in self.left_out:
             raise KeyError(f"Group {label!r} was left out. {self.left_out[label]}")
-        if label not in self.groups:
-            raise KeyError(f"There is no group {label!r}. {suggestion(str(label), self.groups)}")
+        check_key(label, self.groups, "group")
         return self.groups[label]
 
     def to_frame(self) -> pd.DataFrame:

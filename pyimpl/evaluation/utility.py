@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_choice, check_fraction
+from pyimpl.core.columns import check_choice, check_fraction, is_number
 from pyimpl.core.errors import InputError, listing, suggestion, warn
+from pyimpl.core.inputs import check_points
 from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.evaluation.classification import confusion
 from pyimpl.evaluation.cohort import Cohort, read_models, several_models
-from pyimpl.evaluation.curve import Curve, check_points
+from pyimpl.evaluation.curve import Curve
 from pyimpl.survival.follow_up import FollowUp, positive_rates
 
 if TYPE_CHECKING:
@@ -144,6 +144,6 @@ def _harms(harm: float | Mapping[str, float], models: list[str]) -> dict[str, fl
         raise InputError(f"harm names {name!r}, which is not a model. {suggestion(name, models)}")
     harms = {name: given.get(name, 0.0) if isinstance(harm, Mapping) else harm for name in models}
     for value in harms.values():
-        if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        if not (is_number(value) and 0 <= value <= 1):
             raise InputError(f"harm must be from 0 to 1, in true positives per patient, not {value!r}.")
     return harms

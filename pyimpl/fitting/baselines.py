@@ -15,7 +15,7 @@ from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.surv import ROUNDING
 from pyimpl.core.types import Floats, Ints
 
-_MOST_HORIZONS = 10
+_MAX_HORIZONS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,5 +121,5 @@ def tabulate(times: Any, values: Any, kind: str, curve: bool | None) -> Tabulate
     if curve is None:
         # A paper lists a few horizons, or evenly spaced ones, and says nothing of the times between them.
         gaps = np.diff(time)
-        curve = len(time) > _MOST_HORIZONS and not np.allclose(gaps, gaps[0], rtol=0.05)
+        curve = len(time) > _MAX_HORIZONS and not np.allclose(gaps, gaps[0], rtol=0.05)
     return TabulatedBaseline(time, hazard, curve)

@@ -8,7 +8,7 @@ from typing import Literal, cast
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_series, check_choice
+from pyimpl.core.columns import as_complete, check_choice
 from pyimpl.core.errors import InputError, listing, plural, warn
 from pyimpl.core.resampling import group_sums, ones
 from pyimpl.core.results import HypothesisTest
@@ -224,10 +224,7 @@ def _time(surv: Surv, like: str) -> Floats:
 def _clusters(data: pd.DataFrame, cluster: str | Column | None, frame: ModelFrame) -> Ints:
     if cluster is None:
         return np.arange(len(frame.index))
-    codes = pd.factorize(as_series(column_of(data, cluster, "cluster"), "cluster")[frame.kept])[0]
-    if missing := int((codes < 0).sum()):
-        raise InputError(f"cluster is missing in {plural(missing, 'row')}. Fill it in, or drop those rows.")
-    return codes
+    return pd.factorize(as_complete(column_of(data, cluster, "cluster"), "cluster", frame.kept))[0]
 
 
 def _sandwich(likelihood: PartialLikelihood, frame: ModelFrame, solution: Solutions, cluster: Ints) -> Floats:

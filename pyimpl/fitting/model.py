@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_numbers, check_choice, check_whole
+from pyimpl.core.columns import as_numbers, check_choice, check_whole, is_number
 from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.files import write_atomically
 from pyimpl.core.inputs import refuse_horizon
@@ -220,7 +220,7 @@ class CoxModel(Model):
         if horizon is None and listed and len(listed) == 1:
             return listed[0]
         known = f"is at {listing(listed, 10)}" if listed else f"runs to {end:g}"
-        if isinstance(horizon, bool) or not isinstance(horizon, Real) or not 0 < float(horizon) < np.inf:
+        if not (is_number(horizon) and horizon > 0):
             raise InputError(f"A Cox model needs horizon=, one time above 0. Its baseline {known}.")
         at = float(horizon)
         if not listed and at > end:

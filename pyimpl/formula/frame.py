@@ -10,6 +10,7 @@ import pandas as pd
 
 from pyimpl.core.columns import as_floats, common_index
 from pyimpl.core.errors import InputError, plural, suggestion, warn
+from pyimpl.core.inputs import complete_rows, describe_missing
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.design import (
@@ -116,12 +117,7 @@ def _response(label: str, data: pd.DataFrame, *, survival: bool) -> pd.Series[An
 
 
 def _complete_rows(missing: dict[str, Bools]) -> Bools:
-    kept: Bools = ~np.any(list(missing.values()), axis=0)
-    found = ", ".join(f"{mask.sum():,} in {name}" for name, mask in missing.items() if mask.any())
-    if not kept.any():
-        raise InputError(
-            f"There are no complete rows. Values are missing: {found}." if found else "The data have no rows."
-        )
-    if found:
-        warn(f"Dropped {(~kept).sum():,} of {plural(len(kept), 'row')} for missing values: {found}.")
+    kept = complete_rows(missing, "omit")
+    if dropped := int((~kept).sum()):
+        warn(f"Dropped {dropped:,} of {plural(len(kept), 'row')} for missing values: {describe_missing(missing)}.")
     return kept

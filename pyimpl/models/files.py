@@ -21,7 +21,7 @@ from pyimpl.formula.design import INTERCEPT, Variable
 from pyimpl.formula.functions import level_label
 
 MAX_BYTES = 200_000_000
-_MOST_STRATA = 100_000
+_MAX_STRATA = 100_000
 _SHARED = (
     "format",
     "format_version",
@@ -109,8 +109,8 @@ def _predictor(record: dict[str, Any]) -> Predictor:
     declared = {variable.label: variable for variable in variables}
     strata = tuple(map(label_of, _field(record, "strata", list, [])))
     sizes = [len(declared[label].levels or ()) if label in declared else 0 for label in strata]
-    if not 0 < math.prod(sizes) <= _MOST_STRATA:
-        raise InputError(f'Each of "strata" needs its levels under "variables", for at most {_MOST_STRATA:,} strata.')
+    if not 0 < math.prod(sizes) <= _MAX_STRATA:
+        raise InputError(f'Each of "strata" needs its levels under "variables", for at most {_MAX_STRATA:,} strata.')
     predictor = published_predictor(
         coef,
         declared,

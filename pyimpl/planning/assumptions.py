@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from pyimpl.core.columns import as_floats, as_numbers
+from pyimpl.core.columns import as_floats, as_numbers, is_number
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import check_risks
 from pyimpl.core.random_stream import RandomStream
@@ -56,7 +55,7 @@ def read_predictions(
 
 
 def check_positive(value: object, name: str, high: float = _LARGEST) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not _SMALLEST <= float(value) <= high:
+    if not (is_number(value) and _SMALLEST <= value <= high):
         raise InputError(f"{name} must be a number from {_SMALLEST:g} to {high:g}, not {value!r}.")
     return float(value)
 
@@ -67,7 +66,7 @@ def read_accuracy(threshold: float | None, sensitivity: Any, specificity: Any) -
     if threshold is None or sensitivity is None or specificity is None:
         raise InputError("sensitivity= and specificity= go together, with the threshold= at which they hold.")
     for name, value in {"sensitivity": sensitivity, "specificity": specificity}.items():
-        if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        if not (is_number(value) and 0 <= value <= 1):
             raise InputError(f"{name} must be a number from 0 to 1 (not a percentage), not {value!r}.")
     return float(sensitivity), float(specificity)
 

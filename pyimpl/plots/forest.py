@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 
 from pyimpl.plots.style import BLUE, GREY, GUIDE, VERMILION, as_text, axes
 
-_INCHES_PER_ROW, _MOST_LABELS = 0.26, 120
+_INCHES_PER_ROW, _MAX_LABELS = 0.26, 120
 
 
 def plot_forest(
@@ -83,7 +83,7 @@ def _forest(
 ) -> Axes:
     """`footer` gives the left and right text of the rows below the studies."""
     if ax is None:
-        height = 1.2 + _INCHES_PER_ROW * (min(len(studies), _MOST_LABELS) + len(footer))
+        height = 1.2 + _INCHES_PER_ROW * (min(len(studies), _MAX_LABELS) + len(footer))
         ax = plt.subplots(figsize=(7.5, height), layout="constrained")[1]
     ax = axes(ax)
     rows, digits = np.arange(len(studies)), _digits(studies)
@@ -92,7 +92,7 @@ def _forest(
     ax.scatter(studies["estimate"], rows, area, marker="s", color=BLUE, linewidth=0, zorder=3)
 
     texts = {-1.0: ("", f"Estimate ({100 * level:g}% CI), weight")}
-    if len(studies) <= _MOST_LABELS:
+    if len(studies) <= _MAX_LABELS:
         for row, (name, study) in enumerate(studies.iterrows()):
             figures = f"{study['estimate']:.{digits}f} {_span(study['lower'], study['upper'], digits)}"
             texts[row] = (as_text(name), f"{figures}, {study['weight']:.1%}")

@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 
 from pyimpl.plots.style import as_text, axes, next_series
 
-_MOST_TICKS = 500
+_MAX_TICKS = 500
 
 
 def plot_survival(table: pd.DataFrame, ax: Axes | None, label: str | None) -> Axes:
     ax = axes(ax)
     color = _steps(ax, table, "survival", 1, label)
     censored = table[table["censored"] > 0]
-    if len(censored) <= _MOST_TICKS:
+    if len(censored) <= _MAX_TICKS:
         ax.plot(censored.index, censored["survival"], "|", color=color, markersize=5, markeredgewidth=0.7)
     ax.set(xlabel="Time", ylabel="Survival", ylim=(0, 1.02))
     ax.set_xlim(0, auto=None)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from pyimpl.plots.style import GUIDE, as_text, axes, next_series
 
-_MOST_MARKS = 12
+_MAX_MARKS = 12
 
 
 def plot_curves(curves: Mapping[float, pd.DataFrame], table: pd.DataFrame, ax: Axes | None, label: str | None) -> Axes:
@@ -54,7 +54,7 @@ def _over_time(
     null: float,
 ) -> Axes:
     ax, table = axes(ax), table.sort_index()
-    style, mark = next_series(ax), "o" if len(table) <= _MOST_MARKS else "none"
+    style, mark = next_series(ax), "o" if len(table) <= _MAX_MARKS else "none"
     colour, name = style["color"], None if label is None else as_text(label)
     ax.plot(table.index, table["estimate"], marker=mark, markersize=4, label=name, **style)
     ax.axhline(null, **GUIDE)

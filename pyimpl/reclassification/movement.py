@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from pyimpl.core.columns import is_number
 from pyimpl.core.errors import InputError
 from pyimpl.core.inputs import check_cuts
 from pyimpl.core.resampling import row_dots
@@ -38,7 +38,7 @@ class Movement:
             )
         if cuts is not None:
             return cls(tuple(check_cuts(cuts).tolist()), None)
-        if not isinstance(min_change, Real) or not 0 <= float(min_change) < 1:
+        if not (is_number(min_change) and 0 <= min_change < 1):
             raise InputError(f"min_change must be a risk from 0 up to 1 (not a percentage), not {min_change!r}.")
         return cls(None, float(min_change))
 

@@ -9,6 +9,7 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
+from pyimpl.core.resampling import block_size
 from pyimpl.core.types import Floats, Ints
 
 # Shares of the range of x: fits are this far apart, and a window with less spread than this gets no slope.
@@ -20,7 +21,6 @@ _TINY = 1e-20
 # Where a window's spread is below this share of its radius, running sums lose too many digits of the slope.
 _CLUMPED = 0.03
 _POWERS = 12
-_BLOCK_CELLS = 24_000
 
 Pairs = NDArray[np.complex128]
 """A sum of weights and a sum of weights times y, as one complex number, which NumPy accumulates in half the time."""
@@ -50,7 +50,8 @@ def lowess(x: Floats, y: Floats, counts: Floats, at: Floats, *, span: float = 2 
     smooth, sizes = np.full(at.shape, np.nan), counts.sum(axis=1).astype(np.intp)
     for size in np.unique(sizes[sizes > 0]):
         alike = np.flatnonzero(sizes == size)
-        for lines in np.array_split(alike, min(len(alike), 1 + len(alike) * size // _BLOCK_CELLS)):
+        # The running sums of a row take about three times the room of a kernel's usual arrays.
+        for lines in np.array_split(alike, -(-len(alike) // block_size(3 * size))):
             repeats = counts[lines[:, None], order[lines]].astype(np.intp)
             rows = np.repeat(order[lines], repeats.ravel()).reshape(len(lines), size)
             anchors, fits = _smooth(x[lines[:, None], rows], y[rows].astype(float), span)

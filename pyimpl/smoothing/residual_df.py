@@ -5,7 +5,7 @@ import numpy as np
 from pyimpl.core.types import Floats
 
 # scikit-misc ends the process on a single row, and takes time in proportion to the square of the rows.
-_FEWEST_ROWS, _MOST_ROWS = 5, 10_000
+_FEWEST_ROWS, _MAX_ROWS = 5, 10_000
 
 
 def approximate_residual_df(x: Floats, span: float) -> float | None:
@@ -14,7 +14,7 @@ def approximate_residual_df(x: Floats, span: float) -> float | None:
     None where that code would be slow, or declines the data. The exact value then serves, and past 10,000 rows it
     moves a standard error by about one part in 100,000.
     """
-    if not (span * len(x) >= _FEWEST_ROWS and len(x) <= _MOST_ROWS):
+    if not (span * len(x) >= _FEWEST_ROWS and len(x) <= _MAX_ROWS):
         return None
     from skmisc.loess import loess
 

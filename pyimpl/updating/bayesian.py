@@ -5,16 +5,15 @@ from __future__ import annotations
 import itertools
 from collections.abc import Hashable
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.columns import as_series, check_choice, check_fraction
-from pyimpl.core.errors import InputError, plural
-from pyimpl.core.inputs import as_binary
+from pyimpl.core.columns import as_series, check_choice, check_fraction, is_number, split_rows
+from pyimpl.core.errors import InputError
+from pyimpl.core.inputs import as_binary, complete_rows
 from pyimpl.core.progress import report
 from pyimpl.core.results import describe_rows, show
 from pyimpl.core.surv import Surv
@@ -29,7 +28,7 @@ from pyimpl.updating.terms import as_model
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_TUNED = 10
+_MAX_TUNED = 10
 _CONVERGED, _TIE = 1e-10, 1e-12
 
 
@@ -105,8 +104,7 @@ def dynamic_logistic(
     """
     check_choice(like, (None, "dma"), "like")
     check_choice(tune, (True, False), "tune")
-    check_choice(nan_policy, ("raise", "omit"), "nan_policy")
-    if isinstance(forgetting, bool) or not isinstance(forgetting, Real) or not 0 < forgetting <= 1:
+    if not (is_number(forgetting) and 0 < forgetting <= 1):
         raise InputError(f"forgetting must be above 0 and at most 1 (which forgets nothing), not {forgetting!r}.")
     original, outcome = as_model(model), read_outcome(outcome, data)
     if not isinstance(original, LogisticModel) or original.link != "logit" or isinstance(outcome, Surv):
@@ -116,19 +114,16 @@ def dynamic_logistic(
     # A batch may have one class only, and so may all of them.
     y = as_binary(outcome, "outcome", positive)
     labels = as_series(np.arange(len(data)) if batch is None else column_of(data, batch, "batch"), "batch")
-    kept = ~(np.isnan(x).any(axis=1) | np.isnan(y + offset) | labels.isna().to_numpy())
-    if not kept.any() or (nan_policy == "raise" and not kept.all()):
-        raise InputError(
-            f'Values are missing in {plural(int((~kept).sum()), "row")} of {len(kept):,}. Pass nan_policy="omit" to '
-            "leave those out."
-        )
+    predictors = np.isnan(x).any(axis=1) | np.isnan(offset)
+    missing = {"outcome": np.isnan(y), "the predictors": predictors, "batch": labels.isna().to_numpy()}
+    kept = complete_rows(missing, nan_policy)
     if batch is not None and pd.api.types.infer_dtype(labels) == "string":
         raise InputError("batch is text, which has no order in time. Give numbers, dates or a categorical.")
     x, offset, y = x[kept], offset[kept], y[kept] == 1
-    codes, batches = pd.factorize(labels[kept], sort=True)
+    batches = pd.factorize(labels[kept], sort=True)[1]
     factors = _factors(float(forgetting), len(mean), tune=tune, apart=like is not None)
     path, risk = np.empty((3, len(batches), len(mean))), np.empty(len(x))
-    for done, rows in enumerate(np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])):
+    for done, rows in enumerate(split_rows(labels[kept], "batch")):
         report("Updating", done, len(batches))
         risk[rows] = special.expit(x[rows] @ mean + offset[rows])
         inflation = np.where(np.eye(len(mean)), 1 / factors[:, None], 1) if like else 1 / factors[:, None]
@@ -170,8 +165,8 @@ def _factors(forgetting: float, p: int, *, tune: bool, apart: bool) -> Floats:
         return np.full((1, p), forgetting)
     if not apart:
         return np.repeat([[1.0], [forgetting]], p, axis=1)
-    if p > _MOST_TUNED:
-        raise InputError(f'like="dma" tries 2^p factors, so it tunes up to {_MOST_TUNED} coefficients, not {p}.')
+    if p > _MAX_TUNED:
+        raise InputError(f'like="dma" tries 2^p factors, so it tunes up to {_MAX_TUNED} coefficients, not {p}.')
     return np.array(list(itertools.product([1.0, forgetting], repeat=p)))
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pyimpl.core.columns import check_fraction
 from pyimpl.core.errors import InputError, warn
-from pyimpl.core.resampling import check_replicates, ones
+from pyimpl.core.resampling import block_size, check_replicates, ones
 from pyimpl.core.results import describe_rows, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
@@ -34,8 +34,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ORIGINAL = "original"
-# Resamples that select the same terms are fitted together, so larger blocks than usual pay.
-_BLOCK_CELLS = 140_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -198,7 +196,8 @@ def update_ladder(
     performance.loc[ORIGINAL, ["optimism", "corrected"]] = np.column_stack([0 * apparent[0], apparent[0]])
     fields: dict[str, Any] = {"seed": None, "n_failed": 0, "n_diverging": Counter()}
     if n_boot:
-        score, size = _Replicate(problem, list(updates), measures), max(1, _BLOCK_CELLS // cohort.n)
+        # Resamples that select the same terms are fitted together, so larger blocks than usual pay.
+        score, size = _Replicate(problem, list(updates), measures), block_size(cohort.n // 2)
         replicates = run_replicates(score, plan, apparent[1:].size, n_jobs=n_jobs, block_size=size)
         first = len(measures.names)
         performance.iloc[first:] = correct(

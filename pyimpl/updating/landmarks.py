@@ -6,13 +6,12 @@ The data are long: one row for each visit of each patient, with the patient's wh
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_floats, as_numbers, check_choice, check_whole
+from pyimpl.core.columns import as_floats, as_numbers, check_choice, check_whole, is_number
 from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.results import show
 from pyimpl.core.surv import ROUNDING, Surv, refuse_competing_risks
@@ -149,7 +148,7 @@ def landmark_data(
     times = as_numbers(landmarks, "landmarks")
     if len(times) > MAX_LANDMARKS or times[0] < 0 or (np.diff(times) <= 0).any():
         raise InputError(f"landmarks must be up to {MAX_LANDMARKS:,} increasing times of 0 or more.")
-    if isinstance(window, bool) or not isinstance(window, Real) or not 0 < window < np.inf:
+    if not (is_number(window) and window > 0):
         raise InputError(f"window must be one length of time above 0, not {window!r}.")
     if not isinstance(surv, Surv) or surv.missing.any():
         raise InputError("The outcome must be a Surv(time, event), with the patient's follow-up on every row.")

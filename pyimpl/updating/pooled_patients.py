@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_choice, check_fraction, check_whole
-from pyimpl.core.errors import InputError, listing, plural, suggestion
+from pyimpl.core.columns import as_complete, check_choice, check_fraction, check_whole
+from pyimpl.core.errors import InputError, listing, suggestion
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import EstimateTable, describe_rows, show
 from pyimpl.core.types import Column, Floats, Ints
@@ -86,10 +86,8 @@ def pool_patients(
     fit = logistic(formula, data, positive=positive)
     if INTERCEPT not in fit.coef:
         raise InputError("The formula must keep its intercept, which is the mean of the sources' own.")
-    labels = factor(read_column(column_of(data, source, "source"), "source")[fit.frame.kept])
+    labels = factor(read_column(as_complete(column_of(data, source, "source"), "source", fit.frame.kept), "source"))
     names, codes = labels.cat.categories, labels.cat.codes.to_numpy(dtype=np.intp)
-    if missing := int((codes < 0).sum()):
-        raise InputError(f"source is missing in {plural(missing, 'row')}. Fill it in, or drop those rows.")
     if not 2 <= len(names) <= (most := min(fit.n // 2, MAX_COLUMNS if intercepts == "fixed" else fit.n)):
         raise InputError(
             f"There must be 2 to {most:,} sources, but source has {listing(names)}. Is it the right column?"

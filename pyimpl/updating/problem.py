@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_choice, check_whole
+from pyimpl.core.columns import check_choice, check_whole, is_number
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Column, NanPolicy
@@ -91,7 +90,7 @@ def pose(
     check_choice(options.base, ("intercept", "baseline", "recalibrate", "revise", "refit"), "base")
     for flag in ("select", "shrink", "fix_slope"):
         check_choice(getattr(options, flag), (True, False), flag)
-    if isinstance(options.alpha, bool) or not isinstance(options.alpha, Real) or not 0 <= options.alpha <= 1:
+    if not (is_number(options.alpha) and 0 <= options.alpha <= 1):
         raise InputError(f"alpha must be a number from 0 to 1, not {options.alpha!r}.")
     if options.terms is not None and options.interactions is not None:
         raise InputError(

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.columns import as_floats, as_series, check_choice, check_fraction
+from pyimpl.core.columns import as_complete, as_floats, check_choice, check_fraction, is_number
 from pyimpl.core.errors import InputError, plural, warn
 from pyimpl.core.progress import report
 from pyimpl.core.resampling import ones
@@ -110,7 +109,7 @@ def rolling_update(
     if unknown := options.keys() - vars(Options()).keys():
         raise TypeError(f"rolling_update() got an unexpected keyword argument {min(unknown)!r}")
     for name, length in {"every": every, "window": every if window is None else window, "delay": delay or 1}.items():
-        if isinstance(length, bool) or not isinstance(length, Real) or not 0 < length < np.inf:
+        if not (is_number(length) and length > 0):
             raise InputError(f"{name} must be a length of time above 0 (in days, if entry is dates), not {length!r}.")
     if isinstance(original, CoxModel):
         horizon = original.check_horizon(horizon)
@@ -119,7 +118,7 @@ def rolling_update(
     settings = Options(**options, horizon=horizon)
     settings.refuse_unused([step])
     cohort = pose(original, outcome, data, settings, ties=ties, positive=positive, nan_policy=nan_policy).cohort
-    entered, first_day = _entry(as_series(column_of(data, entry, "entry"), "entry")[cohort.rows.kept])
+    entered, first_day = _entry(as_complete(column_of(data, entry, "entry"), "entry", cohort.rows.kept))
     starts = _starts(entered, every, delay + (window or every + (horizon or 0)))
     options |= {"ties": ties} | ({"horizon": horizon} if step == "risk_groups" else {})
     labels = starts.tolist() if first_day is None else list(first_day + pd.to_timedelta(starts, unit="D"))
@@ -174,8 +173,6 @@ def _settled(model: LogisticModel | CoxModel, data: pd.DataFrame) -> LogisticMod
 
 def _entry(column: pd.Series[Any]) -> tuple[Floats, pd.Timestamp | None]:
     """As numbers; and for dates, the day that they count from."""
-    if missing := int(column.isna().sum()):
-        raise InputError(f"entry is missing in {plural(missing, 'row')}. Fill it in, or drop those rows.")
     if pd.api.types.infer_dtype(column) not in ("datetime64", "datetime", "date"):
         return as_floats(column, "entry"), None
     dates = pd.to_datetime(column)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_choice, check_fraction
+from pyimpl.core.columns import check_choice, check_fraction, split_rows
 from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import show
@@ -32,7 +32,7 @@ from pyimpl.validation.pipelines import (
     choose_predictors,
     is_estimator,
 )
-from pyimpl.validation.plans import Block, Method, make_plan, split_rows
+from pyimpl.validation.plans import Block, Method, make_plan
 from pyimpl.validation.replicates import Scores, run_replicates
 from pyimpl.validation.scoring import NamedMeasures, OwnMeasure, read_score
 
@@ -58,7 +58,7 @@ class Optimism(Resampled, CorrectedTable):
     model: Any
     better: pd.Series[Any]
     decision_curve: pd.DataFrame | None
-    n_separated: int
+    n_diverging: int
 
     @property
     def overstated(self) -> pd.Series[float]:
@@ -91,8 +91,8 @@ class Optimism(Resampled, CorrectedTable):
             printed = np.linspace(0, len(rows) - 1, _PRINTED_THRESHOLDS).round().astype(int)
             table = table.drop(np.delete(rows.to_numpy(), printed))
             notes = f"\nNet benefit is shown at {_PRINTED_THRESHOLDS} of {len(rows):,} thresholds"
-        if self.n_separated:
-            notes += f"\nReplicates with an infinite calibration slope, which were kept: {self.n_separated:,}"
+        if self.n_diverging:
+            notes += f"\nReplicates with an infinite calibration slope, which were kept: {self.n_diverging:,}"
         table["better"] = table["better"].fillna("") if self.better.notna().any() else None
         return (
             f"Performance corrected for optimism\n{self._describe(self.plan.method == 'boot')}{notes}\n\n{show(table)}"
@@ -198,7 +198,7 @@ def optimism(
         model=model,
         better=directions,
         decision_curve=curve,
-        n_separated=replicates.tallies[_SEPARATED],
+        n_diverging=replicates.tallies[_SEPARATED],
         **resampled_fields(replicates, level, 0),
     )
 

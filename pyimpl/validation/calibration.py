@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 Smoother = Literal["lowess", "spline", "km"]
 _OPTIONS = {"lowess": ["at"], "spline": ["at", "n_knots"], "km": ["cuts", "group_size"]}
 _TITLES = {"lowess": "lowess", "spline": "a spline", "km": "Kaplan-Meier groups"}
-_MOST_POINTS, _PRINTED_POINTS = 1000, 10
+_PRINTED_POINTS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,9 +200,7 @@ def _check_smoother(fit: Fit, smoother: Smoother | None, options: dict[str, obje
 def _points(at: Any, risk: Floats, smoother: Smoother) -> Floats:
     """By default those of rms, which stop short of the few most extreme risks."""
     if at is not None:
-        if len(points := check_cuts(at, "at")) > _MOST_POINTS:
-            raise InputError(f"at has {len(points):,} values, and the limit is {_MOST_POINTS:,}. Use a coarser grid.")
-        return points
+        return check_cuts(at, "at")
     if len(risk) < 11:
         raise InputError(f"{plural(len(risk), 'row')} are too few to place the points of a curve. Give them with at=.")
     tail = 10 / max(len(risk), 200)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_whole
+from pyimpl.core.columns import check_whole, split_rows
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.types import Column, Ints
 from pyimpl.formula.design import check_data
 from pyimpl.formula.frame import column_of
-from pyimpl.validation.plans import split_rows, whole_cluster_folds
+from pyimpl.validation.plans import whole_cluster_folds
 
 
 def patient_folds(

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_floats, as_numbers, check_choice, common_index
+from pyimpl.core.columns import as_floats, as_numbers, common_index, is_number
 from pyimpl.core.errors import InputError, plural
+from pyimpl.core.inputs import complete_rows
 from pyimpl.core.results import describe_rows, show
 from pyimpl.core.types import Column, Floats, NanPolicy
 
@@ -80,7 +80,6 @@ def ridge_optimism(
     >>> ridge_optimism([1, 2, 4, 4], [-1, -1, 1, 1], [0, 4]).to_frame().df.round(6).tolist()
     [2.0, 1.5]
     """
-    check_choice(nan_policy, ("raise", "omit"), "nan_policy")
     penalties = as_numbers(penalty, "penalty")
     if (penalties < 0).any():
         raise InputError(f"penalty must be 0 or more, not {penalties.min():g}.")
@@ -89,22 +88,18 @@ def ridge_optimism(
     outcome = as_floats(y, "y")
     common_index({"y": y, "x": x})
     rows = np.column_stack([outcome, *(as_floats(column, f"x[{name!r}]") for name, column in pd.DataFrame(x).items())])
-    missing = np.isnan(rows).any(axis=1)
-    if missing.all() or (missing.any() and nan_policy == "raise"):
-        raise InputError(
-            f'Values are missing in {plural(missing.sum(), "row")}. Pass nan_policy="omit" to leave them out.'
-        )
-    centred, n = rows[~missing] - rows[~missing].mean(axis=0), int((~missing).sum())
+    kept = complete_rows({"y": np.isnan(outcome), "x": np.isnan(rows[:, 1:]).any(axis=1)}, nan_policy)
+    centred, n = rows[kept] - rows[kept].mean(axis=0), int(kept.sum())
     basis, singular, _ = np.linalg.svd(centred[:, 1:], full_matrices=False)
     real = singular > singular.max(initial=0) * max(centred.shape) * np.finfo(float).eps
     basis, singular = basis[:, real], singular[real]
     along = centred[:, 0] @ basis
     least_squares = ((centred[:, 0] - basis @ along) ** 2).sum()
-    kept = singular**2 / (singular**2 + penalties[:, None])
+    retained = singular**2 / (singular**2 + penalties[:, None])
     noise = _sigma(sigma, least_squares, n - 1 - len(singular))
-    table = _table(least_squares + (((1 - kept) * along) ** 2).sum(axis=1), 1 + kept.sum(axis=1), noise, n)
+    table = _table(least_squares + (((1 - retained) * along) ** 2).sum(axis=1), 1 + retained.sum(axis=1), noise, n)
     table.index = pd.Index(penalties, name="penalty")
-    return SmootherOptimism(table, noise, sigma is not None, n, int(missing.sum()))
+    return SmootherOptimism(table, noise, sigma is not None, n, len(kept) - n)
 
 
 def _sigma(sigma: object, squares: float, residual_df: float) -> float:
@@ -112,7 +107,7 @@ def _sigma(sigma: object, squares: float, residual_df: float) -> float:
         if residual_df < 0.5:
             raise InputError("The fit passes through every row, so the noise cannot be estimated. Give sigma=.")
         return float(np.sqrt(squares / residual_df))
-    if isinstance(sigma, bool) or not isinstance(sigma, Real) or not 0 <= float(sigma) < np.inf:
+    if not (is_number(sigma) and sigma >= 0):
         raise InputError(f"sigma must be a standard deviation, 0 or more, not {sigma!r}.")
     return float(sigma)
 

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.columns import as_floats, as_series, check_choice, common_index, is_numeric
+from pyimpl.core.columns import as_floats, as_series, common_index, is_numeric
 from pyimpl.core.errors import InputError, listing, plural, warn
+from pyimpl.core.inputs import complete_rows
 from pyimpl.core.results import describe_rows, show
 from pyimpl.core.types import Column, Floats, Ints, NanPolicy
 from pyimpl.fitting.newton import Predictors, Progress, Solutions, linear_predictor
@@ -19,8 +20,8 @@ from pyimpl.fitting.separation import check_separation
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import ModelFrame, model_frame
 
-MOST_LEVELS = 50
-_COLLINEAR, _MOST_STEPS = 1e-11, 100
+MAX_LEVELS = 50
+_COLLINEAR, _MAX_STEPS = 1e-11, 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,9 +80,9 @@ def proportional_odds(formula: str, data: pd.DataFrame) -> OrdinalFit:
         raise InputError("The thresholds are this model's intercepts, and cannot be left out. Remove the - 1 or + 0.")
     outcome = ordered_levels(frame.response, frame.response_label).remove_unused_categories()
     levels, y, x = outcome.categories.tolist(), outcome.codes.astype(np.intp), frame.x[:, 1:]
-    if not 2 <= len(levels) <= MOST_LEVELS:
+    if not 2 <= len(levels) <= MAX_LEVELS:
         raise InputError(
-            f"{frame.response_label} has {plural(len(levels), 'level')}, and needs from 2 to {MOST_LEVELS}. "
+            f"{frame.response_label} has {plural(len(levels), 'level')}, and needs from 2 to {MAX_LEVELS}. "
             "Cut a continuous outcome into levels first."
         )
     # Each row lies below one threshold and above another, except at the ends.
@@ -111,7 +112,6 @@ def ordinal_log_loss(outcome: Column, probabilities: Any, *, nan_policy: NanPoli
     >>> round(ordinal_log_loss([1, 2, 3], [[0.5, 0.5, 0], [0.25, 0.5, 0.25], [0, 0.5, 0.5]]), 4)
     0.6931
     """
-    check_choice(nan_policy, ("raise", "omit"), "nan_policy")
     levels = ordered_levels(outcome, "outcome")
     table = probability_table(probabilities, levels)
     common_index({"outcome": outcome, "probabilities": probabilities})
@@ -119,12 +119,8 @@ def ordinal_log_loss(outcome: Column, probabilities: Any, *, nan_policy: NanPoli
         raise InputError(
             f"probabilities has no column for the level {listing(unknown)}, only {listing(table.columns)}."
         )
-    missing = (levels.codes < 0) | table.isna().any(axis=1).to_numpy()
-    if missing.all() or (missing.any() and nan_policy == "raise"):
-        raise InputError(
-            f'Values are missing in {plural(missing.sum(), "row")}. Pass nan_policy="omit" to leave them out.'
-        )
-    given = chance_of(levels, table)[~missing]
+    missing = {"outcome": levels.codes < 0, "probabilities": table.isna().any(axis=1).to_numpy()}
+    given = chance_of(levels, table)[complete_rows(missing, nan_policy)]
     if impossible := int((given == 0).sum()):
         warn(f"The log loss is undefined: in {plural(impossible, 'row')} the level that occurred was given no chance.")
         return np.nan
@@ -191,7 +187,7 @@ def _solve(edges: Floats, y: Ints, offset: Floats) -> Solutions:
     progress = Progress(predictors, information)
     step, inverse = progress.solve(information, score)
     converged, iteration = False, 0
-    while not converged and iteration < _MOST_STEPS:
+    while not converged and iteration < _MAX_STEPS:
         iteration, trial = iteration + 1, evaluate(coef + step)
         if not trial[0] >= loglik - 1e-9 * np.abs(loglik):
             step /= 2

@@ -9,18 +9,17 @@ from itertools import islice
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
-from pyimpl.core.columns import as_series, check_choice, check_whole
+from pyimpl.core.columns import check_choice, check_whole
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import MAX_REPLICATES, block_size
-from pyimpl.core.types import Column, Floats, Ints
+from pyimpl.core.types import Floats, Ints
 
 Method = Literal["boot", ".632", "crossvalidation"]
 
 # Small data would otherwise make one block of all replicates, which workers could not share.
-_MOST_IN_BLOCK = 250
+_MAX_IN_BLOCK = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +66,7 @@ class Plan:
 
     def blocks(self, size: int | None = None) -> Iterator[Block]:
         """All replicates, `size` at a time. Every call gives the same ones."""
-        size = size or min(block_size(self.n), _MOST_IN_BLOCK)
+        size = size or min(block_size(self.n), _MAX_IN_BLOCK)
         stream = RandomStream(self.seed)
         samples = self._folds(stream) if self.method == "crossvalidation" else self._samples(stream, size)
         for first in range(0, self.size, size):
@@ -152,15 +151,6 @@ def make_plan(
     # Weights that do not exist are refused before any model is fitted.
     _ = plan.weights
     return plan
-
-
-def split_rows(labels: Column, name: str) -> list[Ints]:
-    """The positions of each label's rows, as R's `split`: by sorted label, or by a categorical's own order."""
-    column = as_series(labels, name)
-    if missing := int(column.isna().sum()):
-        raise InputError(f"{name} is missing in {plural(missing, 'row')}. Fill it in, or drop those rows.")
-    codes = pd.factorize(column, sort=True)[0]
-    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
 def whole_cluster_folds(stream: RandomStream, clusters: Sequence[Ints], n_folds: int) -> list[Ints]:

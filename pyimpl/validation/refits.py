@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.columns import as_series
+from pyimpl.core.columns import as_series, split_rows
 from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.resampling import group_sums, row_dots
 from pyimpl.core.types import Bools, Column, Floats, Ints
@@ -24,7 +24,7 @@ from pyimpl.fitting.logistic_solver import solve_like_glm, solve_like_lrm
 from pyimpl.fitting.newton import Solutions, invert, linear_predictor
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.validation.correction import Resampled, resampled_fields
-from pyimpl.validation.plans import Block, Method, Plan, make_plan, split_rows
+from pyimpl.validation.plans import Block, Method, Plan, make_plan
 from pyimpl.validation.replicates import Replicates, Scores
 from pyimpl.validation.selection import Backward, select
 
@@ -110,9 +110,9 @@ class Refitter:
     def fields(self, replicates: Replicates, level: float, whole: Refits) -> dict[str, Any]:
         """The fields of a Refitted, with a warning of replicates that failed or were separated."""
         fields = resampled_fields(replicates, level, len(self.fit.frame.kept) - self.fit.n)
-        if n_separated := replicates.tallies[_SEPARATED]:
+        if n_diverging := replicates.tallies[_SEPARATED]:
             warn(
-                f"In {n_separated:,} of {replicates.plan.size:,} replicates an estimate is infinite (separation). "
+                f"In {n_diverging:,} of {replicates.plan.size:,} replicates an estimate is infinite (separation). "
                 "As in R they are kept, which can distort every corrected value that does not rest on ranks alone."
             )
         times = pd.Series({term: replicates.tallies[_KEPT + term] for term in self.terms})
@@ -123,7 +123,7 @@ class Refitter:
             "coef": coef,
             "backward": self.backward,
             "kept": kept,
-            "n_separated": n_separated,
+            "n_diverging": n_diverging,
         }
 
     def _fit(self, counts: Floats) -> tuple[Solutions, Bools, Any]:
@@ -224,7 +224,7 @@ class Refitter:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Refitted(Resampled):
-    """What `validate` and `calibrate` share. `n_separated` counts the replicates with an infinite estimate.
+    """What `validate` and `calibrate` share. `n_diverging` counts the replicates with an infinite estimate.
 
     `kept` says of each term whether it is `selected` in all rows, and in how many replicates it was kept. `coef` is
     the model of all rows after that selection, with 0 for a term that was dropped.
@@ -234,13 +234,13 @@ class Refitted(Resampled):
     coef: pd.Series[float]
     backward: Backward | None
     kept: pd.DataFrame
-    n_separated: int
+    n_diverging: int
 
     def _report(self, title: str, body: str) -> str:
         model = "Cox" if isinstance(self.fit, CoxFit) else "logistic"
         text = f"{title} of a {model} fit, like {self.fit.like}\n{self.fit.frame.formula}\n{self._describe()}"
-        if self.n_separated:
-            text += f"\nReplicates with an infinite estimate (separation), which were kept: {self.n_separated:,}"
+        if self.n_diverging:
+            text += f"\nReplicates with an infinite estimate (separation), which were kept: {self.n_diverging:,}"
         text += f"\n\n{body}"
         if self.backward:
             text += f"\n\nTerms dropped while {self.backward}, in every replicate\n{self.kept.round(3).to_string()}"

@@ -14,11 +14,12 @@ from threadpoolctl import ThreadpoolController
 
 from pyimpl.core.errors import InputError
 from pyimpl.core.progress import report
+from pyimpl.core.resampling import check_resampled_values
 from pyimpl.core.types import Floats
 from pyimpl.validation.plans import Block, Plan
 
 # Error messages can differ in every replicate, so only this many are told apart.
-_MOST_REASONS = 20
+_MAX_REASONS = 20
 _OTHER_REASONS = "other reasons"
 
 
@@ -67,6 +68,7 @@ def run_replicates(
     """
     if n_jobs is not None and (isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be a number of workers, or -1 for one per processor, not {n_jobs!r}.")
+    check_resampled_values(plan.size, n_quantities)
     training, test = np.empty((2, plan.size, n_quantities))
     usable, n_usable, done = np.ones(plan.size, dtype=bool), 0, 0
     failures: Counter[str] = Counter()
@@ -79,7 +81,7 @@ def run_replicates(
             training[lines], test[lines], n_usable = scores.training, scores.test, lines.stop
             for line, reason in scores.failures.items():
                 usable[done + line] = False
-                failures[reason if reason in failures or len(failures) < _MOST_REASONS else _OTHER_REASONS] += 1
+                failures[reason if reason in failures or len(failures) < _MAX_REASONS else _OTHER_REASONS] += 1
             tallies += scores.tallies
             done += len(scores.training) + len(scores.failures)
             report("Resampling", done, plan.size)

@@ -12,13 +12,12 @@ import pandas as pd
 
 from pyimpl.core.columns import as_floats, check_fraction, common_index
 from pyimpl.core.errors import InputError, plural
-from pyimpl.core.inputs import as_binary, check_both_classes, check_risks, refuse_horizon
+from pyimpl.core.inputs import as_binary, check_both_classes, check_points, check_risks, refuse_horizon
 from pyimpl.core.resampling import ones, row_dots
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Bools, Floats
 from pyimpl.evaluation.catalogue import MEASURES, Better, choose_rows, measures_of
 from pyimpl.evaluation.classification import confusion
-from pyimpl.evaluation.curve import check_points
 from pyimpl.survival.follow_up import FollowUp, net_benefit
 from pyimpl.validation.ordinal import chance_of, ordered_levels, probability_table
 from pyimpl.validation.pipelines import predictions, risk_column

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Literal
 
 import numpy as np
 from scipy import special
 
-from pyimpl.core.columns import check_choice, check_fraction
+from pyimpl.core.columns import check_choice, check_fraction, is_number
 from pyimpl.core.errors import InputError
 from pyimpl.core.resampling import row_dots
 from pyimpl.core.types import Bools, Floats, Ints
@@ -37,7 +36,7 @@ class Backward:
         check_choice(self.rule, ("aic", "p"), "rule")
         check_choice(self.type, ("residual", "individual"), "type")
         check_fraction(self.sls, "sls")
-        if not isinstance(self.aics, Real) or not np.isfinite(self.aics):
+        if not is_number(self.aics):
             raise InputError(f"aics must be a number, not {self.aics!r}.")
         if self.rule == "aic" and self.sls != Backward.sls:
             raise InputError('sls= has no effect under rule="aic". Add rule="p".')

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.columns import is_number
 from pyimpl.core.errors import InputError, warn
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import show
@@ -64,7 +64,7 @@ def shrink(
         if not validation.fit.coef.equals(fit.coef):
             raise InputError("That validation is of another fit. Pass validate(fit) for this one.")
         factor, coef = _corrected_slope(validation), validation.coef.fillna(0).to_numpy()
-    elif isinstance(validation, bool) or not isinstance(validation, Real) or not 0 <= float(validation) <= 1:
+    elif not (is_number(validation) and 0 <= validation <= 1):
         raise InputError(f"factor must be a number from 0 to 1, or the result of validate(fit), not {factor!r}.")
     else:
         factor, validation = float(validation), None

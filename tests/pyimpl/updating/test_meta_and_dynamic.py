@@ -195,7 +195,7 @@ def test_dynamic_models_refuse(pbc, fit):
         "above 0": lambda: rp.dynamic_logistic(fit, "death", pbc, forgetting=0),
         "too much is forgotten": lambda: rp.dynamic_logistic(fit, "death", pbc, forgetting=1e-6),
         "no order in time": lambda: rp.dynamic_logistic(fit, "death", pbc, pbc.sex.astype(str)),
-        "missing in 28 rows": lambda: rp.dynamic_logistic(fit, "death", pbc, "chol"),
+        "28 in batch": lambda: rp.dynamic_logistic(fit, "death", pbc, "chol"),
         "longer than the horizon": lambda: rp.rolling_update(cox, SURV, pbc, entry="id", every=5, window=100),
         "no one could be scored": lambda: rp.rolling_update(fit, "death", pbc, entry="id", every=400),
         "10,000 periods": lambda: rp.rolling_update(fit, "death", pbc, entry="id", every=1e-6),

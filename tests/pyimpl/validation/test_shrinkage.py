@@ -67,7 +67,7 @@ def test_a_penalty_takes_ridge_from_least_squares_to_the_mean(seed, p):
     [
         (lambda: rp.ridge_optimism([1, 2, 3], [1, 2, 4], -1), "0 or more"),
         (lambda: rp.ridge_optimism([1, 2, 3], [1, 2], 1), "different lengths"),
-        (lambda: rp.ridge_optimism([1, 2, 3], [1, None, 2], 1), "missing in 1 row"),
+        (lambda: rp.ridge_optimism([1, 2, 3], [1, None, 2], 1), "1 in x"),
         (lambda: rp.ridge_optimism([1, 2], [1, 2], 1), "Give sigma="),
         (lambda: rp.smoother_optimism([1, 2, 3], np.eye(2)), "3 by 3"),
         (lambda: rp.smoother_optimism([1, 2], np.eye(2), sigma=-1), "standard deviation"),
@@ -75,7 +75,7 @@ def test_a_penalty_takes_ridge_from_least_squares_to_the_mean(seed, p):
         (lambda: rp.ordinal_log_loss([1, 2], np.full((2, 3), 1 / 3)), "one column for each"),
         (lambda: rp.ordinal_log_loss([1, 2], [[0.5, 1], [0.2, 1]]), "not cumulative"),
         (lambda: rp.ordinal_log_loss([1, 2], pd.DataFrame(np.eye(2))), "no column for the level 2"),
-        (lambda: rp.ordinal_log_loss([1, None, 2], np.full((3, 2), 0.5)), "missing in 1 row"),
+        (lambda: rp.ordinal_log_loss([1, None, 2], np.full((3, 2), 0.5)), "1 in outcome"),
         (lambda: rp.proportional_odds("age ~ s100b", rp.load_dataset("aSAH").assign(age=range(113))), "113 levels"),
         (lambda: rp.proportional_odds("wfns ~ age - 1", rp.load_dataset("aSAH")), "cannot be left out"),
     ],

@@ -75,7 +75,7 @@ def test_failed_and_separated_replicates_are_counted_and_shown(pbc):
     drawn = [np.isin([0, 1], stream.indices(312, replace=True)).sum() for _ in range(30)]
     with pytest.warns(rp.RparityWarning) as caught:
         result = rp.validate(FITS["logistic"](data, "age + rare"), n_boot=30, seed=1)
-    assert (result.n_failed, result.n_separated, len(caught)) == (drawn.count(0), drawn.count(1), 2)
+    assert (result.n_failed, result.n_diverging, len(caught)) == (drawn.count(0), drawn.count(1), 2)
     assert set(result.to_frame().n) == {30 - drawn.count(0)}
     assert f"{drawn.count(0)}  a term is constant" in repr(result)
     assert f"were kept: {drawn.count(1)}" in repr(result)
@@ -86,7 +86,7 @@ def test_a_fit_that_cph_stops_early_is_not_called_separated():
     fit = rp.cox(formula, rp.load_dataset("gbsg"), like="cph")
     result = rp.validate(fit, seed=1)
     assert any(fit.refit(block.training).diverging.any() for block in result.plan.blocks())
-    assert result.n_separated == 0
+    assert result.n_diverging == 0
 
 
 def test_a_cox_model_left_with_no_term_has_no_slope(pbc):
