@@ -15,7 +15,7 @@ from scipy import special
 import pyimpl as rp
 from benchmarks.harness import Benchmark
 from conformance.cases.evaluation.adnex import ADNEX
-from conformance.cases.evaluation.risks import MEASURES_IN_R
+from conformance.cases.r_code import MEASURES_IN_R
 from pyimpl.evaluation.pictures import Picture
 
 _FOLDER = os.environ.get("RPARITY_DATA_DIR")

@@ -8,8 +8,8 @@ from scipy import special
 
 import pyimpl as rp
 from benchmarks.harness import Benchmark
-from conformance.cases.updating.cohorts import ASAP, BREAST, breast_model
-from conformance.cases.updating.ladders import COX_IN_R, LOGISTIC_IN_R, WORDED_LIVER
+from conformance.cases.updating.datasets import ASAP, BREAST, WORDED_LIVER, breast_model
+from conformance.cases.updating.update_ladder import COX_IN_R, LOGISTIC_IN_R
 
 _TERMS = " + ".join(f"x{k}" for k in range(10))
 

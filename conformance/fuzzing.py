@@ -14,8 +14,7 @@ from typing import Any
 import pandas as pd
 
 from conformance.case import Case
-from conformance.cases.strategies import RESAMPLED, resamples
-from conformance.data import Data, data_hash
+from conformance.data import data_hash
 from conformance.golden import Golden
 from conformance.runner import describe_error, source_file
 from conformance.tolerance import EXACT
@@ -67,9 +66,7 @@ def plan(cases: list[Case], examples: int) -> list[tuple[Case, int]]:
     """Share `examples` among the cases of each family that can take generated data."""
     shares = []
     for family in dict.fromkeys(map(family_of, cases)):
-        chosen = [
-            case for case in cases if family_of(case) == family and (case.strategy or case.id.startswith(RESAMPLED))
-        ]
+        chosen = [case for case in cases if family_of(case) == family and case.strategy]
         shares += [(case, len(range(i, examples, len(chosen)))) for i, case in enumerate(chosen[:examples])]
     return shares
 
@@ -79,6 +76,7 @@ def fuzz_case(case: Case, r: RSession, examples: int, seed: int) -> Campaign:
     import_extra("hypothesis", "fuzz", "Fuzzing")
     import hypothesis
 
+    assert case.strategy is not None
     campaign, versions, seen = Campaign(case), r.versions(case.packages), set()
 
     @hypothesis.seed(seed)
@@ -90,7 +88,7 @@ def fuzz_case(case: Case, r: RSession, examples: int, seed: int) -> Campaign:
         derandomize=False,
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    @hypothesis.given(_strategy(case))
+    @hypothesis.given(case.strategy())
     def run(data: pd.DataFrame) -> None:
         # Different draws can build the same table, which must not count twice.
         hypothesis.assume((digest := data_hash(data)) not in seen)
@@ -152,13 +150,6 @@ def save_failure(case: Case, failure: Example, folder: Path) -> Path:
 
 class _Stop(BaseException):
     """Carries an error that is no finding, such as a missing R, past hypothesis."""
-
-
-def _strategy(case: Case) -> Any:
-    if case.strategy:
-        return case.strategy()
-    assert isinstance(case.data, Data)
-    return resamples(case.data.load())
 
 
 def _shrunk(failure: Example, attempt: Callable[[pd.DataFrame], Example]) -> Example:

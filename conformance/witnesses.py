@@ -147,7 +147,7 @@ WITNESSES = [
     Witness(
         "lifelines",
         "Cox coefficient, status coded 1/2",
-        ("cox/awkward-status-coded-1-2",),
+        ("cox/status-coded-1-2",),
         "coef",
         _lifelines_one_term,
         partial(_lifelines_one_term, prepare=lambda data: data.assign(status=data.status - 1)),

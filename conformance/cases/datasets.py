@@ -20,6 +20,10 @@ def with_columns(data: Data, **columns: Any) -> Data:
     )
 
 
+def first(data: Data, n: int) -> Data:
+    return Data(f"the first {n} rows of {data.description}", lambda: data.load().head(n))
+
+
 def _pbc_trial() -> pd.DataFrame:
     trial = rp.load_dataset("pbc").head(312)
     return trial.assign(death=(trial["status"] == 2).astype(int))
@@ -45,6 +49,9 @@ PBC_BINARY = Data("the 232 trial patients of pbc whose status at day 2000 is kno
 PBC_TIED = Data("the pbc trial with 12 distinct times and coarse predictors", lambda: _tied(_pbc_trial()))
 PBC_BINARY_TIED = Data("the 232 patients of pbc with coarse predictors", lambda: _tied(_pbc_binary()))
 
+PBC_AND_TIED: dict[str, dict[str, Any]] = {"pbc": {}, "tied": {"case": {"data": PBC_TIED}}}
+"""Variants for a case whose data are PBC."""
+
 # fmt: off
 TWENTY = Data.of(
     "20 invented rows with a binary outcome",
@@ -68,5 +75,12 @@ SIX_TIMES = Data.of(
     x=[3, 2, 1, 3, 1, 2, 0, 2, 0, 3, 1, 1, 2, 1, 0, 3, 1, 0, 2, 1, 0, 0, 2, 1],
 )
 # fmt: on
+
+SEPARATED = with_columns(TWENTY, y=[0] * 10 + [1] * 10)
+NO_EVENTS_IN_G = with_columns(UNTIED, g=lambda data: ((data.time > 20) & (data.status == 0)).astype(int))
+NEAR_EQUAL = with_columns(
+    SIX_TIMES,
+    time=[0.1] * 3 + [0.2] * 4 + [0.3] * 2 + [3 * 0.1] * 3 + [0.4] * 4 + [0.5] * 4 + [0.6] + [6 * 0.1] * 3,
+)
 
 TUTORIAL = "A published tutorial's output of nricens on the pbc trial"

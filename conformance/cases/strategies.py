@@ -1,44 +1,18 @@
-"""Generated data with the columns of the pbc trial. hypothesis is imported only when one is asked for."""
+"""Generated data, for fuzzing. hypothesis is imported only when one is asked for."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-# Cases with no strategy of their own that hold for resamples of their data, by the start of their ids. Others assume
-# something that a resample loses, such as no ties, or take R too long.
-RESAMPLED = (
-    "calibrate/lowess-pbc",
-    "dynamic-models/dma-false",
-    "estimators-hazard/absolute-risk-aalen-tied",
-    "estimators-hazard/absolute-risk-cox-tied",
-    "estimators-hazard/heagerty-zheng-constant",
-    "formulas/dot-and-backticks",
-    "formulas/reference-level-of-text",
-    "formulas/terms-",
-    "idi/improve-prob",
-    "inputs/competing-risks",
-    "interval-roc/survreg-weibull",
-    "meta-models/averaged",
-    "nri/improve-prob",
-    "pool-jointly/model-coefficients",
-    "published-models/asap",
-    "published-models/cox-from-its-parts",
-    "published-models/splines-factors-interactions",
-    "sample-size/pilot-risks",
-    "shrinkage/logistic",
-    "survival-utility/two-models",
-    "time-roc-extensions/combined-logistic-tied",
-    "time-roc-extensions/weights",
-    "update-cox/kaplan-meier-and-means",
-    "update-cox/strata-and-ties-efron",
-)
+from conformance.data import Data
 
 
 def trials() -> Any:
     """Cohorts that are tiny or large, lightly or heavily censored, with times distinct, tied or nearly tied.
 
-    In some, bilirubin spans so many orders of magnitude that risks come close to 0 and 1.
+    They have the columns of the pbc trial. In some, bilirubin is so spread that risks come close to 0 and 1.
     """
     from hypothesis import strategies as st
 
@@ -53,18 +27,24 @@ def trials() -> Any:
     )
 
 
-def resamples(data: pd.DataFrame) -> Any:
+def resamples(data: Data) -> Callable[[], Any]:
     """Rows of `data`, drawn with replacement: ties in every column, and few events when the sample is small."""
-    from hypothesis import strategies as st
 
-    return st.builds(
-        lambda seed, n: data.sample(n, replace=True, random_state=np.random.default_rng([seed, n]), ignore_index=True),
-        seed=st.integers(0, 2**32 - 1),
-        n=st.integers(min(40, len(data)), min(300, len(data))) | st.integers(4, min(300, len(data))),
-    )
+    def strategy() -> Any:
+        from hypothesis import strategies as st
+
+        rows = data.load()
+        most = min(300, len(rows))
+
+        def draw(seed: int, n: int) -> pd.DataFrame:
+            return rows.sample(n, replace=True, random_state=np.random.default_rng([seed, n]), ignore_index=True)
+
+        return st.builds(draw, st.integers(0, 2**32 - 1), st.integers(min(40, most), most) | st.integers(4, most))
+
+    return strategy
 
 
-def _trial(seed: int, n: int, grid: int, censoring: int, jitter: bool, spread: int = 1) -> pd.DataFrame:
+def _trial(seed: int, n: int, grid: int, censoring: int, jitter: bool, spread: int) -> pd.DataFrame:
     # hypothesis often keeps the seed and varies the rest, which should give other patients too.
     rng = np.random.default_rng([seed, n, grid, censoring, jitter, spread])
     age, bili, albumin, protime = rng.normal([50, 0.5, 3.5, 10.5], [10, spread, 0.4, 1], (n, 4)).round(1).T

@@ -1,6 +1,7 @@
 """Every case, replayed and live; and the rules that the set of cases must keep."""
 
 import ast
+import dataclasses
 import inspect
 from collections import defaultdict
 
@@ -10,12 +11,13 @@ import pyimpl
 from conformance.case import Evidence
 from conformance.catalogue import GOLDENS, builtin_cases
 from conformance.data import OutsideData
-from conformance.runner import run_case
+from conformance.runner import run_against, run_case
 from conformance.scope import cran_packages
 from conformance.verdict import Verdict
 from rbridge.environment import pins
 
 CASES = builtin_cases()
+BY_ID = {case.id: case for case in CASES}
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 
 # Public functions that compute no statistic, and options that change no number.
@@ -23,6 +25,38 @@ NO_STATISTIC = {"show_progress", "read_table"}
 # These are held to their source library in tests/pyimpl/models. A case would need it on every machine that verifies.
 NO_STATISTIC |= {"from_lifelines", "from_sklearn"}
 NO_NUMBER = {"n_jobs"}
+
+# Inputs on which R, or a port of it, is known to go wrong; and the cases that hold us to each.
+HARD_INPUTS = {
+    "cox-heavy-ties": ["cox/heavy-ties-efron", "cox/heavy-ties-breslow"],
+    "cph-does-not-merge-near-equal-times": ["cox/near-equal-times"],
+    "km-horizon-one-ulp-before-event": ["kaplan-meier/horizon-one-ulp-before-event"],
+    "km-at-awkward-horizons": ["kaplan-meier/awkward-horizons", "kaplan-meier/past-follow-up"],
+    "timeroc-horizon-on-event-time": ["time-roc-hard/horizon-on-event-time"],
+    "timeroc-horizon-outside-follow-up": [f"time-roc-hard/outside-follow-up-{horizon}" for horizon in (1, 44, 50)],
+    "nricens-interpolates-baseline-hazard": ["nri/interpolated-baseline"],
+    "cox-centring-skips-binary-columns": ["cox/centring-skips-binary-columns"],
+    "status-coded-1-2": ["cox/status-coded-1-2"],
+    "auto-direction-hides-reversed-model": ["roc/reversed-model-auto", "roc/reversed-model-higher"],
+    "roc-infinite-marker": ["roc/infinite-marker"],
+    "dca-risks-of-0-and-1": ["binary-utility/risks-of-0-and-1"],
+    "nri-risk-exactly-on-cut": ["nri/risk-exactly-on-cut"],
+    "dca-default-grid-misses-equal-risk": ["binary-utility/default-grid"],
+    "roc-one-class": ["roc/one-class"],
+    "valprob-constant-risk-shifts-names": ["binary-calibration/val-prob-constant-risk"],
+    "logistic-complete-separation": ["logistic/separation-glm", "logistic/separation-lrm"],
+    "cox-monotone-likelihood": ["cox/monotone-likelihood-coxph", "cox/monotone-likelihood-cph"],
+    "logistic-column-is-a-sum": ["logistic/column-is-a-sum"],
+    "paired-delong-different-missing-rows": ["roc-comparison/different-missing-rows"],
+    "reference-level-depends-on-locale": ["formulas/reference-level-of-text"],
+    "lrm-fails-on-huge-covariate": ["logistic/huge-covariate"],
+    "nricens-survreg-exponentiates-time": ["nri-weibull/nricens-exponentiates-time"],
+    "dca-marker-converted-to-survival": ["survival-utility/marker-as-probability"],
+    "rms-calibrate-given-a-glm": ["calibrate/like-glm"],
+    "km-median-on-a-final-plateau": ["kaplan-meier/median-on-a-final-plateau"],
+    "unpaired-delong-uses-t": ["roc-comparison/unpaired-uses-t"],
+    "calibration-intercept-has-two-meanings": ["binary-measures/two-intercepts", "binary-calibration/val-prob-small"],
+}
 
 
 def check(case, data_dir, r=None):
@@ -43,6 +77,18 @@ def test_live(case, data_dir, r):
     if absent := needed and sorted(set(needed) - set(r.versions(needed))):
         pytest.skip(f"{case.id} was replayed, not run live: R lacks {', '.join(absent)}")
     check(case, data_dir, r)
+
+
+def test_every_hard_input_has_its_cases():
+    assert [name for name, ids in HARD_INPUTS.items() if not set(ids) <= BY_ID.keys()] == []
+
+
+def test_a_glm_handed_to_rms_calibrate_is_no_pass(r):
+    case = BY_ID["calibrate/like-glm"]
+    given_a_glm = dataclasses.replace(case, r=case.r.replace("lrm(y ~ x,", "glm(y ~ x, binomial,"))
+    result = run_against(given_a_glm, None, r=r)
+    assert result.verdict is Verdict.NOT_RUN
+    assert "fit must be from lrm or ols" in result.judgement.reason
 
 
 def uncovered(cases):
@@ -83,7 +129,7 @@ def test_each_subject_has_a_closed_form():
 
 def test_no_golden_is_left_without_its_case():
     recorded = {path.relative_to(GOLDENS).as_posix().removesuffix(".json") for path in GOLDENS.rglob("*.json")}
-    assert recorded == {case.id for case in CASES}
+    assert recorded == BY_ID.keys()
 
 
 def test_cases_use_only_pinned_packages():

@@ -1,1 +1,1 @@
-"""Cases for the random stream, the data sets and Surv."""
+"""Cases for pyimpl.core."""

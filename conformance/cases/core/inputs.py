@@ -5,6 +5,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Evidence, Refusal, case
 from conformance.cases.datasets import PBC
+from conformance.cases.strategies import resamples
 from conformance.data import NO_DATA, Data
 from conformance.tolerance import EXACT
 
@@ -53,6 +54,7 @@ def near_equal_times(data: pd.DataFrame) -> object:
 @case(
     requirement=SURV,
     data=PBC,
+    strategy=resamples(PBC),
     evidence=Evidence.CLOSED_FORM,
     tolerance=EXACT,
     r="list(status = c(0, 2, 1)[data$status + 1], from_text = c(0, 2, 1)[data$status + 1])",

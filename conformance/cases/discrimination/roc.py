@@ -7,8 +7,8 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
-from conformance.cases.datasets import TWENTY, shipped, with_columns
-from conformance.cases.discrimination.markers import ASAH, TIED, markers, on_each
+from conformance.cases.datasets import TWENTY, first, shipped, with_columns
+from conformance.cases.discrimination.datasets import ASAH, BACKWARDS, TIED, markers, on_each
 from conformance.data import Data
 from conformance.tolerance import EXACT
 
@@ -190,16 +190,16 @@ def seven_rows(data: pd.DataFrame) -> object:
 
 @case(
     requirement=HARD,
-    data=with_columns(TWENTY, x=lambda data: -data.x),
+    data=BACKWARDS,
     variants=each("direction", "auto", "higher"),
     r="""
-        curve <- pROC::roc(data$y, data$x, direction = c(auto = "auto", higher = "<")[[direction]], quiet = TRUE)
+        curve <- pROC::roc(data$y, data$p, direction = c(auto = "auto", higher = "<")[[direction]], quiet = TRUE)
         list(auc = as.numeric(pROC::ci.auc(curve)), flipped = curve$direction == ">")
     """,
 )
 def reversed_model(data: pd.DataFrame, direction: Any) -> object:
     """A model that ranks patients backwards has an AUC of 0.29. pROC's default direction reports 0.71."""
-    curve = rp.roc(data.y, data.x, direction=direction)
+    curve = rp.roc(data.y, data.p, direction=direction)
     return {"auc": [curve.auc.lower, curve.auc.value, curve.auc.upper], "flipped": curve.direction == "lower"}
 
 
@@ -216,7 +216,7 @@ def infinite_marker(data: pd.DataFrame) -> object:
 
 @case(
     requirement=HARD,
-    data=with_columns(TWENTY, y=1),
+    data=with_columns(first(TWENTY, 10), y=1),
     refusal=Refusal("one class only", "No AUC exists without both events and non-events."),
     r="list(auc = as.numeric(pROC::roc(data$y, data$x, quiet = TRUE)$auc))",
 )

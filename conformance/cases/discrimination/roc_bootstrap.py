@@ -7,7 +7,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, case
 from conformance.cases.datasets import TWENTY, with_columns
-from conformance.cases.discrimination.markers import ASAH, PBC_MARKERS, TIED, markers, on_each
+from conformance.cases.discrimination.datasets import ASAH, PBC_MARKERS, TIED, markers, on_each
 
 SAME_SEED = "Bootstrap intervals are identical to pROC's for the same seed"
 

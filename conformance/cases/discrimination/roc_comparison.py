@@ -8,7 +8,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import case, each
 from conformance.cases.datasets import TWENTY, shipped, with_columns
-from conformance.cases.discrimination.markers import ASAH, NEARLY_TIED, PBC_MARKERS, TIED, markers, on_each
+from conformance.cases.discrimination.datasets import ASAH, NEARLY_TIED, PBC_MARKERS, TIED, markers, on_each
 from conformance.data import Data
 
 DELONG = "DeLong's tests and covariance equal pROC's, paired and unpaired"

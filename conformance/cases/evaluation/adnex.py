@@ -4,12 +4,13 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Evidence, Published, case
-from conformance.cases.evaluation.risks import LIMITS, MEASURES_IN_R
+from conformance.cases.r_code import MEASURES_IN_R, in_r
 from conformance.data import OutsideData
 from conformance.tolerance import ARITHMETIC
 
 PAPER = "Van Calster et al., Lancet Digital Health 2025, 100916"
 REQUIREMENT = "With seed 2345, evaluate gives all 34 estimates and 68 limits of the ADNEX validation"
+LIMITS = ["estimate", "lower", "upper"]
 
 ADNEX = OutsideData(
     "the 894 women of the ADNEX validation; y is malignancy",
@@ -89,15 +90,17 @@ def _figures(rows: dict[str, str]) -> dict[str, list[str]]:
             _figures(_PRINTED),
         ),
     ],
-    r=MEASURES_IN_R
-    + """
+    r=in_r(
+        MEASURES_IN_R,
+        """
         table <- with_limits(function(i) measures(data$y[i], data$p[i], 0.1), nrow(data), 1000, 2345)
         apply(table, 1, as.list)
-    """,
+        """,
+    ),
 )
 def table(data: pd.DataFrame) -> object:
     """Every measure at a threshold of 10%, with limits from 1,000 resamples."""
-    return rp.evaluate(data["y"], data["p"], threshold=0.1, seed=2345).to_frame()[LIMITS].to_dict("index")
+    return rp.evaluate(data.y, data.p, threshold=0.1, seed=2345).to_frame()[LIMITS].to_dict("index")
 
 
 @case(
@@ -113,6 +116,6 @@ def table(data: pd.DataFrame) -> object:
 )
 def counts_and_curve(data: pd.DataFrame) -> object:
     """The two-by-two table at 10%, and the calibration curve with its standard errors."""
-    cells = rp.classification_curve(data["y"], data["p"], thresholds=0.1).to_frame()
-    curve = rp.calibration_curve(data["y"], data["p"], at=[k / 10 for k in range(1, 10)]).to_frame()
+    cells = rp.classification_curve(data.y, data.p, thresholds=0.1).to_frame()
+    curve = rp.calibration_curve(data.y, data.p, at=[k / 10 for k in range(1, 10)]).to_frame()
     return dict(cells[["tp", "fp", "tn", "fn"]]) | dict(curve[["observed", "se"]])

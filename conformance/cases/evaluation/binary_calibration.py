@@ -6,7 +6,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, case, each
 from conformance.cases.datasets import TWENTY, with_columns
-from conformance.cases.evaluation.risks import EXTREME, LABELLED, ROUNDED, SCORED, TOO_LOW, UNTIED_AND_TIED
+from conformance.cases.evaluation.datasets import EXTREME, LABELLED, ROUNDED, SCORED, TOO_LOW, UNTIED_AND_TIED
 from conformance.data import Data
 
 CURVES = "calibration_curve equals glm with rms::rcs, and grouped proportions"
@@ -27,9 +27,7 @@ VAL_PROB = "val_prob equals rms::val.prob wherever that is right"
 )
 def spline(data: pd.DataFrame, knots: int) -> object:
     """A restricted cubic spline of logit risk, with 90% Wald limits."""
-    curve = rp.calibration_curve(
-        data["y"], data["p"], method="spline", n_knots=knots, at=np.arange(1, 10) / 10, level=0.9
-    )
+    curve = rp.calibration_curve(data.y, data.p, method="spline", n_knots=knots, at=np.arange(1, 10) / 10, level=0.9)
     return curve.to_frame()[["observed", "lower", "upper"]]
 
 
@@ -50,9 +48,7 @@ def spline(data: pd.DataFrame, knots: int) -> object:
 )
 def grouped(data: pd.DataFrame, groups: int) -> object:
     """Proportions with Wilson's limits. The outcome is text, and some risks are missing."""
-    curve = rp.calibration_curve(
-        data["y"], data["p"], method="groups", n_groups=groups, positive="dead", nan_policy="omit"
-    )
+    curve = rp.calibration_curve(data.y, data.p, method="groups", n_groups=groups, positive="dead", nan_policy="omit")
     return curve.to_frame()
 
 
@@ -70,13 +66,13 @@ def grouped(data: pd.DataFrame, groups: int) -> object:
 )
 def hosmer_lemeshow(data: pd.DataFrame, groups: int) -> object:
     """The test, for a model fitted to these rows or elsewhere, and the ECE over the same deciles."""
-    test = rp.hosmer_lemeshow(data["y"], data["p"], n_groups=groups)
+    test = rp.hosmer_lemeshow(data.y, data.p, n_groups=groups)
     return {
         "statistic": test.statistic,
         "df": test.df,
         "p_value": test.p_value,
-        "external": rp.hosmer_lemeshow(data["y"], data["p"], n_groups=groups, external=True).p_value,
-        "ece": rp.evaluate(data["y"], data["p"], measures="ece", n_boot=0)["ece"].value,
+        "external": rp.hosmer_lemeshow(data.y, data.p, n_groups=groups, external=True).p_value,
+        "ece": rp.evaluate(data.y, data.p, measures="ece", n_boot=0)["ece"].value,
     }
 
 
@@ -92,8 +88,8 @@ def hosmer_lemeshow(data: pd.DataFrame, groups: int) -> object:
 def two_risks(data: pd.DataFrame) -> object:
     """Both tests, by hand."""
     return {
-        "hosmer_lemeshow": rp.hosmer_lemeshow(data["y"], data["p"], external=True).statistic,
-        "spiegelhalter": rp.spiegelhalter(data["y"], data["p"]).statistic,
+        "hosmer_lemeshow": rp.hosmer_lemeshow(data.y, data.p, external=True).statistic,
+        "spiegelhalter": rp.spiegelhalter(data.y, data.p).statistic,
     }
 
 
@@ -105,7 +101,7 @@ def two_risks(data: pd.DataFrame) -> object:
 )
 def val_prob(data: pd.DataFrame) -> object:
     """All 18 statistics."""
-    return rp.val_prob(data["y"], data["p"]).statistics
+    return rp.val_prob(data.y, data.p).statistics
 
 
 @case(
@@ -120,7 +116,7 @@ def val_prob(data: pd.DataFrame) -> object:
 )
 def labelled(data: pd.DataFrame) -> object:
     """The outcome is text, and some risks are missing."""
-    y, p = data["y"], data["p"]
+    y, p = data.y, data.p
     z = rp.spiegelhalter(y, p, positive="dead", nan_policy="omit")
     return {
         "eavg": rp.val_prob(y, p, positive="dead", nan_policy="omit")["Eavg"],
@@ -145,7 +141,7 @@ def labelled(data: pd.DataFrame) -> object:
 )
 def val_prob_risks_of_0_and_1(data: pd.DataFrame) -> object:
     """An event with a risk of 0, and a non-event with a risk of 1."""
-    result = rp.val_prob(data["y"], data["p"])
+    result = rp.val_prob(data.y, data.p)
     return {"c_index": result["C (ROC)"], "others": result.statistics[["Brier", "Emax", "E90", "Eavg", "S:z"]]}
 
 
@@ -167,6 +163,6 @@ def val_prob_risks_of_0_and_1(data: pd.DataFrame) -> object:
 )
 def val_prob_constant_risk(data: pd.DataFrame) -> object:
     """Everyone has the same risk."""
-    result = rp.val_prob(data["y"], data["p"])
+    result = rp.val_prob(data.y, data.p)
     others = result.statistics[["C (ROC)", "U", "U:p", "Brier", "Intercept", "Eavg"]]
     return {"z": result["S:z"], "p_value": result["S:p"], "others": others}

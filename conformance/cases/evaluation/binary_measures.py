@@ -5,18 +5,17 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case
 from conformance.cases.datasets import TWENTY, with_columns
-from conformance.cases.evaluation.risks import (
+from conformance.cases.evaluation.datasets import (
     CENTRES,
     EXTREME,
     FOUR_RISKS,
     LABELLED,
-    LIMITS,
-    MEASURES_IN_R,
     ROUNDED,
     SCORED,
     TOO_LOW,
     UNTIED_AND_TIED,
 )
+from conformance.cases.r_code import MEASURES_IN_R, in_r
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
 
@@ -49,7 +48,7 @@ def packages(data: pd.DataFrame) -> object:
     """The measures that pROC, PRROC, rms, glm and loess compute themselves."""
     names = ["auroc", "auprc", "pauroc", "calibration_intercept", "calibration_slope", "ici", "loglik", "brier"]
     names += ["r2_nagelkerke", "accuracy", "sensitivity", "specificity", "ppv", "npv"]
-    result = rp.evaluate(data["y"], data["p"], threshold=0.2, measures=names, n_boot=0)
+    result = rp.evaluate(data.y, data.p, threshold=0.2, measures=names, n_boot=0)
     return result.to_frame()["estimate"].to_dict()
 
 
@@ -62,29 +61,32 @@ def packages(data: pd.DataFrame) -> object:
         "tied": {"threshold": 0.275, "level": 0.9, "case": {"data": ROUNDED}},
         "high-threshold": {"threshold": 0.7, "level": 0.95},
     },
-    r=MEASURES_IN_R
-    + """
-        with_limits(function(i) measures(data$y[i], data$p[i], threshold), nrow(data), 50, 11, level)
-    """,
+    r=in_r(
+        MEASURES_IN_R, "with_limits(function(i) measures(data$y[i], data$p[i], threshold), nrow(data), 50, 11, level)"
+    ),
 )
 def bootstrap(data: pd.DataFrame, threshold: float, level: float) -> object:
     """All 34 rows with their limits. In the tied data some risks equal the threshold."""
-    return rp.evaluate(data["y"], data["p"], threshold=threshold, n_boot=50, seed=11, level=level).to_frame()[LIMITS]
+    return rp.evaluate(data.y, data.p, threshold=threshold, n_boot=50, seed=11, level=level).to_frame()[
+        ["estimate", "lower", "upper"]
+    ]
 
 
 @case(
     requirement=TABLE,
     data=LABELLED,
     evidence=Evidence.TRANSCRIPTION,
-    r=MEASURES_IN_R
-    + """
+    r=in_r(
+        MEASURES_IN_R,
+        """
         complete <- na.omit(data)
         head(measures(as.numeric(complete$y == "dead"), complete$p, 0.5), 19)
-    """,
+        """,
+    ),
 )
 def no_threshold(data: pd.DataFrame) -> object:
     """Without a threshold there are 19 rows. The outcome is text, and some risks are missing."""
-    return rp.evaluate(data["y"], data["p"], n_boot=0, positive="dead", nan_policy="omit").to_frame()["estimate"]
+    return rp.evaluate(data.y, data.p, n_boot=0, positive="dead", nan_policy="omit").to_frame()["estimate"]
 
 
 @case(
@@ -103,23 +105,25 @@ def six_rows(data: pd.DataFrame) -> object:
     """Tied risks, one of them on the threshold, and two thresholds with the same least cost."""
     names = ["auroc", "auprc", "average_precision", "pauroc", "oe_ratio", "ici", "brier", "dor", "kappa", "mcc"]
     names += ["net_benefit", "expected_cost", "expected_cost_threshold"]
-    return rp.evaluate(data["y"], data["p"], threshold=0.5, measures=names, n_boot=0).to_frame()["estimate"]
+    return rp.evaluate(data.y, data.p, threshold=0.5, measures=names, n_boot=0).to_frame()["estimate"]
 
 
 @case(
     requirement=SEVERAL,
     data=SCORED,
     evidence=Evidence.TRANSCRIPTION,
-    r=MEASURES_IN_R
-    + """
+    r=in_r(
+        MEASURES_IN_R,
+        """
         gain <- function(i) measures(data$y[i], data$p[i], 0.2) - measures(data$y[i], data$old[i], 0.2)
         with_limits(gain, nrow(data), 30, 5)
-    """,
+        """,
+    ),
 )
 def paired_differences(data: pd.DataFrame) -> object:
     """A new model less an old one, both scored on each resample."""
-    result = rp.evaluate(data["y"], {"old": data["old"], "new": data["p"]}, threshold=0.2, n_boot=30, seed=5)
-    return result.difference("new", "old")[LIMITS]
+    result = rp.evaluate(data.y, {"old": data.old, "new": data.p}, threshold=0.2, n_boot=30, seed=5)
+    return result.difference("new", "old")[["estimate", "lower", "upper"]]
 
 
 @case(
@@ -147,7 +151,7 @@ def paired_differences(data: pd.DataFrame) -> object:
 )
 def centres(data: pd.DataFrame) -> object:
     """Four measures by centre, each with its summary, prediction interval and meta-regression."""
-    result = rp.evaluate(data["y"], data["p"], by=data["centre"], n_boot=0)
+    result = rp.evaluate(data.y, data.p, by=data.centre, n_boot=0)
     answer = {}
     for measure in ("auroc", "oe_ratio", "calibration_intercept", "calibration_slope"):
         pooled = result.pool(measure, test="knha", like="metafor")
@@ -171,8 +175,8 @@ def centres(data: pd.DataFrame) -> object:
 def two_intercepts(data: pd.DataFrame) -> object:
     """Calibration in the large fixes the slope at 1, and val.prob's intercept does not."""
     return {
-        "in_the_large": rp.evaluate(data["y"], data["p"], n_boot=0)["calibration_intercept"].value,
-        "with_the_slope": rp.val_prob(data["y"], data["p"])["Intercept"],
+        "in_the_large": rp.evaluate(data.y, data.p, n_boot=0)["calibration_intercept"].value,
+        "with_the_slope": rp.val_prob(data.y, data.p)["Intercept"],
     }
 
 
@@ -187,7 +191,7 @@ def two_intercepts(data: pd.DataFrame) -> object:
 )
 def four_risks(data: pd.DataFrame) -> object:
     """With too few distinct risks to smooth, each has its observed proportion."""
-    return rp.evaluate(data["y"], data["p"], measures=["eci", "ici"], n_boot=0).to_frame()["estimate"]
+    return rp.evaluate(data.y, data.p, measures=["eci", "ici"], n_boot=0).to_frame()["estimate"]
 
 
 @case(
@@ -201,7 +205,7 @@ def four_risks(data: pd.DataFrame) -> object:
 )
 def risks_of_0_and_1(data: pd.DataFrame) -> object:
     """Such rows are kept, and what needs their logit has no value."""
-    result = rp.evaluate(data["y"], data["p"], measures=["auroc", "ici", "calibration_slope"], n_boot=0)
+    result = rp.evaluate(data.y, data.p, measures=["auroc", "ici", "calibration_slope"], n_boot=0)
     return result.to_frame()["estimate"].to_dict()
 
 
@@ -221,7 +225,7 @@ def risks_of_0_and_1(data: pd.DataFrame) -> object:
 )
 def runaway_intercept(data: pd.DataFrame) -> object:
     """The calibration intercept of a grossly overconfident model."""
-    return {"intercept": rp.evaluate(data["y"], data["p"], n_boot=0)["calibration_intercept"].value}
+    return {"intercept": rp.evaluate(data.y, data.p, n_boot=0)["calibration_intercept"].value}
 
 
 @case(
@@ -232,4 +236,4 @@ def runaway_intercept(data: pd.DataFrame) -> object:
 )
 def one_class(data: pd.DataFrame) -> object:
     """No one has the event."""
-    return rp.evaluate(data["y"], data["p"]).to_frame()
+    return rp.evaluate(data.y, data.p).to_frame()

@@ -6,7 +6,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, case
 from conformance.cases.datasets import PBC, with_columns
-from conformance.cases.evaluation.risks import EXTREME, LABELLED, ON_THE_GRID, ROUNDED, SCORED, UNTIED_AND_TIED
+from conformance.cases.evaluation.datasets import EXTREME, LABELLED, ON_THE_GRID, ROUNDED, SCORED, UNTIED_AND_TIED
 
 DCURVES = "decision_curve equals dcurves::dca wherever that is right"
 BY_THRESHOLD = "Expected cost, classification by threshold and the distribution of risks equal R's"
@@ -30,7 +30,7 @@ BY_THRESHOLD = "Expected cost, classification by threshold and the distribution 
 )
 def decision_curve(data: pd.DataFrame) -> object:
     """Net benefit on each scale. In the tied data some risks equal a threshold."""
-    return rp.decision_curve(data["y"], data["p"], thresholds=[*np.arange(13) * 3 / 40, 0.99]).to_frame()
+    return rp.decision_curve(data.y, data.p, thresholds=[*np.arange(13) * 3 / 40, 0.99]).to_frame()
 
 
 @case(
@@ -45,7 +45,7 @@ def decision_curve(data: pd.DataFrame) -> object:
 def harm_and_prevalence(data: pd.DataFrame) -> object:
     """Two models in a case-control sample, one of which needs a harmful test."""
     table = rp.decision_curve(
-        data["y"],
+        data.y,
         data[["old", "p"]],
         thresholds=np.arange(1, 7) / 20,
         harm={"p": 0.01},
@@ -67,7 +67,7 @@ def harm_and_prevalence(data: pd.DataFrame) -> object:
 )
 def risks_of_0_and_1(data: pd.DataFrame) -> object:
     """A risk of 0 is not treated at a threshold of 0, and at a threshold of 1 a false positive has no price."""
-    curve = rp.decision_curve(data["y"], data["p"], thresholds=[0, 0.5, 1])
+    curve = rp.decision_curve(data.y, data.p, thresholds=[0, 0.5, 1])
     return curve.to_frame()[["net_benefit", "treat_all", "treat_none"]]
 
 
@@ -89,7 +89,7 @@ def risks_of_0_and_1(data: pd.DataFrame) -> object:
 )
 def default_grid(data: pd.DataFrame) -> object:
     """Risks that lie on the default thresholds."""
-    return rp.decision_curve(data["y"], data["p"]).to_frame()[["net_benefit"]].reindex([0.35, 0.7])
+    return rp.decision_curve(data.y, data.p).to_frame()[["net_benefit"]].reindex([0.35, 0.7])
 
 
 @case(
@@ -108,12 +108,12 @@ def default_grid(data: pd.DataFrame) -> object:
 )
 def expected_cost(data: pd.DataFrame) -> object:
     """The least cost and its threshold, for each normalised cost of a false negative."""
-    return rp.cost_curve(data["y"], data["p"], costs=np.arange(11) / 10, positive="dead", nan_policy="omit").to_frame()
+    return rp.cost_curve(data.y, data.p, costs=np.arange(11) / 10, positive="dead", nan_policy="omit").to_frame()
 
 
 @case(
     requirement=BY_THRESHOLD,
-    data=with_columns(ROUNDED, y=lambda data: data["y"].map({0: "alive", 1: "dead"}).mask(data.index == 7)),
+    data=with_columns(ROUNDED, y=lambda data: data.y.map({0: "alive", 1: "dead"}).mask(data.index == 7)),
     r="""
         curve <- pROC::roc(data$y, data$p, levels = c("alive", "dead"), direction = "<", quiet = TRUE)
         columns <- c("tp", "fp", "tn", "fn", "sensitivity", "specificity", "ppv", "npv")
@@ -122,7 +122,7 @@ def expected_cost(data: pd.DataFrame) -> object:
 )
 def classification(data: pd.DataFrame) -> object:
     """The two-by-two table and its rates at every distinct risk."""
-    return rp.classification_curve(data["y"], data["p"], positive="dead", nan_policy="omit").to_frame()
+    return rp.classification_curve(data.y, data.p, positive="dead", nan_policy="omit").to_frame()
 
 
 @case(
@@ -135,14 +135,14 @@ def classification(data: pd.DataFrame) -> object:
 )
 def risks_by_outcome(data: pd.DataFrame) -> object:
     """The quartiles and the mean risk in each class."""
-    table = rp.risk_distribution(data["y"], data["p"], positive="dead", nan_policy="omit").to_frame()
+    table = rp.risk_distribution(data.y, data.p, positive="dead", nan_policy="omit").to_frame()
     columns = ["minimum", "lower_quartile", "median", "mean", "upper_quartile", "maximum"]
     return dict(zip(table.index, table[columns].to_numpy(), strict=True))
 
 
 @case(
     requirement=BY_THRESHOLD,
-    data=with_columns(PBC, p=lambda data: data["bili"] / (data["bili"] + 4)),
+    data=with_columns(PBC, p=lambda data: data.bili / (data.bili + 4)),
     r="""
         state <- factor(ifelse(data$time > 2000, 3, data$status), c(3, 2, 1, 0))
         list(n = as.vector(table(state)), median = as.vector(tapply(data$p, state, median)))
@@ -150,5 +150,5 @@ def risks_by_outcome(data: pd.DataFrame) -> object:
 )
 def risks_by_state(data: pd.DataFrame) -> object:
     """With a survival outcome, by the state at the horizon: alive, dead, transplanted, or censored before it."""
-    table = rp.risk_distribution(rp.Surv(data["time"], data["status"], cause=2), data["p"], horizon=2000).to_frame()
+    table = rp.risk_distribution(rp.Surv(data.time, data.status, cause=2), data.p, horizon=2000).to_frame()
     return table[["n", "median"]].reset_index(drop=True)

@@ -1,1 +1,1 @@
-"""Cases for formulas, regression and the Kaplan-Meier curve."""
+"""Cases for pyimpl.fitting."""

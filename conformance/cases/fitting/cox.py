@@ -7,7 +7,18 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Published, Refusal, case, each
-from conformance.cases.datasets import PBC, PBC_TIED, SIX_TIMES, TUTORIAL, UNTIED, shipped, with_columns
+from conformance.cases.datasets import (
+    NEAR_EQUAL,
+    NO_EVENTS_IN_G,
+    PBC,
+    PBC_AND_TIED,
+    PBC_TIED,
+    SIX_TIMES,
+    TUTORIAL,
+    UNTIED,
+    shipped,
+    with_columns,
+)
 from conformance.cases.strategies import trials
 from conformance.data import Data
 
@@ -18,10 +29,6 @@ HARD = "cox is right, or refuses, on hard input"
 
 TIES = each("ties", "efron", "breslow")
 WITH_G = with_columns(UNTIED, g=[0, 1, 1] * 8)
-NEAR_EQUAL = with_columns(
-    SIX_TIMES,
-    time=[0.1] * 3 + [0.2] * 4 + [0.3] * 2 + [3 * 0.1] * 3 + [0.4] * 4 + [0.5] * 4 + [0.6] + [6 * 0.1] * 3,
-)
 
 
 def _printed(coef: str, se: str, z: str) -> dict[str, Any]:
@@ -195,7 +202,7 @@ def no_coefficients(data: pd.DataFrame, terms: str) -> object:
 @case(
     requirement=CPH,
     data=PBC,
-    variants={"pbc": {}, "tied": {"case": {"data": PBC_TIED}}},
+    variants=PBC_AND_TIED,
     r="""
         library(rms)
         fit <- cph(survival::Surv(time, death) ~ rcs(age, 4) + bili + hepato + strat(sex), data)
@@ -288,21 +295,32 @@ def centring_skips_binary_columns(data: pd.DataFrame) -> object:
 
 @case(
     requirement=HARD,
-    data=with_columns(WITH_G, status=lambda data: data.status + 1),
-    variants={
-        "status-coded-1-2": {"terms": "x"},
-        "collinear": {"terms": "x + z + I(x - 2 * z) + g + strata(g)"},
-    },
+    data=with_columns(UNTIED, status=lambda data: data.status + 1),
     r="""
         library(survival)
-        fit <- coxph(as.formula(paste("Surv(time, status) ~", terms)), data)
-        list(events = fit$nevent, coef = coef(fit), se = sqrt(diag(vcov(fit))) + 0 * coef(fit))
+        fit <- coxph(Surv(time, status) ~ x, data)
+        list(events = fit$nevent, coef = coef(fit), se = sqrt(diag(vcov(fit))))
     """,
 )
-def awkward(data: pd.DataFrame, terms: str) -> object:
-    """Status 1/2 is censored/event. A term that is a sum of others, or constant in each stratum, is missing."""
-    fit = rp.cox(f"Surv(time, status) ~ {terms}", data)
+def status_coded_1_2(data: pd.DataFrame) -> object:
+    """Status 1/2 is censored/event."""
+    fit = rp.cox("Surv(time, status) ~ x", data)
     return {"events": fit.n_events, "coef": fit.coef, "se": fit.se}
+
+
+@case(
+    requirement=HARD,
+    data=WITH_G,
+    r="""
+        library(survival)
+        fit <- coxph(Surv(time, status) ~ x + z + I(x - 2 * z) + g + strata(g), data)
+        list(coef = coef(fit), se = sqrt(diag(vcov(fit))) + 0 * coef(fit))
+    """,
+)
+def collinear(data: pd.DataFrame) -> object:
+    """A term that is a sum of others, or constant in each stratum, is missing."""
+    fit = rp.cox("Surv(time, status) ~ x + z + I(x - 2 * z) + g + strata(g)", data)
+    return {"coef": fit.coef, "se": fit.se}
 
 
 @case(
@@ -326,7 +344,7 @@ def near_equal_times(data: pd.DataFrame) -> object:
 
 @case(
     requirement=HARD,
-    data=with_columns(UNTIED, g=lambda data: ((data.time > 20) & (data.status == 0)).astype(int)),
+    data=NO_EVENTS_IN_G,
     variants=each("like", "coxph", "cph"),
     refusal=Refusal(
         "'g' is infinite", "The coefficient is minus infinity. coxph warns and gives -20, and cph gives -8."

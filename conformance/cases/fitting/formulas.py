@@ -5,10 +5,20 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Evidence, case
 from conformance.cases.datasets import PBC_BINARY, TWENTY, with_columns
+from conformance.cases.strategies import resamples
 from conformance.data import Data
 from conformance.tolerance import EXACT
 
 FORMULAS = "A formula gives R's terms, names and treatment contrasts"
+
+WITH_COPPER = Data(
+    f"{PBC_BINARY.description}; less those with no copper", lambda: PBC_BINARY.load().dropna(subset="copper")
+)
+AWKWARD_NAMES = Data(
+    "pbc with awkward column names",
+    lambda: PBC_BINARY.load()[["y", "bili", "age", "albumin"]].set_axis(["y", "PIVKA-II", "âge", "in"], axis=1),
+)
+ARMS = with_columns(TWENTY, arm=["active", "Placebo", "boosted"] * 6 + ["Placebo", "active"])
 
 TERMS = {
     "transforms": "log(bili+1) + I(age^2/1e3) + sqrt(copper) + I(-(albumin-3)^2) + pmin(protime, 11.5) + alk.phos",
@@ -25,7 +35,8 @@ TERMS = {
 
 @case(
     requirement=FORMULAS,
-    data=Data(PBC_BINARY.description, lambda: PBC_BINARY.load().dropna(subset="copper")),
+    data=WITH_COPPER,
+    strategy=resamples(WITH_COPPER),
     variants={name: {"formula": f"y ~ {terms}"} for name, terms in TERMS.items()},
     tolerances={"names": EXACT},
     r="""
@@ -42,10 +53,8 @@ def terms(data: pd.DataFrame, formula: str) -> object:
 
 @case(
     requirement=FORMULAS,
-    data=Data(
-        "pbc with awkward column names",
-        lambda: PBC_BINARY.load()[["y", "bili", "age", "albumin"]].set_axis(["y", "PIVKA-II", "âge", "in"], axis=1),
-    ),
+    data=AWKWARD_NAMES,
+    strategy=resamples(AWKWARD_NAMES),
     r="list(coef = coef(glm(y ~ . + log(`PIVKA-II`), binomial, data)))",
 )
 def dot_and_backticks(data: pd.DataFrame) -> object:
@@ -55,17 +64,21 @@ def dot_and_backticks(data: pd.DataFrame) -> object:
 
 @case(
     requirement=FORMULAS,
-    data=with_columns(TWENTY, arm=["active", "Placebo", "boosted"] * 6 + ["Placebo", "active"]),
+    data=ARMS,
+    strategy=resamples(ARMS),
     r="""
         Sys.setlocale("LC_COLLATE", "C")
         fit <- glm(y ~ arm, binomial, data)
-        list(coef = coef(fit), risk = fitted(fit))
+        # In an English locale, R puts the levels in this order by itself.
+        data$arm <- factor(data$arm, c("active", "boosted", "Placebo"))
+        list(coef = coef(fit), risk = fitted(fit), english = coef(glm(y ~ arm, binomial, data)))
     """,
 )
 def reference_level_of_text(data: pd.DataFrame) -> object:
     """R's reference level depends on the locale. Ours is first in code-point order, as in the C locale."""
     fit = rp.logistic("y ~ arm", data)
-    return {"coef": fit.coef, "risk": fit.predict()}
+    english = data.assign(arm=pd.Categorical(data.arm, ["active", "boosted", "Placebo"]))
+    return {"coef": fit.coef, "risk": fit.predict(), "english": rp.logistic("y ~ arm", english).coef}
 
 
 @case(

@@ -6,7 +6,7 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
-from conformance.cases.datasets import PBC_BINARY, PBC_BINARY_TIED, TWENTY, shipped, with_columns
+from conformance.cases.datasets import PBC_BINARY, PBC_BINARY_TIED, SEPARATED, TWENTY, shipped, with_columns
 from conformance.cases.strategies import trials
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
@@ -151,23 +151,20 @@ def column_is_a_sum(data: pd.DataFrame) -> object:
 
 @case(
     requirement=HARD,
-    data=TWENTY,
-    variants={
-        "complete": {"case": {"data": with_columns(TWENTY, y=[0] * 10 + [1] * 10)}},
-        "quasi": {"case": {"data": with_columns(TWENTY, x=[0] * 18 + [1] * 2)}},
-    },
+    data=SEPARATED,
+    variants=each("like", "glm", "lrm")
+    | {"quasi": {"like": "glm", "case": {"data": with_columns(TWENTY, x=[0] * 18 + [1] * 2)}}},
     refusal=Refusal(
         "'x' is infinite", "No finite estimate exists. glm and lrm each return the point where they stopped."
     ),
     r="""
-        large <- function(fit) abs(coef(fit)[["x"]]) > 5
-        list(glm_gives_large_slope = large(glm(y ~ x + z, binomial, data)),
-             lrm_gives_large_slope = large(rms::lrm(y ~ x + z, data)))
+        fit <- if (like == "glm") glm(y ~ x, binomial, data) else rms::lrm(y ~ x, data)
+        list(large_slope = abs(coef(fit)[["x"]]) > 5)
     """,
 )
-def separation(data: pd.DataFrame) -> object:
+def separation(data: pd.DataFrame, like: Any) -> object:
     """x predicts the outcome perfectly, in all rows or in some."""
-    return rp.logistic("y ~ x + z", data)
+    return rp.logistic("y ~ x", data, like=like)
 
 
 @case(

@@ -9,7 +9,8 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Evidence, Refusal, case
 from conformance.cases.datasets import PBC, PBC_BINARY, UNTIED
-from conformance.cases.updating.cohorts import ASAP, LIVER
+from conformance.cases.strategies import resamples
+from conformance.cases.updating.datasets import ASAP, LIVER
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
 
@@ -20,6 +21,7 @@ FILES = "A saved model predicts as the fit did"
 @case(
     requirement=PUBLISHED,
     data=LIVER,
+    strategy=resamples(LIVER),
     r="""
         library(predRupdate)
         asap <- pred_input_info("logistic", data.frame(Intercept = -7.57711770, age = 0.04666357, sex = -0.57611693,
@@ -37,6 +39,7 @@ def asap(data: pd.DataFrame) -> object:
 @case(
     requirement=PUBLISHED,
     data=PBC_BINARY,
+    strategy=resamples(PBC_BINARY),
     r="""
         x <- model.matrix(~ rms::rcs(age, c(35, 50, 65)) + sex * log(bili) + factor(edema), data)
         b <- c(-3, 0.04, 0.01, -0.5, 1.1, 0.6, 1.5, 0.2)
@@ -61,6 +64,7 @@ def splines_factors_interactions(data: pd.DataFrame) -> object:
 @case(
     requirement=PUBLISHED,
     data=PBC,
+    strategy=resamples(PBC),
     r="""
         library(survival)
         fit <- coxph(Surv(time, death) ~ rms::rcs(age, c(35, 50, 65)) + sex + strata(hepato) + offset(log(bili)), data)

@@ -8,18 +8,12 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, case
 from conformance.cases.datasets import PBC_BINARY
+from conformance.cases.strategies import resamples
+from conformance.cases.tolerances import SIMULATED
 from conformance.data import NO_DATA
-from conformance.tolerance import Tolerance
 
 LIKE = 'validation_sample_size(like="pmvalsampsize") gives that package\'s sizes, for the same seed'
 EXACTLY = "validation_sample_size solves the criteria of Riley et al. 2021"
-
-SIMULATED = Tolerance(
-    "simulation",
-    0.02,
-    0,
-    "pmvalsampsize averages over random patients, and rounds its standard errors. Ours are integrated and unrounded.",
-)
 
 
 @case(
@@ -137,6 +131,7 @@ def uniform_risks(data: pd.DataFrame) -> object:
 @case(
     requirement=EXACTLY,
     data=PBC_BINARY,
+    strategy=resamples(PBC_BINARY),
     evidence=Evidence.TRANSCRIPTION,
     r="""
         # glm's variance of the slope, where each patient's outcome is their true risk.

@@ -8,6 +8,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
 from conformance.cases.datasets import with_columns
+from conformance.cases.pooling.datasets import STUDIES, collections
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
 
@@ -15,40 +16,6 @@ SUMMARY = "pool gives metafor's summary, prediction interval and I-squared"
 PUBLISHED = "pool takes published AUCs, O:E ratios and slopes, with standard errors or limits"
 REGRESSION = "Meta-regression equals metafor's"
 HARD = "pool is right, or refuses, on hard input"
-
-STUDIES = Data.of(
-    "nine invented validation studies",
-    study=list("ABCDEFGHI"),
-    slope=[0.95, 0.71, 1.18, 0.84, 0.62, 1.05, 0.9, 0.77, 1.31],
-    se=[0.06, 0.11, 0.09, 0.05, 0.15, 0.08, 0.21, 0.07, 0.18],
-    auc=[0.79, 0.71, 0.84, 0.76, 0.66, 0.81, 0.77, 0.73, 0.88],
-    auc_se=[0.012, np.nan, 0.016, np.nan, 0.04, np.nan, np.nan, 0.018, np.nan],
-    auc_lower=[np.nan, 0.66, 0.8, 0.73, np.nan, 0.77, 0.67, np.nan, 0.81],
-    auc_upper=[np.nan, 0.76, 0.87, 0.78, np.nan, 0.84, 0.85, np.nan, 0.93],
-    observed=[412, 96, 230, 655, 51, 240, 33, 310, 47],
-    expected=[398, 131, 201, 702, 80, 188, 35, 365, 31],
-    year=[2009, 2004, 2018, 2011, 2003, 2016, 2013, 2010, 2015],
-    setting=["ward", "clinic", "ward", "ward", "clinic", "icu", "icu", "clinic", "ward"],
-)
-
-
-def collections() -> Any:
-    """Few or many studies, with no heterogeneity or much, and with like or unlike precisions."""
-    from hypothesis import strategies as st
-
-    return st.builds(
-        _collection,
-        seed=st.integers(0, 2**32 - 1),
-        k=st.integers(3, 30),
-        tau=st.sampled_from([0, 0.1, 1]),
-        spread=st.sampled_from([0.1, 0.5]),
-    )
-
-
-def _collection(seed: int, k: int, tau: float, spread: float) -> pd.DataFrame:
-    rng = np.random.default_rng(seed)
-    se = rng.lognormal(-2, spread, k)
-    return pd.DataFrame({"study": [f"s{i}" for i in range(k)], "slope": rng.normal(1, np.hypot(se, tau)), "se": se})
 
 
 @case(

@@ -7,29 +7,13 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Evidence, case
-from conformance.cases.datasets import shipped, with_columns
-from conformance.data import Data
-from conformance.tolerance import ITERATIVE, Tolerance
+from conformance.cases.datasets import shipped
+from conformance.cases.pooling.datasets import PAIRS, WITH_GAPS
+from conformance.cases.strategies import resamples
+from conformance.cases.tolerances import FLAT_MAXIMUM
+from conformance.tolerance import ITERATIVE
 
 JOINT = "pool_jointly gives the estimates of metafor::rma.mv"
-
-OPTIMISER = Tolerance(
-    "rma.mv's optimiser",
-    1e-5,
-    1e-9,
-    "rma.mv searches with numerical gradients until the likelihood is flat to rounding error, which fixes a variance "
-    "to about half of a float's digits. The closed-form case shows that the gap is on its side.",
-)
-
-PAIRS = Data.of(
-    "eight invented studies of two correlated estimates",
-    first=[0.47, 0.2, 0.4, 0.26, 0.56, 0.71, 0.12, 0.38],
-    second=[-0.32, -0.6, -0.12, -0.31, -0.39, 0.05, -0.44, -0.52],
-    v11=[0.0075, 0.0057, 0.0021, 0.0029, 0.0148, 0.02, 0.009, 0.004],
-    v12=[0.003, 0.0009, 0.0007, -0.0009, 0.0072, 0.006, 0.001, 0.002],
-    v22=[0.0077, 0.0008, 0.0014, 0.0015, 0.0304, 0.012, 0.006, 0.005],
-)
-WITH_GAPS = with_columns(PAIRS, second=lambda data: data.second.mask(data.index % 4 == 1))
 
 
 @case(
@@ -41,14 +25,15 @@ WITH_GAPS = with_columns(PAIRS, second=lambda data: data.second.mask(data.index 
         "diagonal": {"method": "reml", "between": "diagonal"},
         "gaps": {"method": "reml", "between": "unstructured", "case": {"data": WITH_GAPS}},
     },
-    tolerance=OPTIMISER,
+    tolerance=FLAT_MAXIMUM,
     tolerances={"q": ITERATIVE, "common": ITERATIVE},
     r="""
         library(metafor)
         long <- data.frame(y = c(rbind(data$first, data$second)), term = c("first", "second"), study = gl(8, 2))
         V <- bldiag(with(data, Map(function(a, b, c) matrix(c(a, b, b, c), 2), v11, v12, v22)))
         fit <- rma.mv(y, V, mods = ~ term - 1, random = ~ term | study, data = long, level = 90,
-                      method = toupper(method), struct = c(unstructured = "UN", diagonal = "DIAG")[[between]])
+                      method = toupper(method), struct = c(unstructured = "UN", diagonal = "DIAG")[[between]],
+                      control = list(optimizer = "uobyqa", rhoend = 1e-10))
         new <- predict(fit, diag(2), tau2.levels = c("first", "second"))
         list(table = unname(with(new, cbind(pred, se, ci.lb, ci.ub, pi.lb, pi.ub))), covariance = unname(vcov(fit)),
              between = unname(fit$G), q = c(fit$QE, fit$QEdf),
@@ -72,7 +57,8 @@ def two_outcomes(data: pd.DataFrame, method: Any, between: Any) -> object:
 @case(
     requirement=JOINT,
     data=shipped("rotterdam"),
-    tolerance=OPTIMISER,
+    strategy=resamples(shipped("rotterdam")),
+    tolerance=FLAT_MAXIMUM,
     r="""
         library(metafor)
         periods <- split(data, pmax(data$year, 1984) %/% 2)

@@ -1,1 +1,1 @@
-"""Cases for NRI and IDI."""
+"""Cases for pyimpl.reclassification."""

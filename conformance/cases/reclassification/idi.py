@@ -1,12 +1,14 @@
 """IDI against Hmisc and survIDINRI."""
 
+import numpy as np
 import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Evidence, case
 from conformance.cases.datasets import PBC, PBC_BINARY, PBC_TIED, shipped
+from conformance.cases.strategies import resamples
+from conformance.cases.tolerances import SINGLE_PRECISION, SURVIDINRI_GRID
 from conformance.data import Data
-from conformance.tolerance import Tolerance
 
 BINARY = "idi equals Hmisc::improveProb for a binary outcome"
 CENSORED = "idi weighs for censoring, as survIDINRI does"
@@ -15,6 +17,7 @@ CENSORED = "idi weighs for censoring, as survIDINRI does"
 @case(
     requirement=BINARY,
     data=shipped("aSAH"),
+    strategy=resamples(shipped("aSAH")),
     r="""
         new <- ifelse(data$ndka > 100, NA, data$s100b / (data$s100b + 0.2))
         r <- Hmisc::improveProb(data$age / 120, new, data$outcome == "Poor")
@@ -54,30 +57,24 @@ def refitted(data: pd.DataFrame) -> object:
 @case(
     requirement=CENSORED,
     data=PBC,
-    tolerance=Tolerance(
-        "survIDINRI's grid",
-        0,
-        1e-4,
-        "survIDINRI moves each change in risk to the middle of a cell 0.001 wide, an error with a standard deviation "
-        "of 0.00029. This is three standard errors of its mean over 88 events. idi/censoring-weights has no grid.",
-    ),
+    tolerances={"estimate": SURVIDINRI_GRID, "nonevents_on_its_grid": SINGLE_PRECISION},
     r="""
         library(survIDINRI)
         old <- as.matrix(data[c("age", "bili", "albumin")])
         r <- IDI.INF(data[c("time", "death")], old, cbind(old, data$protime), t0 = 2000, npert = 2)
-        list(idi = r$m1.est[1], events = r$m1.est[2], nonevents = -r$m1.est[3])
+        list(estimate = r$m1.est * c(1, 1, -1), nonevents_on_its_grid = -r$m1.est[3])
     """,
 )
 def survidinri(data: pd.DataFrame) -> object:
-    """Two Cox models at day 2000."""
+    """Two Cox models at day 2000. Non-events need no weights, so on survIDINRI's grid their part is its own."""
     old = rp.cox("Surv(time, death) ~ age + bili + albumin", data)
     new = rp.cox("Surv(time, death) ~ age + bili + albumin + protime", data)
     result = rp.idi_from_fits(old, new, horizon=2000, n_boot=0)
-    return {
-        "idi": result["idi"].value,
-        "events": result["idi_events"].value,
-        "nonevents": result["idi_nonevents"].value,
-    }
+    edges = np.union1d(np.linspace(-1, 1, 2000), [0])
+    cell = np.searchsorted(edges, result.rows.new - result.rows.old)
+    change = (edges[cell - 1] + edges[cell]) / 2
+    on_grid = rp.idi(rp.Surv(data.time, data.death), (1 - change) / 2, (1 + change) / 2, horizon=2000, n_boot=0)
+    return {"estimate": result.table.estimate.head(3), "nonevents_on_its_grid": on_grid["idi_nonevents"].value}
 
 
 @case(

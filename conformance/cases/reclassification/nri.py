@@ -6,8 +6,8 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
-from conformance.cases.datasets import PBC, PBC_BINARY, PBC_TIED, TWENTY, UNTIED, shipped, with_columns
-from conformance.cases.strategies import trials
+from conformance.cases.datasets import NEAR_EQUAL, PBC, PBC_BINARY, PBC_TIED, TWENTY, UNTIED, shipped, with_columns
+from conformance.cases.strategies import resamples, trials
 from conformance.data import Data
 
 NRICENS = "nri and nri_from_fits equal nricens and nribin under each option"
@@ -136,6 +136,7 @@ def default_refit(data: pd.DataFrame) -> object:
 @case(
     requirement=MORE,
     data=shipped("aSAH"),
+    strategy=resamples(shipped("aSAH")),
     r="""
         new <- ifelse(data$ndka > 100, NA, data$s100b / (data$s100b + 0.2))
         r <- Hmisc::improveProb(data$age / 120, new, data$outcome == "Poor")
@@ -303,6 +304,33 @@ def status_coded_1_2(data: pd.DataFrame, estimator: Any) -> object:
     surv = rp.Surv(data.time, data.death + 1)
     result = rp.nri(surv, data.old, data.new, cuts=[0.2, 0.4], horizon=2000, estimator=estimator, n_boot=0)
     return {"nri": result["nri"].value}
+
+
+@case(
+    requirement=HARD,
+    data=with_columns(NEAR_EQUAL, old=0.5, new=lambda data: (data.x + 1) / 5),
+    variants=each("estimator", "km", "ipw"),
+    deviation=Deviation(
+        reason="Where one time is at the horizon and another a rounding error past it, nricens ties them only in a "
+        "Kaplan-Meier curve that has both. So one patient is a case in one step, and a control in the next.",
+        right_source="nricens on the times rounded to six decimals, which are the data as they were meant.",
+        right="""
+            library(nricens)
+            list(nri = nricens(round(data$time, 6), data$status, p.std = data$old, p.new = data$new, t0 = 0.3,
+                               cut = c(0.3, 0.7), point.method = estimator, niter = 0)$nri$Estimate)
+        """,
+    ),
+    r="""
+        library(nricens)
+        list(nri = nricens(data$time, data$status, p.std = data$old, p.new = data$new, t0 = 0.3,
+                           cut = c(0.3, 0.7), point.method = estimator, niter = 0)$nri$Estimate)
+    """,
+)
+def just_past_the_horizon(data: pd.DataFrame, estimator: Any) -> object:
+    """Events at 0.3 and at 3 * 0.1 are tied, so all are cases at a horizon of 0.3."""
+    surv = rp.Surv(data.time, data.status)
+    result = rp.nri(surv, data.old, data.new, cuts=[0.3, 0.7], horizon=0.3, estimator=estimator, n_boot=0)
+    return {"nri": result.table.estimate}
 
 
 @case(

@@ -98,10 +98,11 @@ def logistic_categories(data: pd.DataFrame) -> object:
         library(nricens)
         old <- coxph(Surv(time, death) ~ age + bili + albumin, data, x = TRUE)
         new <- coxph(Surv(time, death) ~ age + bili + albumin + protime, data, x = TRUE)
+        # The source has get.risk.coxph, which interpolates. On these data it gives the same categories as survfit.
+        risk <- function(fit) 1 - c(summary(survfit(fit, data), times = 2000)$surv)
         set.seed(1)
         r <- if (refit) nricens(mdl.std = old, mdl.new = new, t0 = 2000, cut = c(0.2, 0.4)) else
-          nricens(data$time, data$death, p.std = get.risk.coxph(old, 2000), p.new = get.risk.coxph(new, 2000),
-                  t0 = 2000, cut = c(0.2, 0.4))
+          nricens(data$time, data$death, p.std = risk(old), p.new = risk(new), t0 = 2000, cut = c(0.2, 0.4))
         c(setNames(r$nri, c("estimate", "lower", "upper")),
           lapply(list(all = r$rtab, events = r$rtab.case, nonevents = r$rtab.ctrl), unname),
           list(nri_limits = c(r$nri$Lower[1], r$nri$Upper[1]),

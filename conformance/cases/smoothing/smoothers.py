@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, case
-from conformance.cases.evaluation.risks import CENTRES, ROUNDED, SCORED, TOO_LOW, scored_trials
+from conformance.case import Evidence, case, each
+from conformance.cases.evaluation.datasets import CENTRES, ROUNDED, SCORED, TOO_LOW, scored_trials
 from conformance.data import Data
 
 LOESS = "The loess calibration curve and its standard errors equal R's loess"
@@ -35,7 +35,7 @@ def _variants(span: float) -> dict[str, dict[str, Any]]:
 )
 def loess(data: pd.DataFrame, span: float) -> object:
     """The curve and its band, which have no value outside the range of the risks."""
-    curve = rp.calibration_curve(data["y"], data["p"], span=span, at=np.arange(26) / 25)
+    curve = rp.calibration_curve(data.y, data.p, span=span, at=np.arange(26) / 25)
     return curve.to_frame()[["observed", "se", "upper"]]
 
 
@@ -47,7 +47,7 @@ def loess(data: pd.DataFrame, span: float) -> object:
 )
 def lowess(data: pd.DataFrame, span: float) -> object:
     """The curve that rms draws."""
-    curve = rp.calibration_curve(data["y"], data["p"], method="lowess", span=span, at=np.arange(51) / 50, n_boot=0)
+    curve = rp.calibration_curve(data.y, data.p, method="lowess", span=span, at=np.arange(51) / 50, n_boot=0)
     return curve.to_frame()[["observed"]]
 
 
@@ -55,7 +55,7 @@ def lowess(data: pd.DataFrame, span: float) -> object:
     requirement="Bootstrap bands of calibration curves equal R's for the same seed",
     data=SCORED,
     evidence=Evidence.TRANSCRIPTION,
-    variants={method: {"method": method} for method in ("loess", "lowess", "spline")},
+    variants=each("method", "loess", "lowess", "spline"),
     r="""
         at <- c(0.01, 1:9 / 10)
         knots <- Hmisc::rcspline.eval(qlogis(data$p), nk = 3, knots.only = TRUE)
@@ -71,7 +71,7 @@ def lowess(data: pd.DataFrame, span: float) -> object:
 def bootstrap_band(data: pd.DataFrame, method: Any) -> object:
     """Pointwise percentile limits."""
     at = [0.01, *np.arange(1, 10) / 10]
-    curve = rp.calibration_curve(data["y"], data["p"], method=method, at=at, n_boot=60, seed=3)
+    curve = rp.calibration_curve(data.y, data.p, method=method, at=at, n_boot=60, seed=3)
     return curve.to_frame()[["lower", "upper"]]
 
 
@@ -89,6 +89,6 @@ def perfect_calibration(data: pd.DataFrame) -> object:
     """Where each proportion equals its risk, both curves are the diagonal."""
     at = [0.1, 0.27, 0.5, 0.9]
     return {
-        "loess": rp.calibration_curve(data["y"], data["p"], at=at).to_frame()["observed"],
-        "lowess": rp.calibration_curve(data["y"], data["p"], method="lowess", at=at, n_boot=0).to_frame()["observed"],
+        "loess": rp.calibration_curve(data.y, data.p, at=at).to_frame()["observed"],
+        "lowess": rp.calibration_curve(data.y, data.p, method="lowess", at=at, n_boot=0).to_frame()["observed"],
     }

@@ -8,7 +8,7 @@ import pyimpl as rp
 from conformance.case import Evidence, case, each
 from conformance.cases.datasets import PBC, with_columns
 from conformance.cases.strategies import trials
-from conformance.cases.survival.cohorts import GAMMOPATHY, GAMMOPATHY_TIED, SIX_COMPETING, TWO_CAUSES
+from conformance.cases.survival.datasets import GAMMOPATHY, GAMMOPATHY_TIED, SIX_COMPETING, TWO_CAUSES
 
 SURVFIT = "aalen_johansen equals survfit to 10 digits, with R's standard error and intervals"
 

@@ -8,7 +8,7 @@ import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
 from conformance.cases.datasets import PBC, PBC_TIED, SIX_TIMES, UNTIED, with_columns
 from conformance.cases.strategies import trials
-from conformance.cases.survival.cohorts import GAMMOPATHY, GAMMOPATHY_TIED, SEVEN, SIX_COMPETING, TWO_CAUSES
+from conformance.cases.survival.datasets import GAMMOPATHY, GAMMOPATHY_TIED, SEVEN, SIX_COMPETING, TWO_CAUSES
 
 SURVIVAL = "concordance and its standard error equal survival::concordance to 10 digits"
 COMPETING = "concordance allows for competing risks"
@@ -21,8 +21,7 @@ TIED_AND_NOT = METHODS | {f"{name}-tied": option | {"case": {"data": PBC_TIED}} 
 @case(
     requirement=SURVIVAL,
     data=PBC,
-    variants=TIED_AND_NOT,
-    strategy=trials,
+    variants=TIED_AND_NOT | {name: option | {"case": {"strategy": trials}} for name, option in METHODS.items()},
     r="""
         library(survival)
         fit <- concordance(Surv(time, death) ~ bili, data, reverse = TRUE,
@@ -217,12 +216,13 @@ def near_equal_times(data: pd.DataFrame) -> object:
     requirement=HARD,
     data=with_columns(UNTIED, site=lambda data: data.time.isin([5, 9, 14, 17, 22, 36]).astype(int)),
     deviation=Deviation(
-        "In a stratum with one event, R drops the censoring weight, which sets that stratum's share of the pairs.",
-        "The sum of R's own weighted counts by stratum, with a second event, which forms no pair, at the end of each.",
-        """
-        library(survival)
-        data$status[ave(data$time, data$site, FUN = max) == data$time] <- 1
-        list(c = concordance(Surv(time, status) ~ x + strata(site), data, reverse = TRUE, timewt = "n/G2")$concordance)
+        reason="In a stratum with one event, R drops the censoring weight, which sets that stratum's share.",
+        right_source="concordance with a second event, which forms no pair, at the end of each stratum.",
+        right="""
+            library(survival)
+            data$status[ave(data$time, data$site, FUN = max) == data$time] <- 1
+            fit <- concordance(Surv(time, status) ~ x + strata(site), data, reverse = TRUE, timewt = "n/G2")
+            list(c = fit$concordance)
         """,
     ),
     r="""

@@ -1,34 +1,33 @@
-"""`evaluate` and `calibration_curve` on a Surv, against riskRegression, survival, rms and cmprsk."""
+"""`evaluate` on a Surv, against riskRegression, survival, rms and cmprsk."""
 
 import numpy as np
 import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Evidence, Refusal, case
-from conformance.cases.datasets import PBC, UNTIED, with_columns
+from conformance.cases.datasets import PBC, with_columns
 from conformance.cases.strategies import trials
-from conformance.cases.survival.cohorts import (
+from conformance.cases.survival.datasets import (
     ALL_FOUR,
-    BREAST,
-    BREAST_TIED,
     GAMMOPATHY,
-    GAMMOPATHY_TIED,
+    GBSG,
+    GBSG_TIED,
     ONE_CAUSE,
     SEVEN,
     SIX_COMPETING,
     TWO_CAUSES,
+    UNTIED_RISKS,
 )
 from conformance.tolerance import ITERATIVE
 
 ROWS = "evaluate gives every measure of a survival model at a horizon, as R does"
 COMPETING = "evaluate allows for competing risks throughout"
-CURVE = "calibration_curve gives observed against predicted risk at a horizon, with R's limits"
 HARD = "evaluate is right, or refuses, on hard survival input"
 
 
 @case(
     requirement=ROWS,
-    data=BREAST,
+    data=GBSG,
     variants=ALL_FOUR,
     r="""
         library(survival)
@@ -65,7 +64,7 @@ def concordance_and_oe_ratio(data: pd.DataFrame) -> object:
 
 @case(
     requirement=ROWS,
-    data=BREAST,
+    data=GBSG,
     variants=ONE_CAUSE,
     r="""
         library(survival)
@@ -126,7 +125,7 @@ def competing_calibration_crr(data: pd.DataFrame) -> object:
 
 @case(
     requirement=ROWS,
-    data=BREAST,
+    data=GBSG,
     variants=ONE_CAUSE,
     r="""
         library(survival)
@@ -195,65 +194,8 @@ def six_rows_competing(data: pd.DataFrame) -> object:
 
 
 @case(
-    requirement=CURVE,
-    data=BREAST,
-    variants=ONE_CAUSE,
-    r="""
-        library(survival)
-        data <- transform(data, x = log(-log(1 - risk)), status = status * (time <= 3), time = pmin(time, 3))
-        spline <- coxph(Surv(time, status) ~ rms::rcs(x, 3), data)
-        s <- summary(survfit(spline, data.frame(x = log(-log(1 - 3:9 / 10))), conf.type = "log-log"), times = 3)
-        list(observed = 1 - c(s$surv), lower = 1 - c(s$upper), upper = 1 - c(s$lower))
-    """,
-)
-def curve(data: pd.DataFrame) -> object:
-    """The smooth calibration curve and its band."""
-    curve = rp.calibration_curve(rp.Surv(data.time, data.status), data.risk, horizon=3, at=np.arange(3, 10) / 10)
-    return curve.to_frame()[["observed", "lower", "upper"]]
-
-
-@case(
-    requirement=CURVE,
-    data=GAMMOPATHY,
-    variants=TWO_CAUSES,
-    r="""
-        library(survival)
-        data <- transform(data, x = log(-log(1 - risk)), status = factor(status * (time <= 5)), time = pmin(time, 5))
-        knots <- Hmisc::rcspline.eval(data$x, nk = 3, knots.only = TRUE)
-        long <- finegray(Surv(time, status) ~ ., data, etype = "1")
-        spline <- coxph(Surv(fgstart, fgstop, fgstatus) ~ rms::rcs(x, knots), long, weights = fgwt, robust = FALSE)
-        s <- summary(survfit(spline, data.frame(x = log(-log(1 - 1:7 / 10))), conf.type = "log-log"), times = 5)
-        list(observed = 1 - c(s$surv), lower = 1 - c(s$upper), upper = 1 - c(s$lower))
-    """,
-)
-def competing_curve(data: pd.DataFrame) -> object:
-    """The Fine-Gray calibration curve, with the band of the model's own variance."""
-    surv = rp.Surv(data.time, data.status, cause=1)
-    curve = rp.calibration_curve(surv, data.risk, horizon=5, at=np.arange(1, 8) / 10)
-    return curve.to_frame()[["observed", "lower", "upper"]]
-
-
-@case(
-    requirement=CURVE,
-    data=GAMMOPATHY_TIED,
-    r="""
-        library(survival)
-        data$group <- cut(data$risk, quantile(data$risk, 0:4 / 4), include.lowest = TRUE)
-        s <- summary(survfit(Surv(time, factor(status)) ~ group, data, conf.type = "log-log"), times = 5)
-        list(predicted = as.vector(tapply(data$risk, data$group, mean)), observed = s$pstate[, 2],
-             lower = s$lower[, 2], upper = s$upper[, 2])
-    """,
-)
-def grouped(data: pd.DataFrame) -> object:
-    """The Aalen-Johansen risk in quarters of predicted risk."""
-    surv = rp.Surv(data.time, data.status, cause=1)
-    curve = rp.calibration_curve(surv, data.risk, horizon=5, method="groups", n_groups=4)
-    return curve.to_frame()[["predicted", "observed", "lower", "upper"]]
-
-
-@case(
     requirement=HARD,
-    data=with_columns(BREAST_TIED, risk=lambda data: np.select([data.risk < 0.3, data.risk < 0.6], [0.2, 0.4], 0.7)),
+    data=with_columns(GBSG_TIED, risk=lambda data: np.select([data.risk < 0.3, data.risk < 0.6], [0.2, 0.4], 0.7)),
     r="""
         library(survival)
         observed <- 1 - summary(survfit(Surv(time, status) ~ risk, data), times = 3)$surv
@@ -269,7 +211,7 @@ def three_risk_groups(data: pd.DataFrame) -> object:
 
 @case(
     requirement=HARD,
-    data=with_columns(UNTIED, risk=lambda data: (data.x + 2) / 4),
+    data=UNTIED_RISKS,
     refusal=Refusal(
         "Follow-up runs from 2 to 44", "With no controls there is no AUC, and no weight for a Brier score."
     ),

@@ -5,25 +5,26 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, case
 from conformance.cases.datasets import UNTIED, with_columns
-from conformance.cases.survival.cohorts import ALL_FOUR, BREAST, BREAST_TIED
+from conformance.cases.r_code import in_r
+from conformance.cases.strategies import resamples
+from conformance.cases.survival.datasets import ALL_FOUR, GBSG, GBSG_TIED, UNTIED_RISKS
 
 DCURVES = "decision_curve at a horizon equals dcurves to 10 digits, with or without competing risks"
 HARD = "decision_curve at a horizon is right where dcurves is not"
 
-RISKS = with_columns(UNTIED, risk=lambda data: (data.x + 2) / 4)
-BY_SURVFIT = """
-    benefit <- function(threshold) {
-      treated <- data[data$risk >= threshold, ]
-      risk <- 1 - summary(survfit(Surv(time, status) ~ 1, treated), times = horizon, extend = TRUE)$surv
-      nrow(treated) / nrow(data) * (risk - (1 - risk) * threshold / (1 - threshold))
+BENEFIT_IN_R = """
+    library(survival)
+    benefit <- function(threshold, risk, horizon) {
+      treated <- risk >= threshold
+      observed <- 1 - summary(survfit(Surv(time, status) ~ 1, data[treated, ]), times = horizon, extend = TRUE)$surv
+      mean(treated) * (observed - (1 - observed) * threshold / (1 - threshold))
     }
-    list(net_benefit = sapply(thresholds, benefit))
 """
 
 
 @case(
     requirement=DCURVES,
-    data=BREAST,
+    data=GBSG,
     variants=ALL_FOUR,
     r="""
         library(survival)
@@ -48,7 +49,8 @@ def dca(data: pd.DataFrame) -> object:
 
 @case(
     requirement=DCURVES,
-    data=BREAST_TIED,
+    data=GBSG_TIED,
+    strategy=resamples(GBSG_TIED),
     r="""
         library(survival)
         rows <- dcurves::dca(Surv(time, status) ~ risk + other, data, time = 3, thresholds = c(0.2, 0.5),
@@ -65,7 +67,7 @@ def two_models(data: pd.DataFrame) -> object:
 
 @case(
     requirement=HARD,
-    data=RISKS,
+    data=UNTIED_RISKS,
     variants={
         "all-had-the-event": {"horizon": 19, "thresholds": [0.5, 0.8]},
         "none-has-left": {
@@ -75,10 +77,10 @@ def two_models(data: pd.DataFrame) -> object:
         },
     },
     deviation=Deviation(
-        "dcurves gives NA when every treated row has had the event before the horizon, or when none has left by then. "
-        "Their risk is known: it is 1, or 0.",
-        "survfit on the treated rows",
-        f"\n    library(survival){BY_SURVFIT}",
+        reason="dcurves gives NA when every treated row has had the event before the horizon, or when none has left by "
+        "then. Their risk is known: it is 1, or 0.",
+        right_source="survfit on the treated rows.",
+        right=in_r(BENEFIT_IN_R, "list(net_benefit = sapply(thresholds, benefit, data$risk, horizon))"),
     ),
     r="""
         library(survival)
@@ -95,7 +97,7 @@ def treated(data: pd.DataFrame, horizon: float, thresholds: list[float]) -> obje
 @case(
     requirement=DCURVES,
     data=with_columns(
-        RISKS,
+        UNTIED_RISKS,
         risk=lambda data: data.risk.mask(data.time == 15, 0.99).mask(data.time == 12, 0.98),
         status=lambda data: data.status.mask(data.time == 15, 0),
     ),
@@ -114,25 +116,27 @@ def treated_are_lost_early(data: pd.DataFrame) -> object:
 @case(
     requirement=HARD,
     data=UNTIED,
-    variants={"": {"horizon": 19, "thresholds": [0.2, 0.4, 0.6]}},
     deviation=Deviation(
-        "For a survival outcome, as_probability turns a marker into the chance of surviving, not into the risk. "
+        reason="For a survival outcome, as_probability turns a marker into the chance of surviving, not into the risk. "
         "A useful marker then looks harmful.",
-        "the risks of the same Cox model, and survfit on the treated rows",
-        f"""
-    library(survival)
-    fit <- coxph(Surv(time, status) ~ x, data)
-    data$risk <- 1 - exp(-predict(fit, transform(data, time = horizon), type = "expected")){BY_SURVFIT}""",
+        right_source="The risks of the same Cox model, and survfit on the treated rows.",
+        right=in_r(
+            BENEFIT_IN_R,
+            """
+            risk <- 1 - exp(-predict(coxph(Surv(time, status) ~ x, data), transform(data, time = 19), "expected"))
+            list(net_benefit = sapply(c(0.2, 0.4, 0.6), benefit, risk, 19))
+            """,
+        ),
     ),
     r="""
         library(survival)
-        rows <- dcurves::dca(Surv(time, status) ~ x, data, time = horizon, as_probability = "x",
-                             thresholds = thresholds)$dca
-        list(net_benefit = unname(rows$net_benefit[rows$variable == "x"]))
+        curve <- dcurves::dca(Surv(time, status) ~ x, data, thresholds = c(0.2, 0.4, 0.6), time = 19,
+                              as_probability = "x")$dca
+        list(net_benefit = unname(curve$net_benefit[curve$variable == "x"]))
     """,
 )
-def marker_as_probability(data: pd.DataFrame, horizon: float, thresholds: list[float]) -> object:
+def marker_as_probability(data: pd.DataFrame) -> object:
     """A marker that a Cox model turns into risks."""
-    risk = rp.cox("Surv(time, status) ~ x", data).predict(data, horizon=horizon)
-    curve = rp.decision_curve(rp.Surv(data.time, data.status), risk, horizon=horizon, thresholds=thresholds)
+    risk = rp.cox("Surv(time, status) ~ x", data).predict(data, horizon=19)
+    curve = rp.decision_curve(rp.Surv(data.time, data.status), risk, horizon=19, thresholds=[0.2, 0.4, 0.6])
     return {"net_benefit": curve.to_frame().net_benefit}

@@ -6,30 +6,19 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Evidence, case, each
-from conformance.cases.datasets import PBC, PBC_TIED
+from conformance.cases.datasets import PBC, PBC_AND_TIED, PBC_TIED
+from conformance.cases.r_code import PAIRS_IN_R, in_r
 from conformance.cases.strategies import trials
 from conformance.data import Data
 
 SCORE = "time_roc equals riskRegression::Score to 10 digits, standard errors included"
 DEFINITION = "time_roc follows the definitions of its cases, controls and weights"
 
-TIED_OR_NOT = {"pbc": {}, "tied": {"case": {"data": PBC_TIED}}}
-
-# R for the cases that state an estimator from its definition, one pair of rows at a time.
-PAIRS = """
-        area <- function(x, a, b) c(a %*% (outer(x, x, ">") + outer(x, x, "==") / 2) %*% b) / sum(a) / sum(b)
-        uncensored <- function(data, times, before = FALSE, w = rep(1, nrow(data))) {
-            v <- sort(unique(data$time[data$status == 0]))
-            lost <- sapply(v, function(u) sum(w[data$time == u & data$status == 0]))
-            later <- sapply(v, function(u) sum(w[data$time > u]))
-            c(1, cumprod(later / (later + lost)))[findInterval(times, v, left.open = before) + 1]
-        }"""
-
 
 @case(
     requirement=SCORE,
     data=PBC,
-    variants=TIED_OR_NOT | {"pbc": {"case": {"strategy": trials}}},
+    variants=PBC_AND_TIED | {"pbc": {"case": {"strategy": trials}}},
     r="""
         library(survival); library(prodlim); library(riskRegression)
         data$time <- aeqSurv(Surv(data$time, data$death))[, "time"]
@@ -53,7 +42,7 @@ def score(data: pd.DataFrame) -> object:
 @case(
     requirement=SCORE,
     data=PBC,
-    variants=TIED_OR_NOT,
+    variants=PBC_AND_TIED,
     r="""
         library(survival); library(prodlim); library(riskRegression)
         data$cause <- c(0, 2, 1)[data$status + 1]
@@ -115,8 +104,9 @@ def seven_rows(data: pd.DataFrame) -> object:
     data=PBC_TIED,
     evidence=Evidence.TRANSCRIPTION,
     variants=each("controls", "non-cases", "event-free"),
-    r=PAIRS
-    + """
+    r=in_r(
+        PAIRS_IN_R,
+        """
         n <- nrow(data); late <- data$time > 2000; positive <- data$bili > 2
         w <- ifelse(late, 1 / uncensored(data, 2000), (data$status != 0) / uncensored(data, data$time, TRUE))
         case <- !late & data$status == 2; control <- if (controls == "non-cases") !case else late
@@ -130,7 +120,8 @@ def seven_rows(data: pd.DataFrame) -> object:
         }
         rbind(sensitivity = share(positive, case), specificity = share(!positive, control),
               ppv = share(case, positive), npv = share(control, !positive))
-    """,
+        """,
+    ),
 )
 def accuracy(data: pd.DataFrame, controls: Any) -> object:
     """The measures at a cut-off on tied times, with the influence function written as a matrix."""
@@ -165,15 +156,17 @@ def bootstrap(data: pd.DataFrame) -> object:
     requirement=DEFINITION,
     data=PBC_TIED,
     evidence=Evidence.TRANSCRIPTION,
-    r=PAIRS
-    + """
+    r=in_r(
+        PAIRS_IN_R,
+        """
         # timereg breaks tied times at random. Here the censorings of one time share one regression.
         x <- cbind(1, data$bili, data$age); v <- sort(unique(data$time[data$death == 0 & data$time <= 2000]))
         steps <- sapply(v, function(u) lm.fit(x[data$time >= u, ], (data$time == u & !data$death)[data$time >= u])$coef)
         hazard <- x %*% steps
         before <- pmin(exp(-rowSums(hazard * outer(data$time, v, ">"))), 1); at <- pmin(exp(-rowSums(hazard)), 1)
         list(auc = area(data$bili, data$death * (data$time <= 2000) / before, (data$time > 2000) / at))
-    """,
+        """,
+    ),
 )
 def aalen_on_tied_times(data: pd.DataFrame) -> object:
     """Aalen's model of censoring needs no random numbers."""
@@ -185,9 +178,10 @@ def aalen_on_tied_times(data: pd.DataFrame) -> object:
     requirement=DEFINITION,
     data=PBC,
     evidence=Evidence.TRANSCRIPTION,
-    variants=TIED_OR_NOT,
-    r=PAIRS
-    + """
+    variants=PBC_AND_TIED,
+    r=in_r(
+        PAIRS_IN_R,
+        """
         data$status <- data$death
         auc <- function(t, h) {
             kernel <- pmax(1 - ((data$time - t) / h)^2, 0) * data$death
@@ -200,7 +194,8 @@ def aalen_on_tied_times(data: pd.DataFrame) -> object:
         by_span <- function(span) sapply(c(800, 2000), function(t) auc(t, reach(t, span)))
         list(bandwidth = c(auc(800, 900), auc(2000, 900)), span = by_span(0.3),
              default = by_span(sum(data$death)^-0.2 / 2))
-    """,
+        """,
+    ),
 )
 def incident_static(data: pd.DataFrame) -> object:
     """Events near each horizon, against those free of the event at day 2800. No R package has this."""

@@ -7,8 +7,9 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Evidence, case
-from conformance.cases.datasets import PBC, PBC_TIED, shipped
-from conformance.cases.time_dependent.time_roc import PAIRS, TIED_OR_NOT
+from conformance.cases.datasets import PBC, PBC_AND_TIED, PBC_TIED, shipped
+from conformance.cases.r_code import PAIRS_IN_R, in_r
+from conformance.cases.strategies import resamples
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
 
@@ -16,24 +17,27 @@ LANDMARK = "landmark_roc equals timeROC on the patients at risk, with their last
 SAMPLING = "time_roc weighs measured rows by their chance of being measured"
 COMBINED = "combine_markers scores each row by a model of the other folds"
 
-_AT_LANDMARK = """
-        library(survival); library(timeROC)
-        at_landmark <- function(visits, s) {
-            visits <- subset(visits, futime > s & day <= s)
-            transform(visits[!duplicated(visits$id, fromLast = TRUE), ], time = futime - s)
-        }"""
+LANDMARK_IN_R = """
+    library(survival); library(timeROC)
+    at_landmark <- function(visits, s) {
+        visits <- subset(visits, futime > s & day <= s)
+        transform(visits[!duplicated(visits$id, fromLast = TRUE), ], time = futime - s)
+    }
+"""
 
 
 @case(
     requirement=LANDMARK,
     data=shipped("pbcseq"),
-    r=_AT_LANDMARK
-    + """
+    r=in_r(
+        LANDMARK_IN_R,
+        """
         fits <- lapply(c(365, 730), function(s) with(at_landmark(data, s),
             timeROC(time, as.numeric(status == 2), log(bili), cause = 1, times = c(1000, 2000), iid = TRUE)))
         list(estimate = c(sapply(fits, `[[`, "AUC")), se = c(sapply(fits, function(fit) fit$inference$vect_sd_1)),
              n = rep(sapply(fits, `[[`, "n"), each = 2))
-    """,
+        """,
+    ),
 )
 def landmarks(data: pd.DataFrame) -> object:
     """The latest bilirubin at one and at two years."""
@@ -45,8 +49,9 @@ def landmarks(data: pd.DataFrame) -> object:
 @case(
     requirement=LANDMARK,
     data=shipped("pbcseq"),
-    r=_AT_LANDMARK
-    + """
+    r=in_r(
+        LANDMARK_IN_R,
+        """
         rows <- at_landmark(subset(data, !is.na(platelet)), 730)
         auc <- function(rows) with(rows[rep(seq_len(nrow(rows)), rows$stage), ],
             timeROC(time, status, -platelet, cause = 2, times = 2000.5)$AUC_2[[2]])
@@ -55,7 +60,8 @@ def landmarks(data: pd.DataFrame) -> object:
         adjusted <- with(rows, timeROC(time, status, -platelet, cbind(albumin), 2, "cox", 2000.5))
         list(weighted = auc(rows), replicates = sapply(resamples, function(i) auc(rows[i, ])),
              adjusted = adjusted$AUC_2[[2]])
-    """,
+        """,
+    ),
 )
 def landmark_options(data: pd.DataFrame) -> object:
     """A visit with no marker gives way to the one before, and weights and covariates come from the same visit."""
@@ -77,6 +83,7 @@ def landmark_options(data: pd.DataFrame) -> object:
 @case(
     requirement=SAMPLING,
     data=PBC_TIED,
+    strategy=resamples(PBC_TIED),
     r="""
         library(survival); library(prodlim); library(riskRegression)
         repeated <- data[rep(seq_len(nrow(data)), data$stage), ]
@@ -94,10 +101,11 @@ def weights(data: pd.DataFrame) -> object:
     requirement=SAMPLING,
     data=PBC,
     evidence=Evidence.TRANSCRIPTION,
-    variants=TIED_OR_NOT,
+    variants=PBC_AND_TIED,
     tolerances={"missing": ITERATIVE},
-    r=PAIRS
-    + """
+    r=in_r(
+        PAIRS_IN_R,
+        """
         data$status <- data$death; data$chosen <- data$id %% 3 == 1 & data$time > 100
         auc <- function(rows, x, weight) with(rows, area(replace(x, weight == 0, 0),
             weight * ifelse(death & time <= 2000, 1 / uncensored(rows, time, TRUE), 0), weight * (time > 2000)))
@@ -111,7 +119,8 @@ def weights(data: pd.DataFrame) -> object:
         set.seed(4)
         samples <- c(list(data), replicate(5, data[sample(nrow(data), replace = TRUE), ], simplify = FALSE))
         lapply(designs, function(design) sapply(samples, design))
-    """,
+        """,
+    ),
 )
 def designs(data: pd.DataFrame) -> object:
     """The estimate and five resamples under each design. Censoring is estimated from the whole cohort."""
@@ -158,10 +167,15 @@ def six_rows(data: pd.DataFrame) -> object:
     variants={
         "cox": {"model": "cox", "horizon": None},
         "logistic": {"model": "logistic", "horizon": 2000},
-        "logistic-tied": {"model": "logistic", "horizon": 2000, "case": {"data": PBC_TIED}},
+        "logistic-tied": {
+            "model": "logistic",
+            "horizon": 2000,
+            "case": {"data": PBC_TIED, "strategy": resamples(PBC_TIED)},
+        },
     },
-    r=PAIRS
-    + """
+    r=in_r(
+        PAIRS_IN_R,
+        """
         data <- transform(subset(data, !is.na(copper)), status = death); terms <- c("age", "bili", "copper")
         fit <- function(rows) {
             if (model == "cox") return(coef(survival::coxph(survival::Surv(time, death) ~ age + bili + copper, rows)))
@@ -176,7 +190,8 @@ def six_rows(data: pd.DataFrame) -> object:
             score[fold == k] <- percentile[fold == k]
         }
         list(coef = fit(data), score = head(score, 40))
-    """,
+        """,
+    ),
 )
 def combined(data: pd.DataFrame, model: Any, horizon: float | None) -> object:
     """Three markers, five folds."""

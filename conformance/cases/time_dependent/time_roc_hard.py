@@ -5,15 +5,20 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, Refusal, case, each
 from conformance.cases.datasets import PBC, SIX_TIMES, UNTIED, with_columns
+from conformance.cases.r_code import in_r
 
 HARD = "time_roc is right, or refuses, on hard input"
 
-NEAR_EQUAL = with_columns(SIX_TIMES, time=lambda data: (data.time * 0.1).where(data.status == 1, data.time / 10))
+CENSORED_JUST_BEFORE = with_columns(
+    SIX_TIMES, time=lambda data: (data.time * 0.1).where(data.status == 1, data.time / 10)
+)
 
-_SCORE_OF = """
-        library(survival); library(prodlim); library(riskRegression)
-        score <- function(rows) Score(list(rows$bili), Hist(time, death) ~ 1, rows, metrics = "auc", times = 2000,
-                                      null.model = FALSE)$AUC$score"""
+
+SCORE_IN_R = """
+    library(survival); library(prodlim); library(riskRegression)
+    score <- function(rows, cause = 1) Score(list(rows$bili), Hist(time, status) ~ 1, rows, cause = cause,
+                                             metrics = "auc", times = 2000, null.model = FALSE)$AUC$score
+"""
 
 
 @case(
@@ -22,12 +27,14 @@ _SCORE_OF = """
     deviation=Deviation(
         reason="From about 47,000 rows, Score's standard error is wrong.",
         right_source="Score on the 312 rows. Repeating rows leaves each row's influence as it was.",
-        right=_SCORE_OF + "\n        list(se = score(data)$se * sqrt((312 - 1) / (312 * 320 - 1)))",
+        right=in_r(
+            SCORE_IN_R, "list(se = score(transform(data, status = death))$se * sqrt((312 - 1) / (312 * 320 - 1)))"
+        ),
     ),
-    r=_SCORE_OF
-    + """
-        with(score(data[rep(1:312, 320), c("time", "death", "bili")]), list(auc = AUC, se = se))
-    """,
+    r=in_r(
+        SCORE_IN_R,
+        "with(score(with(data, data.frame(time, status = death, bili))[rep(1:312, 320), ]), list(auc = AUC, se = se))",
+    ),
 )
 def many_rows(data: pd.DataFrame) -> object:
     """The trial 320 times over: 99,840 rows."""
@@ -36,24 +43,15 @@ def many_rows(data: pd.DataFrame) -> object:
     return {"auc": auc.value, "se": auc.se}
 
 
-_SCORE_CAUSE = """
-        library(survival); library(prodlim); library(riskRegression)
-        score <- function(rows, cause) Score(list(rows$bili), Hist(time, status) ~ 1, rows, cause = cause,
-                                             metrics = "auc", times = 2000, null.model = FALSE)$AUC$score"""
-
-
 @case(
     requirement=HARD,
     data=PBC,
     deviation=Deviation(
         reason="Score's standard error is wrong unless the cause of interest has the code 1.",
         right_source="Score with the two causes' codes exchanged. timeROC gives that value to four digits.",
-        right=_SCORE_CAUSE + "\n        list(se = score(transform(data, status = c(0, 2, 1)[status + 1]), 1)$se)",
+        right=in_r(SCORE_IN_R, "list(se = score(transform(data, status = c(0, 2, 1)[status + 1]), 1)$se)"),
     ),
-    r=_SCORE_CAUSE
-    + """
-        with(score(data, 2), list(auc = AUC, se = se))
-    """,
+    r=in_r(SCORE_IN_R, "with(score(data, 2), list(auc = AUC, se = se))"),
 )
 def second_cause(data: pd.DataFrame) -> object:
     """Death has the code 2, and transplant the code 1."""
@@ -120,7 +118,7 @@ def row_order(data: pd.DataFrame) -> object:
 
 @case(
     requirement=HARD,
-    data=NEAR_EQUAL,
+    data=CENSORED_JUST_BEFORE,
     deviation=Deviation(
         reason='timeROC and Score keep apart times that differ by rounding error. like="timeROC" follows them.',
         right_source="timeROC on the times rounded to six decimals, which are the data as they were meant.",

@@ -5,9 +5,10 @@ from typing import Any
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, case, each
-from conformance.cases.datasets import with_columns
-from conformance.cases.updating.cohorts import ASAP, ASAP_IN_R, BREAST, LIVER, in_r
+from conformance.case import Evidence, case
+from conformance.cases.r_code import ASAP_IN_R, in_r
+from conformance.cases.strategies import resamples
+from conformance.cases.updating.datasets import ASAP, BREAST, LIVER, WORDED_LIVER
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
 
@@ -18,9 +19,6 @@ ROLLING = "rolling_update equals R's fits on what was known at each time"
 VISITS = Data(
     "the visits of the first 150 patients of pbcseq",
     lambda: rp.load_dataset("pbcseq").query("id <= 150")[["id", "futime", "status", "sex", "day", "bili", "platelet"]],
-)
-WORDED = with_columns(
-    LIVER, hcc=lambda data: data.hcc.map({0: "no", 1: "yes"}), AFP=lambda data: data.AFP.mask(data.age < 30)
 )
 STACKED_IN_R = """
     library(survival)
@@ -100,7 +98,7 @@ def supermodel(data: pd.DataFrame, baseline: Any, degree: int, carry_forward: bo
 @case(
     requirement=BAYES,
     data=LIVER,
-    variants=each("tune", False, True),
+    variants={"fixed": {"tune": False, "case": {"strategy": resamples(LIVER)}}, "tuned": {"tune": True}},
     r="""
         x <- with(data, cbind(log(age), log(AFP)))[1:220, ]
         fit <- dma::logistic.dma(x, data$hcc[1:220], rbind(c(1, 1)), lambda = 0.99, autotune = tune, initialsamp = 100)
@@ -118,15 +116,16 @@ def dma(data: pd.DataFrame, tune: bool) -> object:
 
 @case(
     requirement=BAYES,
-    data=WORDED,
+    data=WORDED_LIVER,
     evidence=Evidence.TRANSCRIPTION,
     tolerance=ITERATIVE,
-    variants=each("tune", False, True),
+    variants={"fixed": {"tune": False}, "tuned": {"tune": True}},
     r="""
+        data <- subset(data, !is.na(AFP))
         mean <- c(-2, 0.4)
         covariance <- diag(c(0.3, 0.1)^2)
         path <- NULL
-        for (rows in split(na.omit(data), na.omit(data)$day %/% 100)) {
+        for (rows in split(data, data$day %/% 100)) {
             x <- cbind(1, log(rows$AFP))
             y <- rows$hcc == "yes"
             trials <- lapply(if (tune) c(1, 0.7) else 0.7, function(factor) {
@@ -160,9 +159,9 @@ def batches(data: pd.DataFrame, tune: bool) -> object:
 
 @case(
     requirement=ROLLING,
-    data=WORDED,
+    data=WORDED_LIVER,
     r=in_r(
-        'data <- na.omit(transform(data, y = hcc == "yes", check.names = FALSE))',
+        'data <- subset(transform(data, y = hcc == "yes", check.names = FALSE), !is.na(AFP))',
         ASAP_IN_R,
         """
         starts <- seq(min(data$day) + 330, max(data$day), 200)

@@ -7,29 +7,17 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, case, each
 from conformance.cases.datasets import with_columns
-from conformance.cases.updating.cohorts import BREAST, in_r
+from conformance.cases.r_code import in_r
+from conformance.cases.strategies import resamples
+from conformance.cases.tolerances import FLAT_MAXIMUM, GLMER, GLMER_SE, LBFGS
+from conformance.cases.updating.datasets import BREAST
 from conformance.data import Data
-from conformance.tolerance import ITERATIVE, Tolerance
+from conformance.tolerance import ITERATIVE
 
 TWO_STEP = "pool_models equals metafor on the sources' coefficients"
 PATIENTS = "pool_patients equals glm and lme4::glmer"
 ENSEMBLES = "Stacking equals predRupdate, and averaging R's BIC"
 
-BOBYQA = Tolerance(
-    "bobyqa",
-    1e-4,
-    1e-6,
-    "glmer maximises without derivatives, and takes its standard errors from finite differences of the deviance.",
-)
-NLMINB = Tolerance(
-    "nlminb", 1e-6, 1e-12, "rma.mv stops once its likelihood is steady to 1e-10, which fixes half as many digits."
-)
-LBFGS = Tolerance(
-    "L-BFGS-B",
-    2e-4,
-    1e-7,
-    "predRupdate calls optim with numerical gradients and its default stopping rule, and bounds weights at 1e-8.",
-)
 GAPS = with_columns(
     BREAST, pgr=lambda data: data.pgr.mask(data.age == 50), status=lambda data: data.status.map({0: "no", 1: "yes"})
 )
@@ -77,7 +65,7 @@ def term_by_term(data: pd.DataFrame, method: Any) -> object:
 @case(
     requirement=TWO_STEP,
     data=BREAST,
-    tolerance=NLMINB,
+    tolerance=FLAT_MAXIMUM,
     r=in_r(
         SOURCES_IN_R,
         """
@@ -127,8 +115,8 @@ def fixed_intercepts(data: pd.DataFrame) -> object:
 @case(
     requirement=PATIENTS,
     data=YEARS,
-    tolerance=BOBYQA,
-    tolerances={"loglik": ITERATIVE},
+    tolerance=GLMER,
+    tolerances={"loglik": ITERATIVE, "se": GLMER_SE},
     variants=each("n_points", 1, 9),
     r="""
         library(lme4)
@@ -164,13 +152,17 @@ INTERCEPTS = [-1, 0.5, -1]
 @case(
     requirement=ENSEMBLES,
     data=GAPS,
+    tolerances={"maximum": ITERATIVE},
     variants={"free": {"nonnegative": False}, "nonnegative": {"nonnegative": True, "case": {"tolerance": LBFGS}}},
     r=in_r(
         MODELS_IN_R,
         """
-        stack <- pred_stacked_regression(pred_input_info("logistic", coefs), nonnegative, new, "status")
-        list(weights = unname(stack$Stacked_Regression_Weights),
-             risk = pred_predict(stack, head(new, 12))$PredictedRisk)
+        models <- pred_input_info("logistic", coefs)
+        stack <- pred_stacked_regression(models, nonnegative, new, "status")
+        weights <- unname(stack$Stacked_Regression_Weights)
+        lp <- sapply(pred_predict(models, new), `[[`, "LinearPredictor")[, abs(weights[-1]) > 1e-6]
+        list(weights = weights, risk = pred_predict(stack, head(new, 12))$PredictedRisk,
+             maximum = unname(coef(glm(new$status ~ lp, binomial))))
         """,
     ),
 )
@@ -179,7 +171,11 @@ def stacked_logistic(data: pd.DataFrame, nonnegative: bool) -> object:
     new = data[data.cohort == "gbsg"]
     models = [rp.LogisticModel({"(Intercept)": a, **coef}) for a, coef in zip(INTERCEPTS, COEFS, strict=True)]
     stack = rp.stack_models(models, "status", new, nonnegative=nonnegative, positive="yes", nan_policy="omit")
-    return {"weights": stack.weights.tolist(), "risk": stack.model.predict(new.dropna(subset="pgr").head(12))}
+    return {
+        "weights": stack.weights.tolist(),
+        "risk": stack.model.predict(new.dropna(subset="pgr").head(12)),
+        "maximum": stack.weights[stack.weights != 0].tolist(),
+    }
 
 
 COX_STACK_IN_R = in_r(
@@ -222,6 +218,7 @@ def stacked_cox(data: pd.DataFrame, nonnegative: bool) -> object:
 @case(
     requirement=ENSEMBLES,
     data=GAPS,
+    strategy=resamples(GAPS),
     evidence=Evidence.TRANSCRIPTION,
     r="""
         library(survival)

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, case, each
+from conformance.case import Evidence, case
 from conformance.cases.datasets import PBC_TIED
-from conformance.cases.updating.cohorts import BREAST, BREAST_IN_R, FORWARD_IN_R, breast_model, in_r
+from conformance.cases.r_code import BREAST_IN_R, FORWARD_IN_R, in_r
+from conformance.cases.strategies import resamples
+from conformance.cases.updating.datasets import BREAST, breast_model
 from conformance.data import Data
 
 STEPS = "Each step of a Cox update equals its coxph, survfit or survreg"
@@ -42,7 +44,7 @@ def predrupdate(data: pd.DataFrame, method: Any, update_type: str) -> object:
 @case(
     requirement=STEPS,
     data=PBC_TIED,
-    variants=each("ties", "efron", "breslow"),
+    variants={"efron": {"ties": "efron", "case": {"strategy": resamples(PBC_TIED)}}, "breslow": {"ties": "breslow"}},
     r="""
         library(survival)
         data$LP <- 0.04 * data$age + 0.9 * log(data$bili) - 0.8 * data$albumin
@@ -128,6 +130,7 @@ def named_terms_and_closed_test(data: pd.DataFrame) -> object:
 @case(
     requirement=STEPS,
     data=BREAST,
+    strategy=resamples(BREAST),
     r=in_r(
         BREAST_IN_R,
         """
@@ -152,7 +155,7 @@ def kaplan_meier_and_means(data: pd.DataFrame) -> object:
 @case(
     requirement=STEPS,
     data=BREAST,
-    variants=each("fix_slope", False, True),
+    variants={"free-slope": {"fix_slope": False}, "fixed-slope": {"fix_slope": True}},
     r=in_r(
         BREAST_IN_R,
         """

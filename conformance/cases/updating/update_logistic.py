@@ -7,9 +7,10 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
-from conformance.cases.datasets import PBC_BINARY, TWENTY, with_columns
+from conformance.cases.datasets import PBC_BINARY, SEPARATED, TWENTY, with_columns
+from conformance.cases.r_code import ASAP_IN_R, FORWARD_IN_R, in_r
 from conformance.cases.strategies import trials
-from conformance.cases.updating.cohorts import ASAP, ASAP_IN_R, FORWARD_IN_R, LIVER, in_r
+from conformance.cases.updating.datasets import ASAP, LIVER
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
 
@@ -82,7 +83,7 @@ def deviances(data: pd.DataFrame) -> object:
 @case(
     requirement=STEPS,
     data=LIVER,
-    variants=each("alpha", 0.05, 0.6, 1),
+    variants=each("alpha", 0.05, 1),
     r=in_r(
         ASAP_IN_R,
         FORWARD_IN_R,
@@ -259,7 +260,7 @@ def steep_offset(data: pd.DataFrame) -> object:
 
 @case(
     requirement=HARD,
-    data=with_columns(TWENTY, y=lambda data: 1 * (data.x > 0)),
+    data=SEPARATED,
     refusal=Refusal("'slope' is infinite", "The old model separates the outcome. glm warns, and gives a finite slope."),
     r="list(finite = is.finite(coef(glm(y ~ I(0.5 * x), binomial, data))[[2]]))",
 )

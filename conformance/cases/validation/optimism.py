@@ -6,7 +6,8 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Evidence, case
 from conformance.cases.datasets import PBC, PBC_BINARY, shipped
-from conformance.cases.validation.validate import DIFFERENCES, FIT, LOGISTIC
+from conformance.cases.r_code import in_r
+from conformance.cases.tolerances import DIFFERENCES
 from conformance.tolerance import ITERATIVE
 
 ANY = "optimism repeats any pipeline in R's own samples, for any measure"
@@ -17,45 +18,48 @@ TOGETHER = "Cross-validation keeps the rows of a patient together"
     requirement=ANY,
     data=PBC_BINARY,
     tolerance=ITERATIVE,
-    variants={"": {"formula": LOGISTIC["formula"]}},
-    r=f"""{FIT}
-        corrected <- function(...) {{
+    r="""
+        library(rms)
+        fit <- lrm(y ~ age + bili + albumin + protime, data, x = TRUE, y = TRUE)
+        corrected <- function(...) {
           set.seed(1)
           v <- validate(fit, ...)[c("Dxy", "Slope", "B"), "index.corrected"]
           unname(c(0.5 + v[1] / 2, v[-1]))
-        }}
+        }
+        set.seed(1)
         limits <- validate(fit, B = 12, conf.int = 0.9)["B", c("Lower", "Upper")]
         list(boot = corrected(B = 12), left_out = corrected(B = 20, method = ".632"), limits = unname(limits),
              clustered = corrected(B = 5, cluster = data$stage * 100 + data$id %% 9),
              grouped = corrected(B = 5, group = data$y))
     """,
 )
-def same_as_validate(data: pd.DataFrame, formula: str) -> object:
+def same_as_validate(data: pd.DataFrame) -> object:
     """For a plain logistic fit, the AUC, slope and Brier score are those of rms."""
 
     def train(rows: pd.DataFrame) -> object:
-        return rp.logistic(formula, rows, like="lrm")
+        return rp.logistic("y ~ age + bili + albumin + protime", rows, like="lrm")
 
     names = ["auroc", "calibration_slope", "brier"]
     results = {
-        "boot": rp.optimism(train, names, data, 12, 1, level=0.9),
-        "left_out": rp.optimism(train, names, data, 20, 1, method=".632"),
-        "clustered": rp.optimism(train, names, data, 5, 1, cluster=data.stage * 100 + data.id % 9),
-        "grouped": rp.optimism(train, names, data, 5, 1, group="y"),
+        "boot": rp.optimism(train, names, data, n_boot=12, seed=1, level=0.9),
+        "left_out": rp.optimism(train, names, data, n_boot=20, seed=1, method=".632"),
+        "clustered": rp.optimism(train, names, data, n_boot=5, seed=1, cluster=data.stage * 100 + data.id % 9),
+        "grouped": rp.optimism(train, names, data, n_boot=5, seed=1, group="y"),
     }
     limits = [results["boot"]["brier"].lower, results["boot"]["brier"].upper]
     return {name: result.to_frame().corrected.to_numpy() for name, result in results.items()} | {"limits": limits}
 
 
-_LOOP = """
-        set.seed(1)
-        each <- replicate(10, {
-          rows <- data[sample(nrow(data), replace = TRUE), ]
-          model <- train(rows)
-          score(model, rows) - score(model, data)
-        })
-        each <- matrix(each, ncol = 10)
-        list(corrected = unname(score(train(data), data)) - rowMeans(each), mc_error = apply(each, 1, sd) / sqrt(10))"""
+LOOP_IN_R = """
+    set.seed(1)
+    each <- replicate(10, {
+      rows <- data[sample(nrow(data), replace = TRUE), ]
+      model <- train(rows)
+      score(model, rows) - score(model, data)
+    })
+    each <- matrix(each, ncol = 10)
+    list(corrected = unname(score(train(data), data)) - rowMeans(each), mc_error = apply(each, 1, sd) / sqrt(10))
+"""
 
 
 @case(
@@ -63,19 +67,22 @@ _LOOP = """
     data=shipped("aSAH"),
     evidence=Evidence.TRANSCRIPTION,
     tolerance=DIFFERENCES,
-    r=f"""
+    r=in_r(
+        """
         data$y <- data$outcome == "Poor"
-        train <- function(rows) {{
+        train <- function(rows) {
           candidates <- c("age", "s100b", "ndka")
           best <- candidates[which.max(abs(cor(rows[candidates], rows$y)))]
           glm(reformulate(c(best, "gender"), "y"), binomial, rows)
-        }}
-        score <- function(model, rows) {{
+        }
+        score <- function(model, rows) {
           p <- predict(model, rows, type = "response")
           benefit <- sapply(c(0.1, 0.3, 0.5), function(t) mean((p >= t) * ifelse(rows$y, 1, -t / (1 - t))))
           c(pROC::auc(rows$y, p, direction = "<", quiet = TRUE), benefit, max(abs(p - rows$y)))
-        }}{_LOOP}
-    """,
+        }
+        """,
+        LOOP_IN_R,
+    ),
 )
 def screening(data: pd.DataFrame) -> object:
     """The best marker is picked again in each sample. Measures: the AUC, a decision curve, and one of the user's."""
@@ -89,7 +96,7 @@ def screening(data: pd.DataFrame) -> object:
 
     score, thresholds = ["auroc", "net_benefit", worst_error], [0.1, 0.3, 0.5]
     result = rp.optimism(
-        train, score, data, 10, 1, outcome="outcome", positive="Poor", thresholds=thresholds, better="lower"
+        train, score, data, n_boot=10, seed=1, outcome="outcome", positive="Poor", thresholds=thresholds, better="lower"
     )
     return result.to_frame()[["corrected", "mc_error"]].reset_index(drop=True)
 
@@ -99,16 +106,19 @@ def screening(data: pd.DataFrame) -> object:
     data=PBC,
     evidence=Evidence.TRANSCRIPTION,
     tolerance=DIFFERENCES,
-    r=f"""
+    r=in_r(
+        """
         library(survival)
         train <- function(rows) coxph(Surv(time, death) ~ age + log(bili), rows, model = TRUE)
-        score <- function(model, rows) {{
+        score <- function(model, rows) {
           p <- 1 - c(summary(survfit(model, rows, se.fit = FALSE), times = 2000)$surv)
           risk <- 1 - summary(survfit(Surv(time, death) ~ 1, rows[p >= 0.3, ]), times = 2000)$surv
           c(concordance(Surv(time, death) ~ p, rows, reverse = TRUE, ymax = 2000)$concordance,
             mean(p >= 0.3) * (risk - (1 - risk) * 0.3 / 0.7))
-        }}{_LOOP}
-    """,
+        }
+        """,
+        LOOP_IN_R,
+    ),
 )
 def survival(data: pd.DataFrame) -> object:
     """Harrell's C and net benefit at a horizon."""
@@ -116,7 +126,7 @@ def survival(data: pd.DataFrame) -> object:
     def train(rows: pd.DataFrame) -> object:
         return rp.cox("Surv(time, death) ~ age + log(bili)", rows)
 
-    result = rp.optimism(train, ["harrell_c", "net_benefit"], data, 10, 1, horizon=2000, threshold=0.3)
+    result = rp.optimism(train, ["harrell_c", "net_benefit"], data, n_boot=10, seed=1, horizon=2000, threshold=0.3)
     return result.to_frame()[["corrected", "mc_error"]].reset_index(drop=True)
 
 
@@ -125,11 +135,14 @@ def survival(data: pd.DataFrame) -> object:
     data=PBC,
     evidence=Evidence.TRANSCRIPTION,
     tolerance=ITERATIVE,
-    r=f"""
+    r=in_r(
+        """
         data$stage <- factor(data$stage)
         train <- function(rows) ordinal::clm(stage ~ albumin + log(bili), data = rows, gradTol = 1e-11)
-        score <- function(model, rows) -mean(log(predict(model, rows)$fit)){_LOOP}
-    """,
+        score <- function(model, rows) -mean(log(predict(model, rows)$fit))
+        """,
+        LOOP_IN_R,
+    ),
 )
 def ordinal(data: pd.DataFrame) -> object:
     """The log loss of a proportional-odds model."""
@@ -137,7 +150,7 @@ def ordinal(data: pd.DataFrame) -> object:
     def train(rows: pd.DataFrame) -> object:
         return rp.proportional_odds("stage ~ albumin + log(bili)", rows)
 
-    result = rp.optimism(train, "ordinal_log_loss", data, 10, 1)
+    result = rp.optimism(train, "ordinal_log_loss", data, n_boot=10, seed=1)
     return result.to_frame()[["corrected", "mc_error"]].reset_index(drop=True)
 
 

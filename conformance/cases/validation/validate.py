@@ -6,54 +6,27 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case
-from conformance.cases.datasets import PBC, PBC_BINARY, PBC_BINARY_TIED, PBC_TIED, with_columns
+from conformance.cases.datasets import PBC, PBC_BINARY, PBC_BINARY_TIED, PBC_TIED, first, with_columns
+from conformance.cases.r_code import RMS_FIT_IN_R, in_r
 from conformance.cases.strategies import trials
+from conformance.cases.tolerances import DIFFERENCES, GLM_STOPS_SOONER, NEARLY_SINGULAR
+from conformance.cases.validation.datasets import COX, LOGISTIC, RICH, TERMS, fit_like_rms
 from conformance.data import Data
-from conformance.tolerance import ITERATIVE, Tolerance
+from conformance.tolerance import ITERATIVE
 
 RMS = 'validate of a fit made like="lrm" or "cph" equals rms::validate after set.seed'
 SELECTION = "validate repeats backward selection in each replicate, as rms does"
 HARD = "validate counts failed and separated replicates, and is right where rms is not"
 
-DIFFERENCES = Tolerance(
-    "differences",
-    1e-10,
-    1e-12,
-    "The steps are the same, but an optimism is the difference of two nearly equal means, and keeps their rounding.",
-)
-SEPARATED = Tolerance(
-    "separated",
-    1e-9,
-    1e-9,
-    "Under separation each Newton step solves a nearly singular system, which magnifies the order of rounding.",
-)
 
-TERMS = "age + bili + albumin + protime"
-LOGISTIC: dict[str, Any] = {"formula": f"y ~ {TERMS}", "case": {"data": PBC_BINARY}}
-COX: dict[str, Any] = {"formula": f"Surv(time, death) ~ {TERMS}"}
-RICH = "rcs(age, 4) + log(bili) * sex + spiders + trt"
-
-FIT = """
-        library(rms); library(survival)
-        model <- as.formula(formula)
-        fit <- if (grepl("Surv", formula)) cph(model, data, x = TRUE, y = TRUE, surv = TRUE, time.inc = 2000) else
-          lrm(model, data, x = TRUE, y = TRUE)
-        set.seed(1)"""
-_TABLE = """
-        table <- matrix(v, nrow(v), dimnames = list(rownames(v), c("apparent", "training", "test", "optimism",
-                                                                   "corrected", "lower", "upper", "n")))"""
-
-
-def fit_like_rms(formula: str, data: pd.DataFrame) -> Any:
-    return rp.cox(formula, data, like="cph") if "Surv" in formula else rp.logistic(formula, data, like="lrm")
-
-
-def _first(data: Data, n: int) -> Data:
-    return Data(f"the first {n} of {data.description}", lambda: data.load().head(n))
+TABLE_IN_R = """
+    table <- matrix(v, nrow(v), dimnames = list(rownames(v), c("apparent", "training", "test", "optimism",
+                                                               "corrected", "lower", "upper", "n")))
+"""
 
 
 def _rare(data: Data) -> Data:
-    return with_columns(_first(data, 60), rare=lambda rows: rows.id.isin([1, 2, 6]).astype(int))
+    return with_columns(first(data, 60), rare=lambda rows: rows.id.isin([1, 2, 6]).astype(int))
 
 
 @case(
@@ -75,14 +48,11 @@ def _rare(data: Data) -> Data:
             ("cox-tied", f"Surv(time, death) ~ {TERMS}", {"data": PBC_TIED}),
         ]
     },
-    r=f"""{FIT}
-        v <- validate(fit, method = method, B = n_boot){_TABLE}
-        list(table = table)
-    """,
+    r=in_r(RMS_FIT_IN_R, "v <- validate(fit, method = method, B = n_boot)", TABLE_IN_R, "list(table = table)"),
 )
 def indexes(data: pd.DataFrame, formula: str, method: Any, n_boot: int) -> object:
     """Every index and column, by the bootstrap, the .632 method and cross-validation."""
-    return {"table": rp.validate(fit_like_rms(formula, data), method, n_boot, seed=1).to_frame()}
+    return {"table": rp.validate(fit_like_rms(formula, data), method=method, n_boot=n_boot, seed=1).to_frame()}
 
 
 @case(
@@ -94,10 +64,12 @@ def indexes(data: pd.DataFrame, formula: str, method: Any, n_boot: int) -> objec
         "by-4300": {"formula": "Surv(time, death) ~ age + log(bili) + strat(sex)", "horizon": 4300},
         "no-dxy": {"formula": "Surv(time, death) ~ age * strat(sex) + log(bili)", "horizon": None},
     },
-    r=f"""{FIT}
-        v <- validate(fit, B = 20, u = horizon, dxy = !is.null(horizon)){_TABLE}
-        list(table = table)
-    """,
+    r=in_r(
+        RMS_FIT_IN_R,
+        "v <- validate(fit, B = 20, u = horizon, dxy = !is.null(horizon))",
+        TABLE_IN_R,
+        "list(table = table)",
+    ),
 )
 def strata(data: pd.DataFrame, formula: str, horizon: float | None) -> object:
     """With strata, Dxy is of survival at one time. By day 4300, some samples follow no man so long."""
@@ -109,12 +81,15 @@ def strata(data: pd.DataFrame, formula: str, horizon: float | None) -> object:
     data=PBC,
     tolerance=DIFFERENCES,
     variants={"logistic": LOGISTIC, "cox": COX},
-    r=f"""{FIT}
+    r=in_r(
+        RMS_FIT_IN_R,
+        """
         clustered <- validate(fit, B = 20, cluster = data$id %% 50, conf.int = 0.9)
         set.seed(1)
         grouped <- validate(fit, B = 20, group = ifelse(data$id == 3, 0, data$stage))
         list(clustered = unname(unclass(clustered)[, 5:7]), grouped = unname(unclass(grouped)[, 5:7]))
-    """,
+        """,
+    ),
 )
 def clusters_and_groups(data: pd.DataFrame, formula: str) -> object:
     """Whole clusters are drawn, or rows within each group. One group has a single row."""
@@ -130,14 +105,17 @@ def clusters_and_groups(data: pd.DataFrame, formula: str) -> object:
     requirement=RMS,
     data=PBC,
     tolerance=DIFFERENCES,
-    variants={"": COX},
-    r=f"""{FIT}
+    r="""
+        library(rms); library(survival)
+        fit <- cph(Surv(time, death) ~ age + bili + albumin + protime, data, x = TRUE, y = TRUE)
+        set.seed(1)
         list(corrected = rowMeans(replicate(3, validate(fit, "crossvalidation", B = 5)[, "index.corrected"])))
     """,
 )
-def repeated_folds(data: pd.DataFrame, formula: str) -> object:
+def repeated_folds(data: pd.DataFrame) -> object:
     """Repeated cross-validation is the mean of several calls in a row."""
-    return rp.validate(fit_like_rms(formula, data), "crossvalidation", 5, seed=1, repeats=3).to_frame()[["corrected"]]
+    fit = rp.cox("Surv(time, death) ~ age + bili + albumin + protime", data, like="cph")
+    return rp.validate(fit, method="crossvalidation", n_boot=5, seed=1, repeats=3).to_frame()[["corrected"]]
 
 
 _DEFAULT_RULE = {"rule": "aic", "type": "residual", "sls": 0.05, "aics": 0, "force": []}
@@ -159,12 +137,16 @@ _DEFAULT_RULE = {"rule": "aic", "type": "residual", "sls": 0.05, "aics": 0, "for
             "forced": {"type": "individual", "aics": 1, "force": ["trt"]},
         }.items()
     }
-    | {"sometimes-empty": {"formula": "y ~ trt + age", **_DEFAULT_RULE, "case": {"data": _first(PBC_BINARY, 100)}}},
-    r=f"""{FIT}
+    | {"sometimes-empty": {"formula": "y ~ trt + age", **_DEFAULT_RULE, "case": {"data": first(PBC_BINARY, 100)}}},
+    r=in_r(
+        RMS_FIT_IN_R,
+        """
         v <- validate(fit, B = 20, bw = TRUE, rule = rule, type = type, sls = sls, aics = aics,
-                      force = match(force, colnames(fit$x)), prmodsel = FALSE){_TABLE}
-        list(table = table, times_kept = unname(colSums(attr(v, "kept"))))
-    """,
+                      force = match(force, colnames(fit$x)), prmodsel = FALSE)
+        """,
+        TABLE_IN_R,
+        'list(table = table, times_kept = unname(colSums(attr(v, "kept"))))',
+    ),
 )
 def backward(data: pd.DataFrame, formula: str, rule: Any, type: Any, sls: float, aics: float, force: Any) -> object:
     """Terms are selected again in every replicate. A model left with none has no slope."""
@@ -176,42 +158,46 @@ def backward(data: pd.DataFrame, formula: str, rule: Any, type: Any, sls: float,
 @case(
     requirement=HARD,
     data=_rare(PBC),
-    tolerance=SEPARATED,
+    tolerance=NEARLY_SINGULAR,
     variants={
         "logistic": {"formula": "y ~ age + bili + rare", "method": "boot", "case": {"data": _rare(PBC_BINARY)}},
         "cox": {"formula": "Surv(time, death) ~ age + bili + rare", "method": "boot"},
         "cox-632": {"formula": "Surv(time, death) ~ age + bili + rare", "method": ".632"},
     },
-    r=f"""{FIT}
-        v <- validate(fit, method = method, B = 60){_TABLE}
-        list(table = table, failed = 60 - table[["Slope", "n"]])
-    """,
+    r=in_r(
+        RMS_FIT_IN_R,
+        "v <- validate(fit, method = method, B = 60)",
+        TABLE_IN_R,
+        'list(table = table, failed = 60 - table[["Slope", "n"]])',
+    ),
 )
 def failures(data: pd.DataFrame, formula: str, method: Any) -> object:
     """Three rows have the rare trait. Samples without them fail, and in others its estimate is infinite."""
-    result = rp.validate(fit_like_rms(formula, data), method, 60, seed=1)
+    result = rp.validate(fit_like_rms(formula, data), method=method, n_boot=60, seed=1)
     return {"table": result.to_frame(), "failed": result.n_failed}
 
 
 @case(
     requirement="validate of a default fit differs from rms only by the fitter's stopping rule",
     data=PBC_BINARY,
-    tolerance=Tolerance("glm", 0, 1e-7, "glm stops once the deviance is steady to 1e-8, a step sooner than lrm."),
-    variants={"": {"formula": LOGISTIC["formula"]}},
-    r=f"""{FIT}
+    tolerance=GLM_STOPS_SOONER,
+    r="""
+        library(rms)
+        fit <- lrm(y ~ age + bili + albumin + protime, data, x = TRUE, y = TRUE)
+        set.seed(1)
         list(corrected = validate(fit, B = 20)[, "index.corrected"])
     """,
 )
-def like_glm(data: pd.DataFrame, formula: str) -> object:
+def like_glm(data: pd.DataFrame) -> object:
     """rms cannot validate a glm. The same samples give the same values."""
-    return rp.validate(rp.logistic(formula, data), n_boot=20, seed=1).to_frame()[["corrected"]]
+    fit = rp.logistic("y ~ age + bili + albumin + protime", data)
+    return rp.validate(fit, n_boot=20, seed=1).to_frame()[["corrected"]]
 
 
 @case(
     requirement=HARD,
     data=_rare(PBC),
     tolerance=ITERATIVE,
-    variants={"": {"formula": "Surv(time, death) ~ age + bili + rare"}},
     deviation=Deviation(
         reason='With method = ".632", rms counts a failed replicate as a test value of 0. like="cph" follows it.',
         right_source="The weighted mean over the replicates that did not fail, with coxph and concordance.",
@@ -222,35 +208,41 @@ def like_glm(data: pd.DataFrame, formula: str) -> object:
             out <- apply(rows, 2, function(drawn) !(1:60 %in% drawn))
             weight <- colMeans(out / rowSums(out))
             dxy <- sapply(1:60, function(b) {
-              fit <- suppressWarnings(coxph(as.formula(formula), data[rows[, b], ]))
+              fit <- suppressWarnings(coxph(Surv(time, death) ~ age + bili + rare, data[rows[, b], ]))
               if (anyNA(coef(fit))) NA else 2 * concordance(fit, newdata = data[out[, b], ])$concordance - 1
             })
             list(test_dxy = weighted.mean(dxy, weight, na.rm = TRUE))
         """,
     ),
-    r=f"""{FIT}
+    r="""
+        library(rms); library(survival)
+        fit <- cph(Surv(time, death) ~ age + bili + rare, data, x = TRUE, y = TRUE)
+        set.seed(1)
         list(test_dxy = validate(fit, ".632", B = 60)[["Dxy", "test"]])
     """,
 )
-def failed_weights(data: pd.DataFrame, formula: str) -> object:
+def failed_weights(data: pd.DataFrame) -> object:
     """The .632 weights of the replicates that remain must sum to 1."""
-    return {"test_dxy": rp.validate(rp.cox(formula, data), ".632", 60, seed=1).to_frame().loc["Dxy", "test"]}
+    fit = rp.cox("Surv(time, death) ~ age + bili + rare", data)
+    return {"test_dxy": rp.validate(fit, method=".632", n_boot=60, seed=1).to_frame().loc["Dxy", "test"]}
 
 
 @case(
     requirement=HARD,
     data=PBC_BINARY,
-    variants={"": {"formula": "y ~ age + offset(log(bili))"}},
     refusal=Refusal(
         "has an offset", "rms drops the offset from every replicate, and so takes the optimism of another model."
     ),
-    r=f"""{FIT}
+    r="""
+        library(rms)
+        fit <- lrm(y ~ age + offset(log(bili)), data, x = TRUE, y = TRUE)
+        set.seed(1)
         list(dxy = round(validate(fit, B = 10)["Dxy", c("index.orig", "training")], 3))
     """,
 )
-def offset(data: pd.DataFrame, formula: str) -> object:
+def offset(data: pd.DataFrame) -> object:
     """A fit with an offset is for optimism()."""
-    return rp.validate(fit_like_rms(formula, data), n_boot=10, seed=1)
+    return rp.validate(rp.logistic("y ~ age + offset(log(bili))", data, like="lrm"), n_boot=10, seed=1)
 
 
 @case(

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 
 import pyimpl as rp
-from conformance.cases.discrimination.markers import ASAH, markers
+from conformance.cases.discrimination.datasets import ASAH, markers
 
 pytestmark = pytest.mark.filterwarnings("ignore:The marker is constant or separates")
 

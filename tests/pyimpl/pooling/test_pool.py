@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyimpl as rp
-from conformance.cases.pooling.pool import STUDIES, collections
+from conformance.cases.pooling.datasets import STUDIES, collections
 
 D = STUDIES.load().set_index("study")
 POOLED = rp.pool(D.slope, D.se)

@@ -1,0 +1,96 @@
+"""The tolerances of the cases, beyond the named levels of `conformance.tolerance`. Each states its cause."""
+
+from conformance.tolerance import Tolerance
+
+# Rounding error that a method magnifies.
+DIFFERENCES = Tolerance(
+    "differences",
+    1e-10,
+    1e-12,
+    "The steps are the same, but an optimism is the difference of two nearly equal means, and keeps their rounding.",
+)
+
+NEARLY_SINGULAR = Tolerance(
+    "separated",
+    1e-9,
+    1e-9,
+    "Under separation each Newton step solves a nearly singular system, which magnifies the order of rounding.",
+)
+
+RISK_DIFFERENCES = Tolerance(
+    "risks",
+    0,
+    1e-10,
+    "The steps are the same, but a gap or a limit is a difference of risks, and is as exact as they are, not more.",
+)
+
+# An optimiser or a grid on R's side.
+GLM_STOPS_SOONER = Tolerance("glm", 0, 1e-7, "glm stops once the deviance is steady to 1e-8, a step sooner than lrm.")
+ICENREG = Tolerance("icenReg's optimum", 1e-6, 0, "icenReg stops short of the maximum: it takes numerical derivatives.")
+FLAT_MAXIMUM = Tolerance(
+    "flat maximum",
+    1e-6,
+    1e-9,
+    "R searches by values of the likelihood alone. Near the maximum these are flat to rounding error, which fixes "
+    "about half of a float's digits.",
+)
+GLMER = Tolerance("glmer's maximum", 0, 1e-6, FLAT_MAXIMUM.reason)
+GLMER_SE = Tolerance(
+    "glmer's curvature", 2e-5, 0, "glmer takes its standard errors from finite differences of the deviance."
+)
+LBFGS = Tolerance(
+    "L-BFGS-B",
+    0,
+    2e-5,
+    "predRupdate calls optim with numerical gradients and a stopping rule that cannot be set. The same case "
+    "compares the maximum itself, from glm.",
+)
+SURVIDINRI_GRID = Tolerance(
+    "survIDINRI's grid",
+    0,
+    1e-4,
+    "survIDINRI moves each change in risk to the middle of a cell 0.001 wide, an error with a standard deviation "
+    "of 0.00029. This is three standard errors of its mean over 88 events. It also takes the curve of censoring "
+    "from Fleming and Harrington, not Kaplan and Meier, which here adds 6e-6.",
+)
+SINGLE_PRECISION = Tolerance("single precision", 0, 6e-8, "survIDINRI takes its shares in single precision.")
+
+# Random numbers, or a sample in place of the population.
+OUR_INTEGRAL = Tolerance(
+    "our integral", 0, 2e-6, "We integrate a multivariate normal on random lattices, to an estimated error of 1e-6."
+)
+TIMEROC_INTEGRAL = Tolerance(
+    "timeROC's integral",
+    0,
+    2e-5,
+    "timeROC stops integrating a multivariate normal at 25,000 random points, about 1e-5 off. The same case "
+    "compares with Miwa's algorithm, which is not random.",
+)
+SIMULATED = Tolerance(
+    "simulation",
+    0.005,
+    0,
+    "pmvalsampsize averages over 100,000 random patients, and rounds its standard errors. Each moves a size by about "
+    "0.2%. Ours are integrated and unrounded.",
+)
+LARGE_SAMPLE = Tolerance(
+    "large sample",
+    0,
+    0.001,
+    "An estimate from 250,000 evenly spread rows is compared with the value in the population. The gap is the "
+    "sample's, or the width of a window, and shrinks as rows are added.",
+)
+POSTERIOR_SAMPLE = Tolerance(
+    "small sample",
+    0,
+    0.003,
+    "A posterior mean from 4,000 evenly spread rows and 200 draws is compared with the value in the population. Random "
+    "rows would have a standard error of about 0.01.",
+)
+POSTERIOR = Tolerance(
+    "posterior",
+    0,
+    0.005,
+    "A posterior mean differs from a maximum-likelihood estimate by O(1 / n), and by a Monte Carlo error of about "
+    "0.001. The posterior's standard deviation is 0.02.",
+)
