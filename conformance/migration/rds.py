@@ -4,23 +4,30 @@ import base64
 from pathlib import Path
 
 from pyimpl import InputError
-from pyimpl.core.r_format import RObject, attribute, read_r_object
-from rbridge import RValue
+from pyimpl.core.r_format import RObject, attribute, damage_refused, read_r_object
+from rbridge import ConversionError, RValue
 from rbridge.values import Wire, decode
 
 
-def read_r_file(path: Path) -> RValue:
+def read_r_file(path: Path, encoding: str | None = None) -> RValue:
     """The object in an .rds file, or the objects in an .RData file by name."""
     try:
-        return decode(_wire(read_r_object(path)[0]))
+        with damage_refused():
+            try:
+                return decode(_wire(read_r_object(path, encoding)))
+            except ConversionError as error:
+                raise InputError(str(error)) from error
     except InputError as error:
         raise InputError(f"Cannot read {path.name}. {error}") from error
-    except (ValueError, TypeError, LookupError) as error:
-        raise InputError(f"Cannot read {path.name}. It is damaged ({error}).") from error
 
 
 def _wire(item: RObject) -> Wire:
     """With a data frame's row names on its columns, and no dates."""
+    if item["type"] == "other":
+        raise InputError(
+            "It holds a fitted model, a function or the like. Save only the results, as in "
+            "saveRDS(list(coef = coef(fit)), ...). For a model, see `rparity import-model`."
+        )
     if refused := {"Date", "POSIXt", "difftime", "integer64"}.intersection(attribute(item, "class")):
         raise InputError(f"It holds a {refused.pop()}, which would lose its meaning. Save a number or text.")
     if item["type"] == "double":

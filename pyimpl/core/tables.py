@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
 from pyimpl.core.cells import CONVENTIONS, NO_NUMBER, strays
-from pyimpl.core.columns import check_choice, check_whole, is_numeric
+from pyimpl.core.columns import check_choice, check_rows, check_whole, is_numeric
+from pyimpl.core.decoding import read_text
 from pyimpl.core.delimited import parse_delimited
 from pyimpl.core.errors import InputError, listing, suggestion
-from pyimpl.core.typed_files import READERS, read_typed
+from pyimpl.core.r_format import R_SUFFIXES
+from pyimpl.core.r_frames import read_r_frame
+from pyimpl.core.typed_files import READERS, tidied
 from pyimpl.core.workbooks import WORKBOOKS, read_workbook
 
-_ENCODING_REMEDY = (
-    "Name its encoding with encoding= or --encoding: cp1252 for Excel's CSV in western Europe and the Americas, "
-    "gb18030 for Chinese, utf-16 for Excel's Unicode text. A binary file is known by the ending of its name."
-)
+OPTIONS = ("encoding", "separator", "decimal", "header_line", "sheet")
+NOTE = "note"
+"""The key in a table's `attrs` of a sentence on what was assumed in reading it."""
 
 
 def read_table(
@@ -33,11 +36,14 @@ def read_table(
 ) -> pd.DataFrame:
     """A DataFrame from delimited text; or, by the ending of the name, from Excel, Parquet, R, SAS, SPSS or Stata.
 
-    Text is UTF-8 unless `encoding` says otherwise, and each number is the float nearest to its digits.
-    The separator (comma, semicolon, tab, bar or spaces), the decimal mark and the line of column names are found
-    from the content. Where that leaves a doubt, an InputError names the option that settles it. Empty rows, titles
-    above the names, spaces around cells, and R's row numbers are left out; other row names become the index.
-    An empty cell or NA is missing, TRUE and FALSE are booleans, and a column of 12.5% is 0.125.
+    The encoding, the separator (comma, semicolon, tab, bar or spaces), the decimal mark, the line of column names
+    and the sheet are found from the content. Where that leaves a doubt, an InputError names the option that settles
+    it. `attrs["note"]` tells of an encoding that was guessed, and of sheets that were passed over. `sheet` also names
+    a data frame in an R workspace.
+
+    Empty rows, titles above the names, spaces around cells, and R's row numbers are left out; other row names become
+    the index. An empty cell or NA is missing, TRUE and FALSE are booleans, and a column of 12.5% is 0.125. Each number
+    is the float nearest to its digits.
     """
     check_choice(decimal, (None, *CONVENTIONS), "decimal")
     separator = "\t" if separator in ("tab", r"\t") else separator
@@ -45,37 +51,35 @@ def read_table(
         raise InputError(f"separator must be one character, such as ';', or 'tab', not {separator!r}.")
     if header_line is not None:
         check_whole(header_line, "header_line", low=1, high=10_000)
-    path, layout = Path(path), {"separator": separator, "decimal": decimal, "header_line": header_line, "sheet": sheet}
+    path, note = Path(path), None
+    suffix, layout = path.suffix.lower(), {"separator": separator, "decimal": decimal, "header_line": header_line}
     try:
-        if path.suffix.lower() in READERS:
-            _refuse_options(layout, *layout)
-            return read_typed(path, encoding)
-        if path.suffix.lower() in WORKBOOKS:
-            _refuse_options(layout, "separator")
-            return read_workbook(path, sheet, decimal, header_line)
-        _refuse_options(layout, "sheet")
-        return parse_delimited(_read_text(path, encoding or "utf-8"), separator, decimal, header_line)
+        for name, value in (layout | {"sheet": sheet}).items():
+            if value is not None and name not in options_of(path):
+                raise InputError(f"{name}= or --{name.replace('_', '-')} does not apply to such a file. Leave it out.")
+        if suffix in R_SUFFIXES:
+            table = tidied(read_r_frame(path, encoding, sheet))
+        elif suffix in READERS:
+            table = tidied(READERS[suffix](path, encoding))
+        elif suffix in WORKBOOKS:
+            table, note = read_workbook(path, sheet, decimal, header_line)
+        else:
+            text, note = read_text(path, encoding)
+            table = parse_delimited(text, separator, decimal, header_line)
+        check_rows(len(table), "It")
     except InputError as error:
         raise InputError(f"Cannot read {path}. {error}") from None
+    table.attrs = {NOTE: note} if note else {}
+    return table
 
 
-def _refuse_options(options: Mapping[str, object], *names: str) -> None:
-    for name in names:
-        if options[name] is not None:
-            raise InputError(f"{name}= or --{name.replace('_', '-')} does not apply to such a file. Leave it out.")
-
-
-def _read_text(path: Path, encoding: str) -> str:
-    try:
-        text = path.read_text(encoding=encoding)
-    except LookupError:
-        raise InputError(f"There is no text encoding {encoding!r}. Try utf-8, cp1252, gb18030 or utf-16.") from None
-    except UnicodeError:
-        raise InputError(f"It is not {encoding} text. {_ENCODING_REMEDY}") from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"It has a NUL character on line {line}, so may not be {encoding} text. {_ENCODING_REMEDY}")
-    return text.removeprefix("\ufeff")
+def options_of(path: Path) -> tuple[str, ...]:
+    """Those of `read_table` that such a file takes."""
+    if (suffix := path.suffix.lower()) in WORKBOOKS:
+        return "encoding", "decimal", "header_line", "sheet"
+    if suffix in R_SUFFIXES:
+        return "encoding", "sheet"
+    return ("encoding",) if suffix in READERS else ("encoding", "separator", "decimal", "header_line")
 
 
 def find_column(table: pd.DataFrame, name: str) -> pd.Series[Any]:
@@ -84,10 +88,19 @@ def find_column(table: pd.DataFrame, name: str) -> pd.Series[Any]:
     if len(found) > 1:
         raise InputError(f"{name!r} could be the column {' or '.join(map(repr, found))}. Type it exactly.")
     if not found:
-        raise InputError(f"There is no column {name!r}. {suggestion(name, table.columns)}")
+        nearest, note = suggestion(name, table.columns), table.attrs.get(NOTE, "")
+        raise InputError(f"There is no column {name!r}. {nearest} {note}".strip())
     if table[found[0]].isna().all():
         raise InputError(f"Column {found[0]!r} has no values.")
     return table[found[0]]
+
+
+def with_names(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """With a column under each of these names too, where `find_column` finds one."""
+    for name in set(names) - set(table.columns):
+        with suppress(InputError):
+            table = table.assign(**{name: find_column(table, name)})
+    return table
 
 
 def number_column(table: pd.DataFrame, name: str) -> pd.Series[Any]:

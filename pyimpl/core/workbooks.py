@@ -12,12 +12,20 @@ from pyimpl.core.errors import InputError, listing
 from pyimpl.core.extras import import_extra
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SAMPLE_ROWS = 1000
 _Rows = list[list[object]]
 
 
-def read_workbook(path: Path, sheet: str | None, decimal: str | None, header_line: int | None) -> pd.DataFrame:
-    """`decimal` is the mark of numbers that were typed as text."""
-    rows = _rows(path, sheet)
+def read_workbook(
+    path: Path, sheet: str | None, decimal: str | None, header_line: int | None
+) -> tuple[pd.DataFrame, str | None]:
+    """The table; and, if sheets were passed over, a sentence that says so. `decimal` is for numbers typed as text."""
+    sheets = _sheets(path, sheet)
+    filled = [name for name, rows in sheets.items() if rows]
+    tables = [name for name in filled if _has_numbers(sheets[name])] or filled
+    if len(tables) > 1:
+        raise InputError(f"It has the sheets {listing(tables)}. Name one with sheet= or --sheet.")
+    rows = sheets[tables[0]] if tables else []
     if decimal is None:
         for line, row in enumerate(rows, 1):
             for cell in row:
@@ -28,26 +36,38 @@ def read_workbook(path: Path, sheet: str | None, decimal: str | None, header_lin
                     )
     text, mark = io.StringIO(), decimal or "."
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows([_text(cell, mark) for cell in row] for row in rows)
-    return parse_delimited(text.getvalue(), "\t", mark, header_line)
+    table = parse_delimited(text.getvalue(), "\t", mark, header_line)
+    note = f"Only the sheet {tables[0]!r} of {path.name} holds numbers. To read another, give sheet= or --sheet."
+    return table, note if len(filled) > 1 else None
 
 
-def _rows(path: Path, sheet: str | None) -> _Rows:
+def _sheets(path: Path, sheet: str | None) -> dict[str, _Rows]:
+    """The one that is named, or all that are neither hidden nor charts."""
     calamine = import_extra("python_calamine", "files", "A workbook")
+    content = path.read_bytes()
     try:
-        with path.open("rb") as file:
-            book = calamine.CalamineWorkbook.from_filelike(file)
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"It has no sheet {sheet!r}. Its sheets are {listing(book.sheet_names)}.")
-        sheets: dict[str, _Rows] = {
+        ordinary = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
+        visible = [item.name for item in book.sheets_metadata if (item.typ, item.visible) == ordinary]
+        return {
             name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in (book.sheet_names if sheet is None else [sheet])
+            for name in (visible if sheet is None else [sheet])
         }
-    except calamine.CalamineError as error:
+    except (calamine.CalamineError, OSError) as error:
         raise InputError(f"It is damaged, has a password, or is not a workbook ({error}).") from None
-    filled = [name for name, rows in sheets.items() if rows]
-    if len(filled) > 1:
-        raise InputError(f"It has the sheets {listing(filled)}. Name one with sheet= or --sheet.")
-    return sheets[filled[0]] if filled else []
+
+
+def _has_numbers(rows: _Rows) -> bool:
+    """A sheet of notes may give a version or a count, but not two numbers in one row or one column."""
+    places = [
+        (line, place)
+        for line, row in enumerate(rows[:_SAMPLE_ROWS])
+        for place, cell in enumerate(row)
+        if isinstance(cell, bool) or is_number(str(cell).strip())
+    ]
+    return any(len(set(axis)) < len(places) for axis in zip(*places, strict=True))
 
 
 def _text(cell: object, mark: str) -> str:

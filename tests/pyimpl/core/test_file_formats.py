@@ -113,6 +113,27 @@ def test_one_of_several_sheets_must_be_named(workbook):
         rp.read_table(path, sheet="New")
 
 
+def test_notes_charts_and_hidden_sheets_are_passed_over(workbook):
+    path = workbook(notes=[["Read me"], ["Version", 2], ["y", "1 is death"]], data=[["y"], [0], [1]], lists=[[1], [2]])
+    book = openpyxl.load_workbook(path)
+    book["lists"].sheet_state = "hidden"
+    book.create_chartsheet().add_chart(openpyxl.chart.BarChart())
+    book.save(path)
+    table = rp.read_table(path)
+    assert cells(table) == {"y": [0, 1]}
+    assert "Only the sheet 'data'" in table.attrs["note"]
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_a_file_past_the_limit_on_rows_is_refused(tmp_path, monkeypatch, suffix):
+    WRITERS[suffix](DATED, path := tmp_path / f"data.{suffix}")
+    monkeypatch.setattr("pyimpl.core.columns.MAX_ROWS", 3)
+    assert len(rp.read_table(path)) == 3
+    monkeypatch.setattr("pyimpl.core.columns.MAX_ROWS", 2)
+    with pytest.raises(rp.InputError, match="more than 2 rows"):
+        rp.read_table(path)
+
+
 def test_a_decimal_mark_applies_only_to_numbers_typed_as_text(workbook):
     path = workbook(data=[["typed", "number"], ["1,234", 1.234], [0.5, 2.5]])
     with pytest.raises(rp.InputError, match="Line 2 has '1,234' as text"):
@@ -150,8 +171,11 @@ def test_r_keeps_its_missing_integers_dates_and_levels(saved_by_r, save, name):
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("a <- b <- cars; save(a, b, file = file)", "one data frame, but has 2"),
-        ("saveRDS(1:3, file)", "one data frame, but has 0"),
+        ("a <- b <- cars; save(a, b, file = file)", "frames 'a', 'b'. Name one with sheet="),
+        ("saveRDS(1:3, file)", "no data frame"),
+        ("saveRDS(lm(dist ~ speed, cars), file)", "no data frame"),
+        ("cars$a <- structure(c(0L, rep(1L, 49)), levels = 'a', class = 'factor'); saveRDS(cars, file)", "damaged"),
+        ("saveRDS(data.frame(a = 1:10000001), file)", "more than 10,000,000 rows"),
         ("cars$y <- survival::Surv(cars$dist, cars$speed > 9); saveRDS(cars, file)", "Column 'y' is a 'Surv'"),
         ("names(cars) <- c('a', 'a '); saveRDS(cars, file)", "More than one column is named 'a'"),
     ],
@@ -159,6 +183,26 @@ def test_r_keeps_its_missing_integers_dates_and_levels(saved_by_r, save, name):
 def test_what_is_not_one_plain_data_frame_is_refused(saved_by_r, code, message):
     with pytest.raises(rp.InputError, match=message):
         rp.read_table(saved_by_r(code))
+
+
+def test_a_workspace_is_read_past_its_fits_and_functions(saved_by_r):
+    code = """
+        fit <- glm(am ~ wt, binomial, mtcars); cox <- survival::coxph(survival::Surv(dist) ~ speed, cars)
+        others <- list(compiler::cmpfun(function(x) if (x) c(x, x) else sum), sum, as.raw(1:3), 1i, expression(a),
+                       methods::getClass("numeric"), quote(a), pairlist(1), environment(stats::glm))
+        first <- data.frame(y = 5:1, text = as.character(c(1e5, NA, 0.1 + 0.2, -Inf, 12)), end = as.Date("9999-12-31"))
+        save(fit, cox, others, cars, first, file = file)
+    """
+    table = rp.read_table(saved_by_r(code, "all.RData"), sheet="first")
+    text = ["1e+05", None, "0.3", "-Inf", "12"]
+    assert cells(table) == {"y": [5, 4, 3, 2, 1], "text": text, "end": ["9999-12-31"] * 5}
+
+
+def test_text_is_in_the_encoding_of_the_session_that_saved_it(saved_by_r):
+    path = saved_by_r("saveRDS(data.frame(sex = rawToChar(as.raw(c(0xc5, 0xae)))), file, compress = FALSE)")
+    assert rp.read_table(path, encoding="gbk").sex[0] == "女"
+    path.write_bytes(path.read_bytes().replace(b"UTF-8", b"CP936"))
+    assert rp.read_table(path).sex[0] == "女"
 
 
 def test_a_factor_of_digits_is_not_taken_for_its_codes(saved_by_r):

@@ -52,11 +52,38 @@ def test_the_same_table_however_it_is_saved(read, text):
     pd.testing.assert_frame_equal(read(text), TABLE, check_exact=True)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "gb18030", "utf-16", "utf-16-le"])
-def test_another_encoding_is_refused_until_it_is_named(read, encoding):
-    with pytest.raises(rp.InputError, match="--encoding"):
-        read(CLEAN, encoding)
-    pd.testing.assert_frame_equal(read(CLEAN, encoding, encoding=encoding), TABLE)
+@pytest.mark.parametrize(
+    ("encoding", "name", "labels"),
+    [
+        ("cp1252", "centre", ["Malmö", "Rome"]),
+        ("cp1252", "Größe", ["50\N{EN DASH}60", "décédé"]),
+        ("cp1252", "BMI (kg/m²)", ["Não", "Sim"]),
+        ("cp1250", "centre", ["Łódź", "Kraków"]),
+        ("cp1251", "пол", ["да", "нет"]),
+        ("gbk", "sex", ["男", "女"]),
+        ("gb18030", "中心", ["北京", "上海"]),
+        ("utf-16", "中心", ["Malmö", "臺北"]),
+        ("utf-16-le", "centre", ["Oslo", "Rome"]),
+        ("utf-8", "°C", ["décédé", "é"]),
+    ],
+)
+def test_the_encoding_is_found_and_a_guess_is_told(read, encoding, name, labels):
+    table = pd.DataFrame({"risk": np.arange(400) / 401, name: labels * 200})
+    found = read(table.to_csv(sep="\t", index=False), encoding)
+    pd.testing.assert_frame_equal(found, table, check_exact=True)
+    assert ("--encoding" in found.attrs.get("note", "")) != encoding.startswith("utf")
+
+
+def test_a_wrong_guess_changes_no_number_and_merges_no_labels(read):
+    table = pd.DataFrame({"risk": [0.5, 1234.25, 3], "施設": ["東京", "大阪", "京都"]})
+    guessed = read(text := table.to_csv(index=False), "cp932")
+    assert guessed.risk.equals(table.risk) and guessed.iloc[:, 1].nunique() == 3
+    with pytest.raises(rp.InputError, match=r"no column '施設'.*--encoding"):
+        find_column(guessed, "施設")
+    named = read(text, "cp932", encoding="cp932")
+    assert named.equals(table) and not named.attrs
+    with pytest.raises(rp.InputError, match="not utf-8 text"):
+        read(text, "cp932", encoding="utf-8")
 
 
 @given(st.lists(st.floats(allow_nan=False), min_size=1, max_size=20), st.sampled_from([",.", ";,", "\t."]))

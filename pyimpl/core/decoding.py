@@ -1,0 +1,49 @@
+"""The text in a user's file."""
+
+import io
+import re
+from functools import partial
+from pathlib import Path
+
+import chardet
+
+from pyimpl.core.columns import check_rows
+from pyimpl.core.errors import InputError
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1250", "cp1251", "cp1252", "gb18030")
+_FOREIGN_WORD = re.compile(rb"[@-~]{0,30}+[\x80-\xff][0-9@-\xff]*")
+_REMEDY = "name its encoding with encoding= or --encoding, such as cp1252, gb18030, big5 or cp932."
+
+
+def read_text(path: Path, encoding: str | None) -> tuple[str, str | None]:
+    """The text; and, if its encoding is a guess, a sentence that says so."""
+    content = _content(path)
+    used = encoding or chardet.detect(_sample(content), include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), used).read().removeprefix("\ufeff")
+    except LookupError:
+        raise InputError(f"There is no text encoding {used!r}. Try utf-8, cp1252, gb18030 or utf-16.") from None
+    except UnicodeError:
+        raise InputError(f"It is not {used} text. Give it the ending of its format, or {_REMEDY}") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"It has a NUL character on line {line}. Give it the ending of its format, or {_REMEDY}")
+    if encoding or used.lower().startswith("utf") or not (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
+        return text, None
+    return text, f"{path.name} was read as {used}, in which it has {word[0]!r}. If that is misspelt, {_REMEDY}"
+
+
+def _content(path: Path) -> bytes:
+    """In blocks, so that a file past the limit is refused before it fills the memory."""
+    blocks, n_lines = [], 0
+    with path.open("rb") as file:
+        for block in iter(partial(file.read, 2**24), b""):
+            n_lines += block.count(b"\n") or block.count(b"\r")
+            check_rows(n_lines - 1, "It")
+            blocks.append(block)
+    return b"".join(blocks)
+
+
+def _sample(content: bytes) -> bytes:
+    """Each word beyond ASCII once, since a table's digits and repeats would drown them. UTF-16 shows in its NULs."""
+    return content if b"\0" in content else b" ".join(dict.fromkeys(_FOREIGN_WORD.findall(content)))
