@@ -89,7 +89,7 @@ class Golden:
             for key in ("values", "right"):
                 fields[key] = {name: _from_json(item) for name, item in fields[key].items()}
             return cls(**fields)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise GoldenUnusable(f"{path.name} is damaged ({error}). Restore it, or run {record}.") from error
 
     def write(self, path: Path) -> None:

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from rattler import exceptions
 from rattler.install import InstallerReporter
 
-from rbridge.environment import Installation, managed_interpreter, pins
+from rbridge.environment import HOME_SETTING, Installation, managed_interpreter, pins
 from rbridge.errors import RUnavailable
 from rbridge.session import RSession
 from rbridge.values import RArray
@@ -83,13 +83,18 @@ def install_cran(
 
 @contextmanager
 def _locked(target: Installation, progress: Progress) -> Iterator[None]:
-    target.home.mkdir(parents=True, exist_ok=True)
     lock = FileLock(target.home / "setup.lock")
     try:
+        target.home.mkdir(parents=True, exist_ok=True)
         lock.acquire(blocking=False)
     except Timeout:
         progress("Waiting for another `rparity setup-r`", 0, 1)
         lock.acquire()
+    except OSError as error:
+        raise RUnavailable(
+            f"R cannot be installed in {target.home}: {error.strerror}. Set {HOME_SETTING} to a folder that you can "
+            "write to."
+        ) from error
     try:
         yield
     finally:

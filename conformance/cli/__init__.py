@@ -43,6 +43,9 @@ def main() -> None:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: errors.print(f"Warning: {message}", style="yellow")
             app(prog_name="rparity")
+    except MemoryError:
+        errors.print("Error: There is not enough memory. Use fewer rows or columns, or a larger machine.", style="red")
+        sys.exit(COULD_NOT_RUN)
     except Exception as error:
         from pyimpl import InputError
         from rbridge import BridgeError

@@ -1,4 +1,4 @@
-"""From a table, and the names and values that a user typed, to an outcome and its risks."""
+"""From a table, and the names and values that a user typed, to an outcome, its risks and its predictors."""
 
 from __future__ import annotations
 
@@ -12,8 +12,11 @@ from pyimpl.core.columns import as_floats, is_numeric
 from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.inputs import as_binary, check_both_classes, check_risks
 from pyimpl.core.surv import CENSORED, COMPETING, EVENT, Surv
-from pyimpl.core.tables import label_column, number_column
+from pyimpl.core.tables import label_column, number_column, with_names
 from pyimpl.core.types import Floats
+from pyimpl.fitting.model import CoxModel, LogisticModel
+from pyimpl.formula.expressions import Expression, quote
+from pyimpl.formula.terms import parse_formula
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,24 @@ def read_patients(
     return Patients(
         surv, table[[column.name for column in predicted]], groups, _describe(status, surv.status, "censoring")
     )
+
+
+def read_predictors(table: pd.DataFrame, model: LogisticModel | CoxModel, add: list[str]) -> pd.DataFrame:
+    """The table with each column that is used under the model's name for it, and no stray text among numbers."""
+    texts = [quote(text) if text in table else text for text in add]
+    labels = [
+        *model.predictor.design.variables,
+        *(v for text in texts for v in parse_formula(f"y ~ {text}", ()).variables),
+    ]
+    # What is still missing may be a factor's level; if not, the model says so.
+    table = with_names(table, (name for label in labels for name in Expression(label).columns))
+    design = model.predictor.settled(table).design
+    factors = {n for label, v in design.variables.items() if v.levels for n in Expression(label).columns}
+    for name in dict.fromkeys(n for label in [*design.variables, *labels] for n in Expression(label).columns):
+        if name in table:
+            mostly_numbers = table[name].dropna().astype(str).str.fullmatch(r"[-+<>]?\s*[\d.,]+%?").mean() > 0.5
+            (number_column if mostly_numbers and name not in factors else label_column)(table, name)
+    return table
 
 
 def _title(column: pd.Series[Any]) -> str:

@@ -4,18 +4,16 @@ from pathlib import Path
 from typing import NoReturn
 
 import typer
-from rich import box
-from rich.table import Column, Table
-from rich.text import Text
+from rich.table import Column
 
-from conformance.cli.terminal import console, errors
+from conformance.cli.terminal import console, errors, family_table, new_table
 from conformance.report import write_report
 from conformance.report.baseline import changes
 from conformance.report.record import Record
 from conformance.report.summary import Group, grouped, headline
 from conformance.report.text import describe_case, describe_changes, describe_pairs
 
-_MOST_ROWS = 60
+_MAX_ROWS = 60
 
 
 def finish(record: Record, out: Path, baseline: Record | None = None) -> NoReturn:
@@ -36,17 +34,14 @@ def _print_comparison(record: Record) -> None:
     if case["verdict"] == "not run":
         errors.print(f"Error: {case['reason']}", style="red")
         return
-    table = Table("Quantity", box=box.SIMPLE_HEAD, pad_edge=False)
-    table.columns[0].overflow = "fold"
-    table.add_column("Values", justify="right")
-    table.add_column("Digits", justify="right")
-    table.add_column("Verdict")
-    for item in case["quantities"][:_MOST_ROWS]:
+    numbers = Column("Values", justify="right"), Column("Digits", justify="right")
+    table = new_table(Column("Quantity", overflow="fold"), *numbers, "Verdict")
+    for item in case["quantities"][:_MAX_ROWS]:
         verdict = ("agrees" if item["agrees"] else "differs") + (", by summary" * (item["withheld"] == "summary"))
         counts = ("", "") if item["problem"] else (f"{item['size']:,}", str(item["digits"]))
-        table.add_row(Text(item["quantity"]), *counts, verdict, style=None if item["agrees"] else "red")
-    if len(case["quantities"]) > _MOST_ROWS:
-        table.add_row(f"and {len(case['quantities']) - _MOST_ROWS:,} more")
+        table.add_row(item["quantity"], *counts, verdict, style=None if item["agrees"] else "red")
+    if len(case["quantities"]) > _MAX_ROWS:
+        table.add_row(f"and {len(case['quantities']) - _MAX_ROWS:,} more")
     console.print(table)
     warned = [f"{side} warned: {text}" for side in ("R", "Python") for text in case[f"{side.lower()}_warnings"][:5]]
     for line in [*describe_pairs(case), *warned, *describe_case(case, record["sides"])]:
@@ -56,9 +51,7 @@ def _print_comparison(record: Record) -> None:
 
 def _print_suite(record: Record) -> None:
     cases, verdicts = record["cases"], list(record["counts"])
-    table = Table(Column("Family", no_wrap=True), box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ("Cases", *map(str.capitalize, verdicts), "Fewest digits"):
-        table.add_column(heading, justify="right", max_width=9)
+    table = family_table("Cases", *map(str.capitalize, verdicts), "Fewest digits")
     for group in [*grouped(cases, "family"), Group("all", cases)]:
         counts = [str(group.counts[verdict] or "") for verdict in verdicts]
         table.add_row(
@@ -80,6 +73,8 @@ def _print_suite(record: Record) -> None:
     for item in record["witnesses"]:
         digits = f"{item['default']} at its defaults, {item['tuned']} tuned"
         console.print(f"Witness: {item['package']}, {item['quantity']} in {item['case']}: {digits}")
+    if any(item["package"] == "lifelines" and item["version"] is None for item in record["witnesses"]):
+        console.print('lifelines is not installed. In your clone of rparity, run `pip install ".[lifelines]"`.')
     for group in grouped(record["left_out"], "reason"):
         # Those that -k leaves out would bury the rest, and the report names them.
         names = "" if group.name.startswith("-k") else f": {', '.join(case['id'] for case in group.cases)}"

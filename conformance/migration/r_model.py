@@ -20,13 +20,14 @@ from conformance.migration.script import case_id
 from conformance.quantities import Quantities
 from conformance.tolerance import Tolerance
 from pyimpl import CoxModel, InputError, LogisticModel
-from pyimpl.core.errors import listing, plural
+from pyimpl.core.errors import listing, plural, suggestion
+from pyimpl.core.tables import with_names
 from pyimpl.fitting.baselines import TabulatedBaseline
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.expressions import quote
 from rbridge import RArray, RError, RSession
 
-_MOST_ROWS = 40
+_MAX_ROWS = 40
 _TOLERANCE = Tolerance("sums of terms", 1e-9, 1e-11, "Large terms, such as a spline's, cancel in the linear predictor.")
 
 
@@ -82,11 +83,14 @@ class _Variable:
 
 def import_fit(path: Path, data: pd.DataFrame | None, r: RSession) -> tuple[LogisticModel | CoxModel, Case]:
     """`data` are rows to check on. Without them, those that the fit kept are used, or else invented ones."""
-    helpers = files(__package__).joinpath("r_model.R").read_text("utf-8")
+    helpers, folder = files(__package__).joinpath("r_model.R").read_text("utf-8"), path.resolve().parent
     start = f"{helpers}\nfit <- load_fit({r_literal(path.name)})\n"
+    load, given = f"setwd({r_literal(str(folder))})\n{start}", {"data": pd.DataFrame()}
     try:
-        given = {"data": pd.DataFrame() if data is None else data, "folder": str(path.resolve().parent)}
-        fit = cast("dict[str, Any]", r.run(f"setwd(folder)\n{start}describe_fit(fit, data)", given).value)
+        if data is not None:
+            names = cast(RArray, r.run(f"{load}all.vars(formula(fit))").value).values
+            given["data"] = data = with_names(data, names)
+        fit = cast("dict[str, Any]", r.run(f"{load}describe_fit(fit, data)", given).value)
     except RError as error:
         raise InputError(f"{path.name} cannot be imported: {error.message}") from error
     variables = [_Variable.of(found) for found in fit["variables"].values()]
@@ -99,7 +103,7 @@ def import_fit(path: Path, data: pd.DataFrame | None, r: RSession) -> tuple[Logi
     if data is not None:
         rows, source = data, "the data given"
         if absent := [name for name in inputs if name not in data]:
-            raise InputError(f"The data have no column {listing(absent)}, which the model needs.")
+            raise InputError(f"The data have no column {listing(absent)}. {suggestion(absent[0], data.columns)}")
     elif fit["kept"]:
         rows, source = pd.DataFrame({name: _column(item) for name, item in fit["kept"].items()}), "the fit's own data"
     else:
@@ -107,7 +111,7 @@ def import_fit(path: Path, data: pd.DataFrame | None, r: RSession) -> tuple[Logi
     horizons = _horizons(model)
 
     def predictions(data: pd.DataFrame) -> object:
-        rows = data.dropna(subset=inputs).head(_MOST_ROWS)
+        rows = data.dropna(subset=inputs).head(_MAX_ROWS)
         risks = [model.predict(rows, horizon=horizon) for horizon in horizons] or [model.predict(rows)]
         return {"lp": model.linear_predictor(rows), "risk": np.column_stack(risks)}
 
@@ -115,12 +119,12 @@ def import_fit(path: Path, data: pd.DataFrame | None, r: RSession) -> tuple[Logi
         id=case_id(path.stem),
         title=f"The {fit['kind'].values[0]} in {path.name} against the model that was made from it.",
         requirement="An imported model predicts what R does",
-        data=Data(f"{plural(min(len(rows.dropna(subset=inputs)), _MOST_ROWS), 'row')} of {source}", lambda: rows),
-        r=f"{start}predictions_of(fit, data, {r_literal(horizons)}, {_MOST_ROWS})",
+        data=Data(f"{plural(min(len(rows.dropna(subset=inputs)), _MAX_ROWS), 'row')} of {source}", lambda: rows),
+        r=f"{start}predictions_of(fit, data, {r_literal(horizons)}, {_MAX_ROWS})",
         python=predictions,
         tolerance=_TOLERANCE,
         matching=_Predictions(),
-        folder=path.resolve().parent,
+        folder=folder,
     )
 
 
@@ -192,7 +196,7 @@ def _invented_rows(variables: list[_Variable], means: RArray | None) -> pd.DataF
         bare = not variable.call or (not is_test and variable.call[0] != "I")
         if variable.levels and bare:
             levels = [variable.plain_level(level) for level in variable.levels]
-            drawn = rng.permutation(np.resize(levels, _MOST_ROWS)).tolist()
+            drawn = rng.permutation(np.resize(levels, _MAX_ROWS)).tolist()
             split = [level.split(", ") if len(variable.inputs) > 1 else [level] for level in drawn]
             for name, values in zip(variable.inputs, zip(*split, strict=False), strict=False):
                 column = pd.Series(values)
@@ -202,8 +206,8 @@ def _invented_rows(variables: list[_Variable], means: RArray | None) -> pd.DataF
             centre = abs(centres.get(quote(name)) or 1)
             across_knots = variable.kind in ("rcspline", "lspline") and variable.call[1] == quote(name)
             low, high = (variable.parms[0], variable.parms[-1]) if across_knots else (centre / 2, 1.5 * centre)
-            columns.setdefault(name, rng.uniform(low, high + (high - low) / 4, _MOST_ROWS))
-    return pd.DataFrame(columns, index=range(_MOST_ROWS))
+            columns.setdefault(name, rng.uniform(low, high + (high - low) / 4, _MAX_ROWS))
+    return pd.DataFrame(columns, index=range(_MAX_ROWS))
 
 
 def _column(array: RArray) -> Any:

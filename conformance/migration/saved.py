@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,10 +19,12 @@ from conformance.migration.port_matching import PortMatching
 from conformance.migration.rds import read_r_file
 from conformance.migration.script import case_id
 from conformance.migration.settings import Settings
+from conformance.migration.terms import pair_names
 from conformance.quantities import Quantities, Unreadable
 from conformance.runner import Result
 from conformance.verdict import judge
 from pyimpl import InputError, read_table
+from pyimpl.core.errors import suggestion
 from pyimpl.core.r_format import R_SUFFIXES, WORKSPACES
 
 _NOT_FINITE = {"NA": float("nan"), "NaN": float("nan"), "Inf": float("inf"), "-Inf": float("-inf")}
@@ -44,10 +46,13 @@ def compare_saved(
     settings: Path | None = None,
     keys: Sequence[str] = (),
     keep_rows: bool = False,
-    reading: Mapping[str, Any] | None = None,
+    read: Callable[[Path], pd.DataFrame] = read_table,
+    encoding: str | None = None,
 ) -> Result:
+    """`read` reads a table, and `encoding` is for R's files."""
     started, chosen = time.perf_counter(), Settings.read(settings)
-    expected, actual = read_saved(reference, reading), read_saved(other, reading)
+    expected, actual = (_read_saved(path, read, encoding) for path in (reference, other))
+    _check_keys(keys, [*expected, *actual], chosen.names)
     if reference.suffix.lower() in WORKSPACES:
         expected = _unwrapped(expected, actual)
     if other.suffix.lower() in WORKSPACES:
@@ -77,12 +82,20 @@ def sides_of(reference: Path, other: Path) -> tuple[str, str]:
     return (other.name, reference.name) if other.name != reference.name else (str(other), str(reference))
 
 
-def read_saved(path: Path, reading: Mapping[str, Any] | None = None) -> Quantities:
+def _check_keys(keys: Sequence[str], quantities: list[str], names: Mapping[str, str]) -> None:
+    """Under a mistyped key, rows would be matched by position without a word."""
+    columns = dict.fromkeys(name.rpartition("$")[2] for name in quantities)
+    for key in keys:
+        if not pair_names(columns, [key], names):
+            raise InputError(f"Neither file has the key column {key!r}. {suggestion(key, columns)}")
+
+
+def _read_saved(path: Path, read: Callable[[Path], pd.DataFrame], encoding: str | None) -> Quantities:
     suffix = path.suffix.lower()
     try:
         if suffix in R_SUFFIXES:
-            return read_answer(read_r_file(path))
-        return read_answer(_read_json(path) if suffix == ".json" else read_table(path, **reading or {}))
+            return read_answer(read_r_file(path, encoding))
+        return read_answer(_read_json(path) if suffix == ".json" else read(path))
     except (Unreadable, golden.GoldenUnusable) as error:
         raise InputError(f"{path.name}: {error}") from error
 

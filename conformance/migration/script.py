@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -56,13 +55,13 @@ def migration(
     seed: int | None = None,
     keep_rows: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
-    reading: Mapping[str, Any] | None = None,
+    read: Callable[[Path], pd.DataFrame] = read_table,
 ) -> Migration:
-    """`reading` holds the options of `read_table`. A port that is a function has no time limit."""
+    """A port that is a function has no time limit."""
     if seed is not None:
         check_whole(seed, "seed", low=0, high=2**31 - 1)
     chosen, code = Settings.read(settings), _read_code(script)
-    table = chosen.with_factors(_as_both_see_it(read_table(data, **reading or {}) if isinstance(data, Path) else data))
+    table = chosen.with_factors(_as_both_see_it(read(data) if isinstance(data, Path) else data))
     python = PortFile(port, _read_code(port), seed, timeout) if isinstance(port, Path) else PortFunction(port, seed)
     folder = working_folder(script, code)
     # A Case drops blank first lines, which would move R's line numbers.

@@ -34,7 +34,7 @@ class Settings:
             return cls()
         try:
             return cls._from_toml(tomllib.loads(path.read_text("utf-8-sig")))
-        except ValueError as error:
+        except (ValueError, OverflowError, RecursionError) as error:
             raise InputError(f"{path.name}: {error}") from error
 
     @classmethod

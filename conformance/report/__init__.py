@@ -7,7 +7,7 @@ from conformance.report.html import render_html
 from conformance.report.junit import render_junit
 from conformance.report.markdown import render_markdown
 from conformance.report.record import Record
-from pyimpl.core.files import write_atomically
+from pyimpl.core.files import write_together
 
 
 def write_report(record: Record, folder: Path) -> Path:
@@ -19,6 +19,5 @@ def write_report(record: Record, folder: Path) -> Path:
         "summary.md": render_markdown(record),
         "report.html": render_html(text),
     }
-    for name, content in contents.items():
-        write_atomically(folder / name, content)
+    write_together(folder, contents)
     return folder / "report.html"

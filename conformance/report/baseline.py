@@ -13,11 +13,16 @@ _SMALLEST_CHANGE = 0.5
 def read_baseline(path: Path) -> Record:
     try:
         record: Record = json.loads(path.read_bytes())
-        if record["format"] != FORMAT or record["format_version"] > FORMAT_VERSION:
-            raise ValueError("it is another kind of file, or from a newer rparity")
-        changes(record, record)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        if record["format"] != FORMAT:
+            raise ValueError("it is another kind of file")
+        if record["format_version"] == FORMAT_VERSION:
+            # What is taken from it must fit into the next record.
+            json.dumps(record, allow_nan=False)
+            changes(record, record)
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is not the report.json of an earlier run ({error}).") from error
+    if (version := record["format_version"]) != FORMAT_VERSION:
+        raise InputError(f"{path} has format {version}, which this rparity cannot read. Upgrade it.")
     return record
 
 

@@ -1,12 +1,11 @@
 """The record as JUnit XML, for a CI server."""
 
-import re
 from xml.etree import ElementTree
 
 from conformance.report.record import Record
 from conformance.verdict import Verdict
+from pyimpl.reports.pages import printable
 
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ELEMENTS = {Verdict.DIFFERS: "failure", Verdict.NOT_RUN: "error"}
 
 
@@ -32,4 +31,4 @@ def render_junit(record: Record) -> str:
             reason = (case["deviation"] or case["refusal"])["reason"]
             ElementTree.SubElement(test, "system-out").text = f"Known deviation: {reason}"
     ElementTree.indent(root)
-    return _NOT_IN_XML.sub("\ufffd", ElementTree.tostring(root, "unicode", xml_declaration=True)) + "\n"
+    return printable(ElementTree.tostring(root, "unicode", xml_declaration=True)) + "\n"

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from conformance.report.record import Record
 from conformance.report.summary import difference, grouped, headline
+from pyimpl.reports.pages import printable
 
-_MOST_ROWS = 40
+_MAX_ROWS = 40
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&$~#@]|:(?=//)")
 
 
@@ -36,7 +37,7 @@ def render_markdown(record: Record) -> str:
         parts.append(f"Left out of this run: {len(record['left_out'])}. The report names them.")
     if changed := record["baseline"]:
         parts += [f"### Since {escaped(changed['created'])}", *(_changes(changed) or ["Nothing has changed."])]
-    return "\n\n".join(parts) + "\n"
+    return printable("\n\n".join(parts)) + "\n"
 
 
 def _changes(changed: Record) -> list[str]:
@@ -48,7 +49,7 @@ def _changes(changed: Record) -> list[str]:
     return parts + [f"Cases {kind}: {len(changed[kind])}." for kind in ("added", "removed") if changed[kind]]
 
 
-def table(title: str, headings: Sequence[str], rows: Sequence[Iterable[object]], limit: int = _MOST_ROWS) -> list[str]:
+def table(title: str, headings: Sequence[str], rows: Sequence[Iterable[object]], limit: int = _MAX_ROWS) -> list[str]:
     """Its paragraphs, or none if there are no rows."""
     if not rows:
         return []

@@ -3,22 +3,22 @@
 from conformance.report.record import Record
 from conformance.report.summary import shown
 
-_MOST_QUANTITIES = 30
-_MOST_ELEMENTS = 20
-_MOST_PAIRS = 12
+_MAX_QUANTITIES = 30
+_MAX_ELEMENTS = 20
+_MAX_PAIRS = 12
 
 
 def describe_case(case: Record, sides: list[str]) -> list[str]:
     """The worst elements of each quantity that differs, with the leads."""
     failed, lines = [item for item in case["quantities"] if not item["agrees"]], []
     first_with: dict[str, str] = {}
-    for item in failed[:_MOST_QUANTITIES]:
-        lines += _describe_quantity(item, sides, item["worst"][: max(1, _MOST_ELEMENTS // len(failed))])
+    for item in failed[:_MAX_QUANTITIES]:
+        lines += _describe_quantity(item, sides, item["worst"][: max(1, _MAX_ELEMENTS // len(failed))])
         for text in (lead["text"] for lead in item["leads"]):
             first = first_with.setdefault(text, item["quantity"])
             lines.append(f"  Lead: {text if first == item['quantity'] else f'as for {first}.'}")
-    if len(failed) > _MOST_QUANTITIES:
-        lines.append(f"{len(failed) - _MOST_QUANTITIES} more quantities differ.")
+    if len(failed) > _MAX_QUANTITIES:
+        lines.append(f"{len(failed) - _MAX_QUANTITIES} more quantities differ.")
     if any("has no such quantity" in (item["problem"] or "") for item in failed):
         lines.append("A quantity that the two sides name differently can be paired under [names] in the settings.")
     if case["known_causes"]:
@@ -30,8 +30,8 @@ def describe_case(case: Record, sides: list[str]) -> list[str]:
 
 def describe_pairs(case: Record) -> list[str]:
     pairs = [f"{r} = {python}" for r, python in dict.fromkeys(tuple(p) for q in case["quantities"] for p in q["pairs"])]
-    more = f", and {len(pairs) - _MOST_PAIRS} more" if len(pairs) > _MOST_PAIRS else ""
-    return [f"Paired: {', '.join(pairs[:_MOST_PAIRS])}{more}"] if pairs else []
+    more = f", and {len(pairs) - _MAX_PAIRS} more" if len(pairs) > _MAX_PAIRS else ""
+    return [f"Paired: {', '.join(pairs[:_MAX_PAIRS])}{more}"] if pairs else []
 
 
 def describe_changes(changed: Record) -> list[str]:

@@ -16,7 +16,19 @@ from pyimpl.evaluation.catalogue import MEASURES
 from pyimpl.evaluation.result import reportable
 from pyimpl.reports.evaluation_methods import describe_curve, methods_paragraph
 from pyimpl.reports.pages import render_page
-from pyimpl.reports.parts import Picture, Table, collected_notes, draw, number, versions, with_limits, write_report
+from pyimpl.reports.parts import (
+    Picture,
+    Table,
+    collected_notes,
+    csv_text,
+    draw,
+    number,
+    versions,
+    with_limits,
+    write_report,
+)
+
+TABLES = _MEASURES_FILE, _GROUPS_FILE, _POOLED_FILE = "measures.csv", "groups.csv", "pooled.csv"
 
 _FURTHER: dict[pictures.Picture, str] = {
     "grouped_calibration": "Observed against predicted risk, in groups cut at the deciles of risk.",
@@ -117,12 +129,13 @@ class EvaluationReport:
             methods=methods_paragraph(self.models, self._curves, self.event, self.by),
             versions=versions(),
         )
-        tables = {"measures": self.overall.to_frame().reset_index()}
+        tables = {_MEASURES_FILE: self.overall.to_frame()}
         if isinstance(self.result, Subgroups):
-            tables["groups"] = self.result.to_frame().reset_index()
+            tables[_GROUPS_FILE] = self.result.to_frame()
         if pooled := {name: table for name, table in self._pooled.items() if not table.empty}:
-            tables["pooled"] = pd.concat(pooled, names=["model", "measure"]).reset_index()
-        return write_report(folder, page, tables, [*core, *forests, *further]), notes
+            tables[_POOLED_FILE] = pd.concat(pooled, names=["model", "measure"])
+        texts = {name: csv_text(table) for name, table in tables.items()}
+        return write_report(folder, page, texts, [*core, *forests, *further]), notes
 
     @cached_property
     def _curves(self) -> dict[str, CalibrationCurve]:

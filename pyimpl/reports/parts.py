@@ -19,7 +19,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pyimpl.core.errors import RparityWarning
-from pyimpl.core.files import write_atomically
+from pyimpl.core.files import write_together
+from pyimpl.reports.pages import printable
 
 _PRINT_DPI = 300
 _LIBRARIES = ("rparity", "numpy", "scipy", "pandas", "scikit-misc", "matplotlib")
@@ -61,7 +62,7 @@ def draw(name: str, caption: str, plot: Callable[[Axes], object], size: tuple[fl
         plot(figure.add_subplot())
         figure.savefig(svg, format="svg", dpi=_PRINT_DPI / 2, metadata={"Date": None})
         figure.savefig(png, format="png", dpi=_PRINT_DPI)
-    return Picture(name, caption, svg.getvalue(), png.getvalue())
+    return Picture(name, caption, printable(svg.getvalue().decode()).encode(), png.getvalue())
 
 
 def number(value: float) -> str:
@@ -99,21 +100,20 @@ def collected_notes() -> Iterator[list[str]]:
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    """The columns, with every digit. A label that a spreadsheet would run as a formula gets an apostrophe first."""
+    """With the index, and every digit. A label that a spreadsheet would run as a formula gets an apostrophe first."""
 
     def guarded(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
+    table = table.reset_index()
     text = table.astype(object).map(guarded).set_axis([guarded(name) for name in table.columns], axis=1)
     return text.to_csv(index=False, lineterminator="\n")
 
 
-def write_report(folder: Path, page: str, tables: Mapping[str, pd.DataFrame], pictures: Iterable[Picture]) -> Path:
-    """Write NAME.csv for each table, NAME.svg and NAME.png for each picture, and then report.html."""
-    for name, table in tables.items():
-        write_atomically(folder / f"{name}.csv", csv_text(table))
+def write_report(folder: Path, page: str, texts: Mapping[str, str], pictures: Iterable[Picture]) -> Path:
+    """Write each text under its name, NAME.svg and NAME.png for each picture, and report.html."""
+    contents: dict[str, str | bytes] = dict(texts)
     for picture in pictures:
-        write_atomically(folder / f"{picture.name}.svg", picture.svg)
-        write_atomically(folder / f"{picture.name}.png", picture.png)
-    write_atomically(folder / "report.html", page)
+        contents |= {f"{picture.name}.svg": picture.svg, f"{picture.name}.png": picture.png}
+    write_together(folder, contents | {"report.html": page})
     return folder / "report.html"

@@ -13,10 +13,11 @@ from pyimpl.core.errors import InputError, plural, warn
 from pyimpl.core.results import describe_rows
 from pyimpl.plots.updating import plot_step
 from pyimpl.reports.pages import render_page
-from pyimpl.reports.parts import Picture, Table, collected_notes, draw, number, versions, write_report
+from pyimpl.reports.parts import Picture, Table, collected_notes, csv_text, draw, number, versions, write_report
 from pyimpl.updating import Ladder, Update
 
 MODEL_FILE = "updated-model.json"
+TABLES = _STEPS_FILE, _PERFORMANCE_FILE = "steps.csv", "performance.csv"
 
 _STEPS = {
     "original": "The model as it was given",
@@ -114,9 +115,8 @@ class UpdateReport:
             notes.append(f"With fewer than {_FEW} events, or non-events, the tests have little power to find a fault.")
         context = {"figures": figures, "notes": notes, "record": record, "versions": versions(), "file": MODEL_FILE}
         page = render_page("pyimpl.reports", "updating.html", report=self, ladder=ladder, **context)
-        tables = {"steps": ladder.to_frame().reset_index(), "performance": ladder.performance.reset_index()}
-        self.kept.model.save(folder / MODEL_FILE)
-        return write_report(folder, page, tables, figures), notes
+        texts = {_STEPS_FILE: csv_text(ladder.to_frame()), _PERFORMANCE_FILE: csv_text(ladder.performance)}
+        return write_report(folder, page, texts | {MODEL_FILE: self.kept.model.to_json()}, figures), notes
 
     def _figures(self) -> Iterator[Picture]:
         slopes = pd.DataFrame(self.ladder.performance.xs("calibration_slope", level="measure"))

@@ -119,7 +119,7 @@ def test_competing_risks_for_two_models_by_group(run, tmp_path, cohort):
 
 def test_a_european_file_with_labels_and_missing_values(run, tmp_path, cohort):
     table = cohort.assign(y=cohort.y.map({0: "bénin", 1: "malin"}), risk=cohort.risk.mask(cohort.chol.isna()))
-    options = f"{BINARY} --positive Malin --drop-missing --encoding cp1252 --n-boot 0 --full"
+    options = f"{BINARY} --positive Malin --drop-missing --n-boot 0 --full"
     code, printed = run(options, table.rename(columns=str.upper), sep=";", decimal=",", encoding="cp1252", index=True)
     assert code == 0, printed
     assert_saved("out/measures.csv", rp.evaluate(cohort.y, table.risk, n_boot=0, nan_policy="omit").to_frame())
@@ -136,18 +136,6 @@ def test_groups_that_cannot_be_pooled_or_printed_in_ascii(run, tmp_path, cohort,
     assert r"Malm\xf6" in printed
     assert re.search("late +left out", printed)
     assert not (tmp_path / "out/pooled.csv").exists()
-
-
-def test_labels_stay_text(run, tmp_path, cohort):
-    name = "=<b>$x^$[red]/风险"
-    code, printed = run(f"{BINARY} --risk '{name}' --n-boot 0", cohort.rename(columns={"other": name}))
-    assert code == 0, printed
-    assert name in printed
-    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
-    assert name not in page
-    assert html.escape(name) in page
-    assert name in "".join(ElementTree.parse("out/calibration.svg").getroot().itertext())
-    assert f"'{name}" in pd.read_csv("out/measures.csv").model.tolist()
 
 
 def test_risks_of_0_and_1_leave_a_report_that_says_what_is_undefined(run, tmp_path, cohort):

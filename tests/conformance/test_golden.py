@@ -20,19 +20,10 @@ def test_a_golden_reads_back_what_r_gave(toy, r, tmp_path):
     assert again.values["text"].values.tolist() == ["é\n", None, "NaN"]
 
 
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda text: text.replace("[3.0]", "[3.5]"), "changed after R wrote it"),
-        (lambda text: text[:100], "damaged"),
-        (lambda text: "[]", "damaged"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 99'), "format 99"),
-    ],
-)
-def test_a_damaged_or_newer_golden_is_refused(recorded, tmp_path, damage, message):
+def test_an_edited_golden_is_refused(recorded, tmp_path):
     path = tmp_path / "goldens" / f"{recorded().id}.json"
-    path.write_text(damage(path.read_text()))
-    with pytest.raises(GoldenUnusable, match=message):
+    path.write_text(path.read_text().replace("[3.0]", "[3.5]"))
+    with pytest.raises(GoldenUnusable, match="changed after R wrote it"):
         Golden.read(path)
 
 

@@ -5,37 +5,36 @@ from typing import Annotated
 
 import typer
 
-from conformance.cli import terminal
-from conformance.cli.terminal import REPORT, console
+from conformance.cli import options
+from conformance.cli.options import flag, input_file
+from conformance.cli.terminal import console
 
 
 def compare(
     context: typer.Context,
-    script: Annotated[
-        Path, typer.Argument(exists=True, dir_okay=False, help="R code that sees `data` and ends in a named list.")
-    ],
-    port: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="Python code that defines main(data).")],
+    script: Annotated[Path, input_file("R code that sees `data` and ends in a named list.")],
+    port: Annotated[Path, input_file("Python code that defines main(data).")],
     data: Annotated[Path, typer.Option(exists=True, dir_okay=False, help="The table that both sides get.")],
     golden: Annotated[
         Path | None,
         typer.Option(dir_okay=False, help="R's answer: recorded if the file is absent, otherwise replayed without R."),
     ] = None,
-    record: Annotated[bool, typer.Option("--record", help="Have R write the golden anew.")] = False,
-    live: Annotated[bool, typer.Option("--live", help="Run R too, and check it against the golden.")] = False,
-    settings: terminal.SettingsFile = None,
-    key: terminal.Keys = None,
+    record: Annotated[bool, flag("--record", "Have R write the golden anew.")] = False,
+    live: options.Live = False,
+    settings: options.SettingsFile = None,
+    key: options.Keys = None,
     seed: Annotated[int | None, typer.Option(help="Seed both sides.")] = None,
-    keep_rows: terminal.KeepRows = False,
-    out: terminal.Out = REPORT,
-    baseline: terminal.Baseline = None,
-    intended_use: terminal.IntendedUse = "",
-    operator: terminal.Operator = "",
-    timeout: Annotated[float, typer.Option(min=0.1, help="Seconds that each side may take.")] = 600,
-    encoding: terminal.Encoding = None,
-    separator: terminal.Separator = None,
-    decimal: terminal.Decimal = None,
-    header_line: terminal.HeaderLine = None,
-    sheet: terminal.Sheet = None,
+    keep_rows: options.KeepRows = False,
+    out: options.Out = options.REPORT,
+    baseline: options.Baseline = None,
+    intended_use: options.IntendedUse = "",
+    operator: options.Operator = "",
+    timeout: options.Timeout = options.TIMEOUT,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header_line: options.HeaderLine = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Run your R script and your Python port on your data, and say how far they agree, and why not."""
     from conformance.cli.reporting import finish
@@ -46,7 +45,6 @@ def compare(
     from rbridge import RSession
 
     earlier = read_baseline(baseline) if baseline else None
-    reading = terminal.reading(context)
     pair = migration(
         script,
         port,
@@ -56,7 +54,7 @@ def compare(
         seed=seed,
         keep_rows=keep_rows,
         timeout=timeout,
-        reading=reading,
+        read=options.table_reader(context),
     )
     out.mkdir(parents=True, exist_ok=True)
     with RSession(timeout=timeout) as r:

@@ -5,28 +5,28 @@ from typing import Annotated
 
 import typer
 
-from conformance.cli import terminal
-from conformance.cli.terminal import REPORT
+from conformance.cli import options
+from conformance.cli.options import input_file
 
 
 def diff(
     context: typer.Context,
-    reference: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The expected results, usually R's.")],
-    other: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The results to check.")],
-    settings: terminal.SettingsFile = None,
-    key: terminal.Keys = None,
-    keep_rows: terminal.KeepRows = False,
-    out: terminal.Out = REPORT,
-    baseline: terminal.Baseline = None,
-    intended_use: terminal.IntendedUse = "",
-    operator: terminal.Operator = "",
-    encoding: terminal.Encoding = None,
-    separator: terminal.Separator = None,
-    decimal: terminal.Decimal = None,
-    header_line: terminal.HeaderLine = None,
-    sheet: terminal.Sheet = None,
+    reference: Annotated[Path, input_file("The expected results, usually R's.")],
+    other: Annotated[Path, input_file("The results to check.")],
+    settings: options.SettingsFile = None,
+    key: options.Keys = None,
+    keep_rows: options.KeepRows = False,
+    out: options.Out = options.REPORT,
+    baseline: options.Baseline = None,
+    intended_use: options.IntendedUse = "",
+    operator: options.Operator = "",
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header_line: options.HeaderLine = None,
+    sheet: options.Sheet = None,
 ) -> None:
-    """Compare two saved results: .rds, .RData, CSV or JSON. It needs no R."""
+    """Compare two saved results: .rds, .RData, JSON or any table. It needs no R."""
     from conformance.cli.reporting import finish
     from conformance.migration.saved import compare_saved, sides_of
     from conformance.report.baseline import read_baseline
@@ -34,8 +34,10 @@ def diff(
     from conformance.scope import Scope
 
     earlier = read_baseline(baseline) if baseline else None
-    reading = terminal.reading(context)
-    result = compare_saved(reference, other, settings=settings, keys=key or (), keep_rows=keep_rows, reading=reading)
+    read = options.table_reader(context, of_two_files=True)
+    result = compare_saved(
+        reference, other, settings=settings, keys=key or (), keep_rows=keep_rows, read=read, encoding=encoding
+    )
     report = build_record(
         [result],
         Scope(),

@@ -1,10 +1,8 @@
 """`rparity doctor`."""
 
 import typer
-from rich import box
-from rich.table import Table
 
-from conformance.cli.terminal import console
+from conformance.cli.terminal import console, new_table
 
 
 def doctor() -> None:
@@ -14,7 +12,7 @@ def doctor() -> None:
     found = diagnose()
     console.print(f"R:      {found.r_home} ({'installed by rparity' if found.managed else 'your own'})")
     console.print(f"Python: {found.python}")
-    table = Table("", "From", "Pinned", "In use", "", box=box.SIMPLE_HEAD, pad_edge=False)
+    table = new_table("", "From", "Pinned", "In use", "")
     for part in found.components:
         state = "ok" if part.matches else "differs" if part.found else "missing"
         table.add_row(part.name, part.source, part.pinned, part.found, state, style=None if part.matches else "yellow")

@@ -6,21 +6,18 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich import box
-from rich.table import Column, Table
 
-from conformance.cli.terminal import COULD_NOT_RUN, Keyword, Timeout, console, errors
+from conformance.cli import options
+from conformance.cli.terminal import COULD_NOT_RUN, console, errors, family_table
 
 
 def fuzz(
-    keyword: Keyword = "",
+    keyword: options.Keyword = "",
     examples: Annotated[int, typer.Option(min=1, help="Generated data sets per family of cases.")] = 100,
     seed: Annotated[int | None, typer.Option(help="Repeat a run. Default: a new seed, which is printed.")] = None,
-    without_cran: Annotated[
-        bool, typer.Option("--without-cran", help="Leave out the cases that need a CRAN-only package.")
-    ] = False,
-    out: Annotated[Path, typer.Option(file_okay=False, help="The folder for failures.")] = Path("rparity-fuzz"),
-    timeout: Timeout = 60,
+    without_cran: options.WithoutCran = False,
+    out: options.Out = Path("rparity-fuzz"),
+    timeout: options.Timeout = 60,
 ) -> None:
     """Run Python against live R on generated data: ties, near-ties, heavy censoring, tiny samples, extreme risks."""
     from conformance.catalogue import builtin_cases
@@ -47,9 +44,7 @@ def fuzz(
                 console.print(f"differs: {case.id} in {differing}; shrunk to {len(failure.data)} rows", style="red")
                 console.print(f"  {failure.reason[:500]}\n  Saved in {path}")
 
-    table = Table(Column("Family", no_wrap=True), box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ("Examples", *(outcome[0].upper() + outcome[1:] for outcome in Outcome)):
-        table.add_column(heading, justify="right", max_width=8)
+    table = family_table("Examples", *(outcome[0].upper() + outcome[1:] for outcome in Outcome))
     for family, count in counts.items():
         table.add_row(family, str(count.total()), *(str(count[outcome] or "") for outcome in Outcome))
     console.print(table)

@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from conformance.cli import terminal
-from conformance.cli.terminal import REPORT, console
+from conformance.cli import options
+from conformance.cli.options import flag, input_file
+from conformance.cli.terminal import console
 
 
 def import_model(
     context: typer.Context,
-    fit: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A glm, lrm, coxph or cph from saveRDS().")],
+    fit: Annotated[Path, input_file("A glm, lrm, coxph or cph from saveRDS().")],
     out: Annotated[
         Path | None, typer.Option(dir_okay=False, help="The model file to write. Default: FIT.json, beside the fit.")
     ] = None,
@@ -19,16 +20,16 @@ def import_model(
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="Rows to check on. Default: the fit's own, or invented ones."),
     ] = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the model file if it exists.")] = False,
-    report: terminal.Out = REPORT,
-    intended_use: terminal.IntendedUse = "",
-    operator: terminal.Operator = "",
-    timeout: terminal.Timeout = 600,
-    encoding: terminal.Encoding = None,
-    separator: terminal.Separator = None,
-    decimal: terminal.Decimal = None,
-    header_line: terminal.HeaderLine = None,
-    sheet: terminal.Sheet = None,
+    replace: Annotated[bool, flag("--replace", "Overwrite the model file if it exists.")] = False,
+    report: options.Out = options.REPORT,
+    intended_use: options.IntendedUse = "",
+    operator: options.Operator = "",
+    timeout: options.Timeout = options.TIMEOUT,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header_line: options.HeaderLine = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Turn a fit that R saved into a model file, if its predictions equal R's."""
     from conformance.cli.reporting import finish
@@ -37,15 +38,15 @@ def import_model(
     from conformance.runner import run_against
     from conformance.scope import Scope
     from conformance.verdict import Verdict
-    from pyimpl import InputError, read_table
+    from pyimpl import InputError
     from rbridge import RSession
 
     out, files = out or fit.with_suffix(".json"), [file for file in (fit, data) if file]
     if out.exists() and (not replace or any(map(out.samefile, files))):
         raise InputError(f"{out} exists. Name another file with --out, or pass --replace for an earlier model file.")
-    reading = terminal.reading(context)
+    rows = options.table_reader(context)(data) if data else None
     with RSession(timeout=timeout) as r:
-        model, case = import_fit(fit, read_table(data, **reading) if data else None, r)
+        model, case = import_fit(fit, rows, r)
         result = run_against(case, None, r=r)
     if result.verdict is Verdict.AGREES:
         model.save(out)

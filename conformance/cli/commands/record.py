@@ -4,17 +4,19 @@ from typing import Annotated
 
 import typer
 
-from conformance.cli.terminal import COULD_NOT_RUN, Cases, DataDir, Goldens, KeepRows, Keyword, Timeout, console, errors
+from conformance.cli import options
+from conformance.cli.options import flag
+from conformance.cli.terminal import COULD_NOT_RUN, console, errors
 
 
 def record(
-    keyword: Keyword = "",
-    replace: Annotated[bool, typer.Option("--replace", help="Also record anew the goldens that are current.")] = False,
-    data_dir: DataDir = None,
-    goldens: Goldens = None,
-    timeout: Timeout = 600,
-    folder: Cases = None,
-    keep_rows: KeepRows = False,
+    keyword: options.Keyword = "",
+    replace: Annotated[bool, flag("--replace", "Also record anew the goldens that are current.")] = False,
+    data_dir: options.DataDir = None,
+    goldens: options.Goldens = None,
+    timeout: options.Timeout = options.TIMEOUT,
+    folder: options.Cases = None,
+    keep_rows: options.KeepRows = False,
 ) -> None:
     """Have R write the goldens that are missing or stale."""
     from conformance import runner

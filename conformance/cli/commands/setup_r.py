@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from conformance.cli.options import flag
 from conformance.cli.terminal import console
 
 
@@ -17,7 +18,7 @@ def setup_r(
             help="The mirror for CRAN-only packages: a URL, which may be file:, or 'off'. Default: R's first mirror.",
         ),
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Install R anew, even if it looks complete.")] = False,
+    force: Annotated[bool, flag("--force", "Install R anew, even if it looks complete.")] = False,
 ) -> None:
     """Install the pinned R into your cache. It is safe to interrupt and to repeat."""
     from pyimpl.core.progress import progress_display

@@ -2,31 +2,26 @@
 
 from typing import Annotated
 
-import typer
-
-from conformance.cli import terminal
-from conformance.cli.terminal import REPORT, DataDir, Goldens, Keyword, Timeout
+from conformance.cli import options
+from conformance.cli.options import flag
 
 
 def verify(
-    live: Annotated[bool, typer.Option("--live", help="Run R too, and check it against its goldens.")] = False,
-    without_cran: Annotated[
-        bool,
-        typer.Option("--without-cran", help="With --live: replay the cases that need a CRAN-only package."),
-    ] = False,
-    keyword: Keyword = "",
-    data_dir: DataDir = None,
-    out: terminal.Out = REPORT,
-    goldens: Goldens = None,
-    timeout: Timeout = 600,
-    folder: terminal.Cases = None,
-    keep_rows: terminal.KeepRows = False,
+    live: options.Live = False,
+    without_cran: options.WithoutCran = False,
+    keyword: options.Keyword = "",
+    data_dir: options.DataDir = None,
+    out: options.Out = options.REPORT,
+    goldens: options.Goldens = None,
+    timeout: options.Timeout = options.TIMEOUT,
+    folder: options.Cases = None,
+    keep_rows: options.KeepRows = False,
     witnesses: Annotated[
-        bool, typer.Option("--witnesses", help="Also run statsmodels and lifelines. They never change the verdict.")
+        bool, flag("--witnesses", "Also run statsmodels and lifelines. They never change the verdict.")
     ] = False,
-    baseline: terminal.Baseline = None,
-    intended_use: terminal.IntendedUse = "",
-    operator: terminal.Operator = "",
+    baseline: options.Baseline = None,
+    intended_use: options.IntendedUse = "",
+    operator: options.Operator = "",
 ) -> None:
     """Compare Python with R's recorded answers, and write report.html, report.json, junit.xml and summary.md."""
     from conformance.cli.reporting import finish

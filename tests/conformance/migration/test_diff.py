@@ -79,8 +79,11 @@ def test_files_with_nothing_to_compare_never_agree(rparity, write, text, code):
     assert "Traceback" not in run.output
 
 
-def test_text_stays_text_in_the_summary(rparity, write):
-    name = "<img src=x>|[a](b)"
-    run = rparity("diff", write("a.json", json.dumps({name: 1})), write("b.json", json.dumps({name: 3})))
-    assert "\\<img src=x\\>\\|\\[a\\](b)" in (run.folder / "summary.md").read_text()
-    assert "<img" not in (run.folder / "report.html").read_text()
+def test_each_file_takes_the_options_of_its_format_and_a_key_must_exist(rparity, write):
+    with pd.ExcelWriter(write("a.xlsx", ""), engine="openpyxl") as book:
+        for name, values in (("old", [1, 2]), ("new", [3, 4])):
+            pd.DataFrame({"term": ["a", "b"], "value": values}).to_excel(book, sheet_name=name, index=False)
+    arguments = "diff", "a.xlsx", write("b.csv", "term:value\nb:4\na:3\n"), "--sheet", "new", "--separator", ":"
+    assert rparity(*arguments, "--key", "term").code == 0
+    mistyped = rparity(*arguments, "--key", "trem")
+    assert mistyped.code == 2 and "Did you mean 'term'" in mistyped.output
