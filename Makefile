@@ -21,7 +21,7 @@ lint: $(VENV)/installed-lint
 docs: $(VENV)/installed-docs
 	$(BIN)/mkdocs build --strict
 
-bench: r
+bench: $(VENV)/installed-bench r
 	RPARITY_DATA_DIR="$(DATA_DIR)" $(BIN)/python -m benchmarks
 
 r: $(VENV)/installed

@@ -1,1 +1,1 @@
-"""Times Python beside R in one run: `python -m benchmarks`."""
+"""Times rparity beside R and its Python peers in one run: `python -m benchmarks`."""

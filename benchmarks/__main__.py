@@ -1,55 +1,55 @@
-"""`python -m benchmarks [TEXT]` prints a Markdown table of the benchmarks whose name contains TEXT.
+"""`python -m benchmarks` prints a Markdown table for each family of jobs, and exits 1 if a target is missed."""
 
-Each module in this folder lists its own in `BENCHMARKS`. The exit code is 1 if a target is missed or not measured.
-"""
-
-import os
-import pkgutil
-import platform
+import argparse
 import sys
-from importlib import import_module
+import warnings
 
-import benchmarks
-from benchmarks.harness import Benchmark, measure_python, measure_r
-from rbridge import BridgeError, RSession
+from threadpoolctl import threadpool_limits
 
-
-def run(benchmark: Benchmark, r: RSession) -> tuple[list[str], bool]:
-    """The cells of the benchmark's row, and whether it meets its targets."""
-    data = benchmark.data()
-    python = measure_python(benchmark, data)
-    r_cells, targets = ["", "", ""], {}
-    if benchmark.r is not None:
-        try:
-            in_r = measure_r(benchmark, data, r)
-        except BridgeError as error:
-            targets[f"R did not run ({' '.join(str(error).split())})"] = False
-        else:
-            ratio = in_r.seconds / python.seconds
-            r_cells = [f"{in_r.seconds:.3g}", f"{ratio:,.1f}", f"{in_r.megabytes:,.0f}"]
-            if benchmark.faster is not None:
-                targets[f"{benchmark.faster:,g} times"] = ratio >= benchmark.faster
-    if benchmark.megabytes is not None:
-        targets[f"{benchmark.megabytes:,g} MB"] = python.megabytes <= benchmark.megabytes
-    verdicts = "; ".join(f"{target}: {'met' if met else 'MISSED'}" for target, met in targets.items())
-    cells = [benchmark.name, f"{python.seconds:.3g}", *r_cells[:2], f"{python.megabytes:,.0f}", r_cells[2], verdicts]
-    return cells, all(targets.values())
+from benchmarks import page
+from benchmarks.harness import Line, measure
+from benchmarks.job import Job
+from benchmarks.jobs import FAMILIES
+from rbridge import RSession
 
 
-def main(text: str = "") -> int:
-    names = [module.name for module in pkgutil.iter_modules(benchmarks.__path__) if module.name != "__main__"]
-    declared = [item for name in names for item in getattr(import_module(f"benchmarks.{name}"), "BENCHMARKS", [])]
-    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    print("| Job | Python, s | R, s | Times faster | Python, MB | R, MB | Target |\n|---|--:|--:|--:|--:|--:|---|")
-    met = []
-    with RSession(timeout=1800) as r:
-        for benchmark in declared:
-            if text.casefold() in benchmark.name.casefold():
-                cells, all_met = run(benchmark, r)
-                print(f"| {' | '.join(cells)} |", flush=True)
-                met.append(all_met)
-    return int(not (met and all(met)))
+def measure_family(jobs: list[Job]) -> list[tuple[Job, list[Line]]]:
+    """Each family has a new R, whose collector has not adapted to the data of the last. R's BLAS has one thread."""
+    measured = []
+    with RSession() as r, threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        for job in jobs:
+            print(f"{job.name} ...", file=sys.stderr, flush=True)
+            measured.append((job, list(measure(job, r))))
+    return measured
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("families", nargs="*", metavar="FAMILY", help=f"by default all of {', '.join(FAMILIES)}")
+    scope = parser.add_mutually_exclusive_group()
+    scope.add_argument("-k", default="", metavar="TEXT", help="only the jobs whose name contains this")
+    scope.add_argument("--write", action="store_true", help="replace these families' tables in docs/benchmarks.md")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.families) - set(FAMILIES):
+        parser.error(f"There is no family {min(unknown)!r}. Choose from {', '.join(FAMILIES)}.")
+    chosen = {
+        family: jobs
+        for family in arguments.families or FAMILIES
+        if (jobs := [job for job in FAMILIES[family] if arguments.k.casefold() in job.name.casefold()])
+    }
+    if not chosen:
+        parser.error(f"No job's name contains {arguments.k!r}.")
+
+    verdicts = []
+    for family, jobs in chosen.items():
+        measured = measure_family(jobs)
+        table = page.table(measured)
+        print(f"## {family}\n\n{table}\n", flush=True)
+        if arguments.write:
+            page.rewrite(page.PAGE, family, table)
+        verdicts += [met for _, lines in measured for line in lines for met in line.verdicts.values()]
+    return int(not all(verdicts))
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main())

@@ -1,0 +1,27 @@
+"""The jobs by family. Each family has its table in docs/benchmarks.md."""
+
+from benchmarks.jobs import (
+    discrimination,
+    estimators,
+    evaluation,
+    files,
+    reclassification,
+    regression,
+    studies,
+    time_roc,
+    updating,
+    validation,
+)
+
+FAMILIES = {
+    "regression": regression.JOBS,
+    "discrimination": discrimination.JOBS,
+    "evaluation": evaluation.JOBS,
+    "reclassification": reclassification.JOBS,
+    "time_roc": time_roc.JOBS,
+    "estimators": estimators.JOBS,
+    "validation": validation.JOBS,
+    "updating": updating.JOBS,
+    "studies": studies.JOBS,
+    "files": files.JOBS,
+}

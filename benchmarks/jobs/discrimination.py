@@ -1,0 +1,61 @@
+"""ROC curves and concordance, each with its standard error."""
+
+import pyimpl as rp
+from benchmarks import data, peers
+from benchmarks.job import SORTING, TO_A_MILLION, InR, Job, Run, tenfold
+
+_CURVE = 'roc(data$y, data${}, levels = c(0, 1), direction = "<", quiet = TRUE)'.format
+_CONCORDANCE = 'concordance(Surv(time, status) ~ marker, data, reverse = TRUE, timewt = "{}")'.format
+
+JOBS = [
+    Job(
+        "AUC with DeLong's interval",
+        SORTING,
+        data.binary,
+        TO_A_MILLION,
+        lambda rows: rp.roc(rows["y"], rows["p"]).auc,
+        InR("pROC", f"ci.auc({_CURVE('p')})", "library(pROC)"),
+        targets=[Run(1_000_000, faster=8)],
+        peers=peers.AUC,
+    ),
+    Job(
+        "Paired DeLong test",
+        SORTING,
+        data.binary,
+        TO_A_MILLION,
+        lambda rows: rp.compare_roc(rows["y"], rows["p"], rows["old"]),
+        InR("pROC", f"roc.test({_CURVE('p')}, {_CURVE('old')})", "library(pROC)"),
+        peers=peers.AUC_COMPARISON,
+        estimate=lambda test: test.statistic,
+    ),
+    Job(
+        "AUC by stratified bootstrap",
+        SORTING,
+        data.binary,
+        tenfold(300),
+        lambda rows, n_boot: rp.roc(rows["y"], rows["p"]).bootstrap_auc(n_boot=n_boot, seed=1),
+        InR("pROC", f'ci.auc({_CURVE("p")}, method = "bootstrap", boot.n = n_boot)', "library(pROC)"),
+        n_boot=2000,
+        peers=peers.AUC_BOOTSTRAP,
+    ),
+    Job(
+        "Harrell's C",
+        SORTING,
+        data.cohort,
+        TO_A_MILLION,
+        lambda rows: rp.concordance(data.surv(rows), rows["marker"]),
+        InR("concordance", _CONCORDANCE("n"), "library(survival)"),
+        targets=[Run(100_000, faster=1)],
+        peers=peers.HARRELL,
+    ),
+    Job(
+        "Uno's C",
+        SORTING,
+        data.cohort,
+        TO_A_MILLION,
+        lambda rows: rp.concordance(data.surv(rows), rows["marker"], "uno"),
+        InR("concordance", _CONCORDANCE("n/G2"), "library(survival)"),
+        targets=[Run(100_000, faster=1)],
+        peers=peers.UNO,
+    ),
+]

@@ -1,0 +1,129 @@
+"""The whole table of `evaluate`, its pictures, and the curves of calibration and of net benefit."""
+
+import io
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+from matplotlib.figure import Figure
+
+import pyimpl as rp
+from benchmarks import data
+from benchmarks.job import SORTING, TO_A_MILLION, InR, Job, Run, tenfold
+from conformance.cases.evaluation.adnex import ADNEX
+from conformance.cases.evaluation.risks import MEASURES_IN_R
+from pyimpl.evaluation.pictures import Picture
+
+_FOLDER = os.environ.get("RPARITY_DATA_DIR")
+_THRESHOLDS = [k / 100 for k in range(1, 100)]
+
+_SURVIVAL_IN_R = """
+    library(survival); library(prodlim); library(riskRegression); library(rms)
+    smooth <- function(d, ...) {
+        d <- transform(d, x = log(-log(1 - risk)), status = status * (time <= 1), time = pmin(time, 1))
+        coxph(Surv(time, status) ~ rcs(x, 3), d, model = TRUE)
+    }
+    measures <- function(d) {
+        for (timewt in c("n", "n/G2"))
+            concordancefit(Surv(d$time, d$status), d$risk, ymax = 1, timewt = timewt, std.err = FALSE)
+        Score(list(d$risk), Hist(time, status) ~ 1, d, times = 1, summary = "ipa", se.fit = FALSE)
+        for (rows in list(d, d[d$risk >= 0.4, ])) summary(survfit(Surv(time, status) ~ 1, rows), times = 1)
+        coxph(Surv(pmin(time, 1), status * (time <= 1)) ~ log(-log(1 - risk)), d)
+        fit <- smooth(d)
+        quantile(abs(1 - exp(-max(basehaz(fit)$hazard) * predict(fit, type = "risk")) - d$risk), c(0.5, 0.9, 1))
+    }
+"""
+
+
+def _draw(result: Any) -> None:
+    for kind in get_args(Picture):
+        figure = Figure()
+        result.plot(figure.add_subplot(), kind=kind)
+        figure.savefig(io.BytesIO(), format="png")
+
+
+JOBS = [
+    Job(
+        "`evaluate`, binary, 34 measures",
+        SORTING,
+        data.binary,
+        TO_A_MILLION,
+        lambda rows, n_boot: rp.evaluate(rows["y"], rows["p"], threshold=0.1, n_boot=n_boot, seed=2345),
+        InR(
+            "pROC, PRROC, loess, glm",
+            "if (n_boot) with_limits(statistic, nrow(data), n_boot, 2345) else statistic(TRUE)",
+            f"{MEASURES_IN_R}\nlibrary(pROC); library(PRROC)\n"
+            "statistic <- function(i) measures(data$y[i], data$p[i], 0.1)",
+        ),
+        n_boot=0,
+        targets=[
+            Run(894, faster=20, n_boot=1000, data=partial(ADNEX.load, Path(_FOLDER)) if _FOLDER else None),
+            Run(100_000, megabytes=1000, n_boot=1000),
+        ],
+    ),
+    Job(
+        "Its twelve pictures, as PNG",
+        SORTING,
+        data.binary,
+        tenfold(10_000),
+        _draw,
+        prepare=lambda rows: rp.evaluate(rows["y"], rows["p"], threshold=0.1, n_boot=0),
+    ),
+    Job(
+        "`evaluate`, survival, 12 measures",
+        SORTING,
+        data.cohort,
+        TO_A_MILLION,
+        lambda rows, n_boot: rp.evaluate(
+            data.surv(rows), rows["risk"], horizon=1, threshold=0.4, n_boot=n_boot, seed=1
+        ),
+        InR(
+            "Score, survival",
+            "measures(data); for (b in seq_len(n_boot)) measures(data[sample(nrow(data), replace = TRUE), ])",
+            _SURVIVAL_IN_R,
+        ),
+        n_boot=0,
+        targets=[Run(n, n_boot=20) for n in tenfold(500)],
+    ),
+    Job(
+        "Calibration by loess, with limits",
+        SORTING,
+        data.binary,
+        TO_A_MILLION,
+        lambda rows: rp.calibration_curve(rows["y"], rows["p"]),
+        InR("loess", "predict(loess(y ~ p, data), data.frame(p = 1:200 / 201), se = TRUE)"),
+    ),
+    Job(
+        "Calibration at a horizon, with limits",
+        SORTING,
+        data.cohort,
+        TO_A_MILLION,
+        lambda rows: rp.calibration_curve(data.surv(rows), rows["risk"], horizon=1),
+        InR(
+            "coxph, survfit",
+            "summary(survfit(smooth(data), data.frame(x = log(-log(1:200 / 201)))), times = 1)",
+            _SURVIVAL_IN_R,
+        ),
+    ),
+    Job(
+        "Decision curve, 99 thresholds",
+        SORTING,
+        data.binary,
+        TO_A_MILLION,
+        lambda rows: rp.decision_curve(rows["y"], rows["p"], thresholds=_THRESHOLDS),
+        InR("dcurves", "dca(y ~ p, data, thresholds = 1:99 / 100)", "library(dcurves)"),
+    ),
+    Job(
+        "Decision curve at a horizon, 99 thresholds",
+        SORTING,
+        data.cohort,
+        TO_A_MILLION,
+        lambda rows: rp.decision_curve(data.surv(rows), rows["risk"], thresholds=_THRESHOLDS, horizon=1),
+        InR(
+            "dcurves",
+            "dca(Surv(time, status) ~ risk, data, thresholds = 1:99 / 100, time = 1)",
+            "library(survival); library(dcurves)",
+        ),
+    ),
+]

@@ -1,0 +1,54 @@
+"""Logistic and Cox fits, and the curves of survival and of incidence."""
+
+from functools import partial
+
+import pyimpl as rp
+from benchmarks import data, peers
+from benchmarks.job import LINEAR, SORTING, TO_A_MILLION, InR, Job, Run
+
+_LOGISTIC, _COX = (f"{outcome} ~ {' + '.join(data.TEN_TERMS)}" for outcome in ("y", "Surv(time, status)"))
+
+JOBS = [
+    Job(
+        "Logistic fit, 10 terms",
+        LINEAR,
+        data.ten_terms,
+        TO_A_MILLION,
+        partial(rp.logistic, _LOGISTIC),
+        InR("glm", f"glm({_LOGISTIC}, binomial, data)"),
+        targets=[Run(100_000, faster=1)],
+        peers=peers.LOGISTIC,
+        estimate=lambda fit: fit.coef["x0"],
+    ),
+    Job(
+        "Cox fit, 10 terms",
+        SORTING,
+        data.ten_terms,
+        TO_A_MILLION,
+        partial(rp.cox, _COX),
+        InR("coxph", f"coxph({_COX}, data)", "library(survival)"),
+        targets=[Run(100_000, faster=1)],
+        peers=peers.COX,
+        estimate=lambda fit: fit.coef["x0"],
+    ),
+    Job(
+        "Kaplan-Meier curve",
+        SORTING,
+        data.cohort,
+        TO_A_MILLION,
+        lambda rows: rp.kaplan_meier(data.surv(rows)),
+        InR("survfit", "survfit(Surv(time, status) ~ 1, data)", "library(survival)"),
+        peers=peers.KAPLAN_MEIER,
+        estimate=lambda curve: curve.at(1)["survival"].item(),
+    ),
+    Job(
+        "Aalen-Johansen curve",
+        SORTING,
+        data.cohort,
+        TO_A_MILLION,
+        lambda rows: rp.aalen_johansen(data.competing(rows)),
+        InR("survfit", "survfit(Surv(time, factor(cause)) ~ 1, data)", "library(survival)"),
+        peers=peers.AALEN_JOHANSEN,
+        estimate=lambda curve: curve.at(1)["risk"].item(),
+    ),
+]

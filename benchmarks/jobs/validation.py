@@ -1,0 +1,74 @@
+"""validate and calibrate against rms, and the optimism of a pipeline against a loop."""
+
+from functools import partial
+
+import pyimpl as rp
+from benchmarks import data
+from benchmarks.job import SORTING, InR, Job, Run, tenfold
+from conformance.cases.datasets import PBC, PBC_BINARY
+
+_LOGISTIC, _COX = (f"{outcome} ~ {' + '.join(data.TRIAL_TERMS)}" for outcome in ("y", "Surv(time, death)"))
+_LRM = f"library(rms); fit <- lrm({_LOGISTIC}, data, x = TRUE, y = TRUE)"
+_CPH = f"library(rms); library(survival); fit <- cph({_COX}, data, x = TRUE, y = TRUE, surv = TRUE, time.inc = 2000)"
+_LOOP = f"""
+    auc <- function(fit, rows) somers2(predict(fit, rows), rows$y)[["C"]]
+    auc(glm({_LOGISTIC}, binomial, data), data) - mean(replicate(n_boot, {{
+        drawn <- data[sample(nrow(data), replace = TRUE), ]
+        fit <- glm({_LOGISTIC}, binomial, drawn)
+        auc(fit, drawn) - auc(fit, data)
+    }}))
+"""
+
+_logistic = partial(
+    Job,
+    order=SORTING,
+    data=data.trial,
+    sizes=tenfold(500),
+    n_boot=20,
+    prepare=partial(rp.logistic, _LOGISTIC, like="lrm"),
+)
+_cox = partial(_logistic, prepare=partial(rp.cox, _COX, like="cph"))
+_on_binary_pbc = partial(Run, 232, n_boot=1000, data=PBC_BINARY.load)
+_ON_PBC, _LARGE = Run(312, faster=10, n_boot=1000, data=PBC.load), Run(10_000, faster=10, n_boot=100)
+
+JOBS = [
+    _logistic(
+        "`validate`, logistic",
+        call=partial(rp.validate, seed=1),
+        r=InR("rms", "validate(fit, B = n_boot)", _LRM),
+        targets=[_on_binary_pbc(faster=30), _LARGE],
+    ),
+    _cox(
+        "`validate`, Cox",
+        call=partial(rp.validate, seed=1),
+        r=InR("rms", "validate(fit, B = n_boot)", _CPH),
+        targets=[_ON_PBC, _LARGE],
+    ),
+    _logistic(
+        "`calibrate`, logistic",
+        call=partial(rp.calibrate, seed=1),
+        r=InR("rms", "calibrate(fit, B = n_boot)", _LRM),
+        targets=[_on_binary_pbc(faster=10)],
+    ),
+    _cox(
+        "`calibrate`, Cox, by Kaplan-Meier",
+        call=lambda fit, n_boot: rp.calibrate(fit, n_boot, 1, horizon=2000, smoother="km", group_size=fit.n // 3 - 4),
+        r=InR("rms", 'calibrate(fit, cmethod = "KM", u = 2000, m = nrow(data) %/% 3 - 4, B = n_boot)', _CPH),
+        targets=[_ON_PBC],
+    ),
+    _cox(
+        "`calibrate`, Cox, by spline",
+        call=partial(rp.calibrate, seed=1, horizon=2000),
+        r=InR("rms, hare", "calibrate(fit, u = 2000, B = n_boot)", _CPH),
+        targets=[_ON_PBC],
+    ),
+    Job(
+        "`optimism` of a pipeline's AUC",
+        SORTING,
+        data.trial,
+        tenfold(500),
+        partial(rp.optimism, partial(rp.logistic, _LOGISTIC), "auroc", seed=1),
+        InR("glm, somers2", _LOOP, "library(Hmisc)"),
+        n_boot=20,
+    ),
+]
