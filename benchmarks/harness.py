@@ -3,7 +3,7 @@
 import math
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -17,6 +17,7 @@ _CAP_WITH_TARGET = 300
 _REPEATS, _ENOUGH_SECONDS = 7, 1.0
 # Data that leave the processor's cache add up to this much to the power of n, as does a logarithm.
 _TIME_SLACK, _MEMORY_SLACK = 0.4, 0.1
+_LEAST_STEP = 5
 _SAME_ESTIMATE = 1e-4
 
 _TIMER = """
@@ -32,7 +33,7 @@ _TIMER = """
     .times <- .once()
     .peak <- sum(gc()[, "max used"] * c(56, 8)) / 1e6 - .before * 2^20 / 1e6
     while (length(.times) < .repeats && sum(.times) < .enough) .times <- c(.times, .once())
-    c(min(.times), max(.peak, 0))
+    c(min(.times), max(.peak, 0.001))
 """
 
 
@@ -77,15 +78,19 @@ def measure(job: Job, r: RSession) -> Iterator[Line]:
                 except BridgeError as error:
                     in_r.append(FAILED)
                     verdicts[f"R runs ({' '.join(str(error).split())})"] = False
-            latest, powers = in_r[-1] if in_r else None, growth(*ours[-2:]) if len(ours) > 1 else None
+            latest, powers = in_r[-1] if in_r else None, growth(ours)
             verdicts |= judge(run, ours[-1], latest)
             if job.order and powers and run is runs[-1]:
                 verdicts[job.order.name] = grows_as(job.order, *powers)
             yield Line(n_boot, ours[-1], powers, latest, {name: past[-1] for name, past in peers.items()}, verdicts)
 
 
-def growth(small: Measurement, large: Measurement) -> tuple[float, float]:
-    """The powers of n by which time and memory grew."""
+def growth(measured: Sequence[Measurement]) -> tuple[float, float] | None:
+    """The powers of n by which time and memory grew to the last size, from the nearest that is well below it."""
+    large = measured[-1]
+    if not (smaller := [item for item in measured[:-1] if _LEAST_STEP * item.n <= large.n]):
+        return None
+    small = smaller[-1]
     ratio = large.n / small.n
     return math.log(large.seconds / small.seconds, ratio), math.log(large.megabytes / small.megabytes, ratio)
 
@@ -99,9 +104,7 @@ def within_cap(earlier: Sequence[Measurement | str], n: int) -> bool:
     measured = [item for item in earlier if isinstance(item, Measurement)]
     if not measured or len(measured) < len(earlier):
         return not earlier
-    last, power = measured[-1], 1.0
-    if len(measured) > 1:
-        power = max(power, math.log(last.seconds / measured[-2].seconds, last.n / measured[-2].n))
+    last, power = measured[-1], max(1, (growth(measured) or (1, 1))[0])
     return bool(last.seconds * (n / last.n) ** power <= CAP_SECONDS)
 
 
@@ -118,7 +121,7 @@ def judge(run: Run, ours: Measurement, in_r: Measurement | str | None) -> dict[s
     return verdicts
 
 
-def _disagreements(job: Job, result: object, peers: dict[str, Callable[[], Any]]) -> dict[str, bool]:
+def _disagreements(job: Job, result: object, peers: Mapping[str, Callable[[], Any]]) -> dict[str, bool]:
     return {
         f"The estimate of {name}": False
         for name, peer in peers.items()
@@ -127,12 +130,12 @@ def _disagreements(job: Job, result: object, peers: dict[str, Callable[[], Any]]
 
 
 def _measure_ours(n: int, call: Callable[[], object]) -> Measurement:
-    """The peak of allocations comes from a run of its own, as tracing slows it. Past the cap, that is the only run."""
+    """The peak of allocations comes from a run of its own, as tracing slows it."""
     tracemalloc.start()
-    traced = _seconds(call)
+    call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return Measurement(n, traced if traced > CAP_SECONDS else _best(call), peak / 1e6)
+    return Measurement(n, _best(call), peak / 1e6)
 
 
 def _measure_r(side: InR, run: Run, variables: dict[str, object], r: RSession) -> Measurement | str:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+Peers = Sequence[tuple[str, Callable[..., Any]]]
+
 
 class Order(NamedTuple):
     """How the time that a method needs grows with its size. Memory should grow in proportion, or less."""
@@ -49,6 +51,7 @@ class InR:
 class Job:
     """`call` is timed on what `prepare` makes of `data(n)`, with the keyword `n_boot` if the job has one.
 
+    `runs` add to the `sizes`, or set targets at them.
     A peer is called in the same way. It returns the number that `estimate` reads from our result.
     """
 
@@ -60,14 +63,14 @@ class Job:
     r: InR | None = None
     prepare: Callable[[Any], Any] = lambda data: data
     n_boot: int | None = None
-    targets: Sequence[Run] = ()
-    peers: Sequence[tuple[str, Callable[..., Any]]] = ()
+    runs: Sequence[Run] = ()
+    peers: Peers = ()
     estimate: Callable[[Any], float] = float
 
     def series(self) -> dict[int | None, list[Run]]:
         """The runs by their number of replicates, each list by rising size."""
         runs = {(self.n_boot, n): Run(n) for n in self.sizes}
-        runs |= {(run.n_boot or self.n_boot, run.n): run for run in self.targets}
+        runs |= {(run.n_boot or self.n_boot, run.n): run for run in self.runs}
         series: dict[int | None, list[Run]] = {n_boot: [] for n_boot, _ in runs}
         for n_boot, n in sorted(runs, key=lambda key: key[1]):
             series[n_boot].append(runs[n_boot, n])

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.data import TEN_TERMS
+from benchmarks.job import Peers
 
 _TERMS = " + ".join(TEN_TERMS)
 
@@ -91,7 +92,7 @@ def _statsmodels_incidence(rows: pd.DataFrame) -> Any:
     return _at_time_1(fit.times, fit.cinc[0])
 
 
-def _survival_concordance(timewt: str, rows: pd.DataFrame) -> Any:
+def _survival_concordance(rows: pd.DataFrame, timewt: str = "n") -> Any:
     import survival
 
     return survival.concordance("Surv(time, status) ~ marker", data=rows, reverse=True, timewt=timewt).concordance
@@ -150,24 +151,24 @@ def _at_time_1(times: Any, values: Any) -> Any:
     return values[np.searchsorted(times, 1, side="right") - 1]
 
 
-LOGISTIC = [("statsmodels", _statsmodels_logistic), ("scikit-learn, no error", _sklearn_logistic)]
-COX = [
+LOGISTIC: Peers = [("statsmodels", _statsmodels_logistic), ("scikit-learn, no error", _sklearn_logistic)]
+COX: Peers = [
     ("survival", _survival_cox),
     ("lifelines", _lifelines_cox),
     ("statsmodels", _statsmodels_cox),
     ("scikit-survival, no error", _sksurv_cox),
 ]
-KAPLAN_MEIER = [
+KAPLAN_MEIER: Peers = [
     ("survival", _survival_curve),
     ("lifelines", _lifelines_curve),
     ("statsmodels, no limits", _statsmodels_curve),
     ("scikit-survival", _sksurv_curve),
 ]
-AALEN_JOHANSEN = [("survival", _survival_incidence), ("statsmodels, no limits", _statsmodels_incidence)]
-HARRELL = [("survival", partial(_survival_concordance, "n")), ("lifelines, no error", _lifelines_concordance)]
-UNO = [("survival", partial(_survival_concordance, "n/G2"))]
-AUC = [("pauc", _pauc_auc), ("scikit-learn, no error", _sklearn_auc)]
-AUC_BOOTSTRAP = [("pauc", _pauc_auc)]
-AUC_COMPARISON = [("pauc", _pauc_comparison)]
-TIME_AUC = [("survival, no error", _survival_time_auc), ("scikit-survival, no error", _sksurv_time_auc)]
-POOL = [("statsmodels", _statsmodels_pool)]
+AALEN_JOHANSEN: Peers = [("survival", _survival_incidence), ("statsmodels, no limits", _statsmodels_incidence)]
+HARRELL: Peers = [("survival", _survival_concordance), ("lifelines, no error", _lifelines_concordance)]
+UNO: Peers = [("survival", partial(_survival_concordance, timewt="n/G2"))]
+AUC: Peers = [("pauc", _pauc_auc), ("scikit-learn, no error", _sklearn_auc)]
+AUC_BOOTSTRAP: Peers = [("pauc", _pauc_auc)]
+AUC_COMPARISON: Peers = [("pauc", _pauc_comparison)]
+TIME_AUC: Peers = [("survival, no error", _survival_time_auc), ("scikit-survival, no error", _sksurv_time_auc)]
+POOL: Peers = [("statsmodels", _statsmodels_pool)]

@@ -15,7 +15,7 @@ JOBS = [
         TO_A_MILLION,
         lambda rows: rp.roc(rows["y"], rows["p"]).auc,
         InR("pROC", f"ci.auc({_CURVE('p')})", "library(pROC)"),
-        targets=[Run(1_000_000, faster=8)],
+        runs=[Run(1_000_000, faster=8)],
         peers=peers.AUC,
     ),
     Job(
@@ -45,7 +45,7 @@ JOBS = [
         TO_A_MILLION,
         lambda rows: rp.concordance(data.surv(rows), rows["marker"]),
         InR("concordance", _CONCORDANCE("n"), "library(survival)"),
-        targets=[Run(100_000, faster=1)],
+        runs=[Run(100_000, faster=1)],
         peers=peers.HARRELL,
     ),
     Job(
@@ -55,7 +55,7 @@ JOBS = [
         TO_A_MILLION,
         lambda rows: rp.concordance(data.surv(rows), rows["marker"], "uno"),
         InR("concordance", _CONCORDANCE("n/G2"), "library(survival)"),
-        targets=[Run(100_000, faster=1)],
+        runs=[Run(100_000, faster=1)],
         peers=peers.UNO,
     ),
 ]

@@ -14,10 +14,10 @@ _FROM_PBC, _TO_A_MILLION = tenfold(312), (312, *tenfold(10_000))
 _NO_MATRIX, _NO_LARGE_MATRIX = Run(10_000, megabytes=50), Run(100_000, megabytes=200)
 
 
-def _job(estimator: str, order: Order, sizes: Sequence[int], r: InR | None, *targets: Run, **options: Any) -> Job:
+def _job(estimator: str, order: Order, sizes: Sequence[int], r: InR | None, *runs: Run, **options: Any) -> Job:
     name = f"`{estimator}`" + (f", `{options['coefficient']}`" if "coefficient" in options else "")
     call = partial(auc, estimator=estimator, n_boot=0, **options)
-    return Job(name, order, data.cohort, sizes, call, r, targets=targets)
+    return Job(name, order, data.cohort, sizes, call, r, runs=runs)
 
 
 def _r(package: str, name: str, code: str) -> InR:
@@ -53,7 +53,7 @@ JOBS = [
         tenfold(500),
         lambda rows: rp.time_roc(data.competing(rows), rows["marker"], 1, "conditional_probability", n_boot=0),
         _r("tdROC", "tdROC.cr", "tdROC.cr(marker, time, cause, 1)"),
-        targets=[Run(500, faster=1)],
+        runs=[Run(500, faster=1)],
     ),
     _job("chambless_diao", SORTING, _TO_A_MILLION, None, _NO_LARGE_MATRIX),
     _job("mean_rank", SORTING, _TO_A_MILLION, None, _NO_LARGE_MATRIX),
@@ -63,7 +63,7 @@ JOBS = [
     _job(
         "heagerty_zheng",
         QUADRATIC,
-        tenfold(50),
+        tenfold(100),
         _riskset_auc("Schoenfeld"),
         Run(1000, faster=1),
         coefficient="schoenfeld",
@@ -88,6 +88,6 @@ JOBS = [
         tenfold(200),
         lambda rows, n_boot: auc(rows, estimator="lddp", sampler=rp.Sampler(warmup=n_boot // 2, draws=n_boot), seed=1),
         n_boot=40,
-        targets=[Run(300, megabytes=50, n_boot=1000)],
+        runs=[Run(300, megabytes=50, n_boot=1000)],
     ),
 ]

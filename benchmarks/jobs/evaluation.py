@@ -12,7 +12,7 @@ import pyimpl as rp
 from benchmarks import data
 from benchmarks.job import SORTING, TO_A_MILLION, InR, Job, Run, tenfold
 from conformance.cases.evaluation.adnex import ADNEX
-from conformance.cases.evaluation.risks import MEASURES_IN_R
+from conformance.cases.r_code import MEASURES_IN_R
 from pyimpl.evaluation.pictures import Picture
 
 _FOLDER = os.environ.get("RPARITY_DATA_DIR")
@@ -20,7 +20,7 @@ _THRESHOLDS = [k / 100 for k in range(1, 100)]
 
 _SURVIVAL_IN_R = """
     library(survival); library(prodlim); library(riskRegression); library(rms)
-    smooth <- function(d, ...) {
+    smooth <- function(d) {
         d <- transform(d, x = log(-log(1 - risk)), status = status * (time <= 1), time = pmin(time, 1))
         coxph(Surv(time, status) ~ rcs(x, 3), d, model = TRUE)
     }
@@ -57,7 +57,7 @@ JOBS = [
             "statistic <- function(i) measures(data$y[i], data$p[i], 0.1)",
         ),
         n_boot=0,
-        targets=[
+        runs=[
             Run(894, faster=20, n_boot=1000, data=partial(ADNEX.load, Path(_FOLDER)) if _FOLDER else None),
             Run(100_000, megabytes=1000, n_boot=1000),
         ],
@@ -84,7 +84,7 @@ JOBS = [
             _SURVIVAL_IN_R,
         ),
         n_boot=0,
-        targets=[Run(n, n_boot=20) for n in tenfold(500)],
+        runs=[Run(n, n_boot=20) for n in tenfold(500)],
     ),
     Job(
         "Calibration by loess, with limits",

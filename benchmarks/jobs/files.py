@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -21,7 +22,7 @@ def _reading(
     suffix: str,
     sizes: Sequence[int],
     write: Callable[[pd.DataFrame, str], object],
-    read: Callable[[str], pd.DataFrame],
+    read: Callable[[str], Any],
     r: InR | None = None,
 ) -> Job:
     def saved(n: int) -> str:
@@ -67,6 +68,6 @@ JOBS = [
         lambda _: [Path(sysconfig.get_path("scripts"), "rparity"), "--help"],
         (),
         partial(subprocess.run, check=True, capture_output=True),
-        targets=[Run(0, seconds=0.5)],
+        runs=[Run(0, seconds=0.5)],
     ),
 ]

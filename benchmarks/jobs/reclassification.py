@@ -25,11 +25,11 @@ JOBS = [
         LINEAR,
         data.trial,
         tenfold(500),
-        lambda fits, n_boot: rp.nri_from_fits(*fits, cuts=[0.2, 0.4], n_boot=n_boot, seed=1),
+        lambda fits, n_boot: rp.nri_from_fits(fits[0], fits[1], cuts=[0.2, 0.4], n_boot=n_boot, seed=1),
         InR("nribin", f"nribin(data$y, z.std = z[, 1:3], z.new = z, {_OPTIONS})", _COLUMNS),
         prepare=partial(_fits, rp.logistic, "y"),
         n_boot=20,
-        targets=[Run(232, faster=40, n_boot=1000, data=PBC_BINARY.load)],
+        runs=[Run(232, faster=40, n_boot=1000, data=PBC_BINARY.load)],
     ),
     Job(
         "NRI of Cox models, refitted",
@@ -37,12 +37,12 @@ JOBS = [
         data.trial,
         tenfold(500),
         lambda fits, n_boot: rp.nri_from_fits(
-            *fits, cuts=[0.2, 0.4], horizon=2000, n_boot=n_boot, seed=1, like="nricens"
+            fits[0], fits[1], cuts=[0.2, 0.4], horizon=2000, n_boot=n_boot, seed=1, like="nricens"
         ),
         InR("nricens", f"nricens(data$time, data$death, z.std = z[, 1:3], z.new = z, t0 = 2000, {_OPTIONS})", _COLUMNS),
         prepare=partial(_fits, rp.cox, "Surv(time, death)"),
         n_boot=20,
-        targets=[Run(312, faster=40, n_boot=1000, data=PBC.load)],
+        runs=[Run(312, faster=40, n_boot=1000, data=PBC.load)],
     ),
     Job(
         "NRI of given risks at a horizon",
@@ -72,7 +72,7 @@ JOBS = [
         SORTING,
         data.trial,
         tenfold(500),
-        lambda fits, n_boot: rp.idi_from_fits(*fits, horizon=2000, n_boot=n_boot, seed=1),
+        lambda fits, n_boot: rp.idi_from_fits(fits[0], fits[1], horizon=2000, n_boot=n_boot, seed=1),
         InR(
             "survIDINRI",
             'IDI.INF(data[c("time", "death")], z[, 1:3], z, t0 = 2000, npert = n_boot)',

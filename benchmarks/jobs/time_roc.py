@@ -25,7 +25,7 @@ JOBS = [
         tenfold(200),
         auc,
         InR("timeROC", "timeROC(data$time, data$status, data$marker, cause = 1, times = 1, iid = TRUE)", _TIMEROC),
-        targets=[Run(2000, faster=1000)],
+        runs=[Run(2000, faster=1000)],
     ),
     Job(
         "AUC with its error",
@@ -34,7 +34,7 @@ JOBS = [
         (*tenfold(400), 1_000_000),
         auc,
         InR("Score", _SCORE.format(1), "library(survival); library(riskRegression)"),
-        targets=[Run(40_000, faster=1)],
+        runs=[Run(40_000, faster=1)],
         peers=peers.TIME_AUC,
         estimate=lambda result: result[1].value,
     ),
@@ -45,7 +45,7 @@ JOBS = [
         tenfold(10_000),
         partial(auc, horizons=[0.5, 1, 2]),
         InR("Score", _SCORE.format("c(0.5, 1, 2)"), "library(survival); library(riskRegression)"),
-        targets=[Run(1_000_000, megabytes=1000)],
+        runs=[Run(1_000_000, megabytes=1000)],
     ),
     *(
         Job(
@@ -59,7 +59,7 @@ JOBS = [
                 f'timeROC(data$time, data$status, data$marker, cause = 1, weighting = "{weighting}", times = 1)',
                 _TIMEROC,
             ),
-            targets=[Run(2000, faster=1)],
+            runs=[Run(2000, faster=1)],
         )
         for weighting in ("cox", "aalen")
     ),
@@ -74,6 +74,6 @@ JOBS = [
             'IntROC(data$left, data$right, data$marker, 1, plot = "FALSE")',
             "library(survival); library(icenReg); library(cenROC)",
         ),
-        targets=[Run(300, faster=1)],
+        runs=[Run(300, faster=1)],
     ),
 ]

@@ -7,8 +7,8 @@ import pandas as pd
 import pyimpl as rp
 from benchmarks import data
 from benchmarks.job import LINEAR, SORTING, TO_A_MILLION, InR, Job, Run, tenfold
-from conformance.cases.updating.cohorts import ASAP, BREAST, breast_model
-from conformance.cases.updating.ladders import COX_IN_R, LOGISTIC_IN_R, WORDED_LIVER
+from conformance.cases.updating.datasets import ASAP, BREAST, WORDED_LIVER, breast_model
+from conformance.cases.updating.update_ladder import COX_IN_R, LOGISTIC_IN_R
 
 _PUBLISHED = {"age": 0.3, "bili": 0.6, "albumin": -0.4, "protime": 0.3}
 _IN_R = ", ".join(f"{term} = {value}" for term, value in _PUBLISHED.items())
@@ -65,7 +65,7 @@ JOBS = [
         ),
         InR("glm", LOGISTIC_IN_R, "alpha <- 0.05"),
         n_boot=3,
-        targets=[Run(500, faster=10, n_boot=200)],
+        runs=[Run(500, faster=10, n_boot=200)],
     ),
     Job(
         "Ladder of a Cox model",
@@ -78,6 +78,6 @@ JOBS = [
         InR("coxph", COX_IN_R, "library(survival)"),
         prepare=breast_model,
         n_boot=3,
-        targets=[Run(686, faster=10, n_boot=200)],
+        runs=[Run(686, faster=10, n_boot=200)],
     ),
 ]
