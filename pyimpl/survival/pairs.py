@@ -19,15 +19,17 @@ class Pairs:
 
     def __init__(self, time: Floats, event: Bools, stratum: Ints | None = None) -> None:
         self.event, self._stratum = event, stratum
-        group = np.zeros(len(time), dtype=np.intp) if stratum is None else stratum
-        step = np.unique(time, return_inverse=True)[1]
-        place = 2 * ((step.max() + 1) * group.astype(np.intp) + step.max() - step) + event
-        opens = np.unique(np.concatenate([place[event], 2 * (step.max() + 1) * np.unique(group).astype(np.intp)]))
+        steps, step = np.unique(-time, return_inverse=True)
+        firsts = np.zeros(1, dtype=np.intp)
+        if stratum is not None:
+            n_times = len(steps)
+            steps, step = np.unique(n_times * stratum.astype(np.intp) + step, return_inverse=True)
+            firsts = np.flatnonzero(np.diff(steps // n_times, prepend=-1))
         # Cells run by stratum and falling time, and each tie of events opens one. Earlier cells outlast an event.
-        places, position = np.unique(place, return_inverse=True)
-        self._cell = np.searchsorted(opens, places, side="right")[position] - 1
-        self._n_cells = len(opens)
-        starts = np.flatnonzero(opens % 2 == 0)
+        place, opens = 2 * step + event, np.zeros(2 * len(steps), dtype=bool)
+        opens[2 * firsts] = opens[place[event]] = True
+        cell = np.cumsum(opens) - 1
+        self._cell, self._n_cells, starts = cell[place], int(cell[-1]) + 1, cell[2 * firsts]
         sizes = np.diff(starts, append=self._n_cells)
         self._first, self._end = (np.repeat(edge, sizes)[self._cell] for edge in (starts, starts + sizes))
 
