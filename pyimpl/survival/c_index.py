@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_series, check_choice, check_fraction
+from pyimpl.core.columns import as_series, check_choice, check_fraction, labelled_like
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import survival_rows
 from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, describe_rows, show
@@ -192,8 +192,7 @@ def _inverse_uncensored(follow_up: FollowUp, weight: Floats, stratum: Ints | Non
 def _codes(strata: Column) -> Column:
     """Labels as numbers, NaN where missing, under the same index."""
     codes = pd.factorize(as_series(strata, "strata"))[0]
-    numbers = np.where(codes < 0, np.nan, codes)
-    return pd.Series(numbers, strata.index) if isinstance(strata, pd.Series | pd.DataFrame) else numbers
+    return labelled_like(np.where(codes < 0, np.nan, codes), strata)
 
 
 def _title(result: Concordance) -> str:

@@ -15,16 +15,14 @@ from pyimpl.core.inputs import Rows, survival_rows
 from pyimpl.core.resampling import Statistic, ones
 from pyimpl.core.surv import Surv, check_horizon, refuse_competing_risks
 from pyimpl.core.types import Column, Floats, NanPolicy
+from pyimpl.time_dependent.catalogue import ESTIMATORS
 from pyimpl.time_dependent.estimator import CUMULATIVE, INCIDENT, STATIC, Controls, Definition, Estimator, Problem
 from pyimpl.time_dependent.inference import Inference
-from pyimpl.time_dependent.ipcw import IPCW
-from pyimpl.time_dependent.other_estimators import OTHER_ESTIMATORS, Sampler
+from pyimpl.time_dependent.inputs import covariates_among, distinct_times, marker_columns
+from pyimpl.time_dependent.lddp import Sampler
 from pyimpl.time_dependent.over_time import Cohort
 from pyimpl.time_dependent.result import TimeROC
 from pyimpl.time_dependent.sampling import Sampling
-from pyimpl.time_dependent.tables import covariates_among, distinct_times, marker_columns
-
-ESTIMATORS = {estimator.name: estimator for estimator in (IPCW, *OTHER_ESTIMATORS)}
 
 
 def time_roc(

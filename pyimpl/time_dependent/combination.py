@@ -26,9 +26,9 @@ from pyimpl.fitting.newton import Solutions, linear_predictor
 from pyimpl.fitting.separation import check_cox, check_logistic
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.time_dependent.censoring import Marginal
-from pyimpl.time_dependent.tables import table_columns
+from pyimpl.time_dependent.inputs import table_columns
 
-_MOST_FOLDS = 1000
+_MAX_FOLDS = 1000
 
 _Fit = Callable[[Floats], Solutions]
 """From the counts (1, n) of the training rows to a fit, whose last coefficients are the markers'."""
@@ -90,7 +90,7 @@ def combine_markers(
     check_choice(model, _MODELS, "model")
     columns, stream = table_columns(markers, "markers"), RandomStream(seed)
     rows = survival_rows(surv, {f"markers[{name}]": column for name, column in columns.items()}, nan_policy=nan_policy)
-    n_folds = check_whole(n_folds, "n_folds", low=2, high=max(min(rows.n, _MOST_FOLDS), 2))
+    n_folds = check_whole(n_folds, "n_folds", low=2, high=max(min(rows.n, _MAX_FOLDS), 2))
     x = np.column_stack(list(rows.columns.values()))
     x -= x.mean(axis=0)
     fold = stream.sample(np.resize(np.arange(1, n_folds + 1), rows.n))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # Rounding can leave this much of a standard error that is 0.
 _NO_ERROR = 1e-13
-_MOST_ADJUSTED = 50
+_MAX_ADJUSTED = 50
 # There is an integral for each horizon, in as many dimensions, so each gets fewer points as they grow.
 _INTEGRATION_WORK, _FEWEST_POINTS = 3_000_000, 10_000
 
@@ -118,8 +118,8 @@ def _adjust(table: pd.DataFrame, correlation: pd.DataFrame) -> Floats:
     from scipy.stats import multivariate_normal
 
     adjusted, tested = table["p_value"].to_numpy(copy=True), np.flatnonzero(table["statistic"].notna())
-    if (size := len(tested)) > _MOST_ADJUSTED:
-        raise InputError(f"adjusted=True takes at most {_MOST_ADJUSTED} horizons, not {size:,}. Choose fewer.")
+    if (size := len(tested)) > _MAX_ADJUSTED:
+        raise InputError(f"adjusted=True takes at most {_MAX_ADJUSTED} horizons, not {size:,}. Choose fewer.")
     covariance = correlation.to_numpy()[np.ix_(tested, tested)]
     if size < 2:
         return adjusted

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 
+from pyimpl.core.columns import is_number
 from pyimpl.core.errors import InputError, warn
 from pyimpl.core.resampling import Statistic
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking
 from pyimpl.time_dependent.estimator import Curve
+from pyimpl.time_dependent.tallies import curve_of
 
 ACCURACY = ("sensitivity", "specificity", "ppv", "npv")
 
@@ -29,10 +30,9 @@ class Scoring:
 
     def __init__(self, marker: Floats, cutoff: object, measures: tuple[str, ...] = ACCURACY) -> None:
         self.ranking = Ranking(marker)
-        self._thresholds = np.append(-np.inf, self.ranking.values)
         self.measures = () if cutoff is None else measures
         if cutoff is not None:
-            if isinstance(cutoff, bool) or not isinstance(cutoff, Real) or not np.isfinite(float(cutoff)):
+            if not is_number(cutoff):
                 raise InputError(f"cutoff must be one number on the scale of the marker, not {cutoff!r}.")
             self._positive = marker > float(cutoff)
             if self._positive.all() or not self._positive.any():
@@ -42,8 +42,7 @@ class Scoring:
                 )
 
     def curve(self, groups: Groups) -> Curve:
-        sensitivity, specificity = self.ranking.tally(groups.cases, groups.controls).curve()
-        return Curve(self._thresholds, sensitivity[0], specificity[0])
+        return curve_of(self.ranking, self.ranking.tally(groups.cases, groups.controls))
 
     def proportion(self, measure: str, groups: Groups) -> tuple[Floats, Floats]:
         """Each row's weight (B, n) in the numerator of a measure, and in its denominator."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
+from pyimpl.core.resampling import block_size
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking, Tally
 from pyimpl.fitting.cox_solver import relative_hazard
@@ -18,11 +19,10 @@ from pyimpl.time_dependent.estimator import Estimation, Problem
 from pyimpl.time_dependent.event_times import EventTimes
 from pyimpl.time_dependent.hazard_models import MarkerCox
 from pyimpl.time_dependent.tallies import curve_of
-from pyimpl.time_dependent.varying_coefficient import SMOOTHERS
+from pyimpl.time_dependent.varying_coefficient import SMOOTHERS, TIMES_AT_ONCE
 from pyimpl.time_dependent.windows import check_span
 
-MAX_ROWS_VARYING = 5_000
-_BLOCK_CELLS, _MOST_TIMES = 200_000, 48
+MAX_ROWS_VARYING = 20_000
 # Differences of running sums lose the small terms beside a large one. So hazards are summed in bands of this width
 # on the log scale.
 _BAND = 12.0
@@ -85,7 +85,7 @@ class _RiskSets:
 
     def tallies(self, counts: Floats, g: Floats, times: Floats) -> Iterator[Tally]:
         """A few times at once. A tally has a line for each replicate and time."""
-        problem, size = self._problem, min(_MOST_TIMES, max(1, _BLOCK_CELLS // counts.size))
+        problem, size = self._problem, min(TIMES_AT_ONCE, block_size(counts.size))
         for start in range(0, len(times), size):
             at = times[start : start + size, None]
             at_risk = counts[:, None] * (problem.time >= at)

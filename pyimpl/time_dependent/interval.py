@@ -18,9 +18,9 @@ from pyimpl.fitting.interval_solver import DISTRIBUTIONS, IntervalLikelihood
 from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation
 from pyimpl.time_dependent.groups import Groups, Scoring
 from pyimpl.time_dependent.inference import Inference
+from pyimpl.time_dependent.inputs import distinct_times
 from pyimpl.time_dependent.over_time import Cohort
 from pyimpl.time_dependent.result import TimeROC
-from pyimpl.time_dependent.tables import distinct_times
 
 
 def interval_time_roc(

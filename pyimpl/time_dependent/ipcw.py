@@ -5,20 +5,20 @@ row followed past the horizon t weighs 1 / G(t). Incident cases are the events n
 """
 
 from collections.abc import Iterator, Mapping
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_choice, check_fraction
+from pyimpl.core.columns import check_choice, is_number
 from pyimpl.core.errors import InputError
 from pyimpl.core.resampling import Statistic
 from pyimpl.core.surv import CENSORED, COMPETING, ROUNDING
 from pyimpl.core.types import Bools, Floats
 from pyimpl.time_dependent.censoring import Additive, CensoringModel, Marginal, Proportional
-from pyimpl.time_dependent.estimator import CUMULATIVE, STATIC, Estimation, Estimator, Problem
+from pyimpl.time_dependent.estimator import STATIC, Estimation, Problem
 from pyimpl.time_dependent.groups import ACCURACY, Groups, Scoring
 from pyimpl.time_dependent.influence import by_row, by_time, influences, non_case_influence_like_timeroc
+from pyimpl.time_dependent.windows import check_bandwidth, check_span
 
 
 class _Cumulative:
@@ -51,7 +51,7 @@ class _Incident:
     def __init__(self, problem: Problem, static_horizon: object, bandwidth: object, span: object) -> None:
         self._problem, event_times = problem, problem.time[problem.event]
         low, high = problem.horizons.max(), problem.time.max()
-        if not isinstance(static_horizon, Real) or not low <= float(static_horizon) < high:
+        if not (is_number(static_horizon) and low <= static_horizon < high):
             raise InputError(
                 "The incident/static definition needs static_horizon=, the time that controls stay free of the event: "
                 f"from the last horizon ({low:g}) to before the end of follow-up ({high:g}), not {static_horizon!r}."
@@ -59,16 +59,14 @@ class _Incident:
         self.control_horizons = np.full(len(problem.horizons), float(static_horizon))
         self.settings: dict[str, object] = {"static_horizon": float(static_horizon)}
         if bandwidth is None:
-            share = len(event_times) ** -0.2 / 2 if span is None else check_fraction(span, "span")
+            share = len(event_times) ** -0.2 / 2 if span is None else check_span(span)
             self.bandwidths = np.array([_reach(np.abs(event_times - t), share, high) for t in problem.horizons])
             self.settings["span"] = share
         elif span is not None:
             raise InputError("span= and bandwidth= both set the window of the cases. Give one of them.")
-        elif isinstance(bandwidth, bool) or not isinstance(bandwidth, Real) or not 0 < float(bandwidth) < np.inf:
-            raise InputError(f"bandwidth must be one positive number in the unit of time, not {bandwidth!r}.")
         else:
-            self.bandwidths = np.full(len(problem.horizons), float(bandwidth))
-            self.settings["bandwidth"] = float(bandwidth)
+            self.settings["bandwidth"] = width = check_bandwidth(bandwidth)
+            self.bandwidths = np.full(len(problem.horizons), width)
         for k, horizon in enumerate(problem.horizons):
             if not self.cases(k).any():
                 raise InputError(f"No event is within the bandwidth of horizon {horizon:g}. Widen it, or use span=.")
@@ -90,7 +88,7 @@ def _reach(distances: Floats, share: float, follow_up: float) -> float:
     return float(distances.min(where=distances > nearest, initial=2 * follow_up))
 
 
-def prepare(
+def ipcw(
     problem: Problem,
     *,
     weighting: str = "marginal",
@@ -215,6 +213,3 @@ def _check_groups(groups: Groups, horizon: float) -> None:
                 f"The model of censoring gives a {name} at horizon {horizon:g} no chance of being observed. Transform "
                 'extreme values of the marker or the covariates, or use weighting="marginal".'
             )
-
-
-IPCW = Estimator("ipcw", "censoring weights", (CUMULATIVE, STATIC), prepare, competing_risks=True, weighted=True)

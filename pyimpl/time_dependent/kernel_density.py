@@ -16,7 +16,7 @@ from pyimpl.time_dependent.windows import check_bandwidth, default_bandwidth
 # The trapezoid rule on a product of Gaussians is exact to rounding at this spacing, in bandwidths. So is a kernel
 # that is cut off beyond these nodes.
 _SPACING, _OFFSETS = 0.5, range(-17, 18)
-_MOST_BANDWIDTHS = 1e9
+_MAX_BANDWIDTHS = 1e9
 
 
 def kernel_density(problem: Problem, *, bandwidth: Sequence[float] | None = None) -> Estimation:
@@ -105,9 +105,9 @@ def _check_bandwidths(problem: Problem, bandwidth: Sequence[float] | None) -> tu
         for_marker, for_time = map(check_bandwidth, bandwidth)
     else:
         raise InputError(f"bandwidth must be two numbers, for the marker and for time, not {bandwidth!r}.")
-    if np.ptp(problem.marker) > _MOST_BANDWIDTHS * for_marker:
+    if np.ptp(problem.marker) > _MAX_BANDWIDTHS * for_marker:
         raise InputError(
-            f"The marker's range is over {_MOST_BANDWIDTHS:,.0f} times its bandwidth of {for_marker:g}. "
+            f"The marker's range is over {_MAX_BANDWIDTHS:,.0f} times its bandwidth of {for_marker:g}. "
             "Widen the bandwidth, or take logarithms of the marker."
         )
     return for_marker, for_time

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_series, common_index
+from pyimpl.core.columns import as_series, labelled_like
 from pyimpl.core.errors import InputError, listing, plural, warn
 from pyimpl.core.inputs import survival_rows
 from pyimpl.core.random_stream import RandomStream
@@ -17,8 +17,8 @@ from pyimpl.core.results import describe_rows, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, Ints, NanPolicy
 from pyimpl.time_dependent.analysis import time_roc
+from pyimpl.time_dependent.inputs import covariates_among, distinct_times, marker_columns
 from pyimpl.time_dependent.result import TimeROC
-from pyimpl.time_dependent.tables import covariates_among, distinct_times, marker_columns
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,9 +87,8 @@ def landmark_roc(
     if "sampling" in options:
         raise InputError("Landmarking does not take sampling=. Pass the measured patients' visits, with weights=.")
     codes, patients = pd.factorize(as_series(patient, "patient"), sort=True)
-    numbered = np.where(codes < 0, np.nan, codes)
-    columns, index = marker_columns(marker, covariates, weights), common_index({"patient": patient})
-    keys = {"patient": numbered if index is None else pd.Series(numbered, index), "visit": visit}
+    columns = marker_columns(marker, covariates, weights)
+    keys = {"patient": labelled_like(np.where(codes < 0, np.nan, codes), patient), "visit": visit}
     rows = survival_rows(surv, columns | keys, nan_policy=nan_policy)
 
     order = np.lexsort((rows.columns["visit"], rows.columns["patient"]))
@@ -120,15 +119,15 @@ def landmark_roc(
         n_at_risk = len(np.unique(codes[(codes >= 0) & (surv.raw_time > landmark) & ~surv.missing]))
         if (unmeasured := max(n_at_risk - len(latest), 0)) > 0:
             warn(f"Left out at landmark {landmark:g}: {plural(unmeasured, 'patient')} at risk with no marker by then.")
-        visit = {name: values[name][latest] for name in columns}
+        at_visit = {name: values[name][latest] for name in columns}
         try:
             result = time_roc(
                 _restart(outcome, latest, landmark, at, pd.Index(patients[who[latest]], name="patient")),
-                visit["marker"],
+                at_visit["marker"],
                 at,
                 estimator,
-                covariates=covariates_among(visit) or None,
-                weights=visit.get("weights"),
+                covariates=covariates_among(at_visit) or None,
+                weights=at_visit.get("weights"),
                 seed=seed,
                 **options,
             )

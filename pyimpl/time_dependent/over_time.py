@@ -12,16 +12,15 @@ from scipy import special
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.resampling import MAX_REPLICATES, quantiles
+from pyimpl.core.resampling import MAX_REPLICATES, block_size, quantiles
 from pyimpl.core.results import Estimate, EstimateTable, describe_rows, normal_quantile, show
 from pyimpl.core.types import Floats
 from pyimpl.fitting.life_table import reciprocal
 
 Limits = Literal["influence function", "bootstrap", "posterior"] | None
 
-_MOST_HORIZONS = 1000
-_MOST_NORMALS = 200_000_000
-_BLOCK_CELLS = 200_000
+_MAX_HORIZONS = 1000
+_MAX_NORMALS = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +92,8 @@ class OverTime(EstimateTable):
         """The correlation of the estimates between horizons. It is NaN at one whose standard error is 0."""
         if self.influence is None and len(self.replicates) < 2:
             raise InputError("This needs standard errors, and the result has none. Compute it without n_boot=0.")
-        if len(self.table) > _MOST_HORIZONS:
-            raise InputError(f"This takes at most {_MOST_HORIZONS:,} horizons, not {len(self.table):,}. Choose fewer.")
+        if len(self.table) > _MAX_HORIZONS:
+            raise InputError(f"This takes at most {_MAX_HORIZONS:,} horizons, not {len(self.table):,}. Choose fewer.")
         return (self.replicates if self.influence is None else self.influence).corr()
 
     def band(self, *, n_sim: int | None = None, seed: int | None = None) -> Band:
@@ -152,12 +151,12 @@ def _with_limits(estimate: Floats, se: Floats, multiple: float, logit: bool) -> 
 def _largest_error(loadings: Floats, stream: RandomStream, n_sim: int, level: float) -> float:
     """The quantile of the largest absolute element of z @ loadings, for standard normal z."""
     n = len(loadings)
-    if n * n_sim > _MOST_NORMALS:
+    if n * n_sim > _MAX_NORMALS:
         raise InputError(
-            f"This band would draw {n_sim:,} times {n:,} normal numbers, and the limit is {_MOST_NORMALS:,}. "
+            f"This band would draw {n_sim:,} times {n:,} normal numbers, and the limit is {_MAX_NORMALS:,}. "
             'Lower n_sim; or leave out like="timeROC", whose band draws one for each row.'
         )
-    block, largest = max(1, _BLOCK_CELLS // n), []
+    block, largest = block_size(n), []
     for done in range(0, n_sim, block):
         normals = stream.rnorm(min(block, n_sim - done) * n).reshape(-1, n)
         largest.append(np.abs(normals @ loadings).max(axis=1))

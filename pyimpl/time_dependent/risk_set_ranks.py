@@ -24,7 +24,7 @@ from pyimpl.time_dependent.tallies import curve_of
 from pyimpl.time_dependent.windows import EDGE, Kernel, Span, choose_window
 
 POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
-_LARGEST_POWER, _MOST_POWERS = 3, 10
+_LARGEST_POWER, _MAX_POWERS = 3, 10
 _COLLINEAR, _MAX_ITERATIONS, _CONVERGED, _ROUNDING = 1e-11, 300, 1e-18, 1e-13
 
 
@@ -142,9 +142,9 @@ def _curves(problem: Problem, events: EventTimes, smoother: _Smoother) -> list[C
 
 def _check_powers(powers: Sequence[float]) -> Floats:
     exponents = np.empty(0) if np.size(powers) == 0 else as_numbers(powers, "powers")
-    if len(set(exponents)) < len(exponents) or len(exponents) > _MOST_POWERS or any(abs(exponents) > _LARGEST_POWER):
+    if len(set(exponents)) < len(exponents) or len(exponents) > _MAX_POWERS or any(abs(exponents) > _LARGEST_POWER):
         raise InputError(
-            f"powers must be at most {_MOST_POWERS} different numbers from -{_LARGEST_POWER} to {_LARGEST_POWER}, "
+            f"powers must be at most {_MAX_POWERS} different numbers from -{_LARGEST_POWER} to {_LARGEST_POWER}, "
             f"not {listing(exponents.tolist())}."
         )
     return exponents

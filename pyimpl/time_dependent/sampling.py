@@ -18,7 +18,7 @@ from pyimpl.core.types import Bools, Column, Floats
 from pyimpl.fitting.life_table import LifeTable, reciprocal
 from pyimpl.fitting.logistic_solver import solve_like_glm
 from pyimpl.fitting.newton import linear_predictor
-from pyimpl.time_dependent.tables import named_columns
+from pyimpl.time_dependent.inputs import named_columns
 
 # A fit with no finite maximum stops with the chances of an unmeasured group far below this.
 _NO_CHANCE = 1e-5

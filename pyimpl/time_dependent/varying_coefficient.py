@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pyimpl.core.errors import InfiniteEstimateError
+from pyimpl.core.resampling import block_size
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.fitting.risk_sets import Denominators
 from pyimpl.time_dependent.estimator import Problem
@@ -19,7 +20,7 @@ from pyimpl.time_dependent.windows import KERNELS, kth_distance
 Smoother = Callable[[Floats], Floats]
 """From counts (B, n) to coefficients (B, S)."""
 
-_BLOCK_CELLS, _MOST_TIMES, _NODES_AT_ONCE = 20_000, 48, 12
+TIMES_AT_ONCE, _NODES_AT_ONCE = 48, 12
 _TINY = 1e-100
 # risksetROC's weight outside the window. It also keeps the fit finite where the window alone would not.
 _OUTSIDE = 1e-7
@@ -44,8 +45,8 @@ def schoenfeld(problem: Problem, events: EventTimes, cox: MarkerCox, span: float
         tied, expected = events.sums(counts), slots.by_tie(slots.weight * sums[0] / total)[:, ::-1]
         scaled = (events.sums(counts * cox.x) - expected) * tied.sum(axis=1, keepdims=True) * fits.covariance[:, 0]
         parts = []
-        for start in range(0, len(targets), _MOST_TIMES):
-            part = slice(start, start + _MOST_TIMES)
+        for start in range(0, len(targets), TIMES_AT_ONCE):
+            part = slice(start, start + TIMES_AT_ONCE)
             u = (events.times[:, None] - targets[part]) / widths[part]
             weights = KERNELS["epanechnikov"](u)
             s0, s1, s2 = tied @ weights, tied @ (weights * u), tied @ (weights * u * u)
@@ -69,7 +70,7 @@ def local_cox(problem: Problem, events: EventTimes, cox: MarkerCox, span: float)
     after = np.maximum(times[np.minimum(index + side, len(times) - 1)] - times[index], least)
     half_range = np.ptp(problem.marker) / 2 or 1.0
     x = (problem.marker - problem.marker.min()) / half_range - 1
-    size = min(_MOST_TIMES, max(1, _BLOCK_CELLS // int(problem.event.sum())))
+    size = min(TIMES_AT_ONCE, block_size(int(problem.event.sum())))
 
     def fit_one(counts: Floats, start: float) -> tuple[Floats, Bools]:
         tied = events.sums(counts)[0]

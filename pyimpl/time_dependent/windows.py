@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 
-from pyimpl.core.columns import check_choice
+from pyimpl.core.columns import check_choice, is_number
 from pyimpl.core.errors import InputError
 from pyimpl.core.types import Floats
 
@@ -70,13 +69,13 @@ def choose_window(
 
 
 def check_span(span: object) -> float:
-    if isinstance(span, bool) or not isinstance(span, Real) or not 0 < float(span) <= 1:
+    if not (is_number(span) and 0 < span <= 1):
         raise InputError(f"span must be a share of the data, above 0 and at most 1, not {span!r}.")
     return float(span)
 
 
 def check_bandwidth(bandwidth: object) -> float:
-    if isinstance(bandwidth, bool) or not isinstance(bandwidth, Real) or not 0 < float(bandwidth) < np.inf:
+    if not (is_number(bandwidth) and bandwidth > 0):
         raise InputError(f"bandwidth must be a number above 0, not {bandwidth!r}.")
     return float(bandwidth)
 

@@ -143,8 +143,8 @@ def test_no_matrix_of_all_pairs_is_built(variant):
         ("km", {}, 50_000),
         ("nearest_neighbour", {}, 50_000),
         ("conditional_probability", {}, 50_000),
-        ("heagerty_zheng", {"coefficient": "schoenfeld"}, 5_000),
-        ("heagerty_zheng", {"coefficient": "local_cox"}, 5_000),
+        ("heagerty_zheng", {"coefficient": "schoenfeld"}, 20_000),
+        ("heagerty_zheng", {"coefficient": "local_cox"}, 20_000),
         ("lddp", {}, 20_000),
     ],
 )

@@ -11,7 +11,7 @@ from scipy import special, stats
 
 import pyimpl as rp
 from conformance.cases.strategies import trials
-from pyimpl.time_dependent.analysis import ESTIMATORS
+from pyimpl.time_dependent.catalogue import ESTIMATORS
 
 HORIZONS = [1000, 2000, 3000]
 STATIC = {"definition": "incident/static", "static_horizon": 3000}
@@ -217,7 +217,7 @@ def test_a_pair_that_does_not_exist_is_refused_with_those_that_do(pbc, death, na
         (STATIC | {"static_horizon": 1999}, r"from the last horizon \(2000\)"),
         (STATIC | {"static_horizon": 4556}, "before the end of follow-up"),
         (STATIC | {"span": 0.2, "bandwidth": 100}, "Give one of them"),
-        (STATIC | {"bandwidth": 0}, "one positive number"),
+        (STATIC | {"bandwidth": 0}, "a number above 0"),
         (STATIC | {"bandwidth": 1}, "No event is within"),
         (STATIC | {"like": "timeROC"}, "no incident/static form"),
     ],

@@ -1,17 +1,16 @@
-"""The table of the estimators other than censoring weights. See `estimator.py` for what each one supplies."""
+"""The table of the estimators. See `estimator.py` for what each one supplies."""
 
 from pyimpl.time_dependent import lddp, local_survival
-from pyimpl.time_dependent.estimator import CUMULATIVE, INCIDENT, Estimator
+from pyimpl.time_dependent.chambless_diao import chambless_diao
+from pyimpl.time_dependent.estimator import CUMULATIVE, INCIDENT, STATIC, Estimator
 from pyimpl.time_dependent.hazard_models import absolute_risk, cox_average
 from pyimpl.time_dependent.heagerty_zheng import heagerty_zheng
+from pyimpl.time_dependent.ipcw import ipcw
 from pyimpl.time_dependent.kernel_density import kernel_density
-from pyimpl.time_dependent.lddp import Sampler
-from pyimpl.time_dependent.recursion import chambless_diao
 from pyimpl.time_dependent.risk_set_ranks import fractional_polynomial, mean_rank
 
-__all__ = ["Sampler"]
-
-OTHER_ESTIMATORS = (
+_ALL = (
+    Estimator("ipcw", "censoring weights", (CUMULATIVE, STATIC), ipcw, competing_risks=True, weighted=True),
     Estimator("km", "Kaplan-Meier", (CUMULATIVE,), local_survival.kaplan_meier, max_rows=local_survival.MAX_ROWS),
     Estimator(
         "nearest_neighbour",
@@ -37,3 +36,4 @@ OTHER_ESTIMATORS = (
     Estimator("fractional_polynomial", "fractional polynomials", (INCIDENT,), fractional_polynomial),
     Estimator("lddp", "a Bayesian LDDP mixture", (CUMULATIVE, INCIDENT), lddp.lddp, max_rows=lddp.MAX_ROWS),
 )
+ESTIMATORS = {estimator.name: estimator for estimator in _ALL}

@@ -11,7 +11,7 @@ from pyimpl.core.errors import InputError, listing
 from pyimpl.core.types import Column, Floats
 
 # A result keeps a curve and an influence function for each horizon, 24 bytes a row.
-_MOST_CELLS = 100_000_000
+_MAX_CELLS = 100_000_000
 
 
 def table_columns(table: Any, name: str) -> dict[str, Column]:
@@ -52,9 +52,9 @@ def distinct_times(values: Any, name: str, n: int) -> Floats:
     distinct, repeats = np.unique(times, return_counts=True)
     if len(distinct) < len(times):
         raise InputError(f"{name} has {listing(distinct[repeats > 1].tolist())} more than once. Give each time once.")
-    if n * len(times) > _MOST_CELLS:
+    if n * len(times) > _MAX_CELLS:
         raise InputError(
-            f"Rows times {name} may be at most {_MOST_CELLS:,}, and here are {n:,} times {len(times):,}. "
-            f"Take at most {_MOST_CELLS // n:,} {name} at a time."
+            f"Rows times {name} may be at most {_MAX_CELLS:,}, and here are {n:,} times {len(times):,}. "
+            f"Take at most {_MAX_CELLS // n:,} {name} at a time."
         )
     return times
