@@ -83,7 +83,7 @@ class Golden:
             if fields.pop("format") != FORMAT:
                 raise ValueError("it is another kind of file")
             if (version := fields.pop("format_version")) != FORMAT_VERSION:
-                raise GoldenUnusable(f"{path.name} has format {version}, which this rparity cannot read. Upgrade it.")
+                raise GoldenUnusable(f"{path.name} has format {version!r}, which this rparity cannot read. Upgrade it.")
             if fields.pop("checksum") != _checksum(fields):
                 raise ValueError("it was changed after R wrote it")
             for key in ("values", "right"):

@@ -85,8 +85,11 @@ def read_predictors(table: pd.DataFrame, model: LogisticModel | CoxModel, add: l
         *model.predictor.design.variables,
         *(v for text in texts for v in parse_formula(f"y ~ {text}", ()).variables),
     ]
-    # What is still missing may be a factor's level; if not, the model says so.
-    table = with_names(table, (name for label in labels for name in Expression(label).columns))
+    names = {name for label in labels for name in Expression(label).columns}
+    table = with_names(table, names)
+    # What is still missing may be a factor and its level, as sexf is of SEX. If not, the model says so.
+    labelled = [name for name, column in table.items() if column.dtype.kind not in "if"]
+    table = with_names(table, {name[: len(str(factor))] for name in names - set(table.columns) for factor in labelled})
     design = model.predictor.settled(table).design
     factors = {n for label, v in design.variables.items() if v.levels for n in Expression(label).columns}
     for name in dict.fromkeys(n for label in [*design.variables, *labels] for n in Expression(label).columns):

@@ -22,7 +22,7 @@ def read_baseline(path: Path) -> Record:
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is not the report.json of an earlier run ({error}).") from error
     if (version := record["format_version"]) != FORMAT_VERSION:
-        raise InputError(f"{path} has format {version}, which this rparity cannot read. Upgrade it.")
+        raise InputError(f"{path} has format {version!r}, which this rparity cannot read. Upgrade it.")
     return record
 
 

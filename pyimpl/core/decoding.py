@@ -3,6 +3,7 @@
 import io
 import re
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 import chardet
@@ -46,4 +47,7 @@ def _content(path: Path) -> bytes:
 
 def _sample(content: bytes) -> bytes:
     """Each word beyond ASCII once, since a table's digits and repeats would drown them. UTF-16 shows in its NULs."""
-    return content if b"\0" in content else b" ".join(dict.fromkeys(_FOREIGN_WORD.findall(content)))
+    if b"\0" in content:
+        return content
+    lines = filterfalse(bytes.isascii, io.BytesIO(content))
+    return b" ".join(dict.fromkeys(word for line in lines for word in _FOREIGN_WORD.findall(line)))

@@ -1,7 +1,6 @@
 """The layout of delimited text as people save it: its separator, its header, and the rows below that."""
 
 import csv
-import io
 import itertools
 import math
 import re
@@ -15,6 +14,7 @@ import pandas as pd
 
 from pyimpl.core.cells import NO_NUMBER, as_values, decimal_mark, is_number, strays
 from pyimpl.core.errors import InputError, listing, plural, warn
+from pyimpl.core.regular_text import read_regular
 
 _Line = tuple[int, list[str]]
 """A line's number in the file, and its cells."""
@@ -28,11 +28,14 @@ def parse_delimited(text: str, separator: str | None, decimal: str | None, heade
     skipped = (header_line or 1) - 1
     text = "\n" * skipped + "".join(unicodedata.normalize("NFC", text).split("\n", skipped)[skipped:])
     separator = separator or _separator(text)
-    lines = list(_lines(text, separator))
-    if not lines:
+    lines = _lines(text, separator)
+    if not (head := list(itertools.islice(lines, 2 * _SAMPLE_LINES))):
         raise InputError("It is empty." if header_line is None else f"It has nothing from line {header_line} on.")
-    start = 0 if header_line else _title_lines(lines)
-    (at, names), body = lines[start], lines[start + 1 :]
+    start = 0 if header_line else _title_lines(head)
+    (at, names), body = head[start], head[start + 1 :]
+    table = _quickly(text, separator, decimal, names, body) if len(head) == 2 * _SAMPLE_LINES else None
+    if table is None:
+        body.extend(lines)
     if not body:
         raise InputError(f"It has no rows of data below the column names on line {at}.")
     if _has_row_names(text, separator, names, body):
@@ -42,11 +45,12 @@ def parse_delimited(text: str, separator: str | None, decimal: str | None, heade
         _check_header(at, names, body)
     _check_first_row(body)
 
-    decimal = decimal or decimal_mark(columns, separator)
-    table = pd.DataFrame({name: as_values(cells, decimal) for name, cells in columns.items()})
-    _check_last_row(body[-1], columns, decimal)
-    for name in table.select_dtypes(exclude=["number", "bool", "boolean"]):
-        _warn_of_stray_text(str(name), columns[str(name)], body, decimal)
+    if table is None:
+        decimal = decimal or decimal_mark(columns, separator)
+        table = pd.DataFrame({name: as_values(cells, decimal) for name, cells in columns.items()})
+        _check_last_row(body[-1], columns, decimal)
+        for name in table.select_dtypes(exclude=["number", "bool", "boolean"]):
+            _warn_of_stray_text(str(name), columns[str(name)], body, decimal)
     if "" in table:
         labels = table.pop("")
         if not pd.api.types.is_integer_dtype(labels):
@@ -54,9 +58,33 @@ def parse_delimited(text: str, separator: str | None, decimal: str | None, heade
     return table
 
 
+def _quickly(
+    text: str, separator: str, decimal: str | None, names: list[str], body: list[_Line]
+) -> pd.DataFrame | None:
+    """The table, if the first rows, `body`, settle its layout and the others are like them."""
+    rows = text.split("\n", body[0][0] - 1)[-1].rstrip("\n")
+    if not all(names[1:]) or any(len(cells) != len(names) for _, cells in body) or separator == " ":
+        return None
+    first = _columns(names, body, separator)
+    try:
+        mark = decimal or decimal_mark(first, separator)
+    except InputError:
+        return None
+    # Between semicolons, a later 1.234 would be in doubt.
+    if (
+        list(first) != names
+        or (separator, mark, decimal) == (";", ".", None)
+        or _TOTAL.search(rows.rpartition("\n")[2])
+    ):
+        return None
+    table = read_regular(rows, separator, mark, first)
+    return table if table is None or names[0] or table[""].is_unique else None
+
+
 def _lines(text: str, separator: str) -> Iterator[_Line]:
     """The lines that hold anything."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    lines = (line[0] for line in re.finditer(r".*\n|.+", text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = 1
     try:
         for row in reader:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pyimpl.core.cells import is_number
+from pyimpl.core.cells import decimal_mark, is_number
 from pyimpl.core.delimited import parse_delimited
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.extras import import_extra
@@ -26,15 +26,7 @@ def read_workbook(
     if len(tables) > 1:
         raise InputError(f"It has the sheets {listing(tables)}. Name one with sheet= or --sheet.")
     rows = sheets[tables[0]] if tables else []
-    if decimal is None:
-        for line, row in enumerate(rows, 1):
-            for cell in row:
-                if isinstance(cell, str) and "," in cell and is_number(cell.strip()):
-                    raise InputError(
-                        f"Line {line} has {cell!r} as text. Say which mark is the decimal one, with decimal= or "
-                        "--decimal."
-                    )
-    text, mark = io.StringIO(), decimal or "."
+    text, mark = io.StringIO(), decimal or decimal_mark(_typed_numbers(rows), "\t")
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows([_text(cell, mark) for cell in row] for row in rows)
     table = parse_delimited(text.getvalue(), "\t", mark, header_line)
     note = f"Only the sheet {tables[0]!r} of {path.name} holds numbers. To read another, give sheet= or --sheet."
@@ -68,6 +60,14 @@ def _has_numbers(rows: _Rows) -> bool:
         if isinstance(cell, bool) or is_number(str(cell).strip())
     ]
     return any(len(set(axis)) < len(places) for axis in zip(*places, strict=True))
+
+
+def _typed_numbers(rows: _Rows) -> dict[str, list[str]]:
+    """The numbers that were typed as text, by column."""
+    return {
+        f"(column {place})": [text for cell in column if isinstance(cell, str) and is_number(text := cell.strip())]
+        for place, column in enumerate(zip(*rows, strict=True), 1)
+    }
 
 
 def _text(cell: object, mark: str) -> str:

@@ -29,7 +29,7 @@ def run(rparity, pbc, monkeypatch):
 
 
 def test_the_files_hold_what_the_library_gives_and_the_command_repeats(run, rparity, pbc, monkeypatch):
-    table = pbc.rename(columns={"albumin": "<b>albumin", "age": "Age "})
+    table = pbc.rename(columns={"albumin": "<b>albumin", "age": "Age ", "sex": "SEX"})
     done = run("--outcome death --add '<b>albumin' --method extend --n-boot 4", table=table, figures=True)
     assert done.code == 0, done.output
     page = Path("out/report.html").read_text()

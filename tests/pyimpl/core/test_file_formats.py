@@ -136,10 +136,12 @@ def test_a_file_past_the_limit_on_rows_is_refused(tmp_path, monkeypatch, suffix)
 
 def test_a_decimal_mark_applies_only_to_numbers_typed_as_text(workbook):
     path = workbook(data=[["typed", "number"], ["1,234", 1.234], [0.5, 2.5]])
-    with pytest.raises(rp.InputError, match="Line 2 has '1,234' as text"):
+    with pytest.raises(rp.InputError, match="'1,234', which may be a decimal or thousands"):
         rp.read_table(path)
     assert cells(rp.read_table(path, decimal=",")) == {"typed": [1.234, 0.5], "number": [1.234, 2.5]}
     assert cells(rp.read_table(path, decimal=".")) == {"typed": [1234, 0.5], "number": [1.234, 2.5]}
+    proved = workbook(data=[["typed", "number"], ["1,234", 1.234], ["0,5", 2.5]])
+    assert cells(rp.read_table(proved)) == {"typed": [1.234, 0.5], "number": [1.234, 2.5]}
 
 
 def test_labelled_values_keep_their_codes_and_declared_missing_values_are_missing(tmp_path):

@@ -1,3 +1,6 @@
+import itertools
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyimpl as rp
+from pyimpl.core import delimited
 from pyimpl.core.tables import find_column, label_column, number_column
 
 CLEAN = "y,risk,days,centre\n0,0.12,1234.5,Malmö\n1,0.8,20,Rome\n0,,300,Rome\n"
@@ -113,6 +117,36 @@ def test_floats_come_back_to_the_bit(tmp_path_factory, values, marks):
 def test_a_doubtful_file_is_refused_with_the_cause(read, text, message):
     with pytest.raises(rp.InputError, match=message):
         read(text)
+
+
+def outcome(text):
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            table = delimited.parse_delimited(text, None, None, None)
+    except rp.InputError as error:
+        return str(error)
+    return table.dtypes.to_dict(), table.to_csv(), [str(warning.message) for warning in caught]
+
+
+ODD_CELLS = ["", " ", "NA", "N/A", ".", "7", " 7 ", "1.234", "1,234", '"1,234"', "1e3", "-Inf", "5%", "9" * 19, "0x1F"]
+ODD_CELLS += ["true", "None", "Total", '"', '"a;b,c"', '"two\nlines"', "1\n", "\n;;;;\n,,,,\n", "1;2,3"]
+
+
+@pytest.mark.parametrize(("separator", "mark"), [",.", ";,"])
+def test_a_long_file_reads_the_same_through_pandas(monkeypatch, separator, mark):
+    monkeypatch.setattr(delimited, "_SAMPLE_LINES", 3)
+    rows = [[f'"{i}"', str(i % 2), repr(i / 7).replace(".", mark), '"Rome"', "TRUE"] for i in range(9)]
+    texts = []
+    for line, place, cell in [(0, 1, "0"), *itertools.product((7, 8), range(5), ODD_CELLS), (7, None, "")]:
+        changed = [list(row) for row in rows]
+        changed[line][slice(-1, None) if place is None else slice(place, place + 1)] = [cell] * (place is not None)
+        texts.append("\n".join(map(separator.join, [["", "y", "risk", "site", "ok"], *changed])) + "\n")
+    read_regular, tables = delimited.read_regular, []
+    monkeypatch.setattr(delimited, "read_regular", lambda *given: tables.append(read_regular(*given)) or tables[-1])
+    quick = list(map(outcome, texts))
+    assert tables[0] is not None
+    monkeypatch.setattr(delimited, "read_regular", lambda *given: None)
+    assert [text for text, found in zip(texts, quick, strict=True) if outcome(text) != found] == []
 
 
 def test_options_settle_the_doubt(read):
