@@ -14,6 +14,7 @@ from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.types import Bools, Column, Floats, Ints
 
 MAX_ROWS = 10_000_000
+_PLAIN_TYPES = set(map(np.dtype, (np.float64, np.int64, np.int32, np.bool_)))
 _NUMERIC_KINDS = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")
 
 
@@ -29,7 +30,8 @@ def as_series(values: Column, name: str) -> pd.Series[Any]:
             found = "is a single value" if values.ndim == 0 else f"has shape {values.shape}"
             raise InputError(f"{name} must hold one value per row, but it {found}. Pass one column.")
     check_rows(len(values), name)
-    return pd.Series(values).reset_index(drop=True).infer_objects()
+    column: pd.Series[Any] = pd.Series(values.array if isinstance(values, pd.Series) else values, copy=False)
+    return column.infer_objects() if column.dtype == object else column
 
 
 def check_rows(n: int, name: str) -> None:
@@ -46,17 +48,29 @@ def is_numeric(column: pd.Series[Any]) -> bool:
 
 def as_floats(values: Column, name: str) -> Floats:
     """A copy as float64, with NaN where a value is missing. Text, dates and infinities are refused."""
-    column = as_series(values, name)
-    if not is_numeric(column):
-        raise InputError(
-            f"{name} must be numbers, but holds {listing(column.dropna().drop_duplicates().tolist(), 3)}. "
-            "Convert it to numbers first."
-        )
-    plain = column if column.dtype.kind in "fiub" else column.astype(object)
-    floats = plain.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+    if type(values) in (np.ndarray, pd.Series) and values.ndim == 1 and values.dtype in _PLAIN_TYPES:
+        # On a few hundred rows, a detour through pandas takes longer than most statistics.
+        check_rows(len(values), name)
+        floats = np.array(values, dtype=np.float64)
+    elif is_numeric(column := as_series(values, name)):
+        plain = column if column.dtype.kind in "fiub" else column.astype(object)
+        floats = plain.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+    else:
+        present = column.dropna()
+        text = present.astype(str)
+        # One "<0.01" among numbers stored as text is the value to show.
+        unreadable = pd.to_numeric(text, errors="coerce").isna()
+        shown = present[~text.duplicated() & (unreadable | (not unreadable.any()))].tolist()
+        raise InputError(f"{name} must be numbers, but holds {listing(shown, 3)}. Convert it to numbers first.")
     if infinite := int(np.isinf(floats).sum()):
         raise InputError(f"{name} has {plural(infinite, 'infinite value')}. Remove those rows, or recode them.")
     return floats
+
+
+def distinct_values(column: pd.Series[Any]) -> list[Any]:
+    """Those that are not missing, as plain Python values, in the order in which they occur."""
+    values = column.unique()
+    return list(values[~pd.isna(values)].tolist())
 
 
 def as_complete(values: Column, name: str, rows: Bools | None = None) -> pd.Series[Any]:

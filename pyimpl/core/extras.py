@@ -10,4 +10,5 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(f'{purpose} needs {module}. Run `pip install "rparity[{extra}]"`.') from None
+        remedy = f'In your clone of rparity, run `pip install ".[{extra}]"`.'
+        raise InputError(f"{purpose} needs {module}. {remedy}") from None

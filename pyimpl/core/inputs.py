@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_floats, as_numbers, as_series, check_choice, common_index, is_numeric
+from pyimpl.core.columns import (
+    as_floats,
+    as_numbers,
+    as_series,
+    check_choice,
+    common_index,
+    distinct_values,
+    is_numeric,
+)
 from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 
 MAX_POINTS, MAX_CUTS = 10_000, 1000
+_EXTREME = 1e140
 
 Outcome = TypeVar("Outcome", Bools, Surv)
 
@@ -81,7 +90,7 @@ def refuse_horizon(horizon: object) -> None:
 def as_binary(values: Column, name: str, positive: Hashable | None) -> Floats:
     """1 for the event, 0 for its absence, NaN where missing."""
     column = as_series(values, name)
-    classes = column.dropna().drop_duplicates().tolist()
+    classes = distinct_values(column)
     if len(classes) > 2:
         raise InputError(f"{name} must have two values, but has {listing(classes)}. Recode it, or drop those rows.")
     if positive is None:
@@ -112,6 +121,16 @@ def check_risks(risk: Floats, name: str) -> Floats:
     return risk
 
 
+def check_magnitude(x: Floats, names: Sequence[str]) -> None:
+    """For the columns (n, p) that a model is fitted to, whose squares must neither overflow nor vanish."""
+    for name, size in zip(names, np.maximum(x.max(axis=0), -x.min(axis=0)), strict=True):
+        if size and not 1 / _EXTREME <= size <= _EXTREME:
+            raise InputError(
+                f"The largest value of {name} has the size {size:.3g}, which no fit can work with. Change its unit; "
+                "or if it is a code for a missing value, recode it."
+            )
+
+
 def check_points(points: Any, name: str) -> Floats:
     """The points of a curve: increasing, from 0 to 1."""
     values = as_numbers(points, name)
@@ -132,6 +151,15 @@ def check_cuts(cuts: Any, name: str = "cuts") -> Floats:
     if values[0] == 0 or values[-1] == 1:
         raise InputError(f"{name} must be between 0 and 1, but are {listing(values.tolist())}. Leave out the ends.")
     return values
+
+
+def as_written(thresholds: Floats | float) -> Floats:
+    """Thresholds without the rounding error of a grid, by which np.arange's 0.35 would lie above a risk of 0.35.
+
+    None is raised, since one that was taken from the risks must still reach its own.
+    """
+    written = np.round(thresholds, 12)
+    return np.where(thresholds - written <= 4 * np.spacing(written), np.minimum(written, thresholds), thresholds)
 
 
 def complete_rows(missing: Mapping[str, Bools], nan_policy: NanPolicy) -> Bools:

@@ -87,11 +87,13 @@ class RandomStream:
             while len(distinct) < size:
                 distinct.update(dict.fromkeys(self._below(n, size - len(distinct)).tolist()))
             return np.array(list(distinct), dtype=np.intp)
-        pool, drawn = np.arange(n), np.empty(size, dtype=np.intp)
-        for count in range(size):
-            slot = self._below(n - count, 1)[0]
-            drawn[count], pool[slot] = pool[slot], pool[n - count - 1]
-        return drawn
+        # Each drawn item is replaced by the last of those that are left.
+        moved: dict[int, int] = {}
+        drawn = []
+        for last, slot in zip(range(n - 1, -1, -1), self._below_falling(n, size), strict=False):
+            drawn.append(moved.get(slot, slot))
+            moved[slot] = moved.pop(last, last)
+        return np.array(drawn, dtype=np.intp)
 
     @cached_property
     def _generator(self) -> np.random.MT19937:
@@ -107,18 +109,36 @@ class RandomStream:
         """`size` independent whole numbers below n."""
         if self.sample_kind == "rounding" or size == 0:
             return self.runif(size, high=n).astype(np.intp)
-        # A candidate is the low bits of the joined top halves of one word or two. Those of n or more are skipped.
         bits = (n - 1).bit_length()
-        width = bits // 16 + 1
         tries = int(1.02 * size * 2**bits / n) + 40
         while True:
-            halves = self._peek(tries * width) >> 16
-            candidates: Ints = (halves if width == 1 else halves[::2] << 16 | halves[1::2]) & (2**bits - 1)
+            candidates = self._candidates(bits, tries)
             accepted = np.flatnonzero(candidates < n)[:size]
             if len(accepted) == size:
-                self._take((int(accepted[-1]) + 1) * width)
+                self._take((int(accepted[-1]) + 1) * _words(bits))
                 return candidates[accepted].astype(np.intp, copy=False)
             tries *= 2
+
+    def _below_falling(self, n: int, size: int) -> list[int]:
+        """A whole number below n, one below n - 1, and so on."""
+        found: list[int] = []
+        if self.sample_kind == "rounding":
+            found = (self.runif(size) * (n - np.arange(size))).astype(np.intp).tolist()
+        while len(found) < size:
+            bits = (n - len(found) - 1).bit_length()
+            # No more candidates than there are numbers still to find with these bits, so none is left over.
+            count = min(size, n - 2**bits // 2) - len(found)
+            for candidate in self._candidates(bits, count).tolist():
+                if candidate < n - len(found):
+                    found.append(candidate)
+            self._take(count * _words(bits))
+        return found
+
+    def _candidates(self, bits: int, count: int) -> Ints:
+        """The low bits of the joined top halves of the next word, or two. R skips a candidate that is too large."""
+        halves = self._peek(count * _words(bits)) >> 16
+        candidates: Ints = (halves if bits < 16 else halves[::2] << 16 | halves[1::2]) & (2**bits - 1)
+        return candidates
 
     def _peek(self, count: int) -> NDArray[np.int64]:
         """The next 32-bit words, without using them up."""
@@ -131,6 +151,10 @@ class RandomStream:
         words = self._peek(count)
         self._unused = self._unused[count:]
         return words
+
+
+def _words(bits: int) -> int:
+    return bits // 16 + 1
 
 
 def _check_size(size: int, name: str) -> int:

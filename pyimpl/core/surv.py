@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_floats, as_series, common_index, is_number, is_numeric
+from pyimpl.core.columns import as_floats, as_series, common_index, distinct_values, is_number, is_numeric
 from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.types import Bools, Column, Floats, Ints
 
@@ -115,7 +115,7 @@ def refuse_competing_risks(surv: Surv, method: str) -> None:
 
 def _status(event: Column, cause: Hashable | None, censored: Hashable | None) -> Floats:
     column = as_series(event, "event")
-    codes = column.dropna().drop_duplicates().sort_values(key=lambda values: values.astype(str)).tolist()
+    codes = sorted(distinct_values(column), key=str)
     if cause is None:
         if censored is None and is_numeric(column) and (set(codes) <= {0, 1} or set(codes) <= {1, 2}):
             return as_floats(column, "event") - (2 in codes)
@@ -141,5 +141,5 @@ def _status(event: Column, cause: Hashable | None, censored: Hashable | None) ->
         raise InputError(f"cause={cause!r} is the code for censoring. Name another cause, or set censored=.")
     if cause not in codes:
         raise InputError(f"cause={cause!r} is not among the codes of event: {listing(codes)}.")
-    meanings = {code: EVENT if code == cause else CENSORED if code == censored else COMPETING for code in codes}
-    return as_floats(column.astype(object).map(meanings), "event")
+    kinds = [column.isna(), column.isin([cause]), column.isin([censored])]
+    return np.select(kinds, [np.nan, EVENT, CENSORED], COMPETING)

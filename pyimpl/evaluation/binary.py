@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from pyimpl.core.errors import plural
 from pyimpl.core.resampling import ones, row_dots
@@ -14,6 +13,7 @@ from pyimpl.evaluation.cost import least_cost
 from pyimpl.evaluation.grouping import group_edges
 from pyimpl.evaluation.precision import average_precision, davis_goadrich_area
 from pyimpl.evaluation.recalibration import Recalibration
+from pyimpl.fitting.logistic_solver import intercept_loglik
 from pyimpl.smoothing.local_quadratic import Loess
 
 FEWEST_TO_SMOOTH = 5
@@ -79,8 +79,7 @@ class Sample:
 
     @cached_property
     def null_loglik(self) -> Floats:
-        loglik: Floats = special.xlogy(self.events, self.prevalence) + special.xlog1py(self.nonevents, -self.prevalence)
-        return loglik
+        return intercept_loglik(self.events, self.n)
 
     @cached_property
     def cheapest(self) -> tuple[Floats, Floats]:

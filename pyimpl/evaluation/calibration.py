@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_choice, check_fraction, check_whole
-from pyimpl.core.errors import InputError, warn
+from pyimpl.core.errors import InputError, plural, warn
 from pyimpl.core.inputs import check_points
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import bootstrap, check_replicates, percentile_table
@@ -109,6 +109,9 @@ def calibration_curve(
     inside = (grid >= values[0]) & (grid <= values[-1])
     n_groups = check_groups(10 if n_groups is None else n_groups, fewest=2)
 
+    if method == "spline" and (extreme := int(rows[np.isin(values, (0, 1))].sum())):
+        warn(f"The spline's scale is infinite for {plural(extreme, 'risk')} of exactly 0 or 1, so groups are used.")
+        method, n_boot = "groups", 0
     band: str | None
     if len(values) < FEWEST_TO_SMOOTH:
         if method != "groups":

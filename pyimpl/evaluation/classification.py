@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_choice
-from pyimpl.core.inputs import check_points
+from pyimpl.core.inputs import as_written, check_points
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.discrimination.area import Ranking
@@ -57,7 +57,7 @@ def classification_curve(
     1.0
     """
     cohort, y, risks = read_binary(outcome, risk, positive, nan_policy)
-    table = confusion(y, risks, None if thresholds is None else check_points(thresholds, "thresholds"))
+    table = confusion(y, risks, None if thresholds is None else as_written(check_points(thresholds, "thresholds")))
     tp, fp, tn, fn = (table[name] for name in ("tp", "fp", "tn", "fn"))
     rates = {"sensitivity": tp / (tp + fn), "specificity": tn / (tn + fp), "ppv": tp / (tp + fp), "npv": tn / (tn + fn)}
     return ClassificationCurve(table.assign(**rates), cohort)

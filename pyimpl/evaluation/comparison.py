@@ -11,7 +11,7 @@ import pandas as pd
 from pyimpl.core.errors import InputError, check_key
 from pyimpl.core.resampling import percentile_table
 from pyimpl.evaluation.pictures import Picture, Risks, core_figure, draw
-from pyimpl.evaluation.result import Evaluation, report, reportable
+from pyimpl.evaluation.result import Evaluation, printout, reportable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,7 +78,7 @@ class ModelComparison:
         shared = [note for note in self.first.notes if all(note in model.notes for model in self.models.values())]
         own = [f"{name}: {note}" for name, model in self.models.items() for note in model.notes if note not in shared]
         table = pd.DataFrame(columns).rename_axis(None).to_string()
-        return report("Models on the same patients", self.first, [table], shared + own)
+        return printout("Models on the same patients", self.first, [table], shared + own)
 
     def _tables(self) -> list[tuple[str, pd.DataFrame]]:
         return [*((name, model.table) for name, model in self.models.items()), *self.differences.items()]

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pyimpl.core.columns import as_series, check_fraction, labelled_like
 from pyimpl.core.errors import InputError, listing, plural, warn
+from pyimpl.core.inputs import as_written
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import bootstrap, check_replicates, percentile_table
 from pyimpl.core.surv import Surv
@@ -29,19 +30,21 @@ _SMOOTHED = {"eci", "ici", "e50", "e90", "emax"}
 
 
 @overload
-def evaluate(outcome: Column, risk: Mapping[str, Column], *, by: None = None, **options: Any) -> ModelComparison: ...
+def evaluate(
+    outcome: Column, risk: Mapping[str, Column], *given: Any, by: None = None, **options: Any
+) -> ModelComparison: ...
 @overload
-def evaluate(outcome: Column, risk: Column, *, by: None = None, **options: Any) -> Evaluation: ...
+def evaluate(outcome: Column, risk: Column, *given: Any, by: None = None, **options: Any) -> Evaluation: ...
 @overload
-def evaluate(outcome: Column, risk: Column, *, by: Column, **options: Any) -> Subgroups: ...
+def evaluate(outcome: Column, risk: Column, *given: Any, by: Column, **options: Any) -> Subgroups: ...
 def evaluate(  # type: ignore[misc]
     outcome: Column | Surv,
     risk: Column | Mapping[str, Column],
-    *,
     horizon: float | None = None,
     threshold: float | None = None,
     n_boot: int = 1000,
     seed: int | None = None,
+    *,
     by: Column | None = None,
     measures: str | Sequence[str] | None = None,
     level: float = 0.95,
@@ -66,7 +69,7 @@ def evaluate(  # type: ignore[misc]
     """
     labels, codes = (None, {}) if by is None else _group_codes(by)
     cohort, risks, columns = read_models(outcome, risk, horizon, positive, nan_policy, codes)
-    threshold = None if threshold is None else check_fraction(threshold, "threshold")
+    threshold = None if threshold is None else float(as_written(check_fraction(threshold, "threshold")))
     everything = isinstance(measures, str) and measures == "all"
     rows = choose_rows(None if everything else measures, censored=cohort.horizon is not None, threshold=threshold)
     plan = _Plan(

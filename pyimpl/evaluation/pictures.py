@@ -96,7 +96,7 @@ def core_figure(cohort: Cohort, risks: Risks, threshold: float | None, level: fl
 
 
 def smooth_or_grouped(cohort: Cohort, risk: Floats, level: float) -> CalibrationCurve:
-    """Groups stand in where the default smoother cannot be fitted, as on survival risks of exactly 0 or 1."""
+    """Groups stand in where the default smoother cannot be fitted, as where one risk fills most rows."""
     try:
         return calibration_curve(cohort.outcome, risk, horizon=cohort.horizon, level=level)
     except InputError:

@@ -89,7 +89,7 @@ class Evaluation(EstimateTable):
         return "\n".join(lines)
 
     def __repr__(self) -> str:
-        return report("Model performance", self, [show_blank(self.summary())], list(self.notes))
+        return printout("Model performance", self, [show_blank(self.summary())], list(self.notes))
 
 
 def reportable(table: pd.DataFrame, rows: tuple[str, ...] | None) -> pd.DataFrame:
@@ -105,7 +105,7 @@ def show_blank(table: pd.DataFrame) -> str:
     return show(table.assign(**{str(name): limits[name].map("{:.4g}".format).replace("nan", "") for name in limits}))
 
 
-def report(title: str, result: Evaluation, tables: list[str], notes: list[str]) -> str:
+def printout(title: str, result: Evaluation, tables: list[str], notes: list[str]) -> str:
     """What a result prints: how it was made, its tables, and what else there is to know."""
     if hidden := len(result.table) - len(result.printed):
         notes = [*notes, f"{hidden} more measures: summary(full=True). Judge calibration from plot()."]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from pyimpl.core.columns import is_number
-from pyimpl.core.errors import InfiniteEstimateError, InputError, plural
+from pyimpl.core.errors import InfiniteEstimateError, InputError
 from pyimpl.core.resampling import ones, row_dots
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.types import Bools, Floats
@@ -73,14 +73,9 @@ class LowessCurve:
 
 
 class SplineCurve:
-    """Resamples keep the knots of the data."""
+    """No risk is 0 or 1. Resamples keep the knots of the data."""
 
     def __init__(self, y: Bools, risk: Floats, at: Floats, knots: int) -> None:
-        if extreme := int(((risk == 0) | (risk == 1)).sum()):
-            raise InputError(
-                f"The spline is fitted on the logit, which is infinite for {plural(extreme, 'risk')} of exactly 0 "
-                'or 1. Give the risks unrounded, or use method="loess".'
-            )
         placed = default_knots(special.logit(risk), knots, "risk")
         self._y = y
         self._x, self._at = (np.insert(spline_basis(special.logit(p), placed), 0, 1, axis=1) for p in (risk, at))

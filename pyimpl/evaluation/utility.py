@@ -11,7 +11,7 @@ import pandas as pd
 
 from pyimpl.core.columns import check_choice, check_fraction, is_number
 from pyimpl.core.errors import InputError, listing, suggestion, warn
-from pyimpl.core.inputs import check_points
+from pyimpl.core.inputs import as_written, check_points
 from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
@@ -70,9 +70,9 @@ class DecisionCurve(Curve):
 def decision_curve(
     outcome: Column | Surv,
     risk: Column | Mapping[str, Column],
-    *,
     thresholds: Column | None = None,
     horizon: float | None = None,
+    *,
     harm: float | Mapping[str, float] = 0.0,
     prevalence: float | None = None,
     positive: Hashable | None = None,
@@ -94,7 +94,7 @@ def decision_curve(
     0.4375
     """
     cohort, risks, _ = read_models(outcome, risk, horizon, positive, nan_policy)
-    grid = np.arange(100) / 100 if thresholds is None else check_points(thresholds, "thresholds")
+    grid = np.arange(100) / 100 if thresholds is None else as_written(check_points(thresholds, "thresholds"))
     harms, rate = _harms(harm, list(risks)), _event_rate(cohort, prevalence)
     tables = {}
     for name, values in risks.items():

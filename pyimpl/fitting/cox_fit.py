@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import as_complete, check_choice
-from pyimpl.core.errors import InputError, listing, plural, warn
+from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.resampling import group_sums, ones
 from pyimpl.core.results import HypothesisTest
 from pyimpl.core.surv import Surv, check_horizon
-from pyimpl.core.types import Column, Floats, Ints
+from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.fitting.baselines import TabulatedBaseline
 from pyimpl.fitting.cox_solver import STOPPING_RULES, PartialLikelihood, relative_hazard
-from pyimpl.fitting.fit import Fit, labelled_solution
+from pyimpl.fitting.fit import Fit, check_events, labelled_solution
 from pyimpl.fitting.model import CoxModel
 from pyimpl.fitting.newton import Solutions, linear_predictor
 from pyimpl.fitting.predictor import Predictor
@@ -70,8 +70,7 @@ class CoxFit(Fit):
         H0 is a step function, and each stratum has its own. A row that lacks a value gets NaN.
         """
         horizon = check_horizon(self.outcome, horizon, needs_controls=False)
-        eta, values = self._linear_predictor(data)
-        stratum = self.frame.stratum if data is None else self.frame.design.stratum(values, len(data))
+        eta, stratum = self.linear_predictor(data), self.frame.strata(data)
         self._check_strata(stratum, horizon)
         baseline = self.likelihood.cumulative_hazard(self._jumps(), horizon)[0]
         hazard = np.where(stratum < 0, np.nan, baseline[stratum]) * relative_hazard(eta.to_numpy() - self._mean_offset)
@@ -167,8 +166,7 @@ def cox(
         raise InputError("cluster= asks for robust standard errors, and robust=False for none. Leave one out.")
     frame = model_frame(formula, data, weights=weights, survival=True)
     surv, names = cast(Surv, frame.response), frame.design.names
-    if not surv.event.any():
-        raise InputError(f"{frame.response_label} has no events in {plural(len(surv), 'row')}. Check their coding.")
+    check_events(surv, frame.response_label)
     time, counts = _time(surv, like), ones(len(surv))
     likelihood = PartialLikelihood(
         time, surv.event, stratum=frame.stratum, weights=frame.weights, efron=ties == "efron"
@@ -178,7 +176,7 @@ def cox(
 
     center = np.average(frame.x, axis=0, weights=frame.weights) if names else np.empty(0)
     if like == "coxph":
-        center[np.isin(frame.x, (-1, 0, 1)).all(axis=0)] = 0
+        center[uncentred(frame.x)] = 0
     if robust is None:
         robust = cluster is not None or (like == "coxph" and bool((frame.weights % 1).any()))
     covariance = _sandwich(likelihood, frame, solution, _clusters(data, cluster, frame)) if robust else None
@@ -194,6 +192,11 @@ def cox(
     )
 
 
+def uncentred(x: Floats) -> Bools:
+    """The columns that coxph takes for indicators, and leaves at 0 where it puts the others at their mean."""
+    return np.array([np.isin(column, (-1, 0, 1)).all() for column in x.T], bool)
+
+
 def estimated_model(
     predictor: Predictor,
     center: pd.Series[float],
@@ -207,12 +210,14 @@ def estimated_model(
     eta = linear_predictor(x - center.to_numpy(), predictor.values) + offset - offset.mean()
     jumps, sets = likelihood.hazard_jumps(eta[None], ones(len(x)))[0], likelihood.sets
     labels, baselines = predictor.design.stratum_labels(), {}
-    for code in np.unique(stratum):
-        # Ties come in order of falling time.
-        ties = np.flatnonzero(sets.tie_stratum == code)[::-1]
-        steps = pd.Series(np.cumsum(jumps[ties]), sets.tie_time[ties])
-        steps.loc[time[stratum == code].max()] = steps.iloc[-1] if len(ties) else 0.0
-        baselines[labels[code]] = TabulatedBaseline(steps.index.to_numpy(), steps.to_numpy(), curve=True)
+    ends = pd.Series(time).groupby(stratum).max()
+    for code, last in zip(ends.index, ends, strict=True):
+        # Ties come by stratum, in order of falling time.
+        ties = np.arange(*sets.tie_stratum.searchsorted([code, code + 1]))[::-1]
+        steps, hazard = sets.tie_time[ties], np.cumsum(jumps[ties])
+        if last not in steps[-1:]:
+            steps, hazard = np.append(steps, last), np.append(hazard, hazard.max(initial=0))
+        baselines[labels[code]] = TabulatedBaseline(steps, hazard, curve=True)
     has_offset = bool(predictor.design.offsets)
     return CoxModel(predictor, baselines, float(center @ predictor.values + offset.mean()) if has_offset else center)
 

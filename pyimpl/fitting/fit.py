@@ -1,4 +1,4 @@
-"""What logistic, Cox and Weibull fits have in common."""
+"""What the fitted regressions have in common."""
 
 from __future__ import annotations
 
@@ -12,27 +12,52 @@ import pandas as pd
 from scipy import special
 
 from pyimpl.core.columns import check_fraction
-from pyimpl.core.errors import InputError
+from pyimpl.core.errors import InputError, plural
 from pyimpl.core.results import HypothesisTest, describe_rows, normal_quantile, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Floats
-from pyimpl.fitting.model import Model
+from pyimpl.fitting.model import Model, standard_errors
 from pyimpl.fitting.newton import Solutions, linear_predictor
-from pyimpl.formula.design import INTERCEPT, Values
+from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import ModelFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(ABC):
-    """A fitted regression. `coef` and `covariance` are under R's term names, and NaN for a collinear term."""
+class Regression:
+    """What every fit has. `coef` and `covariance` are under R's term names, and NaN for a collinear term."""
 
     coef: pd.Series[float]
     covariance: pd.DataFrame
     loglik: float
-    null_loglik: float
     iterations: int
-    like: str
     frame: ModelFrame
+
+    @property
+    def se(self) -> pd.Series[float]:
+        return standard_errors(self.covariance)
+
+    @property
+    def n(self) -> int:
+        return len(self.frame.index)
+
+    @property
+    def n_omitted(self) -> int:
+        return len(self.frame.kept) - self.n
+
+    def summary(self, *, level: float = 0.95) -> pd.DataFrame:
+        """R's table of coefficients with Wald limits, and exp() of each: the odds or hazard ratio."""
+        return coefficient_table(self.coef, self.se, level)
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.summary().loc[:, :"upper"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Regression, ABC):
+    """A regression that gives each row one risk."""
+
+    null_loglik: float
+    like: str
 
     @property
     @abstractmethod
@@ -50,14 +75,6 @@ class Fit(ABC):
 
     @abstractmethod
     def _title(self) -> str: ...
-
-    @property
-    def se(self) -> pd.Series[float]:
-        return pd.Series(np.sqrt(np.diag(self.covariance)), self.coef.index, name="se")
-
-    @property
-    def n(self) -> int:
-        return len(self.frame.index)
 
     @property
     def n_events(self) -> int:
@@ -78,16 +95,11 @@ class Fit(ABC):
         df = self.rank - sum(not column.parts for column in self.frame.design.columns)
         return HypothesisTest.chi_squared("Likelihood ratio test", 2 * (self.loglik - self.null_loglik), df)
 
-    def summary(self, *, level: float = 0.95) -> pd.DataFrame:
-        """R's table of coefficients with Wald limits, and exp() of each: the odds or hazard ratio."""
-        return coefficient_table(self.coef, self.se, level)
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.summary().loc[:, :"upper"]
-
     def linear_predictor(self, data: pd.DataFrame | None = None) -> pd.Series[float]:
         """For `data`, or for the rows that were used. It includes any offset; a row that lacks a value gets NaN."""
-        return self._linear_predictor(data)[0]
+        x, offset, index = self.frame.columns(data)
+        eta = linear_predictor(x - self._origin(), self.coef.fillna(0).to_numpy()) + offset
+        return pd.Series(eta, index, name="linear_predictor")
 
     def equation(self, *, digits: int = 9) -> str:
         """The model in full, with numbers to `digits` significant digits."""
@@ -98,7 +110,7 @@ class Fit(ABC):
         self.model.save(path)
 
     def __repr__(self) -> str:
-        rows = describe_rows(self.n, len(self.frame.kept) - self.n)
+        rows = describe_rows(self.n, self.n_omitted)
         table = show(self.summary().drop(columns=["lower", "upper"])) if len(self.coef) else "No coefficients."
         heading = f"{self._title()}\n{self.frame.formula}\n{rows}, {self.n_events:,} events"
         return f"{heading}\n\n{table}\n\n{self.likelihood_ratio!r}"
@@ -106,16 +118,6 @@ class Fit(ABC):
     def _origin(self) -> Floats | float:
         """The values of the columns at which the linear predictor is 0."""
         return 0.0
-
-    def _linear_predictor(self, data: pd.DataFrame | None) -> tuple[pd.Series[float], dict[str, Values]]:
-        frame, design = self.frame, self.frame.design
-        if data is None:
-            x, offset, index, values = frame.x, frame.offset, frame.index, {}
-        else:
-            values = design.evaluate(data)
-            x, offset, index = design.matrix(values, len(data)), design.offset(values, len(data)), data.index
-        eta = linear_predictor(x - self._origin(), self.coef.fillna(0).to_numpy()) + offset
-        return pd.Series(eta, index, name="linear_predictor"), values
 
 
 def coefficient_table(coef: pd.Series[float], se: pd.Series[float], level: float) -> pd.DataFrame:
@@ -135,8 +137,13 @@ def coefficient_table(coef: pd.Series[float], se: pd.Series[float], level: float
     return table
 
 
+def check_events(surv: Surv, name: str) -> None:
+    if not surv.event.any():
+        raise InputError(f"{name} has no events in {plural(len(surv), 'row')}. Check their coding.")
+
+
 def labelled_solution(solution: Solutions, names: list[str], covariance: Floats | None = None) -> dict[str, Any]:
-    """The fields of a Fit that come from the solution for the data as they are."""
+    """The fields of a Regression that come from the solution for the data as they are."""
     aliased = solution.aliased[0]
     covariance = solution.covariance[0] if covariance is None else covariance
     return {

@@ -145,6 +145,12 @@ def solve_like_lrm(
     return progress.solutions()
 
 
+def intercept_loglik(events: Floats, n: Floats) -> Floats:
+    """The log-likelihood of giving each of n rows the event rate."""
+    loglik: Floats = special.xlogy(events, events / n) + special.xlog1py(n - events, -events / n)
+    return loglik
+
+
 def _predictors(x: Floats) -> Predictors:
     return Predictors(x, "intercept" if x.shape[-1] and (x[..., 0] == 1).all() else "fixed", _COLLINEAR)
 

@@ -46,7 +46,7 @@ class Model(ABC):
 
     @property
     def se(self) -> pd.Series[float]:
-        return pd.Series(np.sqrt(np.diag(self.covariance)), self.coef.index, name="se")
+        return standard_errors(self.covariance)
 
     @abstractmethod
     def linear_predictor(self, data: pd.DataFrame) -> pd.Series[float]:
@@ -231,14 +231,20 @@ class CoxModel(Model):
 
     def hazard_at(self, horizon: float, stratum: Ints) -> Floats:
         """The baseline's cumulative hazard for each row, by its position among the labels of the strata."""
-        labels, hazard = self.predictor.design.stratum_labels(), np.full(len(stratum), np.nan)
+        labels = self.predictor.design.stratum_labels()
+        # A missing stratum is -1, which takes the last element.
+        hazard = np.full(len(labels) + 1, np.nan)
         for code in np.unique(stratum[stratum >= 0]):
-            if (baseline := self.baselines.get(labels[code])) is None:
-                raise InputError(f"The model has no baseline for the stratum {labels[code]!r}. Drop those rows.")
-            hazard[stratum == code] = baseline.at(np.array([horizon]))[0]
+            baseline = self.baseline_of(labels[code])
+            hazard[code] = baseline.at(np.array([horizon]))[0]
             if baseline.curve and baseline.end < horizon:
                 warn(f"The baseline of {labels[code]!r} ends before {horizon:g}, so its risk is that at its end.")
-        return hazard
+        return hazard[stratum]
+
+    def baseline_of(self, stratum: str) -> Baseline:
+        if stratum not in self.baselines:
+            raise InputError(f"The model has no baseline for the stratum {stratum!r}. Drop those rows.")
+        return self.baselines[stratum]
 
     def _evaluate(self, data: pd.DataFrame) -> tuple[Floats, Ints]:
         if isinstance(self.center, float):
@@ -259,6 +265,10 @@ class CoxModel(Model):
         center = self.center if isinstance(self.center, float) else self.center.to_dict()
         baselines = [baseline_record(stratum, baseline) for stratum, baseline in self.baselines.items()]
         return predictor_record("cox", self.predictor, {"center": center, "baselines": baselines})
+
+
+def standard_errors(covariance: pd.DataFrame) -> pd.Series[float]:
+    return pd.Series(np.sqrt(np.diag(covariance)), covariance.index, name="se")
 
 
 def _by_stratum(given: Any, stratified: bool) -> dict[str, Any]:

@@ -17,7 +17,7 @@ import numpy as np
 from pyimpl.core.resampling import group_sums
 from pyimpl.core.types import Bools, Floats, Ints
 
-_CHUNK = 16
+_CHUNK, _SMALL_STRATUM = 16, 64
 
 
 class RiskSets:
@@ -29,7 +29,11 @@ class RiskSets:
         self.order = np.lexsort((event, -time, stratum))
         time, self.event, stratum = time[self.order], event[self.order], stratum[self.order]
         starts = np.flatnonzero(np.diff(stratum, prepend=-1))
-        self._strata = [slice(start, stop) for start, stop in zip(starts, [*starts[1:], n], strict=True)]
+        # Each large stratum has a running sum of its own. Small ones, such as matched sets, advance side by side.
+        sizes = np.diff(starts, append=n)
+        small = sizes < min(len(starts), _SMALL_STRATUM)
+        self._large = [slice(start, start + size) for start, size in zip(starts[~small], sizes[~small], strict=True)]
+        self._places = [starts[small & (sizes > place)] + place for place in range(1, sizes[small].max(initial=0))]
 
         self.event_rows = rows = np.flatnonzero(self.event)
         opens = (np.diff(time[rows], prepend=-1) != 0) | (np.diff(stratum[rows], prepend=-1) != 0)
@@ -37,7 +41,7 @@ class RiskSets:
         first = rows[opens]
         self.tie_time, self.tie_stratum = time[first], stratum[first]
         # Positions in a running sum. Past the rows it has room for a 0, and for whole chunks.
-        self._depth = _CHUNK if len(self._strata) == 1 else 1
+        self._depth = _CHUNK if len(starts) == 1 else 1
         self._n_chunks = n // self._depth + 1
         self.with_tie = rows[np.roll(opens, -1)]
         self.without_tie = np.where(np.isin(first, starts), n, first - 1)
@@ -65,8 +69,11 @@ class RiskSets:
         """Running sums within each stratum, in place, of values in that layout. Row n is 0 before and after."""
         direction, spare = -1 if backwards else 1, (..., self.n % self._depth, slice(None), -1)
         values[spare] = 0
-        if len(self._strata) > 1:
-            for rows in self._strata:
+        if self._depth == 1:
+            for later in self._places[::direction]:
+                source, target = (later - 1, later)[::direction]
+                values[..., target] += values[..., source]
+            for rows in self._large:
                 part = values[..., rows][..., ::direction]
                 np.cumsum(part, axis=-1, out=part)
             return values

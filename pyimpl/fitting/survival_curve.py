@@ -22,15 +22,22 @@ from pyimpl.fitting.life_table import LifeTable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+
+def _arcsine_limit(s: Floats, margin: Floats) -> Floats:
+    # As one expression, this takes a user's mypy many minutes with NumPy 2.6's overloads.
+    centre: Floats = np.arcsin(np.sqrt(s))
+    step: Floats = margin * np.sqrt(s / (1 - s)) / 2
+    angle: Floats = np.clip(centre + step, 0, np.pi / 2)
+    return np.sin(angle) ** 2
+
+
 # Each gives one limit from the survival s and a signed margin on the scale of log s.
 LIMITS: dict[str, Callable[[Floats, Floats], Floats]] = {
     "log": lambda s, margin: s * np.exp(margin),
     "log-log": lambda s, margin: s ** np.exp(margin / np.log(s)),
     "plain": lambda s, margin: s * (1 + margin),
     "logit": lambda s, margin: special.expit(special.logit(s) + margin / (1 - s)),
-    "arcsin": lambda s, margin: (
-        np.sin(np.clip(np.arcsin(np.sqrt(s)) + margin * np.sqrt(s / (1 - s)) / 2, 0, np.pi / 2)) ** 2
-    ),
+    "arcsin": _arcsine_limit,
 }
 _AT_START = {"survival": 1, "se": 0, "lower": 1, "upper": 1}
 

@@ -13,8 +13,8 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats
 from pyimpl.fitting.baselines import WeibullBaseline
-from pyimpl.fitting.fit import Fit, coefficient_table, labelled_solution
-from pyimpl.fitting.model import CoxModel
+from pyimpl.fitting.fit import Fit, check_events, coefficient_table, labelled_solution
+from pyimpl.fitting.model import CoxModel, standard_errors
 from pyimpl.fitting.newton import Solutions
 from pyimpl.fitting.predictor import Predictor
 from pyimpl.fitting.separation import check_separation
@@ -68,7 +68,7 @@ class WeibullFit(Fit):
     def summary(self, *, level: float = 0.95) -> pd.DataFrame:
         """R's table of coefficients with Wald limits, and exp() of each: the ratio of times."""
         estimate = pd.Series([*self.coef, np.log(self.scale)], self.full_covariance.index)
-        return coefficient_table(estimate, pd.Series(np.sqrt(np.diag(self.full_covariance)), estimate.index), level)
+        return coefficient_table(estimate, standard_errors(self.full_covariance), level)
 
     def _title(self) -> str:
         return "Weibull regression, like survreg"
@@ -91,8 +91,7 @@ def weibull(formula: str, data: pd.DataFrame, *, weights: str | Column | None = 
     design = replace(frame.design, columns=(DesignColumn(INTERCEPT, INTERCEPT, ()), *frame.design.columns))
     frame = replace(frame, design=design, x=np.column_stack([np.ones(len(frame.x)), frame.x]))
     surv, counts = cast(Surv, frame.response), ones(len(frame.x)) * frame.weights
-    if not surv.event.any():
-        raise InputError(f"{frame.response_label} has no events in {plural(len(surv), 'row')}. Check their coding.")
+    check_events(surv, frame.response_label)
     if zeros := int((surv.raw_time == 0).sum()):
         raise InputError(f"The time is 0 in {plural(zeros, 'row')}, and a Weibull fit needs its log. Drop those rows.")
     solution = solve_weibull(frame.x, surv.raw_time, surv.event, counts, frame.offset)

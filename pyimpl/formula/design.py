@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_floats, check_whole
+from pyimpl.core.columns import as_floats, check_rows, check_whole
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.formula.expressions import Expression
@@ -19,6 +19,7 @@ from pyimpl.formula.splines import default_knots, spline_basis
 from pyimpl.formula.terms import Formula
 
 INTERCEPT = "(Intercept)"
+MAX_CELLS = 500_000_000
 
 Values = Floats | pd.Categorical
 """A variable on some rows: numbers, or a factor."""
@@ -45,10 +46,9 @@ class Variable:
 
     def codes(self, values: Values) -> Ints:
         """The position of each row's level, or -1 where it is missing."""
-        levels = self.levels or ()
-        given = factor(pd.Series(values))
-        if new := [level for level in given.cat.categories if level not in levels or level in self.unseen]:
-            known = [level for level in levels if level not in self.unseen]
+        levels, given = self.levels or (), factor(pd.Series(values))
+        known = pd.Index(levels).difference(list(self.unseen), sort=False)
+        if len(new := given.cat.categories.difference(known, sort=False)):
             raise InputError(
                 f"{self.label} has the unseen level {listing(new)}. The model knows {listing(known, 12)}. "
                 "Recode those rows, or drop them."
@@ -95,6 +95,11 @@ class Design:
 
     def matrix(self, values: Mapping[str, Values], n: int) -> Floats:
         """(n, columns), with NaN in a row that lacks a variable."""
+        if n * len(self.columns) > MAX_CELLS:
+            raise InputError(
+                f"{n:,} rows of {len(self.columns):,} coefficients are past the limit of {MAX_CELLS:,} values. Use "
+                "fewer terms, or fewer rows at a time."
+            )
         used = {label for column in self.columns for label, _ in column.parts}
         bases = {label: self.variables[label].basis(values[label]) for label in used}
         x = np.ones((n, len(self.columns)), order="F")
@@ -122,7 +127,12 @@ class Design:
 
 def check_data(data: object) -> None:
     if not isinstance(data, pd.DataFrame):
-        raise InputError(f"data must be a pandas DataFrame, not a {type(data).__name__}.")
+        library = type(data).__module__.partition(".")[0]
+        found = (
+            f"one from {library}. Pass data.to_pandas()" if hasattr(data, "to_pandas") else f"a {type(data).__name__}"
+        )
+        raise InputError(f"data must be a pandas DataFrame, not {found}.")
+    check_rows(len(data), "data")
 
 
 def evaluate_variable(label: str, data: pd.DataFrame) -> tuple[Values, Spline | None]:
@@ -157,7 +167,7 @@ def learn_variable(label: str, values: Values, spline: Spline | None, kept: Bool
     levels, seen = tuple(values.categories), tuple(values[kept].remove_unused_categories().categories)
     if drop_unused and levels != ("FALSE", "TRUE"):
         levels = seen
-    return Variable(label, levels=levels, unseen=tuple(level for level in levels if level not in seen))
+    return Variable(label, levels=levels, unseen=tuple(pd.Index(levels).difference(list(seen), sort=False)))
 
 
 def design_columns(formula: Formula, variables: Mapping[str, Variable], *, intercept: bool) -> Iterator[DesignColumn]:

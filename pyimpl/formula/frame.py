@@ -10,7 +10,7 @@ import pandas as pd
 
 from pyimpl.core.columns import as_floats, common_index
 from pyimpl.core.errors import InputError, plural, suggestion, warn
-from pyimpl.core.inputs import complete_rows, describe_missing
+from pyimpl.core.inputs import check_magnitude, complete_rows, describe_missing
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.design import (
@@ -42,6 +42,18 @@ class ModelFrame:
     weights: Floats
     index: pd.Index[Any]
     kept: Bools
+
+    def columns(self, data: pd.DataFrame | None) -> tuple[Floats, Floats, pd.Index[Any]]:
+        """The design matrix, offset and index of `data`, or of the rows that were used."""
+        if data is None:
+            return self.x, self.offset, self.index
+        values = self.design.evaluate(data)
+        return self.design.matrix(values, len(data)), self.design.offset(values, len(data)), data.index
+
+    def strata(self, data: pd.DataFrame | None) -> Ints:
+        if data is None:
+            return self.stratum
+        return self.design.stratum({name: evaluate_variable(name, data)[0] for name in self.design.strata}, len(data))
 
 
 def model_frame(text: str, data: pd.DataFrame, *, weights: str | Column | None, survival: bool) -> ModelFrame:
@@ -77,12 +89,14 @@ def model_frame(text: str, data: pd.DataFrame, *, weights: str | Column | None, 
             )
     design = Design(variables, tuple(columns), formula.offsets, formula.strata)
     values, n = {label: evaluated[label][0][kept] for label in variables}, int(kept.sum())
+    x = design.matrix(values, n)
+    check_magnitude(x, design.names)
     return ModelFrame(
         formula=text,
         design=design,
         response=response[kept],
         response_label=formula.response,
-        x=design.matrix(values, n),
+        x=x,
         offset=design.offset(values, n),
         stratum=design.stratum(values, n),
         weights=weight[kept],

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.columns import as_floats, as_series
+from pyimpl.core.columns import as_floats, as_series, distinct_values
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats
@@ -32,6 +32,8 @@ class Spline:
 
 def read_column(values: Column, name: str) -> pd.Series[Any]:
     column = as_series(values, name)
+    if column.dtype.kind in "fiu":
+        return pd.Series(as_floats(column, name), copy=False)
     if _is_factor(column):
         labels = [level_label(category) for category in column.cat.categories]
         if len(set(labels)) < len(labels):
@@ -52,11 +54,13 @@ def level_label(value: object) -> str:
 
 def factor(x: pd.Series[Any], levels: list[Any] | None = None, labels: list[Any] | None = None) -> pd.Series[Any]:
     """Levels are the values that occur, in increasing or code-point order; a categorical keeps its order."""
-    present = [level_label(value) for value in x.dropna().drop_duplicates().sort_values()]
-    order = list(dict.fromkeys(present if levels is None else map(level_label, levels)))
-    if unlisted := [label for label in present if label not in order]:
+    codes, values = pd.factorize(x, sort=True)
+    present = pd.Index([level_label(value) for value in values.tolist()], dtype=object)
+    order = pd.Index(list(dict.fromkeys(present if levels is None else map(level_label, levels))))
+    position = order.get_indexer(present)
+    if len(unlisted := present[position < 0]):
         raise InputError(f"the values {listing(unlisted)} are not among the levels. List them, or drop those rows.")
-    result = x.astype(object).map(level_label, na_action="ignore").astype(pd.CategoricalDtype(order))
+    result = pd.Series(pd.Categorical.from_codes(np.append(position, -1)[codes], order), x.index)
     return result if labels is None else result.cat.rename_categories([level_label(label) for label in labels])
 
 
@@ -105,7 +109,7 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]
 
 
 def _labels(x: Any) -> Any:
-    return x.astype(object).map(level_label, na_action="ignore") if isinstance(x, pd.Series) else level_label(x)
+    return factor(x).astype(object) if isinstance(x, pd.Series) else level_label(x)
 
 
 def _is_in(x: pd.Series[Any], table: Any) -> pd.Series[Any]:
@@ -150,7 +154,7 @@ def _rcs(x: Any, parms: float | list[float] = 5.0) -> Spline:
 def _surv(time: Any, event: Any, *more: Any) -> Surv:
     if more:
         raise InputError("only right-censored follow-up, Surv(time, event), is supported.")
-    codes = sorted(set(numbers(event).dropna()))
+    codes = sorted(distinct_values(numbers(event)))
     if not (set(codes) <= {0, 1} or set(codes) <= {1, 2}):
         raise InputError(
             f"the event has the codes {listing(codes)}. Say which is the event, as in Surv(time, status == 2)."

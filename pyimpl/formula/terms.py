@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from formulaic import Formula as Algebra
 from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.types import ASTNode
 
 from pyimpl.core.errors import InputError
 from pyimpl.formula.expressions import Expression, Token, deparse, quote, tokenize
 
 _STRATA = ("strata", "strat")
+_MAX_PRODUCTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,7 @@ def parse_formula(text: str, columns: Iterable[object]) -> Formula:
             labels = others if piece == "." else [piece]
             keys = [placeholders.setdefault(label, f"v{len(placeholders)}") for label in labels]
             pieces.append(f"({' + '.join(keys)})" if piece == "." else keys[0])
-    try:
-        expanded = [{factor.expr for factor in term.factors} for term in Algebra(" ".join(pieces))]
-    except (FormulaicError, SyntaxError, TypeError):
-        expanded = [{"?"}]
+    expanded = _expand(" ".join(pieces))
     if not all(term == {"1"} or term <= set(placeholders.values()) for term in expanded):
         raise InputError(
             f"Cannot read the formula {text!r}. Join terms with + - * : / ^ %in% and brackets, and put "
@@ -69,6 +70,38 @@ def parse_formula(text: str, columns: Iterable[object]) -> Formula:
         strata=strata,
         variables=tuple(placeholders),
     )
+
+
+@lru_cache
+def _expand(algebra: str) -> tuple[frozenset[str], ...]:
+    """The variables of each term, or "?" if it cannot be read. A pipeline asks for the same in every replicate."""
+    try:
+        _check_expansion(algebra)
+        return tuple(frozenset(factor.expr for factor in term.factors) for term in Algebra(algebra))
+    except (FormulaicError, SyntaxError, TypeError):
+        return (frozenset("?"),)
+
+
+def _check_expansion(algebra: str) -> None:
+    """formulaic writes out every product before it drops the repeats, so they are counted first."""
+    nodes = [DefaultFormulaParser().get_ast(algebra)]
+    for node in nodes:
+        nodes.extend(node.args if isinstance(node, ASTNode) else ())
+    sizes: dict[int, float] = {}
+    for node in reversed(nodes):
+        size = 1.0
+        if isinstance(node, ASTNode):
+            first, last = sizes[id(node.args[0])], sizes[id(node.args[-1])]
+            if node.operator.symbol == "^":
+                size = first ** min(float(str(node.args[-1])) if str(node.args[-1]).isdigit() else 1, 20)
+            else:
+                size = {":": first * last, "*": first + last + first * last}.get(node.operator.symbol, first + last)
+        if size > _MAX_PRODUCTS:
+            raise InputError(
+                f"The formula multiplies out to more than {_MAX_PRODUCTS:,} products, which is the limit. Name the "
+                "interactions that you need."
+            )
+        sizes[id(node)] = size
 
 
 def _variables_and_operators(tokens: list[Token]) -> Iterator[Token | str]:

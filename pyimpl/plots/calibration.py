@@ -40,22 +40,29 @@ def plot_calibration(
         ax.fill_between(predicted, lower, upper, color=style["color"], alpha=0.18, linewidth=0)
     ax.plot(predicted, observed, label=name, **style)
 
-    # A rare event gets axes that stop where its risks do.
-    reach = np.nanmax([histogram["to"].max(), observed.max(), upper.max() if grouped else 0])
-    top = 1.0 if reach > 0.7 else 1.05 * reach
+    top = risk_limit(np.nanmax([histogram["to"].max(), observed.max(), upper.max() if grouped else 0]))
     top = max(top, ax.get_xlim()[1] / 1.02) if earlier else top
-    ax.set(xlim=(-0.02 * top, 1.02 * top), xlabel="Predicted risk")
-    ax.set_ylabel("Observed proportion" if horizon is None else f"Observed risk by {horizon:g}")
     with_strip = bool(earlier) and ax.get_ylim()[0] < -0.03 * ax.get_ylim()[1]
     if label is None and not earlier:
         _strip(ax, histogram, top, "No event" if horizon is None else "Others")
         with_strip = True
-    ax.set_ylim(-(_STRIP + 0.02 if with_strip else 0.02) * top, 1.02 * top)
-    ax.set_yticks([tick for tick in ax.get_xticks() if 0 <= tick <= 1.02 * top])
+    risk_axes(ax, -(_STRIP + 0.02 if with_strip else 0.02) * top, top, horizon)
     ax.spines["left"].set_bounds(0, 1.02 * top)
     ax.set(aspect="auto", box_aspect=1)
-    ax.legend(loc="upper left", frameon=False, fontsize="small")
     return ax
+
+
+def risk_limit(reach: float) -> float:
+    """A rare event gets axes that stop where its risks do."""
+    return 1.0 if reach > 0.7 else 1.05 * reach
+
+
+def risk_axes(ax: Axes, bottom: float, top: float, horizon: float | None) -> None:
+    """Observed against predicted risk, with room below 0 for a histogram."""
+    ax.set(xlim=(-0.02 * top, 1.02 * top), ylim=(bottom, 1.02 * top), xlabel="Predicted risk")
+    ax.set_ylabel("Observed proportion" if horizon is None else f"Observed risk by {horizon:g}")
+    ax.set_yticks([tick for tick in ax.get_xticks() if 0 <= tick <= 1.02 * top])
+    ax.legend(loc="upper left", frameon=False, fontsize="small")
 
 
 def _strip(ax: Axes, histogram: pd.DataFrame, top: float, others: str) -> None:

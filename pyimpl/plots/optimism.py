@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from pyimpl.core.types import Floats, Ints
+from pyimpl.plots.calibration import risk_axes, risk_limit
 from pyimpl.plots.style import BLUE, GREY, GUIDE, VERMILION, as_text, axes
 from pyimpl.plots.utility import plot_decision
 
@@ -57,16 +58,11 @@ def plot_corrected_calibration(
         apparent, corrected = "--", "-"
     ax.plot(predicted, curves["corrected"], corrected, color=BLUE, markersize=5, label=_corrected(level, table))
     ax.plot(predicted, curves["apparent"], apparent, markersize=8, **_APPARENT)
-    # A rare event gets axes that stop where its risks do.
-    reach = np.nanmax([edges[-1], curves.max(axis=None)])
-    top = 1.0 if reach > 0.7 else 1.05 * reach
+    top = risk_limit(np.nanmax([edges[-1], curves.max(axis=None)]))
     base = -_STRIP * top
     heights = base + 0.8 * _STRIP * top * histogram / histogram.max()
     ax.stairs(heights, edges, baseline=base, fill=True, color=GREY, alpha=0.6, linewidth=0, label="Patients")
-    ax.set(xlim=(-0.02 * top, 1.02 * top), ylim=(base, 1.02 * top), xlabel="Predicted risk")
-    ax.set_ylabel("Observed proportion" if horizon is None else f"Observed risk by {horizon:g}")
-    ax.set_yticks([tick for tick in ax.get_xticks() if 0 <= tick <= 1.02 * top])
-    ax.legend(loc="upper left", frameon=False, fontsize="small")
+    risk_axes(ax, base, top, horizon)
     return ax
 
 

@@ -23,11 +23,7 @@ _LABELS = {
 }
 
 
-def plot_steps(curves: Mapping[str, CalibrationCurve], slopes: pd.DataFrame, ax: Axes | None) -> Figure | Axes:
-    if ax is not None:
-        for step, curve in curves.items():
-            curve.plot(ax, label=step)
-        return ax
+def plot_steps(curves: Mapping[str, CalibrationCurve], slopes: pd.DataFrame) -> Figure:
     width = 3 if len(curves) in (5, 6, 9) else min(len(curves), 4)
     height = -(-len(curves) // width)
     figure = plt.figure(figsize=(3.6 * width, 3.8 * height), layout="constrained")

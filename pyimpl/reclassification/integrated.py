@@ -16,7 +16,9 @@ from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.fitting.fit import Fit
 from pyimpl.fitting.life_table import LifeTable, reciprocal
 from pyimpl.reclassification.movement import weighted_mean
-from pyimpl.reclassification.risks import Reclassification, RiskPair, given_risks, refitted_risks, resample
+from pyimpl.reclassification.refits import refitted_risks
+from pyimpl.reclassification.result import Reclassification, resample
+from pyimpl.reclassification.risks import RiskPair, given_risks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,7 +11,7 @@ import numpy as np
 
 from pyimpl.core.columns import is_number
 from pyimpl.core.errors import InputError
-from pyimpl.core.inputs import check_cuts
+from pyimpl.core.inputs import as_written, check_cuts
 from pyimpl.core.resampling import row_dots
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Floats, Ints
@@ -37,7 +37,7 @@ class Movement:
                 "risk; 0 gives the continuous NRI)."
             )
         if cuts is not None:
-            return cls(tuple(check_cuts(cuts).tolist()), None)
+            return cls(tuple(as_written(check_cuts(cuts)).tolist()), None)
         if not (is_number(min_change) and 0 <= min_change < 1):
             raise InputError(f"min_change must be a risk from 0 up to 1 (not a percentage), not {min_change!r}.")
         return cls(None, float(min_change))

@@ -23,14 +23,9 @@ from pyimpl.reclassification.movement import (
     event_rate,
     kaplan_meier_shares,
 )
-from pyimpl.reclassification.risks import (
-    Like,
-    Reclassification,
-    RiskPair,
-    given_risks,
-    refitted_risks,
-    resample,
-)
+from pyimpl.reclassification.refits import Like, refitted_risks
+from pyimpl.reclassification.result import Reclassification, resample
+from pyimpl.reclassification.risks import RiskPair, given_risks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

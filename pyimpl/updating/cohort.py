@@ -11,12 +11,13 @@ import pandas as pd
 
 from pyimpl.core.columns import check_choice, common_index
 from pyimpl.core.errors import InputError
-from pyimpl.core.inputs import Rows, outcome_rows
+from pyimpl.core.inputs import Rows, check_magnitude, outcome_rows
 from pyimpl.core.resampling import row_dots
 from pyimpl.core.surv import Surv, refuse_competing_risks
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
-from pyimpl.fitting.cox_fit import estimated_model
+from pyimpl.fitting.cox_fit import estimated_model, uncentred
 from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard
+from pyimpl.fitting.fit import check_events
 from pyimpl.fitting.intercept_solver import fit_intercept
 from pyimpl.fitting.links import LINKS
 from pyimpl.fitting.logistic_solver import solve_like_glm
@@ -38,6 +39,7 @@ class Cohort(ABC):
     def __init__(self, predictor: Predictor, rows: Rows[Any], data: pd.DataFrame) -> None:
         self.predictor, self.rows, self.n, self.data = predictor, rows, rows.n, data[rows.kept]
         self.x, _, self.stratum = predictor.columns(self.data)
+        check_magnitude(self.x, predictor.design.names)
         self.old = predictor.values
         self.lp = linear_predictor(self.x, self.old)
 
@@ -96,8 +98,7 @@ class CoxCohort(Cohort):
         refuse_competing_risks(rows.outcome, "A Cox model")
         self.outcome: Surv = rows.outcome
         self.time, self.event, self.ties = rows.outcome.time, rows.outcome.event, ties
-        if not self.event.any():
-            raise InputError(f"The outcome has no events in {self.n:,} rows. Check their coding.")
+        check_events(rows.outcome, "The outcome")
         self.likelihood = PartialLikelihood(self.time, self.event, stratum=self.stratum, efron=ties == "efron")
         self.means = self.x.mean(axis=0)
 
@@ -123,8 +124,7 @@ class CoxCohort(Cohort):
 
     def model(self, predictor: Predictor) -> CoxModel:
         x = self.x[:, self.predictor.coef.index.get_indexer(predictor.coef.index)]
-        # As in coxph, the baseline is at the reference level of a factor, and at the mean of anything else.
-        center = pd.Series(x.mean(axis=0) * ~np.isin(x, (-1, 0, 1)).all(axis=0), predictor.coef.index)
+        center = pd.Series(x.mean(axis=0) * ~uncentred(x), predictor.coef.index)
         return estimated_model(predictor, center, self.likelihood, x, np.zeros(self.n), self.time, self.stratum)
 
 

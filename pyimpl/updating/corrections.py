@@ -167,9 +167,7 @@ class WeibullCalibration(_LogHazardLine):
         exposure, self._event = np.zeros(cohort.n), cohort.event.copy()
         labels = cohort.predictor.design.stratum_labels()
         for code in np.unique(cohort.stratum):
-            if (baseline := original.baselines.get(labels[code])) is None:
-                raise InputError(f"The model has no baseline for the stratum {labels[code]!r}. Drop those rows.")
-            rows = cohort.stratum == code
+            baseline, rows = original.baseline_of(labels[code]), cohort.stratum == code
             exposure[rows] = _exposure(baseline, cohort.time[rows])
             self._event[rows] &= cohort.time[rows] <= baseline.end
         if (self._event & (exposure == 0)).any() or not self._event.any():

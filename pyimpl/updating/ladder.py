@@ -96,12 +96,19 @@ class Ladder:
         risk = np.minimum(self.risks[step].to_numpy(), np.nextafter(1, 0))
         return calibration_curve(self.outcome, risk, horizon=self.horizon, level=self.level)
 
-    def plot(self, ax: Axes | None = None) -> Figure | Axes:
-        """The apparent calibration of each step, side by side; or on `ax`, one over the other."""
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """The apparent calibration of the steps, one over the other."""
+        for step in self.risks.columns:
+            ax = self.calibration_curve(step).plot(ax, label=step)
+        assert ax is not None
+        return ax
+
+    def figure(self) -> Figure:
+        """The apparent calibration of each step, side by side, with its corrected slope."""
         from pyimpl.plots.updating import plot_steps
 
         slopes = self.performance.xs("calibration_slope", level="measure")
-        return plot_steps({step: self.calibration_curve(step) for step in self.risks.columns}, pd.DataFrame(slopes), ax)
+        return plot_steps({step: self.calibration_curve(step) for step in self.risks.columns}, pd.DataFrame(slopes))
 
     def __repr__(self) -> str:
         kind = "logistic model" if self.horizon is None else f"Cox model, scored at {self.horizon:g}"

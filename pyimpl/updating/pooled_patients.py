@@ -104,7 +104,7 @@ def pool_patients(
     model = LogisticModel(Predictor.of(fit.frame.design, coef, covariance))
     table = coefficient_table(model.coef, model.se, level).loc[:, :"upper"]
     return PooledPatients(
-        table, model, pd.Series(own, names, name="intercept"), sd, loglik, n_points, fit.n, len(data) - fit.n
+        table, model, pd.Series(own, names, name="intercept"), sd, loglik, n_points, fit.n, fit.n_omitted
     )
 
 

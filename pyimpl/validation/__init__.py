@@ -4,7 +4,7 @@ from pyimpl.validation.any_pipeline import Optimism, optimism
 from pyimpl.validation.calibration import Calibration, calibrate
 from pyimpl.validation.folds import patient_folds
 from pyimpl.validation.linear_smoothers import SmootherOptimism, ridge_optimism, smoother_optimism
-from pyimpl.validation.ordinal import OrdinalFit, ordinal_log_loss, proportional_odds
+from pyimpl.validation.ordinal import ordinal_log_loss
 from pyimpl.validation.performance import Validation, validate
 from pyimpl.validation.selection import Backward
 from pyimpl.validation.shrinkage import Shrinkage, shrink
@@ -13,7 +13,6 @@ __all__ = [
     "Backward",
     "Calibration",
     "Optimism",
-    "OrdinalFit",
     "Shrinkage",
     "SmootherOptimism",
     "Validation",
@@ -21,7 +20,6 @@ __all__ = [
     "optimism",
     "ordinal_log_loss",
     "patient_folds",
-    "proportional_odds",
     "ridge_optimism",
     "shrink",
     "smoother_optimism",

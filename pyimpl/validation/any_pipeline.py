@@ -17,14 +17,13 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import show
 from pyimpl.core.types import Column, Floats, Ints
 from pyimpl.evaluation.catalogue import Better
-from pyimpl.fitting.fit import Fit
+from pyimpl.fitting.fit import Regression
 from pyimpl.fitting.logistic_fit import LogisticFit
 from pyimpl.formula.design import check_data
 from pyimpl.formula.frame import column_of
 from pyimpl.formula.outcome import named_outcome
 from pyimpl.validation.correction import CorrectedTable, Resampled, correct, resampled_fields, warn_of_gaps
 from pyimpl.validation.folds import patients_of
-from pyimpl.validation.ordinal import OrdinalFit
 from pyimpl.validation.pipelines import (
     EstimatorTrainer,
     FunctionTrainer,
@@ -259,7 +258,7 @@ def _outcome_of(model: Any, outcome: str | None, positive: Hashable | None) -> t
     """What was given, or else what one of our fits was fitted to."""
     if outcome is not None:
         return outcome, positive
-    if not isinstance(model, Fit | OrdinalFit):
+    if not isinstance(model, Regression):
         raise InputError('A named measure needs outcome=: a column, or an expression such as "Surv(time, status)".')
     if positive is None and isinstance(model, LogisticFit):
         positive = np.asarray(model.frame.response)[model.y].tolist()[0]

@@ -23,9 +23,10 @@ from pyimpl.fitting.cox_solver import PartialLikelihood
 from pyimpl.fitting.fit import Fit
 from pyimpl.fitting.logistic_fit import LogisticFit
 from pyimpl.validation.correction import correct
-from pyimpl.validation.curves import FEWEST_EVENTS, GroupGaps, Hazards, LowessGaps, SplineGaps
+from pyimpl.validation.curves import FEWEST_EVENTS, GroupGaps, LowessGaps, SplineGaps
+from pyimpl.validation.hazards import Hazards, warn_of_short_strata
 from pyimpl.validation.plans import Method
-from pyimpl.validation.refits import Measure, Refitted, Refitter, warn_of_short_strata
+from pyimpl.validation.refits import Measure, Refitted, Refitter
 from pyimpl.validation.replicates import run_replicates
 from pyimpl.validation.selection import Backward
 

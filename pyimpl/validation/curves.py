@@ -8,14 +8,14 @@ from scipy import special
 from pyimpl.core.errors import InputError
 from pyimpl.core.resampling import group_sums, row_dots
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.fitting.cox_fit import CoxFit
-from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard
+from pyimpl.fitting.cox_solver import relative_hazard
 from pyimpl.fitting.life_table import reciprocal
 from pyimpl.formula.splines import default_knots, spline_basis
 from pyimpl.smoothing.local_linear import lowess
 from pyimpl.survival.fine_gray import FineGray
 from pyimpl.survival.follow_up import FollowUp
-from pyimpl.validation.refits import Refits, baseline_hazards, reach
+from pyimpl.validation.hazards import Hazards, reach
+from pyimpl.validation.refits import Refits
 
 # With fewer events rms neither fits a Cox model nor judges one.
 FEWEST_EVENTS = 5
@@ -31,16 +31,6 @@ class LowessGaps:
         risk = special.expit(refits.eta)
         training, test = (lowess(risk, self._y, c, self._at) - self._at for c in (refits.training, refits.test))
         return training, test, np.zeros(len(risk), dtype=bool)
-
-
-class Hazards:
-    """Each replicate's cumulative hazard by the horizon for every row, (B, n), NaN where it has none."""
-
-    def __init__(self, fit: CoxFit, likelihood: PartialLikelihood, horizon: float) -> None:
-        self.fit, self.likelihood, self.horizon = fit, likelihood, horizon
-
-    def __call__(self, refits: Refits) -> Floats:
-        return baseline_hazards(self.fit, self.likelihood, refits, self.horizon) * relative_hazard(refits.eta)
 
 
 class SplineGaps:

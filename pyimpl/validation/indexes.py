@@ -14,9 +14,10 @@ from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Tally
 from pyimpl.fitting.cox_fit import CoxFit
 from pyimpl.fitting.cox_solver import STOPPING_RULES
-from pyimpl.fitting.logistic_solver import solve_like_lrm
+from pyimpl.fitting.logistic_solver import intercept_loglik, solve_like_lrm
+from pyimpl.validation.hazards import baseline_hazards
 from pyimpl.validation.rank_correlation import RankCorrelation
-from pyimpl.validation.refits import Refits, baseline_hazards, intercept_loglik
+from pyimpl.validation.refits import Refits
 
 _EMAX_RISKS = np.arange(1, 2000) * 0.0005
 
@@ -61,7 +62,7 @@ class LogisticIndexes:
             test = indexes(
                 refits.test,
                 loglik,
-                intercept_loglik(self._y, refits.test),
+                intercept_loglik(events, refits.test.sum(axis=1)),
                 [intercept, slope, _emax(intercept, slope)],
                 gain,
                 fitted,

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pyimpl.core.columns import as_floats, as_numbers, common_index, is_number
 from pyimpl.core.errors import InputError, plural
-from pyimpl.core.inputs import complete_rows
+from pyimpl.core.inputs import check_magnitude, complete_rows
 from pyimpl.core.results import describe_rows, show
 from pyimpl.core.types import Column, Floats, NanPolicy
 
@@ -88,7 +88,8 @@ def ridge_optimism(
     outcome = as_floats(y, "y")
     common_index({"y": y, "x": x})
     rows = np.column_stack([outcome, *(as_floats(column, f"x[{name!r}]") for name, column in pd.DataFrame(x).items())])
-    kept = complete_rows({"y": np.isnan(outcome), "x": np.isnan(rows[:, 1:]).any(axis=1)}, nan_policy)
+    kept = complete_rows({"y": np.isnan(outcome), "x": np.isnan(rows[:, 1:].sum(axis=1))}, nan_policy)
+    check_magnitude(rows[kept], ["y", *["x"] * (rows.shape[1] - 1)])
     centred, n = rows[kept] - rows[kept].mean(axis=0), int(kept.sum())
     basis, singular, _ = np.linalg.svd(centred[:, 1:], full_matrices=False)
     real = singular > singular.max(initial=0) * max(centred.shape) * np.finfo(float).eps

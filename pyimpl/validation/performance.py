@@ -17,9 +17,10 @@ from pyimpl.fitting.cox_fit import CoxFit
 from pyimpl.fitting.fit import Fit
 from pyimpl.fitting.logistic_fit import LogisticFit
 from pyimpl.validation.correction import CorrectedTable, correct, warn_of_gaps
+from pyimpl.validation.hazards import warn_of_short_strata
 from pyimpl.validation.indexes import CoxIndexes, LogisticIndexes
 from pyimpl.validation.plans import Method
-from pyimpl.validation.refits import CPH_GIVES_UP, Refitted, Refitter, warn_of_short_strata
+from pyimpl.validation.refits import CPH_GIVES_UP, Refitted, Refitter
 from pyimpl.validation.replicates import run_replicates
 from pyimpl.validation.selection import Backward
 

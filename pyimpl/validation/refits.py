@@ -9,18 +9,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from pyimpl.core.columns import as_series, split_rows
-from pyimpl.core.errors import InputError, listing, suggestion, warn
-from pyimpl.core.resampling import group_sums, row_dots
+from pyimpl.core.errors import InputError, suggestion, warn
+from pyimpl.core.resampling import row_dots
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.fitting.cox_fit import CoxFit
-from pyimpl.fitting.cox_solver import STOPPING_RULES, CoxSolutions, PartialLikelihood
+from pyimpl.fitting.cox_solver import STOPPING_RULES, CoxSolutions
 from pyimpl.fitting.fit import Fit
 from pyimpl.fitting.life_table import reciprocal
 from pyimpl.fitting.logistic_fit import LogisticFit
-from pyimpl.fitting.logistic_solver import solve_like_glm, solve_like_lrm
+from pyimpl.fitting.logistic_solver import intercept_loglik, solve_like_glm, solve_like_lrm
 from pyimpl.fitting.newton import Solutions, invert, linear_predictor
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.validation.correction import Resampled, resampled_fields
@@ -109,7 +108,7 @@ class Refitter:
 
     def fields(self, replicates: Replicates, level: float, whole: Refits) -> dict[str, Any]:
         """The fields of a Refitted, with a warning of replicates that failed or were separated."""
-        fields = resampled_fields(replicates, level, len(self.fit.frame.kept) - self.fit.n)
+        fields = resampled_fields(replicates, level, self.fit.n_omitted)
         if n_diverging := replicates.tallies[_SEPARATED]:
             warn(
                 f"In {n_diverging:,} of {replicates.plan.size:,} replicates an estimate is infinite (separation). "
@@ -195,7 +194,7 @@ class Refitter:
         null_loglik = (
             solution.null_loglik[usable]
             if isinstance(solution, CoxSolutions)
-            else intercept_loglik(self._events, training)
+            else intercept_loglik(row_dots(training, self._events), training.sum(axis=1))
         )
         return Refits(training, test, eta, origin, solution.loglik[usable], null_loglik, coef, kept[usable])
 
@@ -245,39 +244,6 @@ class Refitted(Resampled):
         if self.backward:
             text += f"\n\nTerms dropped while {self.backward}, in every replicate\n{self.kept.round(3).to_string()}"
         return text
-
-
-def intercept_loglik(y: Bools, counts: Floats) -> Floats:
-    """The log-likelihood (B,) of giving every row the event rate."""
-    n, events = counts.sum(axis=1), row_dots(counts, y)
-    loglik: Floats = special.xlogy(events, events / n) + special.xlogy(n - events, 1 - events / n)
-    return loglik
-
-
-def baseline_hazards(fit: CoxFit, likelihood: PartialLikelihood, refits: Refits, horizon: float) -> Floats:
-    """Each row's cumulative hazard by the horizon at an `eta` of 0, from the training rows: (B, n).
-
-    It is NaN in a stratum with no such row. rms also gives none where the stratum's follow-up ends earlier.
-    """
-    stratum, like_rms = fit.frame.stratum, fit.like == "cph"
-    jumps = likelihood.hazard_jumps(refits.eta, refits.training)
-    hazard = likelihood.cumulative_hazard(jumps, reach(fit, horizon))
-    followed = group_sums(refits.training * (fit.time >= horizon * like_rms), stratum, hazard.shape[1])
-    return np.where(followed > 0, hazard, np.nan)[:, stratum]
-
-
-def warn_of_short_strata(fit: CoxFit, horizon: float) -> None:
-    last, labels = pd.Series(fit.time).groupby(fit.frame.stratum).max(), fit.frame.design.stratum_labels()
-    if short := [labels[code] for code in last.index[last < horizon]]:
-        fate = (
-            "As in rms, its rows have no risk, and are left out" if fit.like == "cph" else "Its risk is that at its end"
-        )
-        warn(f"Follow-up ends before {horizon:g} in the stratum {listing(short)}. {fate}.")
-
-
-def reach(fit: CoxFit, horizon: float) -> float:
-    """The last time that counts as by the horizon. rms allows a millionth for rounding."""
-    return horizon + 1e-6 * (fit.like == "cph")
 
 
 def check_fit(fit: object, caller: str) -> None:

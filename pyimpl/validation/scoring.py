@@ -12,14 +12,15 @@ import pandas as pd
 
 from pyimpl.core.columns import as_floats, check_fraction, common_index
 from pyimpl.core.errors import InputError, plural
-from pyimpl.core.inputs import as_binary, check_both_classes, check_points, check_risks, refuse_horizon
+from pyimpl.core.inputs import as_binary, as_written, check_both_classes, check_points, check_risks, refuse_horizon
 from pyimpl.core.resampling import ones, row_dots
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Bools, Floats
 from pyimpl.evaluation.catalogue import MEASURES, Better, choose_rows, measures_of
 from pyimpl.evaluation.classification import confusion
+from pyimpl.fitting.ordinal_fit import ordered_levels
 from pyimpl.survival.follow_up import FollowUp, net_benefit
-from pyimpl.validation.ordinal import chance_of, ordered_levels, probability_table
+from pyimpl.validation.ordinal import chance_of, probability_table
 from pyimpl.validation.pipelines import predictions, risk_column
 
 ORDINAL = "ordinal_log_loss"
@@ -84,8 +85,8 @@ class NamedMeasures:
         if missing := int((outcome.missing if isinstance(outcome, Surv) else outcome.isna()).sum()):
             raise InputError(f"The outcome is missing in {plural(missing, 'row')}. Drop those rows from the data.")
         self._predictors, self._positive, self.horizon = predictors, positive, None
-        self._threshold = None if threshold is None else check_fraction(threshold, "threshold")
-        self.thresholds = np.empty(0) if thresholds is None else check_points(thresholds, "thresholds")
+        self._threshold = None if threshold is None else float(as_written(check_fraction(threshold, "threshold")))
+        self.thresholds = np.empty(0) if thresholds is None else as_written(check_points(thresholds, "thresholds"))
         if thresholds is not None and ("net_benefit" not in names or threshold is not None or 1 in self.thresholds):
             raise InputError(
                 'thresholds= must be below 1, with "net_benefit" in score, and takes the place of threshold=.'

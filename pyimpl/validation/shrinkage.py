@@ -14,8 +14,8 @@ from pyimpl.core.results import show
 from pyimpl.core.types import Floats
 from pyimpl.fitting.cox_fit import CoxFit
 from pyimpl.fitting.fit import Fit
+from pyimpl.fitting.intercept_solver import fit_intercept
 from pyimpl.fitting.logistic_fit import LogisticFit
-from pyimpl.fitting.logistic_solver import solve_like_glm
 from pyimpl.fitting.model import Model
 from pyimpl.fitting.newton import linear_predictor
 from pyimpl.validation.performance import Validation, validate
@@ -59,15 +59,15 @@ def shrink(
     check_fit(fit, "shrink")
     assert isinstance(fit, LogisticFit | CoxFit)
     coef = fit.coef.fillna(0).to_numpy()
-    validation = validate(fit, n_boot=n_boot, seed=seed) if factor is None else factor
-    if isinstance(validation, Validation):
+    if factor is None:
+        factor = validate(fit, n_boot=n_boot, seed=seed)
+    validation = factor if isinstance(factor, Validation) else None
+    if validation is not None:
         if not validation.fit.coef.equals(fit.coef):
             raise InputError("That validation is of another fit. Pass validate(fit) for this one.")
         factor, coef = _corrected_slope(validation), validation.coef.fillna(0).to_numpy()
-    elif not (is_number(validation) and 0 <= validation <= 1):
+    if not (is_number(factor) and 0 <= factor <= 1):
         raise InputError(f"factor must be a number from 0 to 1, or the result of validate(fit), not {factor!r}.")
-    else:
-        factor, validation = float(validation), None
     coef = factor * coef
     if isinstance(fit, LogisticFit):
         coef[0] = _intercept(fit, coef)
@@ -88,6 +88,4 @@ def _corrected_slope(validation: Validation) -> float:
 
 def _intercept(fit: LogisticFit, coef: Floats) -> float:
     """The one that makes the mean risk equal the event rate."""
-    x = fit.frame.x
-    rest = linear_predictor(x[:, 1:], coef[1:])
-    return float(solve_like_glm(x[:, :1], fit.y, ones(fit.n), offset=rest).coef[0, 0])
+    return float(fit_intercept(fit.y, ones(fit.n), linear_predictor(fit.frame.x[:, 1:], coef[1:])).coef[0, 0])

@@ -86,7 +86,7 @@ def test_a_file_cut_short_is_refused(tmp_path, suffix):
 def test_a_missing_library_names_its_install_command(tmp_path, monkeypatch, suffix, module):
     WRITERS[suffix](DATED, tmp_path / f"data.{suffix}")
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(rp.InputError, match=r'pip install "rparity\[files\]"'):
+    with pytest.raises(rp.InputError, match=r'pip install "\.\[files\]"'):
         rp.read_table(tmp_path / f"data.{suffix}")
 
 

@@ -1,4 +1,5 @@
 import io
+from contextlib import nullcontext
 from typing import get_args
 
 import matplotlib.pyplot as plt
@@ -70,9 +71,10 @@ def test_without_censoring_a_surv_has_the_decision_curve_of_its_status(patients)
     np.testing.assert_allclose(censored, binary, atol=1e-12)
 
 
-def test_a_spline_refuses_what_it_cannot_fit(patients):
-    with pytest.raises(rp.InputError, match="exactly 0 or 1"):
-        rp.calibration_curve(patients.y, patients.p.round(1), method="spline")
+def test_a_spline_that_cannot_be_fitted(patients):
+    with pytest.warns(rp.RparityWarning, match="exactly 0 or 1"):
+        curve = rp.calibration_curve(patients.y, patients.p.round(1), method="spline")
+    assert "groups" in curve.method and curve.to_frame()["n"].sum() == len(patients)
     with pytest.raises(rp.InfiniteEstimateError, match="spline of risk"):
         rp.calibration_curve(patients.p > 0.5, patients.p, method="spline")
 
@@ -143,6 +145,7 @@ def test_a_large_class_is_thinned_and_its_violin_is_a_density():
 def test_the_core_figure_has_a_panel_of_risks_for_each_model(patients, censored):
     outcome, horizon = (rp.Surv(patients.time, patients.died), 5) if censored else (patients.y, None)
     risks = {"old": patients.old, "new": patients.p.round(1)}
-    figure = rp.evaluate(outcome, risks, horizon=horizon, measures="brier", n_boot=0).figure()
+    with pytest.warns(rp.RparityWarning, match="groups are used") if censored else nullcontext():
+        figure = rp.evaluate(outcome, risks, horizon=horizon, measures="brier", n_boot=0).figure()
     assert [len(series(ax)) for ax in figure.axes] == [2, 2, 2, 0, 0]
     plt.close(figure)

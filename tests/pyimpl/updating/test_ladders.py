@@ -162,7 +162,8 @@ def test_the_table_has_the_measures_of_evaluate(trial, model, outcome):
         np.testing.assert_allclose(ours, theirs[ours.index], atol=1e-8)
     assert ladder.to_frame().loc["extend", "coef albumin"] == ladder.updates["extend"].model.coef["albumin"]
     assert ladder.model is ladder.updates["closed_test"].model
-    assert len(ladder.plot().axes) == len(ladder.steps)
+    assert len(ladder.figure().axes) == len(ladder.steps)
+    assert set(ladder.steps.index) <= set(ladder.plot().get_legend_handles_labels()[1])
     assert ladder.chosen in repr(ladder)
 
 

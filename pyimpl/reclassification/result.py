@@ -1,0 +1,108 @@
+"""What NRI and IDI results share, and the resampling that fills it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyimpl.core.errors import InputError, warn
+from pyimpl.core.random_stream import RandomStream
+from pyimpl.core.resampling import bootstrap_counts, check_replicates, ones
+from pyimpl.core.results import EstimateTable, HypothesisTest, describe_rows
+from pyimpl.core.types import Floats
+from pyimpl.reclassification.risks import RiskPair
+
+
+@dataclass(frozen=True, eq=False)
+class Reclassification(EstimateTable):
+    """What NRI and IDI results share.
+
+    `rows` has each patient's old and new risk, and status: "event", "nonevent" or "censored" (before the horizon).
+    `n_failed` counts replicates with no estimate, and `n_diverging` those in which a refit had no finite maximum.
+    """
+
+    rows: pd.DataFrame
+    replicates: pd.DataFrame
+    horizon: float | None
+    refitted: bool
+    level: float
+    seed: int
+    n_omitted: int
+    n_failed: int
+    n_diverging: int
+
+    @property
+    def n(self) -> int:
+        return len(self.rows)
+
+    @property
+    def n_events(self) -> int:
+        return int((self.rows["status"] == "event").sum())
+
+    @property
+    def n_nonevents(self) -> int:
+        return int((self.rows["status"] == "nonevent").sum())
+
+    def _bootstrap_test(self, row: str) -> HypothesisTest:
+        if len(self.replicates) < 2:
+            raise InputError("This test needs the bootstrap standard error. Compute the result with n_boot=1000.")
+        return HypothesisTest.normal(f"z test of {row}, bootstrap variance", self[row].value, self[row].se)
+
+    def _describe(self) -> str:
+        text = f"{describe_rows(self.n, self.n_omitted)}: {self.n_events:,} events, {self.n_nonevents:,} non-events"
+        if self.horizon is not None:
+            text += f", {self.n - self.n_events - self.n_nonevents:,} censored before {self.horizon:g}"
+        if len(self.replicates):
+            text += (
+                f"\n{100 * self.level:g}% percentile limits from {len(self.replicates):,} resamples "
+                f"({'models refitted' if self.refitted else 'risks fixed'}, seed {self.seed})"
+            )
+        if self.n_failed or self.n_diverging:
+            text += (
+                f"\nResamples with no estimate: {self.n_failed:,}; with an infinite coefficient: {self.n_diverging:,}"
+            )
+        return text
+
+
+def resample(
+    pair: RiskPair,
+    statistic: Callable[[Floats, Floats, Floats], Floats],
+    names: list[str],
+    n_boot: int,
+    seed: int | None,
+) -> tuple[Floats, dict[str, Any]]:
+    """The estimate of statistic(counts, old, new), and the fields of a Reclassification that resampling gives."""
+    n_boot, n = check_replicates(n_boot), len(pair.index)
+    # nricens picks row floor(n u) for a uniform u, as sample() did before R 3.6.
+    stream = RandomStream(seed, sample_kind="rounding")
+    old, new, _ = pair.risks(ones(n))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        estimate = statistic(ones(n), old, new)
+        blocks, n_diverging = [estimate[:0]], 0
+        for counts in bootstrap_counts(stream, n, n_boot):
+            old_again, new_again, diverging = pair.risks(counts)
+            undefined = np.isnan(old_again + new_again).any(axis=1, keepdims=True)
+            blocks.append(np.where(undefined, np.nan, statistic(counts, old_again, new_again)))
+            n_diverging += int(diverging.sum())
+    replicates = pd.DataFrame(np.concatenate(blocks), columns=names)
+    if n_failed := int(replicates[names[0]].isna().sum()):
+        warn(f"{n_failed:,} of {n_boot:,} resamples lack events or non-events, and are left out of the limits.")
+    if n_diverging:
+        warn(f"In {n_diverging:,} of {n_boot:,} resamples a refit has an infinite coefficient. As in R, they are kept.")
+    status = pd.Categorical.from_codes(
+        np.select(pair.known_status(), [0, 1], 2), pd.Index(["event", "nonevent", "censored"])
+    )
+    return estimate[0], {
+        "rows": pd.DataFrame({"old": old[0], "new": new[0], "status": status}, pair.index),
+        "replicates": replicates,
+        "horizon": pair.horizon,
+        "refitted": pair.refitted,
+        "seed": stream.seed,
+        "n_omitted": pair.n_omitted,
+        "n_failed": n_failed,
+        "n_diverging": n_diverging,
+    }
