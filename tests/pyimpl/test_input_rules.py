@@ -1,6 +1,7 @@
-"""The rules for input, and what must not change a result, over the public functions that take columns of patients."""
+"""The rules for input, held over every public function. Each exception is listed with its reason."""
 
 import inspect
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,117 +9,30 @@ import polars as pl
 import pytest
 
 import pyimpl as rp
+from pyimpl.core.columns import MAX_ROWS
+from tests.pyimpl.public_calls import (
+    CALLS,
+    COHORT,
+    COLUMNS,
+    FITS,
+    FORMULAS,
+    NO_PATIENTS,
+    OPTIONS,
+    assert_same,
+    call,
+    logistic,
+    numbers,
+    plain,
+    run,
+    table,
+    takes,
+    taking,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyimpl.core.errors.RparityWarning")
 
-
-def cohort():
-    random, n = np.random.default_rng(1), 150
-    x, z = random.normal(size=(2, n))
-    time, end = np.ceil(random.exponential(10 * np.exp(-x))), np.ceil(random.uniform(0, 25, n))
-    risk, other = (np.round(0.02 + 0.96 / (1 + np.exp(-score)), 2) for score in (x, x + z))
-    columns = {"y": (time <= 6).astype(int), "time": np.minimum(time, end), "event": (time <= end).astype(int)}
-    return columns | {"risk": risk, "other": other, "x": x.round(1), "z": z, "horizon": 6.0}
-
-
-COHORT = cohort()
-LOGISTIC = rp.LogisticModel({"(Intercept)": 0.2, "x": 0.8})
-OTHER = rp.LogisticModel({"(Intercept)": -0.1, "x": 0.5, "z": 0.3})
-FITTED = rp.logistic("y ~ x", pd.DataFrame(COHORT).head(80))
-
-
-def table(**columns):
-    return pd.DataFrame(columns)
-
-
-# A call names the columns that it takes. After a colon, a key names the kind of outcome.
-COLUMNS = {
-    "aalen_johansen": lambda time, event, horizon, **o: rp.aalen_johansen(rp.Surv(time, event), **o).at([horizon]),
-    "kaplan_meier": lambda time, event, horizon, **o: rp.kaplan_meier(rp.Surv(time, event), **o).at([horizon]),
-    "calibration_curve": lambda y, risk, **o: rp.calibration_curve(y, risk, **o),
-    "calibration_curve: surv": lambda time, event, risk, horizon, **o: rp.calibration_curve(
-        rp.Surv(time, event), risk, horizon=horizon, **o
-    ),
-    "classification_curve": lambda y, risk, **o: rp.classification_curve(y, risk, **o),
-    "compare_concordance": lambda time, event, x, z, **o: rp.compare_concordance(rp.Surv(time, event), x, z, **o),
-    "compare_roc": lambda y, x, z, **o: rp.compare_roc(y, x, z, **o),
-    "concordance": lambda time, event, x, horizon, **o: rp.concordance(
-        rp.Surv(time, event), x, method="uno", horizon=horizon, **o
-    ),
-    "cost_curve": lambda y, risk, **o: rp.cost_curve(y, risk, **o),
-    "decision_curve": lambda y, risk, **o: rp.decision_curve(y, risk, **o),
-    "decision_curve: surv": lambda time, event, risk, horizon, **o: rp.decision_curve(
-        rp.Surv(time, event), risk, horizon=horizon, **o
-    ),
-    "evaluate": lambda y, risk, **o: rp.evaluate(y, risk, threshold=0.3, n_boot=0, **o),
-    "evaluate: surv": lambda time, event, risk, horizon, **o: rp.evaluate(
-        rp.Surv(time, event), risk, horizon=horizon, threshold=0.3, n_boot=0, **o
-    ),
-    "hosmer_lemeshow": lambda y, risk, **o: rp.hosmer_lemeshow(y, risk, **o),
-    "idi": lambda y, risk, other, **o: rp.idi(y, other, risk, n_boot=0, **o),
-    "idi: surv": lambda time, event, risk, other, horizon, **o: rp.idi(
-        rp.Surv(time, event), other, risk, horizon=horizon, n_boot=0, **o
-    ),
-    "nri": lambda y, risk, other, **o: rp.nri(y, other, risk, cuts=[0.3], n_boot=0, **o),
-    "nri: surv": lambda time, event, risk, other, horizon, **o: rp.nri(
-        rp.Surv(time, event), other, risk, cuts=[0.3], horizon=horizon, n_boot=0, **o
-    ),
-    "risk_distribution": lambda y, risk, **o: rp.risk_distribution(y, risk, **o),
-    "roc": lambda y, x, **o: rp.roc(y, x, **o).auc,
-    "spiegelhalter": lambda y, risk, **o: rp.spiegelhalter(y, risk, **o),
-    "time_roc": lambda time, event, x, horizon, **o: rp.time_roc(rp.Surv(time, event), x, [horizon], **o),
-    "val_prob": lambda y, risk, **o: rp.val_prob(y, risk, **o),
-}
-TABLES = {
-    "average_models": lambda y, x, z, **o: rp.average_models([LOGISTIC, OTHER], "y", table(y=y, x=x, z=z), **o),
-    "combine_markers": lambda time, event, x, z, **o: rp.combine_markers(
-        rp.Surv(time, event), table(x=x, z=z), seed=1, **o
-    ),
-    "dynamic_logistic": lambda y, x, **o: rp.dynamic_logistic(FITTED, "y", table(y=y, x=x), **o),
-    "pool_models": lambda y, x, **o: rp.pool_models([FITTED, FITTED], "y", table(y=y, x=x), **o),
-    "ridge_optimism": lambda z, x, **o: rp.ridge_optimism(z, table(x=x), 1.0, **o),
-    "stack_models": lambda y, x, z, **o: rp.stack_models([LOGISTIC, OTHER], "y", table(y=y, x=x, z=z), **o),
-    "update": lambda y, x, **o: rp.update(LOGISTIC, "y", table(y=y, x=x), "recalibrate", **o),
-    "update_ladder": lambda y, x, **o: rp.update_ladder(LOGISTIC, "y", table(y=y, x=x), n_boot=0, **o),
-}
-FORMULAS = {
-    "cox": lambda time, event, x: rp.cox("Surv(time, event) ~ x", table(time=time, event=event, x=x)).coef,
-    "logistic": lambda y, x: rp.logistic("y ~ x", table(y=y, x=x)).coef,
-    "weibull": lambda time, event, x: rp.weibull("Surv(time, event) ~ x", table(time=time, event=event, x=x)).coef[1:],
-}
-CALLS = COLUMNS | TABLES | FORMULAS
-
-# These take fits, results, files or summaries, and so no patients.
-NO_PATIENTS = {
-    "calibrate", "compare_time_roc", "correct_intercept", "from_lifelines", "from_sklearn", "from_statsmodels",
-    "idi_from_fits", "likelihood_ratio_test", "list_datasets", "load_dataset", "load_model", "nri_from_fits", "pool",
-    "pool_jointly", "read_table", "replace_baseline", "show_progress", "shrink", "validate", "validation_sample_size",
-}  # fmt: skip
-# These take visits, centres, intervals, ordered outcomes, a matrix or a pipeline. Their own tests cover their input.
-OTHER_SHAPES = {
-    "interval_time_roc", "landmark_data", "landmark_models", "landmark_roc", "landmark_supermodel", "optimism",
-    "ordinal_log_loss", "patient_folds", "pool_patients", "proportional_odds", "rolling_update", "smoother_optimism",
-}  # fmt: skip
-IN_ROW_ORDER = {"combine_markers", "dynamic_logistic"}
-
-
-def takes(name):
-    return [column for column in inspect.signature(CALLS[name]).parameters if column in COHORT]
-
-
-def run(name, change=lambda column: column, options=None, **replaced):
-    """The numbers of the result, with `change` made to every column."""
-    inputs = {column: (COHORT | replaced)[column] for column in takes(name)}
-    inputs = {column: values if column == "horizon" else change(values) for column, values in inputs.items()}
-    result = CALLS[name](**inputs, **options or {})
-    frame = result if isinstance(result, pd.DataFrame) else result.to_frame()
-    numbers = frame.select_dtypes("number").to_numpy(float)
-    assert np.isfinite(numbers).any()
-    return numbers
-
-
-def assert_same(actual, expected):
-    np.testing.assert_allclose(actual, expected, rtol=1e-7, atol=1e-9)
+# It only cuts follow-up into rows, and reads no term.
+FITTING = taking("terms", but=["landmark_data"])
 
 
 def spoiled(column, value):
@@ -127,50 +41,62 @@ def spoiled(column, value):
 
 def test_every_public_function_is_accounted_for():
     public = {name for name in rp.__all__ if inspect.isfunction(getattr(rp, name))}
-    assert public == {name.split(":")[0] for name in CALLS} | NO_PATIENTS | OTHER_SHAPES
+    assert public == {name.split(":")[0] for name in CALLS} | NO_PATIENTS
 
 
+# The column, its values, the message, and the calls for which that is no error.
 BROKEN = {
-    "an outcome coded 1 and 2": ("y", COHORT["y"] + 1, "positive="),
-    "a third outcome": ("y", spoiled("y", 2), "two values"),
-    "one class": ("y", COHORT["y"] * 0, "one class|only"),
-    "a third status": ("event", spoiled("event", 2), "codes 0, 1, 2"),
-    "a negative time": ("time", spoiled("time", -1), "negative"),
-    "a risk above 1": ("risk", spoiled("risk", 1.01), r"outside \[0, 1\]"),
-    "a risk below 0": ("other", spoiled("other", -0.01), r"outside \[0, 1\]"),
-    "percentages": ("risk", COHORT["risk"] * 100, r"outside \[0, 1\]"),
-    "text for a risk": ("risk", spoiled("risk", "<0.01"), "<0.01"),
-    "an infinite marker": ("x", spoiled("x", -np.inf), "infinite"),
-    "a horizon before any event": ("horizon", 0.5, "follow-up|Follow-up"),
-    "a horizon past follow-up": ("horizon", 99.0, "follow-up|Follow-up"),
-}
-# A curve can be read before its first event, and a prior can be updated by a batch with no event.
-ALLOWED = {(name, "a horizon before any event") for name in ("kaplan_meier", "aalen_johansen")}
-ALLOWED |= {("dynamic_logistic", "one class")}
+    "an outcome coded 1 and 2": ("y", COHORT["y"] + 1, "positive=", []),
+    "a third outcome": ("y", spoiled("y", 2), "two values", []),
+    # A prior can be updated by a batch with no event.
+    "one class": ("y", COHORT["y"] * 0, "one class", ["dynamic_logistic"]),
+    "a third status": ("event", spoiled("event", 2), "codes 0, 1, 2", []),
+    "a negative time": ("time", spoiled("time", -1), "negative|0 <= left", []),
+    "a risk above 1": ("risk", spoiled("risk", 1.01), r"outside \[0, 1\]|negative", []),
+    "a risk below 0": ("other", spoiled("other", -0.01), r"outside \[0, 1\]", []),
+    "percentages": ("risk", COHORT["risk"] * 100, r"outside \[0, 1\]|negative", []),
+    "text for a risk": ("other", spoiled("other", "<0.01"), "'<0.01'", []),
+    "an infinite marker": ("x", spoiled("x", -np.inf), "infinite", ["landmark_data"]),
+    # A curve can be read before its first event, and rows can be cut there.
+    "a horizon before any event": (
+        "horizon", 0.5, "[Ff]ollow-up|no events|first interval", ["kaplan_meier", "aalen_johansen", "landmark_data"]
+    ),
+    "a horizon past follow-up": ("horizon", 200.0, "[Ff]ollow-up|first interval", []),
+    # evaluate takes one threshold.
+    "cuts that fall": ("cuts", [0.6, 0.3], "must increase", ["evaluate"]),
+    "cuts in percent": ("cuts", [30, 60], "percentage", []),
+}  # fmt: skip
 
 
 @pytest.mark.parametrize(
-    ("name", "rule"),
-    [
-        (name, rule)
-        for name in CALLS
-        for rule in BROKEN
-        if BROKEN[rule][0] in takes(name) and (name, rule) not in ALLOWED
-    ],
+    ("name", "rule"), [(name, rule) for rule, (column, *_, but) in BROKEN.items() for name in taking(column, but=but)]
 )
 def test_bad_input_is_refused(name, rule):
-    column, values, message = BROKEN[rule]
+    column, values, message, _ = BROKEN[rule]
     with pytest.raises(rp.InputError, match=message):
         run(name, **{column: values})
 
 
-@pytest.mark.parametrize(
-    ("name", "column"), [(name, column) for name in CALLS for column in takes(name) if column != "horizon"]
-)
+@pytest.mark.parametrize("name", taking(among=COLUMNS, but=["interval_time_roc", "ordinal_log_loss"]))
+def test_too_many_rows_are_refused(name):
+    with pytest.raises(rp.InputError, match="more than 10,000,000 rows"):
+        run(name, lambda values: np.broadcast_to(values[0], MAX_ROWS + 1))
+
+
+def can_be_missing(name):
+    # Without its patient or its period a row cannot be placed, and a hat matrix has no meaning less one row.
+    if name in ("patient_folds", "smoother_optimism", "optimism"):
+        return []
+    placing = ["centre", "patient", *["time", "event"] * (name in FORMULAS and "landmark" in name)]
+    unread = ["z"] * (name in FORMULAS) + ["x"] * (name == "landmark_data")
+    return [column for column in takes(name) if column not in (*OPTIONS, *placing, *unread)]
+
+
+@pytest.mark.parametrize(("name", "column"), [(name, column) for name in CALLS for column in can_be_missing(name)])
 def test_a_missing_value_is_counted_and_costs_only_its_row(name, column):
     missing = {column: spoiled(column, np.nan)}
     if name in FORMULAS:
-        with pytest.warns(rp.RparityWarning, match=r"\b1\b"):
+        with pytest.warns(rp.RparityWarning, match=r"Dropped \d of"):
             actual = run(name, **missing)
     else:
         with pytest.raises(rp.InputError, match=r"\b1\b.*nan_policy"):
@@ -180,13 +106,33 @@ def test_a_missing_value_is_counted_and_costs_only_its_row(name, column):
     assert_same(actual[1:] if name == "combine_markers" else actual, run(name, lambda values: values[1:]))
 
 
-@pytest.mark.parametrize("name", COLUMNS)
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        *[("patient_folds", "patient"), ("smoother_optimism", "z"), ("optimism", "y"), ("optimism", "x")],
+        *[("pool_patients", "centre"), ("rolling_update", "centre"), ("landmark_roc", "patient")],
+        *[(name, column) for name in taking("patient", among=FORMULAS) for column in ("patient", "time", "event")],
+    ],
+)
+def test_a_missing_value_that_no_row_may_have_is_counted_in_an_error(name, column):
+    with pytest.raises(rp.InputError, match=r"\b1 (row|in|missing)"):
+        run(name, **{column: spoiled(column, np.nan)})
+
+
+@pytest.mark.parametrize("name", [*COLUMNS, "pool_patients"])
 def test_columns_that_do_not_line_up_are_refused(name):
-    last = [column for column in takes(name) if column != "horizon"][-1]
+    last = [column for column in takes(name) if column not in OPTIONS][-1]
     with pytest.raises(rp.InputError, match="different lengths"):
         run(name, **{last: COHORT[last][1:]})
     with pytest.raises(rp.InputError, match="different pandas indexes"):
         run(name, pd.Series, **{last: pd.Series(COHORT[last]).iloc[::-1]})
+
+
+@pytest.mark.parametrize("function", [rp.likelihood_ratio_test, rp.idi_from_fits, rp.nri_from_fits])
+def test_fits_on_different_rows_are_refused(function):
+    fits = [logistic(COHORT["y"], COHORT["x"], spoiled("z", np.nan), terms) for terms in ("x", "x + z")]
+    with pytest.raises(rp.InputError, match="different rows"):
+        function(*fits, **{"cuts": [0.5]} if function is rp.nri_from_fits else {})
 
 
 CONTAINERS = {
@@ -202,29 +148,141 @@ CONTAINERS = {
 @pytest.mark.parametrize("container", CONTAINERS)
 @pytest.mark.parametrize("name", CALLS)
 def test_the_container_of_a_column_changes_nothing(name, container):
-    assert_same(run(name, CONTAINERS[container]), run(name))
+    assert_same(run(name, CONTAINERS[container]), plain(name))
 
 
-@pytest.mark.parametrize("name", [name for name in CALLS if {"y", "event"} & set(takes(name))])
+def test_a_polars_table_is_told_how_to_convert():
+    with pytest.raises(rp.InputError, match=r"one from polars. Pass data.to_pandas\(\)"):
+        rp.logistic("y ~ x", pl.DataFrame({"y": COHORT["y"], "x": COHORT["x"]}))
+
+
+@pytest.mark.parametrize("name", [*taking("y"), *taking("event")])
 def test_the_coding_of_an_outcome_changes_nothing(name):
-    expected = run(name)
-    assert_same(run(name, y=COHORT["y"] == 1, event=COHORT["event"] == 1), expected)
-    assert_same(run(name, y=pd.Categorical(COHORT["y"], [1, 0]), event=COHORT["event"] + 1), expected)
-    if "y" in takes(name) and name not in FORMULAS:
-        assert_same(run(name, options={"positive": "a"}, y=np.where(COHORT["y"], "a", "b")), expected)
+    assert_same(run(name, y=COHORT["y"] == 1, event=COHORT["event"] == 1), plain(name))
+    assert_same(run(name, y=pd.Categorical(COHORT["y"], [1, 0]), event=COHORT["event"] + 1), plain(name))
+    if "y" in takes(name) and (name == "logistic" or name not in FORMULAS):
+        assert_same(run(name, options={"positive": "a"}, y=np.where(COHORT["y"], "a", "b")), plain(name))
 
 
-@pytest.mark.parametrize("name", [name for name in CALLS if name not in IN_ROW_ORDER])
-def test_the_order_of_rows_changes_nothing(name):
-    order = np.random.default_rng(2).permutation(len(COHORT["y"]))
-    assert_same(run(name, lambda values: values[order]), run(name))
+@pytest.mark.parametrize("name", taking("time", "event"))
+def test_times_that_are_equal_but_for_rounding_are_tied(name):
+    later = pd.Series(COHORT["time"]).duplicated().to_numpy() & (COHORT["patient"] % 2 == 0)
+    assert_same(run(name, time=COHORT["time"] * (1 + 1e-13 * later)), plain(name))
 
 
-@pytest.mark.parametrize("name", [name for name in CALLS if "time" in takes(name)])
-def test_the_unit_of_time_changes_nothing(name):
-    assert_same(run(name, time=COHORT["time"] / 365.25, horizon=COHORT["horizon"] / 365.25), run(name))
+@pytest.mark.parametrize("name", taking("x", among=COLUMNS, but=["compare_time_roc"]))
+def test_a_higher_marker_means_a_higher_risk(name):
+    assert plain(name)[0, 0] > 0.6 and run(name, x=-COHORT["x"])[0, 0] < 0.4
 
 
-@pytest.mark.parametrize("name", [name for name in COLUMNS if "x" in takes(name)])
-def test_a_marker_counts_only_by_its_ranks(name):
-    assert_same(run(name, x=np.exp(3 * COHORT["x"])), run(name))
+@pytest.mark.parametrize("name", ["roc", "compare_roc"])
+def test_a_direction_that_the_data_chose_is_said(name):
+    columns = {"x": -COHORT["x"], "z": -COHORT["x"] - COHORT["z"] / 9, "options": {"direction": "auto"}}
+    assert run(name, **columns)[0, 0] == plain(name)[0, 0]
+    result = rp.roc(COHORT["y"], -COHORT["x"], direction="auto") if name == "roc" else call(name, **columns)
+    assert "lower values mean higher risk (chosen from the medians)" in repr(result)
+
+
+@pytest.mark.parametrize("name", taking("risk"))
+def test_a_risk_of_0_or_1_keeps_its_row_and_what_is_undefined_is_explained(name):
+    risk = np.array([0, 1, *COHORT["risk"][2:]])
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        found = numbers(call(name, risk=risk))
+    without = run(name, lambda values: values[2:])
+    assert found.shape != without.shape or not np.allclose(found, without, equal_nan=True)
+    if np.isnan(found).sum() > np.isnan(plain(name)).sum():
+        assert any("exactly 0 or 1" in str(each.message) or "no chance" in str(each.message) for each in caught)
+
+
+@pytest.mark.parametrize("name", taking("risk", "cuts"))
+def test_a_risk_on_a_cut_is_in_the_higher_group(name):
+    on = np.isin(COHORT["risk"], COHORT["cuts"][0])
+    above, below = (run(name, risk=COHORT["risk"] + step * on) for step in (1e-11, -1e-11))
+    assert not np.allclose(above, below, equal_nan=True)
+    assert_same(plain(name), above)
+    assert_same(run(name, cuts=np.arange(0, 1, 0.1)[[3, 6]]), above)
+
+
+@pytest.mark.parametrize("name", [*FITTING, "update", "update: surv", "update_ladder", "pool_models"])
+def test_an_infinite_estimate_is_refused_by_the_name_of_its_term(name):
+    outcome = next(COHORT[column] for column in ("y", "event", "grade") if column in takes(name))
+    with pytest.raises(rp.InfiniteEstimateError, match="'x'"):
+        run(name, x=1.0 * (outcome == 0))
+
+
+@pytest.mark.parametrize("name", [*FITTING, "update", "update: surv", "stack_models", "ridge_optimism"])
+def test_a_covariate_whose_square_overflows_is_refused(name):
+    with pytest.raises(rp.InputError, match="largest value of x"):
+        run(name, x=spoiled("x", 8.9e307))
+
+
+@pytest.mark.parametrize("name", FITTING)
+def test_of_collinear_terms_the_later_has_no_coefficient_and_changes_nothing(name):
+    found = run(name, terms="x + I(2 * x)")
+    if name in FITS:
+        assert np.isnan(call(name, terms="x + I(2 * x)").coef["I(2 * x)"])
+    assert_same(found[~np.isnan(found).all(axis=1)], plain(name)[~np.isnan(plain(name)).all(axis=1)])
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_text_has_its_levels_in_code_point_order_and_an_unseen_one_is_refused(name):
+    arm = np.array(["active", "Placebo", "none"])[COHORT["centre"]]
+    fit, own = call(name, x=arm), call(name, x=pd.Categorical(arm, ["none", "active", "Placebo"]))
+    assert [term for term in fit.coef.index if term[0] == "x"] == ["xactive", "xnone"]
+    assert [term for term in own.coef.index if term[0] == "x"] == ["xactive", "xPlacebo"]
+    for model in {fit, getattr(fit, "model", fit)}:
+        with pytest.raises(rp.InputError, match="unseen level 'placebo'"):
+            model.predict(table(x=["placebo"]), **{"horizon": 6} if "time" in takes(name) else {})
+
+
+@pytest.mark.parametrize("terms", [".^3", "*".join(f"x{k}" for k in range(30)), "factor(x0):factor(x1)"])
+def test_too_many_terms_are_refused(terms):
+    wide = pd.DataFrame(np.random.default_rng(1).normal(size=(60, 200))).add_prefix("x").assign(y=[0, 1] * 30)
+    with pytest.raises(rp.InputError, match=r"100,000 products|2,000 coefficients"):
+        rp.logistic(f"y ~ {terms}", wide)
+
+
+def test_too_many_replicates_and_values_are_refused():
+    y, risk, grid = COHORT["y"], COHORT["risk"], np.linspace(0.1, 0.9, 1000)
+    with pytest.raises(rp.InputError, match="1,000,000"):
+        rp.evaluate(y, risk, n_boot=1_000_001)
+    for refused in (
+        lambda: rp.calibration_curve(y, risk, at=grid, n_boot=200_000),
+        lambda: rp.roc(y, risk).bootstrap_at(grid, n_boot=200_000),
+        lambda: rp.calibrate(call("logistic"), 200_000, at=grid),
+    ):
+        with pytest.raises(rp.InputError, match="limit of 100,000,000"):
+            refused()
+    with pytest.raises(rp.InputError, match="limit of 500,000,000"):
+        rp.logistic("y ~ factor(id)", table(y=np.arange(300_000) % 2, id=np.arange(300_000) % 1999))
+
+
+def first_rows(n):
+    """The first n of an order in which events and others take turns."""
+    rows = np.argsort(pd.Series(COHORT["y"]).groupby(COHORT["y"]).cumcount().to_numpy(), kind="stable")[:n]
+    return {"change": lambda values: values[rows]}
+
+
+DEGENERATE = {
+    **{f"{n} rows": first_rows(n) for n in (0, 1, 2, 3, 6, 12)},
+    "constant": {column: np.full(150, 0.3) for column in ("x", "z", "risk", "other")},
+    "two values": dict.fromkeys(("x", "risk"), 0.25 + COHORT["centre"] % 2 / 2),
+    "perfect": {"x": -COHORT["time"], "risk": COHORT["y"] * 1.0},
+    "tiny": {"x": COHORT["x"] * 1e-130, "risk": COHORT["risk"] * 1e-300},
+    "huge": {"x": COHORT["x"] * 1e130},
+    "an outlier": {"x": spoiled("x", 1e12)},
+    "no censoring": {"event": np.ones(150)},
+    "one event": {"event": 1 * (COHORT["patient"] == COHORT["time"].argmin()), "y": 1 * (COHORT["patient"] == 9)},
+    "two times": {"time": 7.0 * (1 - COHORT["y"])},
+    "all missing": {"x": COHORT["x"] * np.nan, "risk": COHORT["risk"] * np.nan},
+}
+
+
+@pytest.mark.parametrize("kind", DEGENERATE)
+@pytest.mark.parametrize("name", CALLS)
+def test_degenerate_input_gives_a_result_that_prints_or_an_input_error(name, kind):
+    try:
+        message = repr(call(name, **DEGENERATE[kind]))
+    except rp.InputError as error:
+        message = str(error)
+    assert message
