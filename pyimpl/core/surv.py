@@ -42,13 +42,14 @@ class Surv:
 
     @cached_property
     def time(self) -> Floats:
-        distinct = np.unique(self.raw_time[~np.isnan(self.raw_time)])
+        known = ~np.isnan(self.raw_time)
+        distinct, step = np.unique(self.raw_time[known], return_inverse=True)
         if distinct.size < 2:
             return self.raw_time
-        gaps = np.diff(distinct)
-        firsts = distinct[np.append(True, (gaps > ROUNDING) & (gaps / distinct.mean() > ROUNDING))]
-        merged = firsts[np.searchsorted(firsts, self.raw_time, side="right") - 1]
-        return np.where(np.isnan(self.raw_time), np.nan, merged)
+        gaps, merged = np.diff(distinct), self.raw_time.copy()
+        opens = np.append(True, (gaps > ROUNDING) & (gaps / distinct.mean() > ROUNDING))
+        merged[known] = np.maximum.accumulate(distinct * opens)[step]
+        return merged
 
     @property
     def event(self) -> Bools:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
@@ -96,11 +98,12 @@ def core_figure(cohort: Cohort, risks: Risks, threshold: float | None, level: fl
 
 
 def smooth_or_grouped(cohort: Cohort, risk: Floats, level: float) -> CalibrationCurve:
-    """Groups stand in where the default smoother cannot be fitted, as where one risk fills most rows."""
-    try:
-        return calibration_curve(cohort.outcome, risk, horizon=cohort.horizon, level=level)
-    except InputError:
-        return calibration_curve(cohort.outcome, risk, horizon=cohort.horizon, level=level, method="groups")
+    """Groups stand in where the default smoother cannot be fitted, which `evaluate` has warned of already."""
+    curve = partial(calibration_curve, cohort.outcome, risk, horizon=cohort.horizon, level=level)
+    if cohort.horizon is None or not np.isin(risk, (0, 1)).any():
+        with suppress(InputError):
+            return curve()
+    return curve(method="groups")
 
 
 def _thresholds(risks: Risks, threshold: float | None) -> Floats:

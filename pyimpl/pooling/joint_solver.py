@@ -70,6 +70,12 @@ def between_covariance(vectors: Vectors, *, diagonal: bool, restricted: bool) ->
 
     runs = [optimize.minimize(objective, size * np.eye(p)[free], jac=True, method="BFGS") for size in _STARTS]
     parameters = min(runs, key=lambda run: run.fun).x
+    if not diagonal:
+        # Near a singular matrix a triangle has long, curved valleys. Along the matrix's own axes it has none.
+        axes, sizes, _ = np.linalg.svd(np.linalg.solve(unit, factor(parameters)))
+        unit = unit @ axes
+        start = np.diag(np.maximum(sizes, 0.01))[free]
+        parameters = optimize.minimize(objective, start, jac=True, method="BFGS", tol=1e-9).x
     # A line search cannot see gains below the rounding error of the deviance. Newton's steps need only gradients.
     gradient = objective(parameters)[1]
     for _ in range(_NEWTON_STEPS):

@@ -198,7 +198,9 @@ def update_ladder(
     apparent = measures(
         np.array([predictions(each, cohort.data, horizon) for each in models.values()]), np.ones(risks.T.shape)
     )
-    index = pd.MultiIndex.from_product([list(models), measures.names], names=["step", "measure"])
+    # With its levels in this order the index counts as sorted, and pandas selects from it without a warning.
+    codes = np.indices(apparent.shape).reshape(2, -1).tolist()
+    index = pd.MultiIndex([list(models), list(measures.names)], codes, names=["step", "measure"])
     performance = pd.DataFrame(np.nan, index, COLUMNS).assign(apparent=apparent.ravel(), n=0.0)
     performance.loc[ORIGINAL, ["optimism", "corrected"]] = np.column_stack([0 * apparent[0], apparent[0]])
     fields: dict[str, Any] = {"seed": None, "n_failed": 0, "n_diverging": Counter()}

@@ -124,6 +124,9 @@ class NamedMeasures:
             loss = -row_dots(counts, np.log(np.where(chance > 0, chance, 1))) / n
             return np.where(row_dots(counts, chance == 0) > 0, np.nan, loss)[:, None], False
         risk = check_risks(self._complete(risk_column(predicted, self._positive)), "The model's prediction")
+        if hasattr(model, "linear_predictor") or hasattr(model, "decision_function"):
+            # Such a risk is 1 only by rounding. Its NaN would leave out just the replicates that overfit most.
+            risk = np.minimum(risk, 1 - np.finfo(float).eps)
         values: Floats = np.empty((len(counts), 0))
         infinite = False
         if self._rows:

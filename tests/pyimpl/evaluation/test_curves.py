@@ -1,5 +1,4 @@
 import io
-from contextlib import nullcontext
 from typing import get_args
 
 import matplotlib.pyplot as plt
@@ -145,7 +144,6 @@ def test_a_large_class_is_thinned_and_its_violin_is_a_density():
 def test_the_core_figure_has_a_panel_of_risks_for_each_model(patients, censored):
     outcome, horizon = (rp.Surv(patients.time, patients.died), 5) if censored else (patients.y, None)
     risks = {"old": patients.old, "new": patients.p.round(1)}
-    with pytest.warns(rp.RparityWarning, match="groups are used") if censored else nullcontext():
-        figure = rp.evaluate(outcome, risks, horizon=horizon, measures="brier", n_boot=0).figure()
+    figure = rp.evaluate(outcome, risks, horizon=horizon, measures="brier", n_boot=0).figure()
     assert [len(series(ax)) for ax in figure.axes] == [2, 2, 2, 0, 0]
     plt.close(figure)

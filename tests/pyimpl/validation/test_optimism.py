@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -204,3 +205,14 @@ def test_only_repeating_the_screening_removes_most_of_the_optimism_of_noise():
 def test_bad_input_is_refused(pbc, train, score, options, message):
     with pytest.raises(rp.InputError, match=message):
         rp.optimism(train, score, pbc, 2, **options)
+
+
+def test_a_risk_that_rounds_to_1_does_not_cost_its_replicate(pbc):
+    data = pbc.head(120).assign(bili=lambda rows: rows.bili.mask(rows.id == 1, 400))
+    results = [
+        rp.optimism(partial(rp.logistic, "death ~ bili + age", like=like), "calibration_slope", data, 20, seed=1)
+        for like in ("lrm", "glm")
+    ]
+    assert results[0].model.predict().max() == 1
+    lrm, glm = (result.to_frame().iloc[0] for result in results)
+    assert lrm.n == 20 and lrm.corrected == pytest.approx(glm.corrected, abs=1e-3)
