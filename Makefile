@@ -3,8 +3,10 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 # A folder with the data that cannot ship, such as adnex.txt.
 DATA_DIR ?=
+# Text in the names of the installations to test.
+ONLY ?=
 
-.PHONY: verify test lint docs bench r
+.PHONY: verify test lint pages docs installs bench r
 
 verify: $(VENV)/installed
 	$(BIN)/rparity verify $(if $(DATA_DIR),--data-dir "$(DATA_DIR)")
@@ -18,8 +20,14 @@ lint: $(VENV)/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+pages: $(VENV)/installed
+	$(BIN)/python docs/case_pages.py
+
 docs: $(VENV)/installed-docs
 	$(BIN)/mkdocs build --strict
+
+installs: $(VENV)/installed-test
+	$(BIN)/pytest .ci/test_installs.py -k "$(ONLY)" -n auto --maxprocesses 5 --dist loadgroup
 
 bench: $(VENV)/installed-bench r
 	RPARITY_DATA_DIR="$(DATA_DIR)" $(BIN)/python -m benchmarks
