@@ -1,13 +1,16 @@
 site_name: rparity
 use_directory_urls: false
-hooks: [docs/generated_pages.py]
+hooks: [docs/site_pages.py]
 exclude_docs: |
   *.py
   __pycache__/
 theme:
   name: material
   font: false
+extra_css: [site.css]
 markdown_extensions:
+  - attr_list
+  - md_in_html
   - pymdownx.superfences
   - pymdownx.escapeall
   - toc: {toc_depth: 3}
@@ -18,7 +21,7 @@ validation:
 nav:
   - index.md
   - 中文: README.zh.md
-  - Start: [inputs.md, files.md, regression.md, models.md]
+  - Start: [install.md, inputs.md, files.md, regression.md, models.md]
   - Evaluate a model:
       [evaluate.md, roc.md, calibration.md, decision-curves.md, reclassification.md, evaluate-command.md]
   - Survival: [survival-validation.md, time-dependent-roc.md, choosing-an-estimator.md]
@@ -27,4 +30,4 @@ nav:
   - Update a model: [updating.md, dynamic-models.md]
   - Migrate from R: [migration.md, ci.md, r-to-python.md, deviations.md, why-python-and-r-differ.md]
   - Check rparity: [conformance.md, fuzzing.md, benchmarks.md]
-  - Look up: [api.md, r.md, formats.md, contributing.md]
+  - Look up: [r.md, formats.md, contributing.md]
