@@ -18,8 +18,8 @@ from pyimpl.core.columns import as_numbers, is_numeric
 from pyimpl.core.errors import InputError, listing, suggestion
 from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, Variable, evaluate_variable
 from pyimpl.formula.expressions import Expression, quote
-from pyimpl.formula.frame import MAX_COLUMNS
 from pyimpl.formula.functions import Spline, level_label
+from pyimpl.formula.terms import MAX_COLUMNS
 
 INTERCEPTS = (INTERCEPT, "Intercept")
 MAX_NAME = 1000

@@ -127,6 +127,9 @@ class Expression:
         """The outermost function, if it is a call."""
 
     def evaluate(self, data: pd.DataFrame) -> Any:
+        if not all(name in data.columns for name in self.columns):
+            # A table made from an array has numbers for its names.
+            data = data.rename(columns=str)
         for name in self.columns:
             if name not in data.columns:
                 raise InputError(f"The data have no column {name!r}. {suggestion(name, data.columns)}")

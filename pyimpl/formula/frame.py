@@ -23,9 +23,7 @@ from pyimpl.formula.design import (
     learn_variable,
 )
 from pyimpl.formula.expressions import Expression
-from pyimpl.formula.terms import parse_formula
-
-MAX_COLUMNS = 2000
+from pyimpl.formula.terms import MAX_COLUMNS, parse_formula
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +122,7 @@ def _response(label: str, data: pd.DataFrame, *, survival: bool) -> pd.Series[An
         raise InputError(f"The response must be Surv(time, event), not {label}.")
     if not survival and not isinstance(response, pd.Series):
         raise InputError(f"The response must be one binary value per row, not {label}.")
-    if not survival and label.strip("`") in expression.columns:
+    if not survival and label.strip("`") in expression.columns and expression.columns[0] in data.columns:
         # As the user has it, so that positive= can name one of its values.
         return data[expression.columns[0]].reset_index(drop=True)
     return cast("pd.Series[Any] | Surv", response)

@@ -13,7 +13,7 @@ from pyimpl.core.errors import InputError
 from pyimpl.formula.expressions import Expression, Token, deparse, quote, tokenize
 
 _STRATA = ("strata", "strat")
-_MAX_PRODUCTS = 100_000
+MAX_COLUMNS, _MAX_PRODUCTS = 2000, 100_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def parse_formula(text: str, columns: Iterable[object]) -> Formula:
     if len(tildes) != 1 or tildes[0] in (0, len(tokens) - 1):
         raise InputError(f'The formula must be text of the form "outcome ~ terms", not {text!r}.')
     response = Expression(deparse(tokens[: tildes[0]]))
-    others = [quote(str(column)) for column in columns if column not in response.columns]
+    others = [quote(str(column)) for column in columns if str(column) not in response.columns]
 
     placeholders: dict[str, str] = {}
     pieces = []
@@ -47,6 +47,10 @@ def parse_formula(text: str, columns: Iterable[object]) -> Formula:
             labels = others if piece == "." else [piece]
             keys = [placeholders.setdefault(label, f"v{len(placeholders)}") for label in labels]
             pieces.append(f"({' + '.join(keys)})" if piece == "." else keys[0])
+    if len(placeholders) > MAX_COLUMNS:
+        raise InputError(
+            f"The formula has {len(placeholders):,} variables, and the limit is {MAX_COLUMNS:,} coefficients."
+        )
     expanded = _expand(" ".join(pieces))
     if not all(term == {"1"} or term <= set(placeholders.values()) for term in expanded):
         raise InputError(

@@ -21,8 +21,9 @@ from pyimpl.fitting.model import LogisticModel
 from pyimpl.fitting.predictor import Predictor
 from pyimpl.fitting.separation import check_logistic
 from pyimpl.formula.design import INTERCEPT
-from pyimpl.formula.frame import MAX_COLUMNS, column_of
+from pyimpl.formula.frame import column_of
 from pyimpl.formula.functions import factor, level_label, read_column
+from pyimpl.formula.terms import MAX_COLUMNS
 from pyimpl.updating.random_intercepts import fit_random_intercepts
 
 

@@ -24,8 +24,7 @@ from pyimpl.formula.design import (
     learn_variable,
 )
 from pyimpl.formula.expressions import Expression, number_label, quote
-from pyimpl.formula.frame import MAX_COLUMNS
-from pyimpl.formula.terms import parse_formula
+from pyimpl.formula.terms import MAX_COLUMNS, parse_formula
 
 Terms = dict[str, tuple[int, ...]]
 """The positions of each term's columns."""

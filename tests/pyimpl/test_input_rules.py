@@ -235,9 +235,17 @@ def test_text_has_its_levels_in_code_point_order_and_an_unseen_one_is_refused(na
             model.predict(table(x=["placebo"]), **{"horizon": 6} if "time" in takes(name) else {})
 
 
-@pytest.mark.parametrize("terms", [".^3", "*".join(f"x{k}" for k in range(30)), "factor(x0):factor(x1)"])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        ".",
+        "(" + "+".join(f"x{k}" for k in range(200)) + ")^3",
+        "*".join(f"x{k}" for k in range(30)),
+        "factor(x0):factor(x1)",
+    ],
+)
 def test_too_many_terms_are_refused(terms):
-    wide = pd.DataFrame(np.random.default_rng(1).normal(size=(60, 200))).add_prefix("x").assign(y=[0, 1] * 30)
+    wide = pd.DataFrame(np.random.default_rng(1).normal(size=(60, 5000))).add_prefix("x").assign(y=[0, 1] * 30)
     with pytest.raises(rp.InputError, match=r"100,000 products|2,000 coefficients"):
         rp.logistic(f"y ~ {terms}", wide)
 

@@ -126,3 +126,11 @@ def test_a_level_that_no_row_had_cannot_be_predicted(pbc):
     assert fit.coef.isna().tolist() == [False, True, False]
     with pytest.raises(rp.InputError, match="unseen level '3'"):
         fit.predict(data, horizon=2000)
+
+
+def test_columns_that_are_numbered_as_those_of_an_array(pbc):
+    named = pbc[["death", "age", "bili"]]
+    numbered = named.set_axis(range(3), axis=1)
+    fit = rp.logistic("`0` ~ .", numbered)
+    assert fit.coef.index.tolist() == ["(Intercept)", "`1`", "`2`"]
+    assert fit.predict(numbered).equals(rp.logistic("death ~ .", named).predict(named))
