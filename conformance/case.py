@@ -107,6 +107,8 @@ class Case:
         """The body of `python`, as the report shows it. A port that is a whole file gives its `source`."""
         if hasattr(self.python, "source"):
             return str(self.python.source)
+        if not inspect.isfunction(self.python):
+            return repr(self.python)
         lines = textwrap.dedent(inspect.getsource(self.python)).splitlines()
         options = [f"{name} = {value!r}" for name, value in self.options.items()]
         if self.python.__name__ != "<lambda>":

@@ -7,6 +7,7 @@ bytes, so that every bit arrives, the difference between NA and NaN included.
 from __future__ import annotations
 
 import base64
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -63,7 +64,7 @@ def decode(wire: Wire) -> RValue:
     if wire["type"] == "list":
         names = _labels(attributes.get("names")) or ("",) * len(wire["data"])
         keys = [name or str(position) for position, name in enumerate(names, 1)]
-        if repeated := sorted({key for key in keys if keys.count(key) > 1}):
+        if repeated := [key for key, count in Counter(keys).items() if count > 1]:
             raise ConversionError(f"R's result has more than one element named {repeated[0]!r}. Rename one.")
         return {key: decode(item) for key, item in zip(keys, wire["data"], strict=True)}
 

@@ -13,12 +13,17 @@ def read_r_file(path: Path, encoding: str | None = None) -> RValue:
     """The object in an .rds file, or the objects in an .RData file by name."""
     try:
         with damage_refused():
-            try:
-                return decode(_wire(read_r_object(path, encoding)))
-            except ConversionError as error:
-                raise InputError(str(error)) from error
+            return _decoded(_wire(read_r_object(path, encoding)))
     except InputError as error:
         raise InputError(f"Cannot read {path.name}. {error}") from error
+
+
+def _decoded(wire: Wire) -> RValue:
+    """A repeated name is the user's to mend, and no damage."""
+    try:
+        return decode(wire)
+    except ConversionError as error:
+        raise InputError(str(error)) from error
 
 
 def _wire(item: RObject) -> Wire:

@@ -102,7 +102,7 @@ def _read_saved(path: Path, read: Callable[[Path], pd.DataFrame], encoding: str 
 
 def _read_json(path: Path) -> object:
     try:
-        content = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        content = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats, parse_int=float)
         is_golden = isinstance(content, dict) and content.get("format") == golden.FORMAT
         return golden.Golden.read(path).values if is_golden else _from_json(content)
     except (ValueError, RecursionError) as error:

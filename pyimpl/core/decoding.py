@@ -11,9 +11,10 @@ import chardet
 from pyimpl.core.columns import check_rows
 from pyimpl.core.errors import InputError
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1250", "cp1251", "cp1252", "gb18030")
+# A few labels cannot tell more apart: with cp1250 among these, España is read as Espańa.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030")
 _FOREIGN_WORD = re.compile(rb"[@-~]{0,30}+[\x80-\xff][0-9@-\xff]*")
-_REMEDY = "name its encoding with encoding= or --encoding, such as cp1252, gb18030, big5 or cp932."
+_REMEDY = "name its encoding with encoding= or --encoding, such as cp1250, cp1252, gb18030 or big5."
 
 
 def read_text(path: Path, encoding: str | None) -> tuple[str, str | None]:

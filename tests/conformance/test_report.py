@@ -1,6 +1,7 @@
 import hashlib
 import re
 from dataclasses import replace
+from functools import partial
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -34,6 +35,11 @@ def test_text_stays_text(rparity, recorded):
     failure = ElementTree.parse(run.folder / "junit.xml").find(".//failure")
     assert "<script>alert(1)</script> & \ufffd ]]>" in failure.get("message")
     assert "[bold]" in run.output
+
+
+def test_a_case_may_call_what_has_no_source(rparity, recorded):
+    case = recorded(r="list(x = data$x)", python=partial(dict))
+    assert rparity("verify", cases=[case]).verdicts == {"toy/mean": "agrees"}
 
 
 def test_junit_has_each_verdict(rparity, recorded):

@@ -79,6 +79,10 @@ def test_files_with_nothing_to_compare_never_agree(rparity, write, text, code):
     assert "Traceback" not in run.output
 
 
+def test_json_beyond_a_double_or_utf_8_is_compared(rparity, write):
+    assert rparity("diff", write("a.json", '{"\\ud800": 1}'), write("b.json", f'{{"\\ud800": {"9" * 400}}}')).code == 1
+
+
 def test_each_file_takes_the_options_of_its_format_and_a_key_must_exist(rparity, write):
     with pd.ExcelWriter(write("a.xlsx", ""), engine="openpyxl") as book:
         for name, values in (("old", [1, 2]), ("new", [3, 4])):
