@@ -39,7 +39,7 @@ class _Convention:
 CONVENTIONS = {".": _Convention(".", ","), ",": _Convention(",", ".")}
 
 
-def is_number(cell: str) -> bool:
+def is_numeral(cell: str) -> bool:
     return any(convention.matches(cell) for convention in CONVENTIONS.values())
 
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import pandas as pd
 
-from pyimpl.core.cells import NO_NUMBER, as_values, decimal_mark, is_number, strays
+from pyimpl.core.cells import NO_NUMBER, as_values, decimal_mark, is_numeral, strays
 from pyimpl.core.errors import InputError, listing, plural, warn
 from pyimpl.core.regular_text import read_regular
 
@@ -106,7 +106,7 @@ def _separator(text: str) -> str:
             sample.extend(cells for _, cells in itertools.islice(_lines(text, separator), _SAMPLE_LINES))
         width, n_lines = Counter(map(len, reversed(sample))).most_common(1)[0] if sample else (0, 0)
         if width > 1:
-            merits[separator] = separator != " ", sum(is_number(cell) for cells in sample for cell in cells), n_lines
+            merits[separator] = separator != " ", sum(is_numeral(cell) for cells in sample for cell in cells), n_lines
     return max(merits, key=merits.__getitem__, default=",")
 
 
@@ -155,12 +155,12 @@ def _columns(names: list[str], body: list[_Line], separator: str) -> dict[str, l
 def _numeric_places(lines: list[_Line]) -> list[int]:
     """The columns that hold only numbers in the first of these lines."""
     columns = (set(column) - NO_NUMBER for column in zip(*(cells for _, cells in lines[:_SAMPLE_LINES]), strict=False))
-    return [place for place, distinct in enumerate(columns) if distinct and all(map(is_number, distinct))]
+    return [place for place, distinct in enumerate(columns) if distinct and all(map(is_numeral, distinct))]
 
 
 def _check_header(number: int, names: list[str], body: list[_Line]) -> None:
     above_numbers = [names[place] for place in _numeric_places(body) if place < len(names)]
-    if any(map(is_number, above_numbers)) and all(is_number(name) or name in NO_NUMBER for name in above_numbers):
+    if any(map(is_numeral, above_numbers)) and all(is_numeral(name) or name in NO_NUMBER for name in above_numbers):
         raise InputError(
             f"Line {number} has numbers ({listing(names, 3)}) where the column names should be. Add a line of names. "
             f"If these are the names, say so with header_line={number} or --header-line {number}."
@@ -171,7 +171,7 @@ def _check_first_row(body: list[_Line]) -> None:
     number, cells = body[0]
     above_numbers = [cells[place] for place in _numeric_places(body[1:]) if place < len(cells)]
     words = [cell for cell in above_numbers if cell not in NO_NUMBER]
-    if len(body) > 2 and len(words) > 1 and not any(map(is_number, words)):
+    if len(body) > 2 and len(words) > 1 and not any(map(is_numeral, words)):
         raise InputError(
             f"Line {number} has text ({listing(words, 3)}) above columns of numbers, like units or a second header. "
             f"Remove it. {_HEADER_REMEDY}"

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from pyimpl.core.cells import as_values, is_number
+from pyimpl.core.cells import as_values, is_numeral
 
 
 def read_regular(rows: str, separator: str, decimal: str, first: Mapping[str, Sequence[str]]) -> pd.DataFrame | None:
@@ -35,7 +35,7 @@ def read_regular(rows: str, separator: str, decimal: str, first: Mapping[str, Se
     for name, column in table.items():
         if name in texts:
             cells = list(map(str.strip, column.fillna("").tolist()))
-            if any(map(is_number, set(cells))):
+            if any(map(is_numeral, set(cells))):
                 return None
             n_separators += "".join(cells).count(separator)
             table[name] = as_values(cells, decimal)

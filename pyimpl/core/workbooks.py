@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from pyimpl.core.cells import decimal_mark, is_number
+from pyimpl.core.cells import decimal_mark, is_numeral
 from pyimpl.core.delimited import parse_delimited
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.extras import import_extra
@@ -57,7 +57,7 @@ def _has_numbers(rows: _Rows) -> bool:
         (line, place)
         for line, row in enumerate(rows[:_SAMPLE_ROWS])
         for place, cell in enumerate(row)
-        if isinstance(cell, bool) or is_number(str(cell).strip())
+        if isinstance(cell, bool) or is_numeral(str(cell).strip())
     ]
     return any(len(set(axis)) < len(places) for axis in zip(*places, strict=True))
 
@@ -65,7 +65,7 @@ def _has_numbers(rows: _Rows) -> bool:
 def _typed_numbers(rows: _Rows) -> dict[str, list[str]]:
     """The numbers that were typed as text, by column."""
     return {
-        f"(column {place})": [text for cell in column if isinstance(cell, str) and is_number(text := cell.strip())]
+        f"(column {place})": [text for cell in column if isinstance(cell, str) and is_numeral(text := cell.strip())]
         for place, column in enumerate(zip(*rows, strict=True), 1)
     }
 
