@@ -2,8 +2,10 @@
 
 Rows are sorted by score, and then split by each bit of the key in turn, from the highest. The order of scores
 survives each split, and two keys part at exactly one bit. So one running sum per bit meets every pair once.
+Values move with their rows, so that memory is read in order, and a split keeps little more than a byte for each row.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +15,10 @@ from pyimpl.core.types import Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class _Split:
-    """The rows with a 0 and with a 1 at one bit. Each `high` row outranks `low[start:stop]`."""
+    """`order` puts the `n_low` rows with a 0 at one bit first. Each of the others outranks those from start to stop."""
 
-    low: Ints
-    high: Ints
+    order: Ints
+    n_low: int
     start: Ints
     stop: Ints
 
@@ -36,7 +38,7 @@ class JointOrder:
         if not opens_tie.all():
             self._ties = _runs(opens_tie), _runs(opens_tie | (np.diff(keys, prepend=-1) != 0))
 
-        self._splits = []
+        self._bits: list[tuple[Bools, Ints, Ints]] = []
         edges = np.append(np.flatnonzero(opens_stratum), len(rows))
         for bit in reversed(range(int(key.max()).bit_length())):
             is_high = (keys & (1 << bit)) != 0
@@ -45,37 +47,47 @@ class JointOrder:
             high_edges = edges - low_edges
             order = np.concatenate([low, high])
             rows, keys = rows.take(order), keys.take(order)
-            start, stop = np.repeat(low_edges[:-1], np.diff(high_edges)), high - np.arange(len(high))
-            self._splits.append(_Split(rows[: len(low)], rows[len(low) :], start, stop))
+            self._bits.append((is_high, low_edges[:-1], np.diff(high_edges)))
             edges = np.concatenate([low_edges, len(low) + high_edges])
             edges = edges[np.diff(edges, prepend=-1) > 0]
+        self._rows_at_end = rows
 
     def below(self, values: Floats) -> tuple[Floats, Floats]:
         """For each row, the sums of `values` over rows of a lower key: with a lower score, and with the same."""
         columns = self._columns(values)
-        lower, tied = np.zeros(columns.shape), np.zeros(columns.shape)
-        for split in self._splits:
-            running = _running_sum(columns, split.low)
-            sums = running.take(split.stop, axis=0) - running.take(split.start, axis=0)
-            lower[split.high] = lower.take(split.high, axis=0) + sums
+        ordered = moved = columns.take(self._rows, axis=0)
+        sums, lower, tied = np.zeros(columns.shape), np.empty(columns.shape), np.zeros(columns.shape)
+        for split in self._splits():
+            moved, sums = moved.take(split.order, axis=0), sums.take(split.order, axis=0)
+            running = _running_sum(moved[: split.n_low])
+            sums[split.n_low :] += running.take(split.stop, axis=0) - running.take(split.start, axis=0)
+        lower[self._rows_at_end] = sums
         if self._ties is not None:
             (_, end_of_score), (_, end_of_key) = self._ties
-            running = _running_sum(columns, self._rows)
+            running = _running_sum(ordered)
             tied[self._rows] = running.take(end_of_score, axis=0) - running.take(end_of_key, axis=0)
         return self._lines(lower), self._lines(tied)
 
     def above(self, values: Floats) -> tuple[Floats, Floats]:
         """For each row, the sums of `values` (n,) over rows of a higher key: with a higher score, and the same."""
-        higher, tied = np.zeros(self._n), np.zeros(self._n)
-        for split in self._splits:
-            size, passed = len(split.low) + 1, values.take(split.high)
+        ordered = moved = values.take(self._rows)
+        sums, higher, tied = np.zeros(self._n), np.empty(self._n), np.zeros(self._n)
+        for split in self._splits():
+            moved, sums = moved.take(split.order), sums.take(split.order)
+            size, passed = split.n_low + 1, moved[split.n_low :]
             changes = np.bincount(split.start, passed, size) - np.bincount(split.stop, passed, size)
-            higher[split.low] += np.cumsum(changes[:-1])
+            sums[: split.n_low] += np.cumsum(changes[:-1])
+        higher[self._rows_at_end] = sums
         if self._ties is not None:
             (start_of_score, _), (start_of_key, _) = self._ties
-            running = _running_sum(values, self._rows)
+            running = _running_sum(ordered)
             tied[self._rows] = running[start_of_key] - running[start_of_score]
         return higher, tied
+
+    def _splits(self) -> Iterator[_Split]:
+        for is_high, starts, sizes in self._bits:
+            low, high = np.flatnonzero(~is_high), np.flatnonzero(is_high)
+            yield _Split(np.concatenate([low, high]), len(low), np.repeat(starts, sizes), high - np.arange(len(high)))
 
     def _columns(self, values: Floats) -> Floats:
         """Replicates with one score move side by side. Those with their own are strata of one long column."""
@@ -117,7 +129,7 @@ def _runs(opens: Bools) -> tuple[Ints, Ints]:
     return np.repeat(edges[:-1], sizes), np.repeat(edges[1:], sizes)
 
 
-def _running_sum(columns: Floats, rows: Ints) -> Floats:
-    running = np.zeros((len(rows) + 1, *columns.shape[1:]))
-    np.cumsum(columns.take(rows, axis=0), axis=0, out=running[1:])
+def _running_sum(columns: Floats) -> Floats:
+    running = np.zeros((len(columns) + 1, *columns.shape[1:]))
+    np.cumsum(columns, axis=0, out=running[1:])
     return running
