@@ -27,8 +27,11 @@ def trials() -> Any:
     )
 
 
-def resamples(data: Data) -> Callable[[], Any]:
-    """Rows of `data`, drawn with replacement: ties in every column, and few events when the sample is small."""
+def resamples(data: Data, fewest: int = 4) -> Callable[[], Any]:
+    """Rows of `data`, drawn with replacement: ties in every column, and few events when the sample is small.
+
+    `fewest` is for a case whose R code has no right answer on small samples, as where its refits are separated.
+    """
 
     def strategy() -> Any:
         from hypothesis import strategies as st
@@ -39,7 +42,8 @@ def resamples(data: Data) -> Callable[[], Any]:
         def draw(seed: int, n: int) -> pd.DataFrame:
             return rows.sample(n, replace=True, random_state=np.random.default_rng([seed, n]), ignore_index=True)
 
-        return st.builds(draw, st.integers(0, 2**32 - 1), st.integers(min(40, most), most) | st.integers(4, most))
+        sizes = st.integers(min(max(40, fewest), most), most) | st.integers(fewest, most)
+        return st.builds(draw, st.integers(0, 2**32 - 1), sizes)
 
     return strategy
 

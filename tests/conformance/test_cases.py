@@ -127,6 +127,14 @@ def test_each_subject_has_a_closed_form():
     assert [subject for subject, kinds in subjects.items() if Evidence.CLOSED_FORM not in kinds] == []
 
 
+def test_no_two_cases_ask_the_same_question():
+    asked = defaultdict(list)
+    for case in CASES:
+        for data in filter(None, [case.data, case.strategy]):
+            asked[data, case.r_code, case.python_code].append(case.id)
+    assert [ids for ids in asked.values() if len(ids) > 1] == []
+
+
 def test_no_golden_is_left_without_its_case():
     recorded = {path.relative_to(GOLDENS).as_posix().removesuffix(".json") for path in GOLDENS.rglob("*.json")}
     assert recorded == BY_ID.keys()

@@ -63,3 +63,7 @@ def _markers(seed: int, n: int, effect: float, decimals: int, jitter: bool) -> p
     y = rng.permutation(np.r_[0, 0, 1, 1, rng.integers(0, 2, n - 4)])
     a, b = (10 + rng.normal(size=(2, n)) + rng.normal(size=n) + effect * y).round(decimals)
     return pd.DataFrame({"y": y, "a": a + jitter * np.spacing(a) * rng.integers(0, 3, n), "b": b})
+
+
+GENERATED = on_each() | {"asah": {"case": {"data": ASAH, "strategy": markers}}}
+"""The four variants, for a case that also holds on generated markers."""

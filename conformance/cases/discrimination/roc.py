@@ -8,7 +8,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
 from conformance.cases.datasets import TWENTY, first, shipped, with_columns
-from conformance.cases.discrimination.datasets import ASAH, BACKWARDS, TIED, markers, on_each
+from conformance.cases.discrimination.datasets import ASAH, BACKWARDS, GENERATED, TIED, on_each
 from conformance.data import Data
 from conformance.tolerance import EXACT
 
@@ -23,8 +23,7 @@ COLUMNS = ["threshold", "sensitivity", "specificity", "ppv", "npv", "accuracy", 
 @case(
     requirement=CURVE,
     data=ASAH,
-    variants=on_each(),
-    strategy=markers,
+    variants=GENERATED,
     tolerances={"*thresholds": EXACT},
     r="""
         library(pROC)
@@ -70,8 +69,7 @@ def text_grades_and_gaps(data: pd.DataFrame) -> object:
 @case(
     requirement=PARTIAL,
     data=ASAH,
-    variants=on_each(),
-    strategy=markers,
+    variants=GENERATED,
     r="""
         library(pROC)
         curve <- roc(data$y, data$a, direction = "<", quiet = TRUE)

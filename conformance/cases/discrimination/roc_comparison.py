@@ -8,7 +8,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import case, each
 from conformance.cases.datasets import TWENTY, shipped, with_columns
-from conformance.cases.discrimination.datasets import ASAH, NEARLY_TIED, PBC_MARKERS, TIED, markers, on_each
+from conformance.cases.discrimination.datasets import ASAH, GENERATED, NEARLY_TIED, PBC_MARKERS, TIED
 from conformance.data import Data
 
 DELONG = "DeLong's tests and covariance equal pROC's, paired and unpaired"
@@ -24,8 +24,7 @@ def _two_sites() -> pd.DataFrame:
 @case(
     requirement=DELONG,
     data=ASAH,
-    variants=on_each(),
-    strategy=markers,
+    variants=GENERATED,
     r="""
         library(pROC)
         a <- roc(data$y, data$a, direction = "<", quiet = TRUE)

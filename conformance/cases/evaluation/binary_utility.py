@@ -79,17 +79,20 @@ def risks_of_0_and_1(data: pd.DataFrame) -> object:
         right_source="dca with the two thresholds typed.",
         right="""
             table <- dcurves::dca(y ~ p, data, thresholds = c(0.35, 0.7))$dca
-            list(net_benefit = as.vector(table$net_benefit[table$variable == "p"]))
+            typed <- as.vector(table$net_benefit[table$variable == "p"])
+            list(default = typed, computed = typed)
         """,
     ),
     r="""
-        table <- dcurves::dca(y ~ p, data)$dca
-        list(net_benefit = as.vector(table$net_benefit[table$variable == "p"][c(36, 71)]))
+        benefit <- function(...) with(dcurves::dca(y ~ p, data, ...)$dca, net_benefit[variable == "p"][c(36, 71)])
+        lapply(list(default = benefit(), computed = benefit(thresholds = seq(0, 0.8, 0.01))), as.vector)
     """,
 )
 def default_grid(data: pd.DataFrame) -> object:
-    """Risks that lie on the default thresholds."""
-    return rp.decision_curve(data.y, data.p).to_frame()[["net_benefit"]].reindex([0.35, 0.7])
+    """Risks that lie on the default thresholds, or on a grid that the user computed."""
+    default = rp.decision_curve(data.y, data.p).to_frame()
+    computed = rp.decision_curve(data.y, data.p, thresholds=np.arange(0, 0.8, 0.01)).to_frame()
+    return {"default": default.net_benefit[[0.35, 0.7]], "computed": computed.net_benefit.iloc[[35, 70]]}
 
 
 @case(

@@ -79,6 +79,7 @@ def logistic_fits(data: pd.DataFrame, cuts: Any, min_change: Any, link: Any) -> 
 @case(
     requirement=NRICENS,
     data=PBC_TIED,
+    strategy=resamples(PBC_TIED),
     r="""
         library(nricens)
         old <- coxph(Surv(time, death) ~ age + log(bili) + strata(sex), data, x = TRUE, ties = "breslow")
@@ -122,7 +123,8 @@ def like_nricens(data: pd.DataFrame) -> object:
           nricens(d$time, d$death, p.std = old, p.new = new, t0 = 2100, cut = c(0.2, 0.4), niter = 0)$nri[1, 1]
         }
         set.seed(2)
-        list(nri = nri_of(data), replicates = replicate(30, nri_of(data[floor(runif(312, 0, 312)) + 1, ])))
+        n <- nrow(data)
+        list(nri = nri_of(data), replicates = replicate(30, nri_of(data[floor(runif(n, 0, n)) + 1, ])))
     """,
 )
 def default_refit(data: pd.DataFrame) -> object:

@@ -6,8 +6,17 @@ import pyimpl as rp
 from conformance.case import Deviation, Evidence, case
 from conformance.cases.datasets import PBC, UNTIED, with_columns
 from conformance.cases.r_code import in_r
+from conformance.cases.strategies import resamples
 
 NRI = "nri_from_fits takes Weibull fits"
+
+PBC_RENAMED = with_columns(
+    PBC,
+    time=lambda data: data.time / 100,
+    status=lambda data: data.death,
+    x=lambda data: data.bili,
+    z=lambda data: data.albumin,
+)
 
 WEIBULL_RISKS_IN_R = """
     library(survival)
@@ -47,13 +56,8 @@ def nricens_exponentiates_time(data: pd.DataFrame) -> object:
 
 @case(
     requirement=NRI,
-    data=with_columns(
-        PBC,
-        time=lambda data: data.time / 100,
-        status=lambda data: data.death,
-        x=lambda data: data.bili,
-        z=lambda data: data.albumin,
-    ),
+    data=PBC_RENAMED,
+    strategy=resamples(PBC_RENAMED),
     evidence=Evidence.TRANSCRIPTION,
     r=in_r(
         WEIBULL_RISKS_IN_R,

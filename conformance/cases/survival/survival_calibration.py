@@ -5,6 +5,7 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import case
+from conformance.cases.strategies import resamples
 from conformance.cases.survival.datasets import GAMMOPATHY, GAMMOPATHY_TIED, GBSG, ONE_CAUSE, TWO_CAUSES
 
 CURVE = "calibration_curve gives observed against predicted risk at a horizon, with R's limits"
@@ -52,6 +53,7 @@ def competing_curve(data: pd.DataFrame) -> object:
 @case(
     requirement=CURVE,
     data=GAMMOPATHY_TIED,
+    strategy=resamples(GAMMOPATHY_TIED, fewest=200),
     r="""
         library(survival)
         data$group <- cut(data$risk, quantile(data$risk, 0:4 / 4), include.lowest = TRUE)

@@ -6,6 +6,7 @@ import pyimpl as rp
 from conformance.case import Deviation, Refusal, case, each
 from conformance.cases.datasets import PBC, SIX_TIMES, UNTIED, with_columns
 from conformance.cases.r_code import in_r
+from conformance.cases.strategies import resamples
 
 HARD = "time_roc is right, or refuses, on hard input"
 
@@ -46,6 +47,7 @@ def many_rows(data: pd.DataFrame) -> object:
 @case(
     requirement=HARD,
     data=PBC,
+    strategy=resamples(PBC),
     deviation=Deviation(
         reason="Score's standard error is wrong unless the cause of interest has the code 1.",
         right_source="Score with the two causes' codes exchanged. timeROC gives that value to four digits.",
@@ -62,6 +64,7 @@ def second_cause(data: pd.DataFrame) -> object:
 @case(
     requirement=HARD,
     data=UNTIED,
+    strategy=resamples(UNTIED),
     deviation=Deviation(
         reason='In timeROC an event at the horizon is neither case nor control. like="timeROC" follows it.',
         right_source="riskRegression::Score, which counts that event as a case, as the definition does.",
@@ -119,6 +122,7 @@ def row_order(data: pd.DataFrame) -> object:
 @case(
     requirement=HARD,
     data=CENSORED_JUST_BEFORE,
+    strategy=resamples(CENSORED_JUST_BEFORE),
     deviation=Deviation(
         reason='timeROC and Score keep apart times that differ by rounding error. like="timeROC" follows them.',
         right_source="timeROC on the times rounded to six decimals, which are the data as they were meant.",

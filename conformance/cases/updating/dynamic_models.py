@@ -118,6 +118,7 @@ def dma(data: pd.DataFrame, tune: bool) -> object:
     requirement=BAYES,
     data=WORDED_LIVER,
     evidence=Evidence.TRANSCRIPTION,
+    strategy=resamples(WORDED_LIVER),
     tolerance=ITERATIVE,
     variants={"fixed": {"tune": False}, "tuned": {"tune": True}},
     r="""
@@ -201,7 +202,7 @@ def rolling_logistic(data: pd.DataFrame) -> object:
     r="""
         library(survival)
         data <- transform(subset(data, cohort == "rotterdam"), entry = 365 * (year - 1978), LP = 0.5 * log1p(nodes))
-        list(table = do.call(rbind, lapply(seq(1095 + 730, max(data$entry), 1095), function(start) {
+        list(table = do.call(rbind, lapply(seq(min(data$entry) + 1095 + 730, max(data$entry), 1095), function(start) {
             known <- transform(subset(data, entry < start), time = pmin(time, start - entry),
                                status = status * (time <= start - entry))
             rows <- subset(data, entry >= start & entry < start + 1095)

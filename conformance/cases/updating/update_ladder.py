@@ -7,6 +7,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Evidence, case
 from conformance.cases.r_code import BREAST_IN_R, FORWARD_IN_R, in_r
+from conformance.cases.strategies import resamples
 from conformance.cases.updating.datasets import ASAP, BREAST, WORDED_LIVER, breast_model
 from conformance.tolerance import ITERATIVE
 
@@ -100,12 +101,13 @@ COX_IN_R = in_r(
 
 
 def _updated(ladder: rp.Ladder) -> dict[str, Any]:
-    return {kind: ladder.performance[kind].drop("original").tolist() for kind in ("apparent", "corrected")}
+    return {kind: ladder.performance[kind].drop("original", level=0).tolist() for kind in ("apparent", "corrected")}
 
 
 @case(
     requirement=LADDER,
     data=WORDED_LIVER,
+    strategy=resamples(WORDED_LIVER, fewest=150),
     evidence=Evidence.TRANSCRIPTION,
     tolerance=ITERATIVE,
     r=in_r("n_boot <- 8; alpha <- 0.2", LOGISTIC_IN_R),
@@ -145,13 +147,14 @@ def cox(data: pd.DataFrame) -> object:
 @case(
     requirement=LADDER,
     data=BREAST,
+    strategy=resamples(BREAST),
     evidence=Evidence.TRANSCRIPTION,
     r=in_r(
         BREAST_IN_R,
         """
         recalibrated <- coxph(Surv(time, status) ~ LP, new, ties = "breslow")
         revised <- update(recalibrated, ~ . + log1p(nodes))
-        factor <- 1 - 1 / anova(recalibrated, revised)$Chisq[2]
+        factor <- max(0, 1 - 1 / anova(recalibrated, revised)$Chisq[2])
         slope <- coef(recalibrated) + factor * (coef(revised)[1] - coef(recalibrated))
         group <- findInterval(new$LP, quantile(new$LP, 1:2 / 3))
         predicted <- summary(survfit(old, few[1, ]), times = 1000)$surv^exp(new$LP - few$LP[1])

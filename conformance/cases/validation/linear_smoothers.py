@@ -6,6 +6,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Evidence, case
 from conformance.cases.datasets import PBC
+from conformance.cases.strategies import resamples
 from conformance.data import Data
 
 EXACT_OPTIMISM = "The optimism of a linear smoother is 2 sigma^2 trace(H) / n"
@@ -14,6 +15,7 @@ EXACT_OPTIMISM = "The optimism of a linear smoother is 2 sigma^2 trace(H) / n"
 @case(
     requirement=EXACT_OPTIMISM,
     data=PBC,
+    strategy=resamples(PBC),
     evidence=Evidence.TRANSCRIPTION,
     r="""
         data <- subset(data, !is.na(copper))

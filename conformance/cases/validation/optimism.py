@@ -7,6 +7,7 @@ import pyimpl as rp
 from conformance.case import Evidence, case
 from conformance.cases.datasets import PBC, PBC_BINARY, shipped
 from conformance.cases.r_code import in_r
+from conformance.cases.strategies import resamples
 from conformance.cases.tolerances import DIFFERENCES
 from conformance.tolerance import ITERATIVE
 
@@ -65,6 +66,7 @@ LOOP_IN_R = """
 @case(
     requirement=ANY,
     data=shipped("aSAH"),
+    strategy=resamples(shipped("aSAH"), fewest=60),
     evidence=Evidence.TRANSCRIPTION,
     tolerance=DIFFERENCES,
     r=in_r(
@@ -133,6 +135,7 @@ def survival(data: pd.DataFrame) -> object:
 @case(
     requirement=ANY,
     data=PBC,
+    strategy=resamples(PBC),
     evidence=Evidence.TRANSCRIPTION,
     tolerance=ITERATIVE,
     r=in_r(
