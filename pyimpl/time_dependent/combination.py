@@ -11,7 +11,7 @@ import pandas as pd
 
 from pyimpl.core.columns import check_choice, check_whole, common_index
 from pyimpl.core.errors import InputError, warn
-from pyimpl.core.inputs import survival_rows
+from pyimpl.core.inputs import check_magnitude, survival_rows
 from pyimpl.core.progress import report
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import ones
@@ -92,6 +92,7 @@ def combine_markers(
     rows = survival_rows(surv, {f"markers[{name}]": column for name, column in columns.items()}, nan_policy=nan_policy)
     n_folds = check_whole(n_folds, "n_folds", low=2, high=max(min(rows.n, _MAX_FOLDS), 2))
     x = np.column_stack(list(rows.columns.values()))
+    check_magnitude(x, list(rows.columns))
     x -= x.mean(axis=0)
     fold = stream.sample(np.resize(np.arange(1, n_folds + 1), rows.n))
     if len(np.unique(fold[rows.outcome.event])) < 2:

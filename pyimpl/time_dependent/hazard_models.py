@@ -4,6 +4,7 @@ import numpy as np
 
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InfiniteEstimateError
+from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking, Tally
 from pyimpl.fitting.aalen_solver import AdditiveHazards
@@ -21,6 +22,7 @@ class MarkerCox:
     """
 
     def __init__(self, problem: Problem) -> None:
+        check_magnitude(problem.marker[:, None], ["marker"])
         self._problem, self.n_diverging = problem, 0
         self.x = problem.marker - np.median(problem.marker)
         self.likelihood = PartialLikelihood(problem.time, problem.event)
@@ -98,6 +100,7 @@ class _CoxHazards:
 
 class _AalenHazards:
     def __init__(self, problem: Problem) -> None:
+        check_magnitude(problem.marker[:, None], ["marker"])
         self._horizons = problem.horizons
         self._model = AdditiveHazards(problem.time, problem.event, problem.marker[:, None], problem.horizons.max())
 

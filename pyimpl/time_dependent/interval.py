@@ -10,7 +10,7 @@ import pandas as pd
 
 from pyimpl.core.columns import as_floats, as_series, check_choice, common_index
 from pyimpl.core.errors import InfiniteEstimateError, InputError, plural
-from pyimpl.core.inputs import survival_rows
+from pyimpl.core.inputs import check_magnitude, survival_rows
 from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
@@ -59,6 +59,7 @@ def interval_time_roc(
                 f"interval closes at {closes.min():g}, and the last opens at {opens.max():g}. Choose a horizon between."
             )
 
+    check_magnitude(values[:, None], ["marker"])
     likelihood = IntervalLikelihood(opens, closes, values, DISTRIBUTIONS[distribution])
     own, converged = likelihood.solve(everyone)
     if not converged[0]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pyimpl.core.columns import check_choice, is_number
 from pyimpl.core.errors import InputError
+from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.resampling import Statistic
 from pyimpl.core.surv import CENSORED, COMPETING, ROUNDING
 from pyimpl.core.types import Bools, Floats
@@ -192,6 +193,7 @@ def _censoring_model(
     if weighting == "marginal" or not censored[problem.time <= last].any():
         return Marginal(problem.time, censored, last)
     columns = {"marker": problem.marker} | {f"covariates[{name}]": x for name, x in (covariates or {}).items()}
+    check_magnitude(np.column_stack(list(columns.values())), list(columns))
     if weighting == "aalen":
         return Additive(problem.time, censored, columns, last)
     return Proportional(problem.time, censored, columns, problem.counts[0], like_timeroc=like is not None)

@@ -13,6 +13,7 @@ from scipy import special
 
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import InputError, listing, warn
+from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.progress import report
 from pyimpl.core.resampling import group_sums
 from pyimpl.core.types import Bools, Floats, Ints
@@ -63,6 +64,7 @@ def lddp(problem: Problem, *, sampler: Sampler | None = None) -> Estimation:
         raise InputError(f"sampler must be a Sampler(...), not {sampler!r}.")
     if (problem.time[problem.event] == 0).any():
         raise InputError("An event occurs at time 0, and this estimator models the logarithm of time. Use another.")
+    check_magnitude(problem.marker[:, None], ["marker"])
     ranking = Ranking(problem.marker)
     totals = ranking.totals(problem.counts)[0]
     values = (ranking.values - problem.marker.mean()) / (problem.marker.std() if len(totals) > 1 else 1)

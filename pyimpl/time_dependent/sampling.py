@@ -12,6 +12,7 @@ from scipy import special
 
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import InputError, plural
+from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.resampling import Statistic, ones
 from pyimpl.core.surv import COMPETING, Surv
 from pyimpl.core.types import Bools, Column, Floats
@@ -132,6 +133,7 @@ class MissingAtRandom(Sampling):
         if measured.all():
             return lambda counts: ones(len(surv))
         x = np.column_stack([np.ones(len(surv)), surv.event, surv.status == COMPETING, surv.time, *columns.values()])
+        check_magnitude(x[:, 3:], ["time", *columns])
 
         def chance(counts: Floats) -> Floats:
             fitted: Floats = special.expit(linear_predictor(x, solve_like_glm(x, measured, counts).coef))
