@@ -60,6 +60,12 @@ def ten_terms(n: int) -> pd.DataFrame:
     return pd.DataFrame(x, columns=TEN_TERMS).assign(**outcomes, time=np.ceil(np.minimum(death, censoring)))
 
 
+def staged(n: int) -> pd.DataFrame:
+    """Two of those predictors, with a `stage` as text, and a `centre` for each hundred rows."""
+    stage = np.random.default_rng(2).choice(["I", "II", "III", "IV"], n)
+    return ten_terms(n)[["y", "time", "status", "x0", "x1"]].assign(stage=stage, centre=np.arange(n) // 100)
+
+
 def trial(n: int) -> pd.DataFrame:
     """The columns of the pbc trial, with follow-up in whole days. y is death by day 2000."""
     rng = np.random.default_rng(1)

@@ -16,10 +16,10 @@ from benchmarks.job import Peers
 _TERMS = " + ".join(TEN_TERMS)
 
 
-def _statsmodels_logistic(rows: pd.DataFrame) -> Any:
+def statsmodels_logistic(formula: str, rows: pd.DataFrame) -> Any:
     from statsmodels.formula.api import logit
 
-    return logit(f"y ~ {_TERMS}", rows).fit(disp=False).params["x0"]
+    return logit(formula, rows).fit(disp=False).params["x0"]
 
 
 def _sklearn_logistic(rows: pd.DataFrame) -> Any:
@@ -28,10 +28,10 @@ def _sklearn_logistic(rows: pd.DataFrame) -> Any:
     return LogisticRegression(C=np.inf, tol=1e-8).fit(rows[TEN_TERMS], rows["y"]).coef_[0, 0]
 
 
-def _survival_cox(rows: pd.DataFrame) -> Any:
+def survival_cox(formula: str, rows: pd.DataFrame) -> Any:
     import survival
 
-    return survival.coef(survival.coxph(f"Surv(time, status) ~ {_TERMS}", rows))[0]
+    return survival.coef(survival.coxph(formula, rows))[0]
 
 
 def _lifelines_cox(rows: pd.DataFrame) -> Any:
@@ -151,9 +151,12 @@ def _at_time_1(times: Any, values: Any) -> Any:
     return values[np.searchsorted(times, 1, side="right") - 1]
 
 
-LOGISTIC: Peers = [("statsmodels", _statsmodels_logistic), ("scikit-learn, no error", _sklearn_logistic)]
+LOGISTIC: Peers = [
+    ("statsmodels", partial(statsmodels_logistic, f"y ~ {_TERMS}")),
+    ("scikit-learn, no error", _sklearn_logistic),
+]
 COX: Peers = [
-    ("survival", _survival_cox),
+    ("survival", partial(survival_cox, f"Surv(time, status) ~ {_TERMS}")),
     ("lifelines", _lifelines_cox),
     ("statsmodels", _statsmodels_cox),
     ("scikit-survival, no error", _sksurv_cox),

@@ -4,9 +4,10 @@ from functools import partial
 
 import pyimpl as rp
 from benchmarks import data, peers
-from benchmarks.job import LINEAR, SORTING, TO_A_MILLION, InR, Job, Run
+from benchmarks.job import LINEAR, SORTING, TO_A_MILLION, InR, Job, Run, tenfold
 
 _LOGISTIC, _COX = (f"{outcome} ~ {' + '.join(data.TEN_TERMS)}" for outcome in ("y", "Surv(time, status)"))
+_FACTOR, _STRATA = "y ~ stage * x0 + x1", "Surv(time, status) ~ stage * x0 + x1 + strata(centre)"
 
 JOBS = [
     Job(
@@ -30,6 +31,26 @@ JOBS = [
         runs=[Run(100_000, faster=1)],
         peers=peers.COX,
         estimate=lambda fit: fit.coef["x0"],
+    ),
+    Job(
+        "Logistic fit, a factor in an interaction",
+        LINEAR,
+        data.staged,
+        tenfold(1000),
+        partial(rp.logistic, _FACTOR),
+        InR("glm", f"glm({_FACTOR}, binomial, data)"),
+        peers=[("statsmodels", partial(peers.statsmodels_logistic, _FACTOR))],
+        estimate=lambda fit: fit.coef["x0"],
+    ),
+    Job(
+        "Cox fit, the same in strata of 100 rows",
+        SORTING,
+        data.staged,
+        tenfold(1000),
+        partial(rp.cox, _STRATA),
+        InR("coxph", f"coxph({_STRATA}, data)", "library(survival)"),
+        peers=[("survival", partial(peers.survival_cox, _STRATA))],
+        estimate=lambda fit: fit.coef.iloc[0],
     ),
     Job(
         "Kaplan-Meier curve",
