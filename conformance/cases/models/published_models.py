@@ -115,7 +115,7 @@ def by_hand(data: pd.DataFrame) -> object:
     r="""
         baseline <- data.frame(time = c(5, 10), hazard = -log(c(0.9, 0.8)))
         model <- predRupdate::pred_input_info("survival", data.frame(x = 0.5), baseline)
-        list(refused = inherits(try(predRupdate::pred_predict(model, data, time_horizon = 7), TRUE), "try-error"))
+        list(risk = predRupdate::pred_predict(model, data, time_horizon = 7)$PredictedRisk)
     """,
 )
 def between_published_horizons(data: pd.DataFrame) -> object:
