@@ -14,7 +14,7 @@ class Order(NamedTuple):
     power: int
 
 
-LINEAR, SORTING, QUADRATIC = Order("n", 1), Order("n log n", 1), Order("n²", 2)
+LINEAR, SORTING, QUADRATIC = Order("O(n)", 1), Order("O(n log n)", 1), Order("O(n²)", 2)
 TO_A_MILLION = (1_000, 10_000, 100_000, 1_000_000)
 
 
