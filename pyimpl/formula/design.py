@@ -13,7 +13,7 @@ import pandas as pd
 from pyimpl.core.columns import as_floats, check_rows, check_whole
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.formula.expressions import Expression
+from pyimpl.formula.expressions import Expression, quote
 from pyimpl.formula.functions import Spline, factor
 from pyimpl.formula.splines import default_knots, spline_basis
 from pyimpl.formula.terms import Formula
@@ -137,7 +137,11 @@ def check_data(data: object) -> None:
 
 def evaluate_variable(label: str, data: pd.DataFrame) -> tuple[Values, Spline | None]:
     """A variable on all rows. Text and logicals are factors, as in R."""
-    value: Any = Expression(label).evaluate(data)
+    value: Any = data.get(label) if quote(label) == label else None
+    if isinstance(value, pd.Series) and value.dtype.kind in "fiu":
+        # Most variables are a column of numbers, and evaluating each as an expression would double a small fit's time.
+        return as_floats(value, label), None
+    value = Expression(label).evaluate(data)
     if isinstance(value, Spline):
         return as_floats(value.x, label), value
     if not isinstance(value, pd.Series) or len(value) != len(data):

@@ -60,7 +60,7 @@ def parse_formula(text: str, columns: Iterable[object]) -> Formula:
 
     # R writes the variables of a term in the order in which the formula first names them.
     terms = [tuple(label for label, key in placeholders.items() if key in term) for term in expanded]
-    functions = {label: Expression(label).function for label in placeholders}
+    functions = {label: Expression(label).function if "(" in label else None for label in placeholders}
     offsets = tuple(label for label in placeholders if functions[label] == "offset")
     strata = tuple(label for label in placeholders if functions[label] in _STRATA and (label,) in terms)
     for term in terms:
