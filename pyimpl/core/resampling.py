@@ -10,11 +10,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import InputError
 from pyimpl.core.progress import report
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.types import Bools, Floats, Ints
+from pyimpl.core.types import Floats, Ints
 
 MAX_REPLICATES, MAX_RESAMPLED_VALUES = 1_000_000, 100_000_000
 # Blocks of this many counts keep a kernel's working arrays in the processor's cache.
@@ -96,42 +97,3 @@ def percentile_table(
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             table[:, 1] = np.nanstd(replicates, axis=0, ddof=1)
     return pd.DataFrame(table, list(rows), ["estimate", "se", "lower", "upper"])
-
-
-def quantiles(values: Floats, probabilities: Sequence[float] | Floats, quantile_type: Literal[2, 7] = 7) -> Floats:
-    """R's `quantile(values, probabilities, type, na.rm = TRUE)`, to the bit.
-
-    That matters where a quantile is used as a cut or lies on a step. NumPy interpolates in another order, and has
-    no allowance for the rounding error in n p.
-    """
-    ordered, p = np.sort(values[~np.isnan(values)]), np.asarray(probabilities, dtype=float)
-    n = len(ordered)
-    if n == 0:
-        return np.full(p.shape, np.nan)
-    if quantile_type == 7:
-        position = 1 + (n - 1) * p
-        rank = np.floor(position)
-        share = position - rank
-    else:
-        rank = np.round(n * p)
-        on_step = np.abs(n * p - rank) <= 4 * np.finfo(float).eps * n
-        rank, share = np.where(on_step, rank, np.floor(n * p)), np.where(on_step, 0.5, 1.0)
-    below, above = (ordered[np.clip(rank + step, 1, n).astype(int) - 1] for step in (0, 1))
-    with np.errstate(invalid="ignore"):
-        between = np.where(share == 1, above, (1 - share) * below + share * above)
-    found: Floats = np.where((share == 0) | (below == above), below, between)
-    return found
-
-
-def group_sums(values: Floats, group: Ints, n_groups: int) -> Floats:
-    """Each line of `values` (replicates, n) summed by `group`, which is (n,) or has the shape of `values`."""
-    cells = group + n_groups * np.arange(len(values))[:, None]
-    flat = np.bincount(cells.ravel(), values.ravel(), len(values) * n_groups)
-    sums: Floats = flat.reshape(len(values), n_groups).astype(np.float64, copy=False)
-    return sums
-
-
-def row_dots(a: Floats | Bools, b: Floats | Bools) -> Floats:
-    """The sum of a times b along the last axis. One of them must be numbers."""
-    dots: Floats = np.vecdot(a, b)
-    return dots

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from pyimpl.core.resampling import group_sums, row_dots
+from pyimpl.core.arrays import group_sums, row_dots
 from pyimpl.core.types import Floats
 
 Focus = Literal["specificity", "sensitivity"]

@@ -9,18 +9,12 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import check_key, warn
 from pyimpl.core.progress import report
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.resampling import (
-    MAX_REPLICATES,
-    Statistic,
-    bootstrap_counts,
-    check_resampled_values,
-    percentile_table,
-    quantiles,
-)
+from pyimpl.core.resampling import MAX_REPLICATES, Statistic, bootstrap_counts, check_resampled_values, percentile_table
 from pyimpl.core.results import Estimate, show
 from pyimpl.core.types import Floats, Ints
 from pyimpl.discrimination.area import Tally

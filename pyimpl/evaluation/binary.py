@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.errors import plural
-from pyimpl.core.resampling import ones, row_dots
+from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats
 from pyimpl.discrimination.area import Ranking, Tally
 from pyimpl.evaluation.cost import least_cost

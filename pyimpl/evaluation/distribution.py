@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from pyimpl.core.resampling import quantiles
+from pyimpl.core.arrays import quantiles
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.evaluation.cohort import read_model

@@ -9,9 +9,10 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError, check_key, plural, warn
-from pyimpl.core.resampling import ones, quantiles
+from pyimpl.core.resampling import ones
 from pyimpl.core.results import HypothesisTest, show
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.evaluation.binary import FORMULAS, Sample, whole_sample

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
+from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
-from pyimpl.core.resampling import quantiles
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Floats
 from pyimpl.discrimination import roc

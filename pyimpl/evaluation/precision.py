@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyimpl.core.resampling import row_dots
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Tally
 

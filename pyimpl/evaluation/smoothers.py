@@ -5,9 +5,10 @@ from typing import Protocol
 import numpy as np
 from scipy import special
 
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.columns import is_number
 from pyimpl.core.errors import InfiniteEstimateError, InputError
-from pyimpl.core.resampling import ones, row_dots
+from pyimpl.core.resampling import ones
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.types import Bools, Floats
 from pyimpl.discrimination.area import Ranking

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyimpl.core.resampling import group_sums
+from pyimpl.core.arrays import group_sums
 from pyimpl.core.types import Bools, Floats
 from pyimpl.fitting.newton import Predictors, invert
 

@@ -8,9 +8,10 @@ from typing import Literal, cast
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import group_sums
 from pyimpl.core.columns import as_complete, check_choice
 from pyimpl.core.errors import InputError, listing, warn
-from pyimpl.core.resampling import group_sums, ones
+from pyimpl.core.resampling import ones
 from pyimpl.core.results import HypothesisTest
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Bools, Column, Floats, Ints

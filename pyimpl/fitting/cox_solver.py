@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pyimpl.core.resampling import group_sums, ones, row_dots
+from pyimpl.core.arrays import group_sums, row_dots
+from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.fitting.newton import DIVERGING_STEP, Predictors, Progress, Solutions, invert
 from pyimpl.fitting.risk_sets import Denominators, RiskSets

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyimpl.core.resampling import row_dots
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats
 from pyimpl.fitting.links import LOGIT
 from pyimpl.fitting.logistic_solver import solve_like_glm

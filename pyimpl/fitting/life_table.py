@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyimpl.core.resampling import group_sums
+from pyimpl.core.arrays import group_sums
 from pyimpl.core.types import Bools, Floats
 
 
@@ -34,11 +34,6 @@ class LifeTable:
         """A survival curve at `times`, or just before them: (B,) for one time, otherwise (B, times)."""
         position = np.searchsorted(self.times, times, side="left" if before else "right")
         return np.where(position == 0, 1.0, curve[:, position - 1])
-
-
-def reciprocal(values: Floats) -> Floats:
-    """1 / values, and 0 where there is nothing to divide by."""
-    return np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
 
 
 def _product_limit(events: Floats, at_risk: Floats) -> Floats:

@@ -7,7 +7,7 @@ x is (n, p), or (B, n, p) where each replicate has its own; counts are (B, n); a
 import numpy as np
 from scipy import special
 
-from pyimpl.core.resampling import row_dots
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats
 from pyimpl.fitting.links import LOGIT, Link
 from pyimpl.fitting.newton import Predictors, Progress, Solutions

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyimpl.core.resampling import row_dots
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 
 # An information matrix is singular where a pivot is this small beside its largest diagonal element.

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from pyimpl.core.resampling import group_sums
+from pyimpl.core.arrays import group_sums
 from pyimpl.core.types import Bools, Floats, Ints
 
 _CHUNK, _SMALL_STRATUM = 16, 64

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyimpl.core.resampling import row_dots
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats
 from pyimpl.fitting.newton import Solutions, invert
 

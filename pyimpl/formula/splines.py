@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pyimpl.core.arrays import quantiles
 from pyimpl.core.errors import InputError
-from pyimpl.core.resampling import quantiles
 from pyimpl.core.types import Floats
 
 _HEAVY_TIE = 0.05

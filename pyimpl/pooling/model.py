@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError
-from pyimpl.core.resampling import row_dots
 from pyimpl.core.results import HypothesisTest, normal_quantile
 from pyimpl.core.types import Floats
 from pyimpl.pooling.heterogeneity import LIKE_METAFOR, METHODS, Problem

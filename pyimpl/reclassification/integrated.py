@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.resampling import percentile_table
 from pyimpl.core.results import HypothesisTest, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.life_table import LifeTable, reciprocal
+from pyimpl.fitting.life_table import LifeTable
 from pyimpl.reclassification.movement import weighted_mean
 from pyimpl.reclassification.refits import refitted_risks
 from pyimpl.reclassification.result import Reclassification, resample

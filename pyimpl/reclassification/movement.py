@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.columns import is_number
 from pyimpl.core.errors import InputError
 from pyimpl.core.inputs import as_written, check_cuts
-from pyimpl.core.resampling import row_dots
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.fitting.life_table import LifeTable, reciprocal
+from pyimpl.fitting.life_table import LifeTable
 from pyimpl.reclassification.risks import RiskPair
 
 Shares = Callable[[Floats, Bools, Bools], tuple[Floats, Floats, Floats, Floats]]

@@ -24,7 +24,7 @@ class Ranks:
         return self._x[self.group[rank] % len(self._x)]
 
     def quantiles(self, probabilities: Floats) -> Floats:
-        """Type 7 quantiles (B, probabilities), with the bits that `resampling.quantiles` gives for each replicate."""
+        """Type 7 quantiles (B, probabilities), with the bits that `arrays.quantiles` gives for each replicate."""
         position = 1 + (self.size[:, None] - 1) * probabilities
         below, above = (self.x(self.first[:, None] + f(position).astype(np.intp) - 1) for f in (np.floor, np.ceil))
         share = position - np.floor(position)

@@ -9,13 +9,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import as_series, check_choice, check_fraction, labelled_like
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import survival_rows
 from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, describe_rows, show
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Column, Floats, Ints, NanPolicy
-from pyimpl.fitting.life_table import reciprocal
 from pyimpl.survival.follow_up import FollowUp
 from pyimpl.survival.weighted_pairs import WeightedPairs
 

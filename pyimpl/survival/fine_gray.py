@@ -11,10 +11,10 @@ from typing import cast
 
 import numpy as np
 
-from pyimpl.core.resampling import group_sums, ones
+from pyimpl.core.arrays import group_sums, reciprocal
+from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats
 from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard
-from pyimpl.fitting.life_table import reciprocal
 from pyimpl.fitting.risk_sets import Denominators, RiskSets
 from pyimpl.survival.follow_up import FollowUp
 

@@ -6,9 +6,10 @@ import copy
 
 import numpy as np
 
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.surv import CENSORED, COMPETING, Surv
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.fitting.life_table import LifeTable, reciprocal
+from pyimpl.fitting.life_table import LifeTable
 
 
 class FollowUp:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import plural
 from pyimpl.core.inputs import survival_rows
@@ -15,7 +16,6 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows, normal_quantile, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import NanPolicy
-from pyimpl.fitting.life_table import reciprocal
 from pyimpl.fitting.survival_curve import LIMITS, read_steps
 from pyimpl.survival.follow_up import FollowUp
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from pyimpl.core.arrays import quantiles, reciprocal, row_dots
 from pyimpl.core.errors import plural
-from pyimpl.core.resampling import ones, quantiles, row_dots
+from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking
-from pyimpl.fitting.life_table import reciprocal
 from pyimpl.survival.calibration import SurvivalCalibration
 from pyimpl.survival.follow_up import FollowUp, net_benefit
 from pyimpl.survival.weighted_pairs import WeightedPairs

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyimpl.core.resampling import group_sums, row_dots
+from pyimpl.core.arrays import group_sums, row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.survival.orders import JointOrder
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyimpl.core.resampling import row_dots
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Floats, Ints
 from pyimpl.survival.follow_up import FollowUp
 from pyimpl.survival.orders import JointOrder

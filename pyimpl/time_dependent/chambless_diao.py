@@ -1,8 +1,9 @@
 """Chambless and Diao's recursion over the event times."""
 
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking, Tally
-from pyimpl.fitting.life_table import LifeTable, reciprocal
+from pyimpl.fitting.life_table import LifeTable
 from pyimpl.time_dependent.estimator import Estimation, Problem
 from pyimpl.time_dependent.tallies import estimation_from
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import check_choice, check_whole, common_index
 from pyimpl.core.errors import InputError, warn
 from pyimpl.core.inputs import check_magnitude, survival_rows
@@ -20,7 +21,6 @@ from pyimpl.core.surv import CENSORED, Surv, check_horizon
 from pyimpl.core.types import Floats, NanPolicy
 from pyimpl.discrimination.area import Ranking
 from pyimpl.fitting.cox_solver import PartialLikelihood
-from pyimpl.fitting.life_table import reciprocal
 from pyimpl.fitting.logistic_solver import solve_like_glm
 from pyimpl.fitting.newton import Solutions, linear_predictor
 from pyimpl.fitting.separation import check_cox, check_logistic

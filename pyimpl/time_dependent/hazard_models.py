@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InfiniteEstimateError
 from pyimpl.core.inputs import check_magnitude
@@ -9,7 +10,7 @@ from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking, Tally
 from pyimpl.fitting.aalen_solver import AdditiveHazards
 from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard
-from pyimpl.fitting.life_table import LifeTable, reciprocal
+from pyimpl.fitting.life_table import LifeTable
 from pyimpl.fitting.newton import Solutions
 from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation, Problem
 from pyimpl.time_dependent.tallies import estimation_from

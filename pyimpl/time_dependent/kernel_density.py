@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import special
 
+from pyimpl.core.arrays import group_sums, reciprocal, row_dots
 from pyimpl.core.errors import InputError
-from pyimpl.core.resampling import group_sums, row_dots
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking, Tally
-from pyimpl.fitting.life_table import LifeTable, reciprocal
+from pyimpl.fitting.life_table import LifeTable
 from pyimpl.time_dependent.estimator import CUMULATIVE, Curve, Estimation, Problem
 from pyimpl.time_dependent.windows import check_bandwidth, default_bandwidth
 

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from pyimpl.core.arrays import group_sums
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.progress import report
-from pyimpl.core.resampling import group_sums
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Ranking, Tally
 from pyimpl.time_dependent.convergence import diagnose

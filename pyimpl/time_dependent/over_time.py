@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from pyimpl.core.arrays import quantiles, reciprocal
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.resampling import MAX_REPLICATES, block_size, quantiles
+from pyimpl.core.resampling import MAX_REPLICATES, block_size
 from pyimpl.core.results import Estimate, EstimateTable, describe_rows, normal_quantile, show
 from pyimpl.core.types import Floats
-from pyimpl.fitting.life_table import reciprocal
 
 Limits = Literal["influence function", "bootstrap", "posterior"] | None
 

@@ -9,12 +9,11 @@ from dataclasses import asdict
 import numpy as np
 from scipy import special
 
+from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.columns import as_numbers
 from pyimpl.core.errors import InfiniteEstimateError, InputError, listing, plural
-from pyimpl.core.resampling import row_dots
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking
-from pyimpl.fitting.life_table import reciprocal
 from pyimpl.fitting.newton import Predictors, invert
 from pyimpl.survival.orders import JointOrder
 from pyimpl.survival.pairs import Pairs

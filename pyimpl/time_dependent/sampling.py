@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.resampling import Statistic, ones
 from pyimpl.core.surv import COMPETING, Surv
 from pyimpl.core.types import Bools, Column, Floats
-from pyimpl.fitting.life_table import LifeTable, reciprocal
+from pyimpl.fitting.life_table import LifeTable
 from pyimpl.fitting.logistic_solver import solve_like_glm
 from pyimpl.fitting.newton import linear_predictor
 from pyimpl.time_dependent.inputs import named_columns

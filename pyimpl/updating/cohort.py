@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.columns import check_choice, common_index
 from pyimpl.core.errors import InputError
 from pyimpl.core.inputs import Rows, check_magnitude, outcome_rows
-from pyimpl.core.resampling import row_dots
 from pyimpl.core.surv import Surv, refuse_competing_risks
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.fitting.cox_fit import estimated_model, uncentred

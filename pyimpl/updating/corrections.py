@@ -7,8 +7,9 @@ from abc import ABC, abstractmethod
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import group_sums, quantiles, row_dots
 from pyimpl.core.errors import InputError
-from pyimpl.core.resampling import group_sums, ones, quantiles, row_dots
+from pyimpl.core.resampling import ones
 from pyimpl.core.results import HypothesisTest
 from pyimpl.core.types import Floats, Ints
 from pyimpl.fitting.baselines import Baseline, TabulatedBaseline

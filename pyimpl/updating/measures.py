@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.resampling import row_dots
+from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Floats
 from pyimpl.fitting.cox_solver import PartialLikelihood
 from pyimpl.fitting.intercept_solver import fit_intercept
-from pyimpl.fitting.life_table import reciprocal
 from pyimpl.fitting.logistic_solver import solve_like_glm
 from pyimpl.fitting.model import CoxModel, LogisticModel
 from pyimpl.fitting.newton import Solutions

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from pyimpl.core.arrays import group_sums
 from pyimpl.core.errors import InputError
-from pyimpl.core.resampling import group_sums
 from pyimpl.core.types import Bools, Floats, Ints
 
 _DIFFERENCE, _CONVERGED = 1e-5, 1e-9

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special
 
-from pyimpl.core.resampling import row_dots
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.results import HypothesisTest
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.fitting.newton import invert, linear_predictor

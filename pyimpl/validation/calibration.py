@@ -11,10 +11,10 @@ import pandas as pd
 from scipy import special
 from scipy.interpolate import make_interp_spline
 
+from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_choice, check_fraction, check_whole
 from pyimpl.core.errors import InputError, plural, warn
 from pyimpl.core.inputs import check_cuts, refuse_horizon
-from pyimpl.core.resampling import quantiles
 from pyimpl.core.results import show
 from pyimpl.core.surv import check_horizon
 from pyimpl.core.types import Column, Floats

@@ -5,11 +5,10 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from pyimpl.core.arrays import group_sums, reciprocal, row_dots
 from pyimpl.core.errors import InputError
-from pyimpl.core.resampling import group_sums, row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.fitting.cox_solver import relative_hazard
-from pyimpl.fitting.life_table import reciprocal
 from pyimpl.formula.splines import default_knots, spline_basis
 from pyimpl.smoothing.local_linear import lowess
 from pyimpl.survival.fine_gray import FineGray

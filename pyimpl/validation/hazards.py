@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import group_sums
 from pyimpl.core.errors import listing, warn
-from pyimpl.core.resampling import group_sums
 from pyimpl.core.types import Floats
 from pyimpl.fitting.cox_fit import CoxFit
 from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import special
 
-from pyimpl.core.resampling import group_sums, row_dots
+from pyimpl.core.arrays import group_sums, row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Tally
 from pyimpl.fitting.cox_fit import CoxFit

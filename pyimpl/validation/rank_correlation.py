@@ -7,7 +7,7 @@ its own bits down, and collects the rows that outlast it and have a lower score.
 
 import numpy as np
 
-from pyimpl.core.resampling import group_sums, row_dots
+from pyimpl.core.arrays import group_sums, row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 
 

@@ -10,14 +10,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.columns import as_series, split_rows
 from pyimpl.core.errors import InputError, suggestion, warn
-from pyimpl.core.resampling import row_dots
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.fitting.cox_fit import CoxFit
 from pyimpl.fitting.cox_solver import STOPPING_RULES, CoxSolutions
 from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.life_table import reciprocal
 from pyimpl.fitting.logistic_fit import LogisticFit
 from pyimpl.fitting.logistic_solver import intercept_loglik, solve_like_glm, solve_like_lrm
 from pyimpl.fitting.newton import Solutions, invert, linear_predictor

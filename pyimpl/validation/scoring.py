@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.columns import as_floats, check_fraction, common_index
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import as_binary, as_written, check_both_classes, check_points, check_risks, refuse_horizon
-from pyimpl.core.resampling import ones, row_dots
+from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Bools, Floats
 from pyimpl.evaluation.catalogue import MEASURES, Better, choose_rows, measures_of

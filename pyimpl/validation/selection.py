@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.columns import check_choice, check_fraction, is_number
 from pyimpl.core.errors import InputError
-from pyimpl.core.resampling import row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.fitting.newton import invert
 

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pyimpl as rp
-from pyimpl.core.resampling import bootstrap_counts, quantiles
+from pyimpl.core.arrays import quantiles
+from pyimpl.core.resampling import bootstrap_counts
 
 seeds = st.integers(-(2**31) + 1, 2**31 - 1)
 

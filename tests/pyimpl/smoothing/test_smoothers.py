@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyimpl.core.resampling import ones, quantiles
+from pyimpl.core.arrays import quantiles
+from pyimpl.core.resampling import ones
 from pyimpl.smoothing.local_linear import lowess
 from pyimpl.smoothing.local_quadratic import Loess
 from pyimpl.smoothing.ranks import Ranks
