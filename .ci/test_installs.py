@@ -65,7 +65,8 @@ def build(source, folder):
     run("git", "init", cwd=folder)
     run("git", "add", ".", cwd=folder)
     run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "--no-gpg-sign", "-m", "Work tree", cwd=folder)
-    return f"git+{folder.as_uri()}"
+    # The pip that comes with Python 3.11 wants a host in a requirement's URL.
+    return f"git+file://localhost{folder}"
 
 
 def pins(choice):
