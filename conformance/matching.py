@@ -23,6 +23,9 @@ class Matching:
     def read(self, answer: object) -> Quantities:
         return to_quantities(answer)
 
+    def check_settings(self, python: Quantities, r: Quantities) -> None:
+        """Refuse a setting that fits neither answer. R's is as it gave it, not as it is stored."""
+
     def stored(self, answer: Quantities, data: pd.DataFrame) -> Quantities:
         """What a golden may hold of R's answer."""
         return answer

@@ -85,7 +85,7 @@ def run_against(
                     live.write(path)
                     golden = live
             assert answer is not None, "a case needs a golden or live R"
-            judgement = run_python(case, data, answer)
+            judgement = run_python(case, data, answer, live=r is not None)
         except COULD_NOT_RUN as error:
             judgement = Judgement(Verdict.NOT_RUN, str(error))
     if moved and judgement.verdict is not Verdict.NOT_RUN:
@@ -101,7 +101,7 @@ def run_against(
     return Result(case, judgement, time.perf_counter() - started, golden, file_hash, live, moved, messages)
 
 
-def run_python(case: Case, data: pd.DataFrame, r: Golden) -> Judgement:
+def run_python(case: Case, data: pd.DataFrame, r: Golden, *, live: bool) -> Judgement:
     try:
         answer = case.python(data.copy(), **case.options)
     except PythonFailed:
@@ -111,7 +111,12 @@ def run_python(case: Case, data: pd.DataFrame, r: Golden) -> Judgement:
         if case.refusal and isinstance(error, ValueError):
             return judge_refusal(case, error, r)
         return Judgement(Verdict.NOT_RUN, describe_error(error, source_file(case.python)))
-    return judge_refusal(case, None, r) if case.refusal else judge(case, case.matching.read(answer), r, data)
+    if case.refusal:
+        return judge_refusal(case, None, r)
+    python = case.matching.read(answer)
+    if live:
+        case.matching.check_settings(python, r.values)
+    return judge(case, python, r, data)
 
 
 def describe_error(error: BaseException, file: str | None) -> str:

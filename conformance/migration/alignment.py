@@ -10,6 +10,7 @@ import pandas as pd
 
 from conformance.migration.terms import pair_names
 from conformance.quantities import Quantities, Quantity, Unreadable
+from pyimpl.core.errors import suggestion
 from pyimpl.formula.functions import level_label
 
 Pairs = list[tuple[str, str]]
@@ -28,6 +29,14 @@ def families(names: Iterable[str]) -> dict[str, list[str]]:
         if name != "result":
             found.setdefault(parent_of(name), []).append(name)
     return found
+
+
+def check_keys(keys: Sequence[str], quantities: Iterable[str], given: Mapping[str, str]) -> None:
+    """Under a mistyped key, rows would be matched by position without a word."""
+    columns = dict.fromkeys(map(_own_name, quantities))
+    for key in keys:
+        if not pair_names(columns, [key], given):
+            raise Unreadable(f"Neither result has the key column {key!r}. {suggestion(key, columns)}")
 
 
 def keyed(quantities: Quantities, keys: Sequence[str], given: Mapping[str, str]) -> Quantities:

@@ -43,6 +43,9 @@ class PortMatching(Matching):
     def read(self, answer: object) -> Quantities:
         return read_answer(answer)
 
+    def check_settings(self, python: Quantities, r: Quantities) -> None:
+        alignment.check_keys(self.keys, [*r, *python], self.names)
+
     def stored(self, answer: Quantities, data: pd.DataFrame) -> Quantities:
         answer = self._arranged(answer, data)
         if self.keep_rows:

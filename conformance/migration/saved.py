@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,17 +14,16 @@ import pandas as pd
 from conformance import golden
 from conformance.case import Case, Evidence
 from conformance.data import NO_DATA
+from conformance.migration.alignment import check_keys
 from conformance.migration.answers import read_answer
 from conformance.migration.port_matching import PortMatching
 from conformance.migration.rds import read_r_file
 from conformance.migration.script import case_id
 from conformance.migration.settings import Settings
-from conformance.migration.terms import pair_names
 from conformance.quantities import Quantities, Unreadable
 from conformance.runner import Result
 from conformance.verdict import judge
 from pyimpl import InputError, read_table
-from pyimpl.core.errors import suggestion
 from pyimpl.core.r_format import R_SUFFIXES, WORKSPACES
 
 _NOT_FINITE = {"NA": float("nan"), "NaN": float("nan"), "Inf": float("inf"), "-Inf": float("-inf")}
@@ -52,7 +51,6 @@ def compare_saved(
     """`read` reads a table, and `encoding` is for R's files."""
     started, chosen = time.perf_counter(), Settings.read(settings)
     expected, actual = (_read_saved(path, read, encoding) for path in (reference, other))
-    _check_keys(keys, [*expected, *actual], chosen.names)
     if reference.suffix.lower() in WORKSPACES:
         expected = _unwrapped(expected, actual)
     if other.suffix.lower() in WORKSPACES:
@@ -71,6 +69,7 @@ def compare_saved(
     )
     answer = golden.Golden(case.id, "", "", "", {}, [], None, expected, {})
     try:
+        check_keys(keys, [*expected, *actual], chosen.names)
         judgement = judge(case, actual, answer, pd.DataFrame(), sides_of(reference, other))
     except (Unreadable, golden.GoldenUnusable) as error:
         raise InputError(str(error)) from error
@@ -80,14 +79,6 @@ def compare_saved(
 
 def sides_of(reference: Path, other: Path) -> tuple[str, str]:
     return (other.name, reference.name) if other.name != reference.name else (str(other), str(reference))
-
-
-def _check_keys(keys: Sequence[str], quantities: list[str], names: Mapping[str, str]) -> None:
-    """Under a mistyped key, rows would be matched by position without a word."""
-    columns = dict.fromkeys(name.rpartition("$")[2] for name in quantities)
-    for key in keys:
-        if not pair_names(columns, [key], names):
-            raise InputError(f"Neither file has the key column {key!r}. {suggestion(key, columns)}")
 
 
 def _read_saved(path: Path, read: Callable[[Path], pd.DataFrame], encoding: str | None) -> Quantities:

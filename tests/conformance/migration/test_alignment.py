@@ -112,6 +112,8 @@ def test_rows_match_by_key_on_request(compared):
     assert compared(code, port, keys=["sex", "stage"]).verdict == "agrees"
     assert compared(code, lambda data: port(data).iloc[1:], keys=["sex", "stage"]).verdict == "differs"
     assert "repeats" in compared(code, port, keys=["sex"]).reason
+    mistyped = compared(code, port, keys=["stgae"])
+    assert mistyped.verdict == "not run" and "'stgae'" in mistyped.reason and "'stage'" in mistyped.reason
 
 
 def test_both_sides_get_the_levels_in_the_settings(compared, pbc):
