@@ -15,8 +15,8 @@ CAP_SECONDS = 10
 OVER, NOT_TRIED, FAILED = f"over {CAP_SECONDS}", "not tried", "failed"
 _CAP_WITH_TARGET = 300
 _REPEATS, _ENOUGH_SECONDS = 7, 1.0
-# Data that leave the processor's cache add about 0.3 to the power of n, so time need only be nearest to its order.
-_TIME_SLACK, _MEMORY_SLACK = 0.5, 0.1
+# Data that leave the processor's cache add up to this much to the power of n, as does a logarithm.
+_TIME_SLACK, _MEMORY_SLACK = 0.4, 0.1
 _LEAST_STEP = 5
 _SAME_ESTIMATE = 1e-4
 
