@@ -39,7 +39,19 @@ _EXPORTS = {
 # A case is filed under a function of a later rank only if it calls none of an earlier one. All others come first.
 _LATER_RANKS = [
     {"anova", "cph", "coxph", "glm", "lm", "loess", "lowess", "lrm", "roc", "survfit", "survreg"},
-    {"pred_input_info", "quantile", "rcs", "rcspline.eval", "rnorm", "runif", "sample", "Surv", "timepoints"},
+    {
+        "Miwa",
+        "pmvnorm",
+        "pred_input_info",
+        "quantile",
+        "rcs",
+        "rcspline.eval",
+        "rnorm",
+        "runif",
+        "sample",
+        "Surv",
+        "timepoints",
+    },
 ]
 _MOST_SHOWN = 4
 _R_CALL = re.compile(r"(?<![\w.$:])(do\.call\()?(?:(\w+)::)?([A-Za-z][\w.]*)(?(1),|\()")
@@ -58,7 +70,8 @@ Find the R function below, and follow it to the calls that the cases make in bot
 `rparity verify -k CASE` reports a case's whole code and data.
 
 The [digits of agreement](conformance.md#tolerances) are those of the value that agrees least in a case, rounded down.
-Past ten they are rounding error, and vary between machines. Where R is wrong, see the
+Past ten they are rounding error, and vary between machines. They are relative, so a value near 0 can show few and
+still meet an absolute tolerance. A case with a wide tolerance gives the reason. Where R is wrong, see the
 [known deviations](deviations.md). What no R package computes is listed [apart](#other-evidence)."""
 _OTHER_EVIDENCE = """\
 ## Other evidence
@@ -86,8 +99,8 @@ def pages(results: list[Result]) -> dict[Path, str]:
         ROOT / "README.md": re.sub(
             r"(?<=\n\n)`rparity verify` replays .*?(?=\n\n)", _counts(results), readme, flags=re.S
         ),
-        ROOT / "docs/r-to-python.md": "\n\n".join([_MADE_BY, _CALLS, *_calls(results)]) + "\n",
-        ROOT / "docs/deviations.md": "\n\n".join([_MADE_BY, _DEVIATIONS, *_deviations(results)]) + "\n",
+        ROOT / "docs/r-to-python.md": "\n\n".join([_CALLS, _MADE_BY, *_calls(results)]) + "\n",
+        ROOT / "docs/deviations.md": "\n\n".join([_DEVIATIONS, _MADE_BY, *_deviations(results)]) + "\n",
     }
 
 

@@ -351,7 +351,8 @@ def near_equal_times(data: pd.DataFrame) -> object:
     ),
     r="""
         library(survival)
-        fit <- list(coxph = coxph, cph = rms::cph)[[like]](Surv(time, status) ~ x + g, data)
+        formula <- Surv(time, status) ~ x + g
+        fit <- if (like == "coxph") coxph(formula, data) else rms::cph(formula, data)
         list(coef = round(coef(fit), 2))
     """,
 )
