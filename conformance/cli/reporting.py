@@ -12,6 +12,7 @@ from conformance.report.baseline import changes
 from conformance.report.record import Record
 from conformance.report.summary import Group, grouped, headline
 from conformance.report.text import describe_case, describe_changes, describe_pairs
+from pyimpl.core.extras import how_to_install
 
 _MAX_ROWS = 60
 
@@ -74,7 +75,7 @@ def _print_suite(record: Record) -> None:
         digits = f"{item['default']} at its defaults, {item['tuned']} tuned"
         console.print(f"Witness: {item['package']}, {item['quantity']} in {item['case']}: {digits}")
     if any(item["package"] == "lifelines" and item["version"] is None for item in record["witnesses"]):
-        console.print('lifelines is not installed. In your clone of rparity, run `pip install ".[lifelines]"`.')
+        console.print(f"lifelines is not installed. {how_to_install('lifelines')}")
     for group in grouped(record["left_out"], "reason"):
         # Those that -k leaves out would bury the rest, and the report names them.
         names = "" if group.name.startswith("-k") else f": {', '.join(case['id'] for case in group.cases)}"

@@ -10,5 +10,8 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError:
-        remedy = f'In your clone of rparity, run `pip install ".[{extra}]"`.'
-        raise InputError(f"{purpose} needs {module}. {remedy}") from None
+        raise InputError(f"{purpose} needs {module}. {how_to_install(extra)}") from None
+
+
+def how_to_install(extra: str) -> str:
+    return f'In your clone of rparity, run `pip install ".[{extra}]"`.'

@@ -16,6 +16,11 @@ from pyimpl.plots.style import BLUE, GREY, GUIDE, VERMILION, as_text, axes
 _INCHES_PER_ROW, _MAX_LABELS = 0.26, 120
 
 
+def rows_height(n_studies: int, n_below: int = 0) -> float:
+    """In inches. Once the studies are too many to label, the figure stops growing."""
+    return _INCHES_PER_ROW * (min(n_studies, _MAX_LABELS) + n_below)
+
+
 def plot_forest(
     studies: pd.DataFrame,
     summary: pd.Series[Any],
@@ -83,7 +88,7 @@ def _forest(
 ) -> Axes:
     """`footer` gives the left and right text of the rows below the studies."""
     if ax is None:
-        height = 1.2 + _INCHES_PER_ROW * (min(len(studies), _MAX_LABELS) + len(footer))
+        height = 1.2 + rows_height(len(studies), len(footer))
         ax = plt.subplots(figsize=(7.5, height), layout="constrained")[1]
     ax = axes(ax)
     rows, digits = np.arange(len(studies)), _digits(studies)

@@ -14,6 +14,7 @@ from pyimpl.core.progress import report
 from pyimpl.evaluation import CalibrationCurve, Evaluation, ModelComparison, Subgroups, pictures
 from pyimpl.evaluation.catalogue import MEASURES
 from pyimpl.evaluation.result import reportable
+from pyimpl.plots.forest import rows_height
 from pyimpl.reports.evaluation_methods import describe_curve, methods_paragraph
 from pyimpl.reports.pages import render_page
 from pyimpl.reports.parts import (
@@ -177,7 +178,7 @@ class EvaluationReport:
                     self._stem(f"forest_{measure}", name),
                     f"{MEASURES[measure].label} of {name}, by {self.by}. Limits are from the standard errors.",
                     partial(self.result.plot, measure=measure, model=self._label(name)),
-                    (7, 1.6 + 0.26 * min(len(self.result.groups), 120)),
+                    (7, 1.6 + rows_height(len(self.result.groups))),
                 )
 
     def _further(self) -> Iterator[Picture]:

@@ -6,7 +6,7 @@ Long data have one row for each visit of each patient, with the patient's whole 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,6 @@ from pyimpl.core.types import Ints
 from pyimpl.formula.design import check_data
 from pyimpl.formula.frame import column_of
 from pyimpl.updating.cohort import read_outcome
-
-if TYPE_CHECKING:
-    pass
 
 LANDMARK, TIME, EVENT = "landmark", "landmark_time", "landmark_event"
 MAX_LANDMARKS = 1000
