@@ -29,5 +29,5 @@ nav:
   - Correct for optimism: [internal-validation.md, optimism.md]
   - Update a model: [updating.md, dynamic-models.md]
   - Migrate from R: [migration.md, ci.md, r-to-python.md, deviations.md, why-python-and-r-differ.md]
-  - Check rparity: [conformance.md, fuzzing.md, benchmarks.md]
+  - Check rparity: [conformance.md, fuzzing.md, coverage.md, benchmarks.md]
   - Look up: [r.md, formats.md, contributing.md]

@@ -1,0 +1,1 @@
+"""One module for each subject, with its list of `SCENARIOS`. A new module is found by itself."""
