@@ -28,9 +28,9 @@ def read_file(context: typer.Context, path: Path) -> pd.DataFrame:
 def check_folder(out: Path, inputs: Collection[Path], outputs: Collection[str]) -> None:
     """Before the resampling, which may be long. `outputs` are the names of files that will be written."""
     from pyimpl import InputError
+    from pyimpl.core.files import check_writable
 
-    if not (nearest := next(path for path in (out, *out.absolute().parents) if path.exists())).is_dir():
-        raise InputError(f"--out must be a folder, but {nearest} is a file.")
+    check_writable(out)
     for file in inputs:
         if any((out / name).exists() and (out / name).samefile(file) for name in outputs):
             raise InputError(f"The results would overwrite {file}. Choose another --out.")

@@ -1,9 +1,25 @@
 """Writing files so that a killed run leaves the earlier ones whole."""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
+
+from pyimpl.core.errors import InputError
+
+
+def check_writable(folder: Path) -> None:
+    """Before a long run, by a trial that leaves nothing behind. The folder need not exist yet."""
+    try:
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.is_symlink() or path.exists())
+        if not nearest.is_dir():
+            found = "a file" if nearest.exists() else "a link to nothing"
+            raise InputError(f"Cannot write to {folder}, since {nearest} is {found}. It must be a folder.")
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as trial:
+            trial.write(b"\n")
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder} ({error.strerror}). Choose another folder.") from None
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pyimpl.core.errors import InputError, listing, suggestion
 from pyimpl.core.r_format import VECTORS, RObject, attribute, damage_refused, read_r_object
+from pyimpl.core.typed_files import LABELS
 
 
 def read_r_frame(path: Path, encoding: str | None, name: str | None) -> pd.DataFrame:
@@ -21,6 +22,7 @@ def read_r_frame(path: Path, encoding: str | None, name: str | None) -> pd.DataF
         if len(set(map(len, columns))) > 1:
             raise ValueError("its columns have different lengths")
         table = pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis=1)
+        table.attrs = {LABELS: _labels(frame)}
         return table.set_axis(labels) if labels and isinstance(labels[0], str) else table
 
 
@@ -40,6 +42,18 @@ def _chosen(saved: RObject, name: str | None) -> RObject:
     if name is not None and name not in frames:
         raise InputError(f"It has no data frame {name!r}. {suggestion(name, frames)}")
     return frames[name or next(iter(frames))]
+
+
+def _labels(frame: RObject) -> dict[str, str]:
+    """haven and Hmisc put a label on its column. foreign's read.spss and read.dta put them all on the data frame."""
+    names = attribute(frame, "names")
+    spss = frame["attributes"].get("variable.labels", {})
+    labels = dict(zip(attribute(spss, "names"), spss.get("data", []), strict=False))
+    if len(stata := attribute(frame, "var.labels")) == len(names):
+        labels |= zip(names, stata, strict=True)
+    for name, item in zip(names, frame["data"], strict=True):
+        labels |= zip([name], attribute(item, "label"), strict=False)
+    return {name: labels[name] for name in names if isinstance(labels.get(name), str)}
 
 
 def _column(item: RObject, name: str) -> Any:

@@ -39,7 +39,7 @@ def read_table(
     The encoding, the separator (comma, semicolon, tab, bar or spaces), the decimal mark, the line of column names
     and the sheet are found from the content. Where that leaves a doubt, an InputError names the option that settles
     it. `attrs["note"]` tells of an encoding that was guessed, and of sheets that were passed over. `sheet` also names
-    a data frame in an R workspace.
+    a data frame in an R workspace. `attrs["labels"]` has the variable labels of an R, SAS, SPSS or Stata file.
 
     Empty rows, titles above the names, spaces around cells, and R's row numbers are left out; other row names become
     the index. An empty cell or NA is missing, TRUE and FALSE are booleans, and a column of 12.5% is 0.125. Each number
@@ -69,7 +69,8 @@ def read_table(
         check_rows(len(table), "It")
     except InputError as error:
         raise InputError(f"Cannot read {path}. {error}") from None
-    table.attrs = {NOTE: note} if note else {}
+    if note:
+        table.attrs[NOTE] = note
     return table
 
 

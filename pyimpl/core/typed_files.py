@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
@@ -12,9 +13,14 @@ from pyimpl.core.columns import check_rows
 from pyimpl.core.errors import InputError
 from pyimpl.core.extras import import_extra
 
+LABELS = "labels"
+"""The key in a table's `attrs` of the variables' labels, by the name of the column."""
+
 
 def tidied(table: pd.DataFrame) -> pd.DataFrame:
-    """With names and dates as delimited text gives them."""
+    """With names and dates as delimited text gives them, and the labels of the columns that have one."""
+    labels = {str(name).strip(): label for name, label in table.attrs.get(LABELS, {}).items() if label}
+    table.attrs = {LABELS: labels} if labels else {}
     table.columns = pd.Index([str(name).strip() for name in table.columns])
     if table.columns.has_duplicates:
         raise InputError(f"More than one column is named {table.columns[table.columns.duplicated()][0]!r}.")
@@ -43,6 +49,7 @@ def _parquet(path: Path, encoding: str | None) -> pd.DataFrame:
         # The others come from the description of the table that pandas leaves in the file.
         except (arrow.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"It is damaged, or is not a Parquet file ({error}).") from None
+    table.attrs = {}
     # pandas saves its index, and one with a name is a column to any other program.
     return table.reset_index() if any(table.index.names) else table
 
@@ -55,7 +62,7 @@ def _statistical(reader: str, path: Path, encoding: str | None) -> pd.DataFrame:
         try:
             check_rows(read(metadataonly=True)[1].number_rows or 0, "It")
             file.seek(0)
-            table: pd.DataFrame = read()[0]
+            table, description = read()
         except (readstat.ReadstatError, readstat.PyreadstatError, UnicodeError, OverflowError) as error:
             raise InputError(
                 f"It is damaged, or is not what its name says ({error}). If its text is the cause, name the encoding "
@@ -63,7 +70,8 @@ def _statistical(reader: str, path: Path, encoding: str | None) -> pd.DataFrame:
             ) from None
     for name, column in table.select_dtypes(exclude=["number", "datetime"]).items():
         table[name] = column.mask(column == "").infer_objects()
-    return table
+    table.attrs = {LABELS: description.column_names_to_labels}
+    return cast(pd.DataFrame, table)
 
 
 def _transport(path: Path, encoding: str | None) -> pd.DataFrame:

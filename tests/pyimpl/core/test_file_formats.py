@@ -211,3 +211,24 @@ def test_a_factor_of_digits_is_not_taken_for_its_codes(saved_by_r):
     table = rp.read_table(saved_by_r("saveRDS(data.frame(days = factor(c(30, 200))), file)"))
     with pytest.raises(rp.InputError, match="numbers as text"):
         number_column(table, "days")
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta", "xpt"])
+def test_variable_labels_are_kept(tmp_path, suffix):
+    WRITERS[suffix](DATED, path := tmp_path / f"data.{suffix}", column_labels={"y": "Died", "days": "Follow-up"})
+    assert rp.read_table(path).attrs == {"labels": {"y": "Died", "days": "Follow-up"}}
+    WRITERS[suffix](DATED, path)
+    assert rp.read_table(path).attrs == {}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "attr(cars$dist, 'label') <- 'Feet'",
+        "Hmisc::label(cars$dist) <- 'Feet'",
+        "attr(cars, 'var.labels') <- c('', 'Feet')",
+        "attr(cars, 'variable.labels') <- c(dropped = 'Gone', dist = 'Feet')",
+    ],
+)
+def test_variable_labels_of_r_are_kept(saved_by_r, code):
+    assert rp.read_table(saved_by_r(f"{code}; saveRDS(cars, file)")).attrs == {"labels": {"dist": "Feet"}}
