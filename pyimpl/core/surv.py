@@ -88,12 +88,15 @@ class Surv:
 
 
 def check_horizon(surv: Surv, horizon: object, *, needs_controls: bool = True) -> float:
-    """A horizon with an event at or before it, and someone followed past it (or to it, without controls)."""
+    """A horizon with an event at or before it, and someone `event_free` at it (or followed to it, without controls).
+
+    One that is past the end of follow-up only by rounding error is moved to that end.
+    """
     first, last = surv.time.min(), surv.time.max()
     follow_up = f"Follow-up runs from {first:g} to {last:g}"
     if not is_number(horizon):
         raise InputError(f"A survival outcome needs horizon=, one number in the unit of time. {follow_up}.")
-    at = float(horizon)
+    at = float(last if last < horizon <= last * (1 + ROUNDING) else horizon)
     if not surv.event.any():
         raise InputError(f"No row has the event, so there are no cases at horizon {at:g}. {follow_up}.")
     if at < (first_event := surv.time[surv.event].min()):
@@ -101,9 +104,37 @@ def check_horizon(surv: Surv, horizon: object, *, needs_controls: bool = True) -
             f"No event occurs by horizon {at:g}. {follow_up}, with the first event at {first_event:g}. "
             "Choose a later horizon, in the unit of time."
         )
-    if at > last or (at == last and needs_controls):
+    if at > last or (needs_controls and not event_free(surv.time, surv.status, at).any()):
         raise InputError(f"No one is followed past horizon {at:g}. {follow_up}. Choose an earlier horizon.")
     return at
+
+
+def event_free(time: Floats, status: Floats, horizon: float, counts: Floats | None = None) -> Bools:
+    """The rows (n,) that stand for all who have had no event by the horizon.
+
+    As in R they are those followed past it. Where no one is, as when follow-up was cut off at the horizon, they are
+    those censored at it. With counts (B, n), each line is judged by its own rows, and the result is (B or 1, n).
+
+    >>> time, status = np.array([2.0, 5, 5, 7]), np.array([0.0, 1, 0, 0])
+    >>> event_free(time, status, 5, np.array([[1.0, 1, 1, 1], [1, 1, 2, 0]])).tolist()
+    [[False, False, False, True], [False, False, True, True]]
+    """
+    later, at_horizon = time > horizon, (time == horizon) & (status == CENSORED)
+    if counts is None:
+        return later if later.any() else at_horizon
+    return later | (at_horizon & (counts @ later == 0)[:, None]) if at_horizon.any() else later[None]
+
+
+def followed_past(surv: Surv, horizon: float) -> Surv:
+    """The same follow-up, in which all who are `event_free` at the horizon end after it, if only by an instant."""
+    last = surv.time.max()
+    if not last <= horizon <= last * (1 + ROUNDING):
+        return surv
+    longer = surv[:]
+    longer.raw_time = np.where(
+        event_free(surv.time, surv.status, last), horizon + 4 * ROUNDING * max(horizon, 1), surv.raw_time
+    )
+    return longer
 
 
 def refuse_competing_risks(surv: Surv, method: str) -> None:

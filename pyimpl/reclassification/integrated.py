@@ -98,9 +98,10 @@ def idi_from_fits(
 
 def _idi(pair: RiskPair, n_boot: int, seed: int | None, level: float) -> IDI:
     level = check_fraction(level, "level")
-    (is_event, is_nonevent), outcome = pair.known_status(), pair.outcome
+    outcome = pair.outcome
 
     def statistic(counts: Floats, old: Floats, new: Floats) -> Floats:
+        is_event, is_nonevent = pair.known_status(counts)
         events, nonevents = counts * is_event, counts * is_nonevent
         if life is not None:
             events *= reciprocal(

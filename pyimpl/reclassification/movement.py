@@ -95,10 +95,10 @@ def kaplan_meier_shares(pair: RiskPair) -> Shares:
 def censoring_weighted_shares(pair: RiskPair) -> Shares:
     """Each event weighs 1 / G(T). As in nricens, G is the plain Kaplan-Meier curve of censoring, read at T."""
     surv, _, life = _follow_up(pair)
-    events, nonevents = pair.known_status()
 
     def shares(counts: Floats, up: Bools, down: Bools) -> tuple[Floats, Floats, Floats, Floats]:
-        weights = reciprocal(life.survival(counts, ~surv.event))[:, life.step]
+        events, nonevents = pair.known_status(counts)
+        weights = reciprocal(life.survival(counts, ~surv.event & ~nonevents))[:, life.step]
         return _weighted_shares(counts * events * weights, counts * nonevents, up, down)
 
     return shares

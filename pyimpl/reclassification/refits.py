@@ -115,7 +115,8 @@ def _refit_cox_like_nricens(fit: CoxFit, horizon: float) -> _Refit:
             np.where(counts > 0, early, -np.inf).max(axis=1),
             np.where(counts > 0, late, np.inf).min(axis=1),
         )
-        share = np.where(np.isfinite(after - before), (horizon - before) / (after - before), np.nan)[:, None]
+        known = np.isfinite(after - before) | (before == horizon)
+        share = np.where(known, (horizon - before) / (after - before), np.nan)[:, None]
         low, high = likelihood.cumulative_hazard(jumps, before), likelihood.cumulative_hazard(jumps, after)
         return 1 - np.exp(-(low + (high - low) * share) * relative_hazard(eta)), solution
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.inputs import check_risks, outcome_rows, refuse_horizon
-from pyimpl.core.surv import Surv, check_horizon, refuse_competing_risks
+from pyimpl.core.surv import Surv, check_horizon, event_free, refuse_competing_risks
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 
 
@@ -25,12 +25,12 @@ class RiskPair:
     refitted: bool
     risks: Callable[[Floats], tuple[Floats, Floats, Bools]]
 
-    def known_status(self) -> tuple[Bools, Bools]:
-        """The rows known to be events, and known to be non-events. The others were censored too early."""
+    def known_status(self, counts: Floats | None = None) -> tuple[Bools, Bools]:
+        """The events and the non-events, of the data or of each line of counts. The others were censored too early."""
         if not isinstance(self.outcome, Surv):
             return self.outcome, ~self.outcome
-        late = self.outcome.time > (self.horizon or 0)
-        return self.outcome.event & ~late, late
+        time, horizon = self.outcome.time, self.horizon or 0
+        return self.outcome.event & (time <= horizon), event_free(time, self.outcome.status, horizon, counts)
 
 
 def given_risks(

@@ -7,7 +7,7 @@ import copy
 import numpy as np
 
 from pyimpl.core.arrays import reciprocal
-from pyimpl.core.surv import CENSORED, COMPETING, Surv
+from pyimpl.core.surv import CENSORED, COMPETING, EVENT, Surv, event_free
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.fitting.life_table import LifeTable
 
@@ -21,18 +21,18 @@ class FollowUp:
     def __init__(self, surv: Surv, horizon: float = np.inf) -> None:
         self.horizon, self.life = horizon, LifeTable(surv.time, horizon)
         self.time: Floats = self.life.times[self.life.step]
-        self.late: Bools = surv.time > horizon
-        self.case: Bools = surv.event & ~self.late
-        self.competing: Bools = (surv.status == COMPETING) & ~self.late
-        self._censored: Bools = (surv.status == CENSORED) & ~self.late
+        self._status = np.where(surv.time > horizon, np.nan, surv.status)
+        self._mark()
+
+    def _mark(self) -> None:
+        self.case, self.competing, self._censored = (np.equal(self._status, k) for k in (EVENT, COMPETING, CENSORED))
+        self.late: Bools = np.isnan(self._status) | (self._censored & (self.time == self.horizon))
 
     def __getitem__(self, rows: Bools | Ints) -> FollowUp:
         """The rows at these positions, with times merged as they are in the whole."""
         subset = copy.copy(self)
-        subset.time, subset.life = self.time[rows], LifeTable(self.time[rows])
-        subset.late, subset.case, subset.competing, subset._censored = (
-            marked[rows] for marked in (self.late, self.case, self.competing, self._censored)
-        )
+        subset.time, subset.life, subset._status = self.time[rows], LifeTable(self.time[rows]), self._status[rows]
+        subset._mark()
         return subset
 
     def incidence(self, counts: Floats, ending: Bools) -> Floats:
@@ -49,10 +49,16 @@ class FollowUp:
         return np.where(unknown, np.nan, self.incidence(counts, self.case)[:, -1])
 
     def uncensored(self, counts: Floats) -> Floats:
-        """G(T-) for each row, (B, n): the chance of not being censored before its time. For a late row, G(horizon)."""
+        """G(T-) for each row, (B, n): the chance of not being censored before its time. Past the horizon, G(horizon).
+
+        It is 0, which gives no weight, for a row censored at the horizon in a line where later rows stand for it.
+        """
         before = np.ones((len(counts), len(self.life.times)))
         before[:, 1:] = self.life.censoring_survival(counts, self._censored)[:, :-1]
-        return before[:, self.life.step]
+        uncensored: Floats = before[:, self.life.step]
+        if (at_horizon := self.late & self._censored).any():
+            uncensored[:, at_horizon] *= event_free(self.time, self._status, self.horizon, counts)[:, at_horizon]
+        return uncensored
 
 
 def positive_rates(follow_up: FollowUp, risk: Floats, thresholds: Floats, counts: Floats) -> tuple[Floats, Floats]:

@@ -9,11 +9,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_floats, check_choice, common_index
+from pyimpl.core.columns import as_floats, check_choice, common_index, is_number
 from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.inputs import Rows, survival_rows
 from pyimpl.core.resampling import Statistic, ones
-from pyimpl.core.surv import Surv, check_horizon, refuse_competing_risks
+from pyimpl.core.surv import Surv, check_horizon, followed_past, refuse_competing_risks
 from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.time_dependent.catalogue import ESTIMATORS
 from pyimpl.time_dependent.estimator import CUMULATIVE, INCIDENT, STATIC, Controls, Definition, Estimator, Problem
@@ -118,7 +118,10 @@ def time_roc(
     if weights is not None:
         notes["weights"] = f"total {counts.sum():g}"
 
-    at = np.array([check_horizon(outcome, horizon) for horizon in distinct_times(horizons, "horizons", rows.n)])
+    at = distinct_times(horizons, "horizons", rows.n)
+    for horizon in at:
+        check_horizon(outcome, horizon)
+    outcome = followed_past(outcome, max(at.max(), static_horizon if is_number(static_horizon) else 0))
     # timeROC keeps apart times that differ by rounding error.
     time = outcome.raw_time if like else outcome.time
     problem = Problem(

@@ -54,7 +54,7 @@ class Proportional:
         x = np.column_stack(list(columns.values()))
         self._x, self._weights = x - x.mean(axis=0), weights
         self._likelihood = PartialLikelihood(time, censored, weights=weights)
-        self._times = self._likelihood.sets.tie_time[::-1]
+        self._times, self._end = self._likelihood.sets.tie_time[::-1], time.max()
         self._before_own = np.searchsorted(self._times, time)
         self._halved, self._slack = np.zeros(len(time), dtype=bool), 0.0
         if like_timeroc:
@@ -84,7 +84,8 @@ class Proportional:
         own[:, self._halved] = -np.log((1 + np.exp(-own[:, self._halved])) / 2)
 
         def at(horizon: float) -> Floats:
-            return np.exp(-baseline[:, np.searchsorted(self._times, [horizon + self._slack], side="right")] * hazard)
+            reach = horizon + self._slack if horizon + self._slack < self._end else horizon
+            return np.exp(-baseline[:, np.searchsorted(self._times, [reach], side="right")] * hazard)
 
         return Uncensored(np.exp(-own * hazard), at)
 

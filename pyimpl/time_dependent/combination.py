@@ -17,7 +17,7 @@ from pyimpl.core.progress import report
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows, show
-from pyimpl.core.surv import CENSORED, Surv, check_horizon
+from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Floats, NanPolicy
 from pyimpl.discrimination.area import Ranking
 from pyimpl.fitting.cox_solver import PartialLikelihood
@@ -25,7 +25,7 @@ from pyimpl.fitting.logistic_solver import solve_like_glm
 from pyimpl.fitting.newton import Solutions, linear_predictor
 from pyimpl.fitting.separation import check_cox, check_logistic
 from pyimpl.formula.design import INTERCEPT
-from pyimpl.time_dependent.censoring import Marginal
+from pyimpl.survival.follow_up import FollowUp
 from pyimpl.time_dependent.inputs import table_columns
 
 _MAX_FOLDS = 1000
@@ -138,18 +138,19 @@ def _cox(surv: Surv, x: Floats, names: list[str], horizon: float | None) -> tupl
 
 
 def _logistic(surv: Surv, x: Floats, names: list[str], horizon: float | None) -> tuple[_Fit, Solutions]:
-    at, censored = check_horizon(surv, horizon), np.equal(surv.status, CENSORED)
-    late, censoring = surv.time > at, Marginal(surv.time, censored, at)
-    known = late | ~censored
-    design, case = np.column_stack([np.ones(len(x)), x])[known], (surv.event & ~late)[known]
+    follow_up, design = FollowUp(surv, check_horizon(surv, horizon)), np.column_stack([np.ones(len(x)), x])
+
+    def weigh(counts: Floats) -> Floats:
+        known = follow_up.case | follow_up.competing | follow_up.late
+        weights: Floats = known * reciprocal(follow_up.uncensored(counts))[0]
+        return weights
 
     def fit(counts: Floats) -> Solutions:
-        uncensored = censoring.fit(counts)
-        weights = reciprocal(np.where(late, uncensored.at(at), uncensored.before_own))
-        return solve_like_glm(design, case, counts[:, known], weights=weights[0, known])
+        used = (weights := weigh(counts)) > 0
+        return solve_like_glm(design[used], follow_up.case[used], counts[:, used], weights=weights[used])
 
-    whole = fit(ones(len(x)))
-    check_logistic(whole, design, case, [INTERCEPT, *names])
+    whole, used = fit(ones(len(x))), weigh(ones(len(x))) > 0
+    check_logistic(whole, design[used], follow_up.case[used], [INTERCEPT, *names])
     return fit, whole
 
 

@@ -13,7 +13,7 @@ from pyimpl.core.columns import check_choice, is_number
 from pyimpl.core.errors import InputError
 from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.resampling import Statistic
-from pyimpl.core.surv import CENSORED, COMPETING, ROUNDING
+from pyimpl.core.surv import CENSORED, COMPETING, ROUNDING, event_free
 from pyimpl.core.types import Bools, Floats
 from pyimpl.time_dependent.censoring import Additive, CensoringModel, Marginal, Proportional
 from pyimpl.time_dependent.estimator import STATIC, Estimation, Problem
@@ -55,7 +55,7 @@ class _Incident:
         if not (is_number(static_horizon) and low <= static_horizon < high):
             raise InputError(
                 "The incident/static definition needs static_horizon=, the time that controls stay free of the event: "
-                f"from the last horizon ({low:g}) to before the end of follow-up ({high:g}), not {static_horizon!r}."
+                f"from the last horizon ({low:g}) to the end of follow-up ({high:g}), not {static_horizon!r}."
             )
         self.control_horizons = np.full(len(problem.horizons), float(static_horizon))
         self.settings: dict[str, object] = {"static_horizon": float(static_horizon)}
@@ -114,8 +114,10 @@ def ipcw(
         measured = counts if sampling is None else counts * sampling(counts)
         observed = _weigh(measured * failed, uncensored.before_own)
         for k, horizon in enumerate(window.control_horizons):
-            late = problem.time > horizon
-            cases, controls = observed * window.cases(k), _weigh(measured * late, uncensored.at(horizon))
+            late, chance = event_free(problem.time, problem.status, horizon, counts), uncensored.at(horizon)
+            if (at_horizon := late & (problem.time == horizon)).any():
+                chance = np.where(at_horizon, uncensored.before_own, chance)
+            cases, controls = observed * window.cases(k), _weigh(measured * late, chance)
             others = observed * (competing & window.ended(horizon)) if has_competing else 0.0
             yield Groups(cases, controls + others) if all_non_cases else Groups(cases, controls, others)
 

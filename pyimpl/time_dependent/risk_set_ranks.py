@@ -24,6 +24,8 @@ from pyimpl.time_dependent.windows import EDGE, Kernel, Span, choose_window
 
 POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
 _LARGEST_POWER, _MAX_POWERS = 3, 10
+# Follow-up runs on a little after its last event: by this share of its length, or by a gap such as the fit bridges.
+_BEYOND = 0.1
 _COLLINEAR, _MAX_ITERATIONS, _CONVERGED, _ROUNDING = 1e-11, 300, 1e-18, 1e-13
 
 
@@ -159,9 +161,9 @@ def _check_support(times: Floats, horizons: Floats, powers: Floats) -> None:
         )
     if times[0] == 0 and powers.min() <= 0:
         raise InputError("An event occurs at time 0, which has no logarithm or negative power. Pass positive powers=.")
-    if horizons.max() > times[-1]:
+    if horizons.max() > times[-1] + max(np.diff(times).max(), _BEYOND * times[-1]):
         raise InputError(
-            f"Horizon {horizons.max():g} is after the last event that has controls, at {times[-1]:g}, and a "
+            f"Horizon {horizons.max():g} is well after the last event that has controls, at {times[-1]:g}, and a "
             "polynomial cannot be trusted beyond its data. Choose an earlier horizon."
         )
 

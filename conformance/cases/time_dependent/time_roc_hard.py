@@ -149,7 +149,7 @@ def near_equal_times(data: pd.DataFrame) -> object:
 @case(
     requirement=HARD,
     data=UNTIED,
-    variants=each("horizon", 1, 44, 50),
+    variants=each("horizon", 1, 50),
     refusal=Refusal("Follow-up runs from 2 to 44", "There are no cases, or no controls. timeROC gives NA in silence."),
     r="""
         library(survival)
@@ -157,5 +157,28 @@ def near_equal_times(data: pd.DataFrame) -> object:
     """,
 )
 def outside_follow_up(data: pd.DataFrame, horizon: float) -> object:
-    """A horizon before the first event, at the last time, or after it."""
+    """A horizon before the first event, or after the last time."""
     return rp.time_roc(rp.Surv(data.time, data.status), data.x, horizon)
+
+
+AT_THE_END_IN_R = """
+    library(survival); library(timeROC)
+    fit <- with(data, timeROC(pmin(time, 1826), death * (time <= 1826), bili, cause = 1, times = horizon))
+    list(auc = fit$AUC[[2]])
+"""
+
+
+@case(
+    requirement=HARD,
+    data=PBC,
+    deviation=Deviation(
+        reason="Where follow-up is cut off at the horizon, timeROC finds no controls, and gives NA.",
+        right_source="timeROC just before the horizon. Those censored at it are known to be event-free.",
+        right=in_r("horizon <- 1825.9", AT_THE_END_IN_R),
+    ),
+    r=in_r("horizon <- 1826", AT_THE_END_IN_R),
+)
+def end_of_follow_up(data: pd.DataFrame) -> object:
+    """Follow-up censored at five years, with a horizon of five years."""
+    surv = rp.Surv(data.time.clip(upper=1826), data.death * (data.time <= 1826))
+    return {"auc": rp.time_roc(surv, data.bili, 1826)[1826].value}

@@ -35,7 +35,7 @@ def test_counts_are_repeated_rows_in_any_order_and_unit(seed):
 
 def test_a_resample_without_cases_or_without_late_rows_has_no_values():
     time, status, risk = cohort(0)
-    counts = np.array([status != 1, time <= HORIZON, time > 0], dtype=float)
+    counts = np.array([status != 1, time < HORIZON, time > 0], dtype=float)
     values = SurvivalMeasures(rp.Surv(time, status, 1), risk, HORIZON)(counts)
     assert np.isnan(values).sum(axis=1).tolist() == [11, 11, 0]
 

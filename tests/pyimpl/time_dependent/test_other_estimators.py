@@ -190,7 +190,7 @@ def test_data_that_a_polynomial_cannot_fit_are_refused():
     with pytest.raises(rp.InputError, match="more distinct event times"):
         fit("polynomial", np.minimum(np.ceil(time), 5), event, marker, 1)
     with pytest.raises(rp.InputError, match="after the last event"):
-        fit("polynomial", time, event & (time < 0.95), marker, 1)
+        fit("polynomial", time, event & (time < 0.95), marker, 2)
     with pytest.raises(rp.InputError, match="time 0"):
         fit("polynomial", time - 0.1, event, marker)
 

@@ -215,7 +215,7 @@ def test_a_pair_that_does_not_exist_is_refused_with_those_that_do(pbc, death, na
         ({"estimator": "km", "like": "timeROC"}, "does not use like="),
         ({"definition": "incident/static"}, "needs static_horizon="),
         (STATIC | {"static_horizon": 1999}, r"from the last horizon \(2000\)"),
-        (STATIC | {"static_horizon": 4556}, "before the end of follow-up"),
+        (STATIC | {"static_horizon": 4557}, "to the end of follow-up"),
         (STATIC | {"span": 0.2, "bandwidth": 100}, "Give one of them"),
         (STATIC | {"bandwidth": 0}, "a number above 0"),
         (STATIC | {"bandwidth": 1}, "No event is within"),
