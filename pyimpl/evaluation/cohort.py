@@ -12,7 +12,7 @@ import pandas as pd
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import Rows, binary_rows, check_both_classes, check_risks, outcome_rows
 from pyimpl.core.results import describe_rows
-from pyimpl.core.surv import COMPETING, Surv, check_horizon
+from pyimpl.core.surv import COMPETING, Surv, check_horizon, event_free
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 
 STATUSES = ["nonevent", "event", "competing", "censored"]
@@ -37,7 +37,7 @@ class Cohort:
     def status(self) -> pd.Categorical[str]:
         """Each row's state, at the horizon if there is one. A row is "censored" if its follow-up ends before then."""
         if isinstance(self.outcome, Surv):
-            early = self.outcome.time <= (self.horizon or 0)
+            early = ~event_free(self.outcome.time, self.outcome.status, self.horizon or 0)
             codes = early * np.select([self.outcome.event, self.outcome.status == COMPETING], [1, 2], 3)
         else:
             codes = self.outcome.astype(int)
