@@ -4,6 +4,10 @@ import difflib
 import sys
 import warnings
 from collections.abc import Collection, Iterable
+from contextvars import ContextVar
+
+NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+"""While this is a list, warnings go into it. Unlike Python's filters of warnings, each thread has its own."""
 
 
 class InputError(ValueError):
@@ -20,10 +24,22 @@ class RparityWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the caller's own line, however deep inside pyimpl this is called."""
+    if (notes := NOTES.get()) is not None:
+        if message not in notes:
+            notes.append(message)
+        return
     frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_globals["__name__"].startswith("pyimpl."):
+    while frame.f_back is not None and str(frame.f_globals.get("__name__")).startswith("pyimpl."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, RparityWarning, stacklevel=level)
+
+
+def failure_of_call(error: Exception) -> str:
+    """For an error from calling a function with a user's arguments. Python's own words would name the function."""
+    # Arguments that do not fit are refused before the function is entered.
+    if isinstance(error, TypeError) and error.__traceback__ is not None and error.__traceback__.tb_next is None:
+        return "an argument is missing, one too many, or has a name that the function does not know."
+    return str(error)
 
 
 def listing(values: Iterable[object], limit: int = 6) -> str:

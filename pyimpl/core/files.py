@@ -3,7 +3,7 @@
 import os
 import tempfile
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pyimpl.core.errors import InputError
@@ -26,19 +26,25 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     write_together(path.parent, {path.name: content})
 
 
-def write_together(folder: Path, contents: Mapping[str, str | bytes]) -> None:
-    """No file is replaced until all are on the disk, so a full disk leaves no mixture of two reports."""
+def write_together(folder: Path, contents: Mapping[str, str | bytes], removing: Iterable[Path] = ()) -> None:
+    """No file is replaced or removed until all are on the disk, so a full disk leaves no mixture of two reports."""
     folder.mkdir(parents=True, exist_ok=True)
     unfinished = {name: folder / f".{uuid.uuid4().hex}.part" for name in contents}
     try:
         for name, content in contents.items():
             with unfinished[name].open("xb") as file:
-                # A file's name, or text from JSON, may have characters that UTF-8 cannot hold.
-                file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+                file.write(as_bytes(content))
                 file.flush()
                 os.fsync(file.fileno())
+        for path in removing:
+            path.unlink(missing_ok=True)
         for name, path in unfinished.items():
             path.replace(folder / name)
     finally:
         for path in unfinished.values():
             path.unlink(missing_ok=True)
+
+
+def as_bytes(content: str | bytes) -> bytes:
+    """A file's name, or text from JSON, may have characters that UTF-8 cannot hold."""
+    return content.encode(errors="backslashreplace") if isinstance(content, str) else content

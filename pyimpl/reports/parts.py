@@ -6,6 +6,7 @@ import base64
 import io
 import math
 import platform
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,12 +19,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pyimpl.core.errors import RparityWarning
-from pyimpl.core.files import write_together
+from pyimpl.core.errors import NOTES, warn
+from pyimpl.core.files import as_bytes, write_together
+from pyimpl.plots.fonts import is_legible, legible
+from pyimpl.reports.inventory import files_of, with_inventory
 from pyimpl.reports.pages import printable
 
+_PAGE = "report.html"
 _PRINT_DPI = 300
 _LIBRARIES = ("rparity", "numpy", "scipy", "pandas", "scikit-misc", "matplotlib")
+# matplotlib's settings belong to the whole process.
+_SETTINGS = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -57,9 +63,16 @@ def draw(name: str, caption: str, plot: Callable[[Axes], object], size: tuple[fl
     """Run `plot` on new axes, of `size` in inches. No window opens, and the same data give the same bytes."""
     svg, png = io.BytesIO(), io.BytesIO()
     # Text stays text in the SVG, where it can be edited, and where a browser has fonts for any script.
-    with mpl.rc_context({"svg.hashsalt": name, "svg.fonttype": "none"}):
+    with _SETTINGS, mpl.rc_context({"svg.hashsalt": name, "svg.fonttype": "none"}):
         figure = Figure(figsize=size, layout="constrained")
         plot(figure.add_subplot())
+        if not all(is_legible(legible(ax)) for ax in list(figure.axes)):
+            warn(
+                "No installed font has all the characters of the labels, so the PNG files lack some. The SVG files "
+                "have them. For Chinese, install a font such as Noto Sans CJK."
+            )
+            # matplotlib would say it again for each character. The filter holds for this module's calls alone.
+            warnings.filterwarnings("ignore", r"Glyph \d+ |Matplotlib currently does not support", module=__name__)
         figure.savefig(svg, format="svg", dpi=_PRINT_DPI / 2, metadata={"Date": None})
         figure.savefig(png, format="png", dpi=_PRINT_DPI)
     return Picture(name, caption, printable(svg.getvalue().decode()).encode(), png.getvalue())
@@ -87,16 +100,13 @@ def versions() -> dict[str, str]:
 
 @contextmanager
 def collected_notes() -> Iterator[list[str]]:
-    """The warnings from the work inside, once each, for a report to state. The list is filled on leaving."""
+    """rparity's warnings from the work inside, once each, for a report to state. They are not shown."""
     notes: list[str] = []
-    with warnings.catch_warnings(record=True, action="always", category=RparityWarning) as caught:
+    token = NOTES.set(notes)
+    try:
         yield notes
-    for warning in caught:
-        message = str(warning.message)
-        if message.startswith("Glyph "):
-            message = "The font of the PNG files lacks some characters of the labels. The SVG files have them."
-        if message not in notes:
-            notes.append(message)
+    finally:
+        NOTES.reset(token)
 
 
 def csv_text(table: pd.DataFrame) -> str:
@@ -111,9 +121,13 @@ def csv_text(table: pd.DataFrame) -> str:
 
 
 def write_report(folder: Path, page: str, texts: Mapping[str, str], pictures: Iterable[Picture]) -> Path:
-    """Write each text under its name, NAME.svg and NAME.png for each picture, and report.html."""
-    contents: dict[str, str | bytes] = dict(texts)
+    """Write each text under its name, NAME.svg and NAME.png for each picture, and report.html.
+
+    The figures and tables of the report that it replaces are removed.
+    """
+    contents = {name: as_bytes(text) for name, text in texts.items()}
     for picture in pictures:
         contents |= {f"{picture.name}.svg": picture.svg, f"{picture.name}.png": picture.png}
-    write_together(folder, contents | {"report.html": page})
-    return folder / "report.html"
+    earlier = [path for path in files_of(folder / _PAGE) if path.name not in contents]
+    write_together(folder, {**contents, _PAGE: with_inventory(page, contents)}, removing=earlier)
+    return folder / _PAGE
