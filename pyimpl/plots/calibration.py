@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pyimpl.plots.fonts import legible
 from pyimpl.plots.style import GREY, GUIDE, VERMILION, as_text, axes, next_series
 
 # The histogram has this share of the axis to itself, below 0.
@@ -49,7 +50,7 @@ def plot_calibration(
     risk_axes(ax, -(_STRIP + 0.02 if with_strip else 0.02) * top, top, horizon)
     ax.spines["left"].set_bounds(0, 1.02 * top)
     ax.set(aspect="auto", box_aspect=1)
-    return ax
+    return legible(ax)
 
 
 def risk_limit(reach: float) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pyimpl.plots.fonts import legible
 from pyimpl.plots.style import GUIDE, as_text, axes, next_series
 
 _TITLES = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
@@ -18,7 +19,7 @@ def plot_by_threshold(pair: pd.DataFrame, ax: Axes | None, label: str | None) ->
     ax.set(xlabel="Threshold risk", ylabel="Proportion", ylim=_UNIT)
     ax.margins(x=0.02)
     ax.legend(loc="lower center", edgecolor="none", framealpha=0.9)
-    return ax
+    return legible(ax)
 
 
 def plot_precision_recall(table: pd.DataFrame, ax: Axes | None, prevalence: float, label: str | None) -> Axes:
@@ -31,4 +32,4 @@ def plot_precision_recall(table: pd.DataFrame, ax: Axes | None, prevalence: floa
     ax.plot(recall, precision, label=as_text(label or "Model"), drawstyle="steps-post", **next_series(ax))
     ax.set(xlabel="Recall (sensitivity)", ylabel="Precision (PPV)", xlim=_UNIT, ylim=_UNIT)
     ax.legend(loc="lower left" if prevalence > 0.2 else "upper right", frameon=False)
-    return ax
+    return legible(ax)

@@ -11,6 +11,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
+from pyimpl.plots.fonts import legible
 from pyimpl.plots.style import BLUE, GREY, GUIDE, VERMILION, as_text, axes
 
 _INCHES_PER_ROW, _MAX_LABELS = 0.26, 120
@@ -80,7 +81,7 @@ def plot_bubbles(
         ax.set_yscale("log")
         _plain_ticks(ax.yaxis)
     ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, fontsize="small")
-    return ax
+    return legible(ax)
 
 
 def _forest(
@@ -114,7 +115,7 @@ def _forest(
     if log:
         ax.set_xscale("log")
         _plain_ticks(ax.xaxis)
-    return ax
+    return legible(ax)
 
 
 def _digits(studies: pd.DataFrame) -> int:

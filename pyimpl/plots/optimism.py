@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 
 from pyimpl.core.types import Floats, Ints
 from pyimpl.plots.calibration import risk_axes, risk_limit
+from pyimpl.plots.fonts import legible
 from pyimpl.plots.style import BLUE, GREY, GUIDE, VERMILION, as_text, axes
 from pyimpl.plots.utility import plot_decision
 
@@ -41,7 +42,7 @@ def plot_corrections(table: pd.DataFrame, ax: Axes | None, level: float, better:
     ax.spines[["bottom", "left"]].set_visible(False)
     ax.tick_params(length=0)
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize="small")
-    return ax
+    return legible(ax)
 
 
 def plot_corrected_calibration(

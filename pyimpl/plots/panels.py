@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from pyimpl.plots.fonts import legible
 from pyimpl.plots.style import as_text
 
 
@@ -17,4 +18,4 @@ def panels(titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
     places = [figure.add_subplot(rows, 2, 1 + position, box_aspect=1) for position in range(len(titles))]
     for position, (ax, title) in enumerate(zip(places, titles, strict=True)):
         ax.set_title(f"{ascii_uppercase[position % 26]}  {as_text(title)}", loc="left", fontweight="bold", fontsize=11)
-    return figure, places
+    return figure, list(map(legible, places))

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from pyimpl.core.types import Bools, Floats
+from pyimpl.plots.fonts import legible
 from pyimpl.plots.style import BLUE, GUIDE, as_text, axes, next_series
 
 _STEPS = 2000
@@ -21,7 +22,7 @@ def plot_roc(sensitivity: Floats, specificity: Floats, ax: Axes | None, *, auc: 
     name = f"AUC {auc:.3f}" if label is None else f"{as_text(label)} (AUC {auc:.3f})"
     ax.plot(1 - specificity[shown], sensitivity[shown], label=name, **next_series(ax))
     _legend(ax)
-    return ax
+    return legible(ax)
 
 
 def shade_partial_area(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pyimpl.plots.fonts import legible
 from pyimpl.plots.style import GUIDE, as_text, axes, next_series
 
 _MAX_MARKS = 12
@@ -21,7 +22,7 @@ def plot_curves(curves: Mapping[float, pd.DataFrame], table: pd.DataFrame, ax: A
     ax.margins(0.02)
     ax.set(xlabel="1 - specificity", ylabel="Sensitivity")
     ax.legend(loc="lower right", frameon=False)
-    return ax
+    return legible(ax)
 
 
 def plot_auc(table: pd.DataFrame, band: pd.DataFrame | None, ax: Axes | None, label: str | None, level: float) -> Axes:
@@ -71,4 +72,4 @@ def _over_time(
     ax.set(xlabel="Horizon", ylabel=quantity)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(edgecolor="none", framealpha=0.9)
-    return ax
+    return legible(ax)

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pyimpl.evaluation import CalibrationCurve
+from pyimpl.plots.fonts import legible
 from pyimpl.plots.style import GUIDE, as_text, axes, next_series
 
 _LABELS = {
@@ -52,7 +53,7 @@ def plot_coefficient(table: pd.DataFrame, ax: Axes | None, across: str, term: st
     ax.plot(x, table["estimate"], marker="o" if points else "", markersize=4, label=as_text(term), **style)
     ax.set(xlabel=across, ylabel="Coefficient")
     ax.legend(frameon=False)
-    return ax
+    return legible(ax)
 
 
 def plot_over_time(table: pd.DataFrame, measure: str, ax: Axes | None) -> Axes:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pyimpl.plots.fonts import legible
 from pyimpl.plots.style import GREY, as_text, axes, next_series
 
 _TITLES = {
@@ -28,7 +29,7 @@ def plot_decision(models: Mapping[str, pd.Series[float]], defaults: pd.DataFrame
     # The curves fall without bound, and what lies far below the better default is of no interest.
     ax.set(xlabel="Threshold risk", ylabel=_TITLES[kind], ylim=(-0.12 * top, 1.05 * top))
     ax.legend(loc="upper left" if kind == "interventions_avoided" else "upper right", frameon=False)
-    return ax
+    return legible(ax)
 
 
 def plot_cost(table: pd.DataFrame, ax: Axes | None, label: str | None) -> Axes:
@@ -37,7 +38,7 @@ def plot_cost(table: pd.DataFrame, ax: Axes | None, label: str | None) -> Axes:
     top = max(table["expected_cost"].max(), table[["treat_all", "treat_none"]].min(axis=1).max()) or 1
     ax.set(xlabel="Normalised cost of a false negative", ylabel="Expected cost", ylim=(0, 1.6 * top))
     ax.legend(loc="upper center", edgecolor="none", framealpha=0.9)
-    return ax
+    return legible(ax)
 
 
 def _draw(ax: Axes, models: Mapping[str, pd.Series[float]], defaults: pd.DataFrame) -> float:
