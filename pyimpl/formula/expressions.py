@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.errors import InputError, suggestion
+from pyimpl.core.errors import InputError, failure_of_call, suggestion
 from pyimpl.formula.functions import FUNCTIONS, OPERATORS, read_column
 
 _NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
@@ -166,7 +166,7 @@ class Expression:
         try:
             return function(*arguments, **options)
         except (TypeError, ValueError) as error:
-            raise InputError(f"In {self.label}: {error}") from error
+            raise InputError(f"In {self.label}: {failure_of_call(error)}") from error
 
 
 def _python(token: Token, placeholder: str) -> str:

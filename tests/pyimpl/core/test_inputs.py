@@ -67,6 +67,17 @@ def test_a_bad_binary_outcome_is_refused(outcome, positive, message):
         binary_rows(outcome, {}, positive=positive, nan_policy="raise")
 
 
+@pytest.mark.parametrize("call", ["Surv(time)", "log(age, 2, 3)", "relevel(sex)", "I(age, by = 1)", "sqrt(y = age)"])
+def test_wrong_arguments_in_a_formula_name_nothing_private(pbc, call):
+    with pytest.raises(rp.InputError, match=r"^[^_<]*an argument is missing, one too many[^_<]*$"):
+        rp.cox(f"{call} ~ age" if "Surv" in call else f"Surv(time, death) ~ {call}", pbc)
+
+
+def test_a_warning_reaches_code_that_has_no_module():
+    with pytest.warns(rp.RparityWarning, match="106 in trt"):
+        exec("rp.logistic('I(status == 2) ~ trt', d)", {"rp": rp, "d": rp.load_dataset("pbc")})
+
+
 def test_omitting_keeps_rows_and_labels_together():
     data = pd.DataFrame({"t": [1, np.nan, 3, 4], "e": [1, 1, 0, 1], "x": [5, 6, 7, np.nan]}, list("abcd"))
     rows = survival_rows(rp.Surv(data.t, data.e), {"x": data.x}, nan_policy="omit")
