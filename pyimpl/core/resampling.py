@@ -3,7 +3,6 @@
 A statistic is written once, as a function of such a matrix. Its point estimate is the line of ones.
 """
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
@@ -94,6 +93,7 @@ def percentile_table(
     if len(replicates):
         tails = [(1 - level) / 2, (1 + level) / 2]
         table[:, 2:] = [quantiles(column, tails, quantile_type) for column in replicates.T]
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            table[:, 1] = np.nanstd(replicates, axis=0, ddof=1)
+        enough = (~np.isnan(replicates)).sum(axis=0) > 1
+        with np.errstate(all="ignore"):
+            table[enough, 1] = np.nanstd(replicates.compress(enough, axis=1), axis=0, ddof=1)
     return pd.DataFrame(table, list(rows), ["estimate", "se", "lower", "upper"])
