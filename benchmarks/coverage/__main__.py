@@ -45,7 +45,7 @@ def main() -> int:
             lines += new
             given = (found["given"] * cohorts).round()
             unlikely = stats.binom.cdf((found["coverage"] * given).round(), given, LEAST) < CHANCE
-            short += [f"{scenario.name} {name}".strip() for name in found.index[unlikely]]
+            short += [f"{scenario.name} {name}".strip() for name in found.index[unlikely] if scenario.default]
         if arguments.write:
             table.rewrite(table.PAGE, subject, lines)
     for name in short:

@@ -126,7 +126,7 @@ class Subgroups:
         if (pooled := self.summary(model=model)).empty:
             return text
         pooled = pooled.drop(columns=["se", "q", "q_p_value"]).rename(columns={"n_studies": "groups"})
-        return f"{text}\n\nRandom-effects summary (REML)\n{show(pooled.rename_axis(None))}"
+        return f"{text}\n\nRandom-effects summary (REML, Q-profile limits)\n{show(pooled.rename_axis(None))}"
 
 
 def _of_model(result: Evaluation | ModelComparison, model: str | None) -> Evaluation:

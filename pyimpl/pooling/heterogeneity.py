@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from scipy import optimize
 
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.errors import InputError
 from pyimpl.core.types import Floats
 
@@ -18,36 +19,43 @@ _GRID_PER_DECADE = 12
 
 
 class Weighted:
-    """Weighted least squares at one value of tau^2. P is the matrix that takes y to weight times residual."""
+    """Weighted least squares at one value of tau^2, or at several, which add a first axis to every result.
 
-    def __init__(self, problem: Problem, tau2: float) -> None:
-        self.weight = 1 / (problem.variance + tau2)
+    P is the matrix that takes y to weight times residual.
+    """
+
+    def __init__(self, problem: Problem, tau2: float | Floats) -> None:
+        self.weight: Floats = 1 / (problem.variance + np.asarray(tau2)[..., None])
         root = np.sqrt(self.weight)
-        self._basis, self._triangle = np.linalg.qr(problem.x * root[:, None])
-        self.coef: Floats = np.linalg.solve(self._triangle, self._basis.T @ (problem.y * root))
-        self.residual: Floats = problem.y - problem.x @ self.coef
-        self.q = float(self.weight @ self.residual**2)
-        self.leverage: Floats = (self._basis**2).sum(axis=1)
+        self._basis, self._triangle = np.linalg.qr(problem.x * root[..., None])
+        self.coef: Floats = np.linalg.solve(self._triangle, self._basis.mT @ (problem.y * root)[..., None])[..., 0]
+        self.residual: Floats = problem.y - self.coef @ problem.x.T
+        self.q: Floats = row_dots(self.weight, self.residual**2)
+        self.leverage: Floats = (self._basis**2).sum(axis=-1)
 
     def covariance(self) -> Floats:
         inverse = np.linalg.inv(self._triangle)
-        return inverse @ inverse.T
+        return inverse @ inverse.mT
 
-    def trace(self, *, restricted: bool = True) -> float:
+    def trace(self, *, restricted: bool = True) -> Floats:
         """Of P, or of the weights."""
-        return float(self.weight @ (1 - restricted * self.leverage))
+        return row_dots(self.weight, 1 - restricted * self.leverage)
+
+    def fall_of_q(self) -> Floats:
+        """Minus the derivative of Q in tau^2."""
+        return row_dots(self.weight**2, self.residual**2)
+
+    def score(self, *, restricted: bool) -> Floats:
+        """The derivative of `loglik` in tau^2."""
+        return self.fall_of_q() - self.trace(restricted=restricted)
 
     def loglik(self, *, restricted: bool) -> float:
-        """Twice the log-likelihood, up to a constant."""
+        """Twice the log-likelihood at one value, up to a constant."""
         log_determinant = 2 * np.log(np.abs(np.diag(self._triangle))).sum()
         return float(np.log(self.weight).sum() - self.q - restricted * log_determinant)
 
-    def score(self, *, restricted: bool) -> float:
-        """The derivative of `loglik` in tau^2."""
-        return float(((self.weight * self.residual) ** 2).sum()) - self.trace(restricted=restricted)
-
     def information(self, *, restricted: bool) -> float:
-        """The expected fall of `score` with tau^2: the trace of P P, or of the squared weights."""
+        """The expected fall of `score` at one value: the trace of P P, or of the squared weights."""
         projected = (self._basis.T * self.weight) @ self._basis
         return float(self.weight**2 @ (1 - 2 * restricted * self.leverage) + restricted * (projected**2).sum())
 
@@ -64,7 +72,7 @@ class Problem:
     def df(self) -> int:
         return len(self.x) - len(self.x.T)
 
-    def at(self, tau2: float) -> Weighted:
+    def at(self, tau2: float | Floats) -> Weighted:
         return Weighted(self, tau2)
 
     def unweighted(self) -> Weighted:
@@ -72,18 +80,18 @@ class Problem:
 
     def ceiling(self) -> float:
         """A value of tau^2 beyond which both likelihoods fall, and Q is below its degrees of freedom."""
-        return 2 * (self.unweighted().q / self.df + float(self.variance.max()))
+        return 2 * float(self.unweighted().q / self.df + self.variance.max())
 
 
 def maximum_likelihood(problem: Problem, *, restricted: bool) -> float:
     """The highest of the likelihood's peaks, of which there can be several when the variances differ widely."""
 
     def score(tau2: float) -> float:
-        return problem.at(tau2).score(restricted=restricted)
+        return float(problem.at(tau2).score(restricted=restricted))
 
     low, high = problem.variance.min() / 100, problem.ceiling()
     grid = np.append(0, np.geomspace(low, high, int(_GRID_PER_DECADE * np.log10(high / low))))
-    rising = np.array([score(tau2) > 0 for tau2 in grid])
+    rising = problem.at(grid).score(restricted=restricted) > 0
     peaks = [_root(score, grid[i], grid[i + 1]) for i in np.flatnonzero(rising[:-1] & ~rising[1:])]
     return max([*peaks, *([] if rising[0] else [0.0])], key=lambda tau2: problem.at(tau2).loglik(restricted=restricted))
 
@@ -94,7 +102,7 @@ def fisher_scoring(problem: Problem, *, restricted: bool) -> float:
     tau2 = max(0.0, float(plain.q - problem.variance @ (1 - plain.leverage)) / problem.df)
     for _ in range(_METAFOR_ITERATIONS):
         fit = problem.at(tau2)
-        step = fit.score(restricted=restricted) / fit.information(restricted=restricted)
+        step = float(fit.score(restricted=restricted)) / fit.information(restricted=restricted)
         while tau2 + step < 0:
             step /= 2
         tau2 += step
@@ -106,19 +114,19 @@ def fisher_scoring(problem: Problem, *, restricted: bool) -> float:
 
 def dersimonian_laird(problem: Problem) -> float:
     fixed = problem.at(0)
-    return max(0.0, (fixed.q - problem.df) / fixed.trace())
+    return max(0.0, float((fixed.q - problem.df) / fixed.trace()))
 
 
 def paule_mandel(problem: Problem) -> float:
     """The value at which the weighted sum of squares equals its degrees of freedom."""
     if problem.at(0).q <= problem.df:
         return 0.0
-    return _root(lambda tau2: problem.at(tau2).q - problem.df, 0, problem.ceiling())
+    return _root(lambda tau2: float(problem.at(tau2).q) - problem.df, 0, problem.ceiling())
 
 
 def sidik_jonkman(problem: Problem) -> float:
     crude = float(np.var(problem.y))
-    return crude * problem.at(crude).q / problem.df
+    return crude * float(problem.at(crude).q) / problem.df
 
 
 Estimator = Callable[[Problem], float]

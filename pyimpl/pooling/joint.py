@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,11 +11,12 @@ import pandas as pd
 
 from pyimpl.core.columns import as_floats, check_choice, check_fraction
 from pyimpl.core.errors import InputError, listing, plural
-from pyimpl.core.results import EstimateTable, HypothesisTest, normal_quantile, show
+from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, normal_p_value, show
 from pyimpl.core.types import Bools, Floats, NanPolicy
-from pyimpl.pooling.heterogeneity import METHODS
+from pyimpl.pooling.heterogeneity import METHODS, Problem, maximum_likelihood
 from pyimpl.pooling.joint_solver import Generalised, Vectors, between_covariance
-from pyimpl.pooling.model import wald_table
+from pyimpl.pooling.mixture import Mixture
+from pyimpl.pooling.model import COLUMNS
 
 MAX_TERMS = 30
 _SYMMETRIC, _SINGULAR = 1e-8, 1e-13
@@ -25,7 +26,8 @@ _SYMMETRIC, _SINGULAR = 1e-8, 1e-13
 class JointlyPooled(EstimateTable):
     """The result of `pool_jointly`, with a row for each term.
 
-    `covariance` is that of the pooled estimates, and `between` that of the studies' true values.
+    `covariance` is that of the pooled estimates, and `between` that of the studies' true values. `limits` names
+    the kind of limits: Q-profile or normal.
     """
 
     covariance: pd.DataFrame
@@ -36,6 +38,7 @@ class JointlyPooled(EstimateTable):
     method: str
     structure: str
     level: float
+    limits: str
 
     @property
     def coef(self) -> pd.Series[float]:
@@ -50,7 +53,7 @@ class JointlyPooled(EstimateTable):
         structure = "" if self.method == "fixed" else f", {self.structure} between studies"
         return (
             f"Joint summary of {self.n_studies:,} studies{left_out}: {METHODS[self.method][0]}{structure}, "
-            f"{100 * self.level:g}% normal limits\n\n{show(self.table)}\n\n{self.heterogeneity!r}"
+            f"{100 * self.level:g}% {self.limits} limits\n\n{show(self.table)}\n\n{self.heterogeneity!r}"
         )
 
 
@@ -61,6 +64,7 @@ def pool_jointly(
     between: Literal["unstructured", "diagonal"] = "unstructured",
     method: Literal["reml", "ml", "fixed"] = "reml",
     level: float = 0.95,
+    like: Literal["metafor"] | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> JointlyPooled:
     """The mean of vectors y_i ~ Normal(mean, V_i + T), as `rma.mv(y, V, mods = ~ term - 1, random = ~ term | study)`.
@@ -70,6 +74,9 @@ def pool_jointly(
     by name. The between-study covariance T is `between="unstructured"` (metafor's "UN") or "diagonal" ("DIAG").
     With `nan_policy="omit"`, a study that lacks a term gives the others (Jackson, Riley and White, Stat Med 2011).
 
+    Each term's limits and prediction interval reach as far from its estimate as those that `pool` gives that term
+    alone, and so allow for the uncertainty of T. `like="metafor"` gives rma.mv's normal limits, which take T as known.
+
     >>> from pyimpl import cox, load_dataset
     >>> cohort = load_dataset("rotterdam")
     >>> fits = [cox("Surv(dtime, death) ~ age + nodes", part) for _, part in cohort.groupby(cohort.year // 3)]
@@ -78,6 +85,7 @@ def pool_jointly(
     """
     check_choice(between, ("unstructured", "diagonal"), "between")
     check_choice(method, ("reml", "ml", "fixed"), "method")
+    check_choice(like, (None, "metafor"), "like")
     level = check_fraction(level, "level")
     table, same_order = _read_estimates(estimates, nan_policy)
     terms, present = table.columns, table.notna().to_numpy()
@@ -93,11 +101,15 @@ def pool_jointly(
         spread = between_covariance(vectors, diagonal=between == "diagonal", restricted=method == "reml")
     fit = Generalised(vectors, spread)
     mean, covariance, tau2 = fit.mean * unit, fit.covariance * units, np.diag(spread * units)
-    variance, multiple = np.diag(covariance), normal_quantile(level)
-    margin = np.nan if method == "fixed" else multiple * np.sqrt(variance + tau2)
-    rows = wald_table(mean, np.sqrt(variance), multiple, None).set_axis(terms)
+    normal, rows = like is not None or method == "fixed", []
+    for term, (se, given) in enumerate(zip(np.sqrt(np.diag(covariance)), present.T, strict=True)):
+        if normal:
+            rows.append(_normal_row(mean[term], se, np.nan if method == "fixed" else tau2[term], level))
+        else:
+            alone = Problem(table.to_numpy()[given, term], within[given, term, term], np.ones((given.sum(), 1)))
+            rows.append(_mixture_row(mean[term], se, alone, level))
     return JointlyPooled(
-        rows.assign(prediction_lower=mean - margin, prediction_upper=mean + margin, tau2=tau2),
+        pd.DataFrame(rows, terms, [*COLUMNS, "prediction_lower", "prediction_upper"]).assign(tau2=tau2),
         covariance=pd.DataFrame(covariance, terms, terms),
         between=pd.DataFrame(spread * units, terms, terms),
         heterogeneity=HypothesisTest.chi_squared("Cochran's Q", fixed.q, int(present.sum()) - len(terms)),
@@ -106,7 +118,22 @@ def pool_jointly(
         method=method,
         structure=between,
         level=level,
+        limits="normal" if normal else "Q-profile",
     )
+
+
+def _normal_row(mean: float, se: float, tau2: float, level: float) -> list[float]:
+    """A term's row, as far as its prediction interval."""
+    fit, new = Estimate.normal(mean, se, level), Estimate.normal(mean, np.sqrt(se**2 + tau2), level)
+    return [mean, se, fit.lower, fit.upper, mean / se, normal_p_value(mean / se), new.lower, new.upper]
+
+
+def _mixture_row(mean: float, se: float, alone: Problem, level: float) -> list[float]:
+    """The same from the term's own estimates, with their mixture moved to the joint `mean`."""
+    shift = mean - alone.at(maximum_likelihood(alone, restricted=True)).coef[0]
+    mixture, one = Mixture(replace(alone, y=alone.y + shift)), np.ones((1, 1))
+    limits, new = (np.ravel(mixture.of(one, new=new).limits(np.array([mean]), level)) for new in (False, True))
+    return [mean, se, *limits, mean / se, mixture.of(one).p_value()[0], *new]
 
 
 def _read_estimates(estimates: Any, nan_policy: NanPolicy) -> tuple[pd.DataFrame, bool]:

@@ -14,9 +14,17 @@ from pyimpl.core.errors import InputError
 from pyimpl.core.results import HypothesisTest, normal_quantile
 from pyimpl.core.types import Floats
 from pyimpl.pooling.heterogeneity import LIKE_METAFOR, METHODS, Problem
+from pyimpl.pooling.mixture import Mixture
 from pyimpl.pooling.studies import Studies
 
-_TESTS = {"z": "normal", "t": "t", "knha": "Knapp-Hartung", "adhoc": "truncated Knapp-Hartung"}
+COLUMNS = ["estimate", "se", "lower", "upper", "statistic", "p_value"]
+_TESTS = {
+    "q_profile": "Q-profile",
+    "z": "normal",
+    "t": "t",
+    "knha": "Knapp-Hartung",
+    "adhoc": "truncated Knapp-Hartung",
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,8 @@ class Options:
         check_choice(self.prediction, ("plain", "riley"), "prediction")
         check_choice(self.like, (None, "metafor"), "like")
         check_fraction(self.level, "level")
+        if self.method == "fixed" and self.test == "q_profile":
+            raise InputError('test="q_profile" allows for tau^2, which method="fixed" takes as 0. Leave test= out.')
 
     def __str__(self) -> str:
         riley = ", Riley's prediction interval" if self.prediction == "riley" else ""
@@ -44,7 +54,10 @@ class Options:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`coef` (p,) and `covariance` are on the scale of pooling. `df` is k - p."""
+    """`coef` (p,) and `covariance` are on the scale of pooling. `df` is k - p.
+
+    The limits come from the `mixture` if there is one, and otherwise from the covariance.
+    """
 
     studies: Studies
     options: Options
@@ -54,30 +67,42 @@ class Model:
     i_squared: float
     heterogeneity: HypothesisTest
     df: int
+    mixture: Mixture | None
 
-    def multiple(self) -> float:
-        """Of a standard error, for a confidence limit."""
-        level = self.options.level
-        return normal_quantile(level) if self.options.test == "z" else _t_quantile(self.df, level)
+    def limits(self, x: Floats, *, new: bool = False) -> tuple[Floats, Floats]:
+        """Of the mean at each line of `x`, or of the true value in a `new` study there, on the scale of pooling."""
+        mean, options = x @ self.coef, self.options
+        if new and options.method == "fixed":
+            multiple = np.nan
+        elif new and options.prediction == "riley":
+            multiple = _t_quantile(max(self.df - 1, 1), options.level)
+        elif self.mixture is not None:
+            return self.mixture.of(x, new=new).limits(mean, options.level)
+        else:
+            multiple = normal_quantile(options.level) if options.test == "z" else _t_quantile(self.df, options.level)
+        margin = multiple * np.sqrt(self._variance(x) + (self.tau2 if new else 0))
+        return mean - margin, mean + margin
 
     def predict(self, x: Floats) -> pd.DataFrame:
         """At each line of `x`, the mean with its limits, and the limits for the true value in a new study."""
-        mean, variance = x @ self.coef, row_dots(x @ self.covariance, x)
-        if self.options.method == "fixed":
-            multiple = np.nan
-        elif self.options.prediction == "riley":
-            multiple = _t_quantile(max(self.df - 1, 1), self.options.level)
-        else:
-            multiple = self.multiple()
-        new = self.studies.reported(mean, np.sqrt(variance + self.tau2), multiple)
-        table = self.studies.reported(mean, np.sqrt(variance), self.multiple())
-        return table.assign(prediction_lower=new["lower"], prediction_upper=new["upper"])
+        columns = self.studies.reported(x @ self.coef, np.sqrt(self._variance(x)), self.limits(x))
+        lower, upper = self.studies.backward(self.limits(x, new=True))
+        return pd.DataFrame(columns | {"prediction_lower": lower, "prediction_upper": upper})
 
     def coefficients(self, combinations: Floats, names: list[str]) -> pd.DataFrame:
         """Estimates, tests against 0 and limits of `combinations @ coef`."""
-        estimate, se = combinations @ self.coef, np.sqrt(row_dots(combinations @ self.covariance, combinations))
-        df = None if self.options.test == "z" else self.df
-        return wald_table(estimate, se, self.multiple(), df).set_axis(names)
+        estimate, se = combinations @ self.coef, np.sqrt(self._variance(combinations))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            statistic = estimate / se
+            if self.mixture is not None:
+                p_value = self.mixture.of(combinations).p_value()
+            elif self.options.test == "z":
+                p_value = 2 * special.ndtr(-np.abs(statistic))
+            else:
+                p_value = 2 * special.stdtr(self.df, -np.abs(statistic))
+        return pd.DataFrame(
+            np.column_stack([estimate, se, *self.limits(combinations), statistic, p_value]), names, COLUMNS
+        )
 
     def describe(self) -> str:
         scale = "" if self.studies.scale == "identity" else f" on the {self.studies.scale} scale"
@@ -87,6 +112,9 @@ class Model:
 
     def describe_heterogeneity(self) -> str:
         return f"tau^2 = {self.tau2:.4g}, I^2 = {self.i_squared:.1%}\n{self.heterogeneity!r}"
+
+    def _variance(self, x: Floats) -> Floats:
+        return row_dots(x @ self.covariance, x)
 
 
 def fit_model(studies: Studies, x: Floats, options: Options) -> Model:
@@ -99,7 +127,7 @@ def fit_model(studies: Studies, x: Floats, options: Options) -> Model:
     estimator = METHODS[options.method][1]
     tau2 = (LIKE_METAFOR.get(options.method, estimator) if options.like else estimator)(problem)
     fit, fixed = problem.at(tau2), problem.at(0)
-    dispersion = fit.q / problem.df
+    dispersion = float(fit.q) / problem.df
     inflation = {"knha": dispersion, "adhoc": max(dispersion, 1)}.get(options.test, 1)
     # With no tau^2 of its own, a common-effect model takes I^2 from Q, as DerSimonian and Laird's does.
     between = METHODS["dl"][1](problem) if options.method == "fixed" else tau2
@@ -109,19 +137,11 @@ def fit_model(studies: Studies, x: Floats, options: Options) -> Model:
         coef=fit.coef,
         covariance=inflation * fit.covariance(),
         tau2=tau2,
-        i_squared=between / (between + problem.df / fixed.trace()),
-        heterogeneity=HypothesisTest.chi_squared("Cochran's Q", fixed.q, problem.df),
+        i_squared=between / (between + problem.df / float(fixed.trace())),
+        heterogeneity=HypothesisTest.chi_squared("Cochran's Q", float(fixed.q), problem.df),
         df=problem.df,
+        mixture=Mixture(problem) if options.test == "q_profile" else None,
     )
-
-
-def wald_table(estimate: Floats, se: Floats, multiple: float, df: int | None) -> pd.DataFrame:
-    """Tests against 0 are normal where `df` is None, and otherwise t."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        statistic = estimate / se
-    tail = special.ndtr(-np.abs(statistic)) if df is None else special.stdtr(df, -np.abs(statistic))
-    limits = {"lower": estimate - multiple * se, "upper": estimate + multiple * se}
-    return pd.DataFrame({"estimate": estimate, "se": se, **limits, "statistic": statistic, "p_value": 2 * tail})
 
 
 def _t_quantile(df: int, level: float) -> float:

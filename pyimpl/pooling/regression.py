@@ -115,6 +115,8 @@ def _moderator_test(model: Model, first: int) -> HypothesisTest:
     """The basis is triangular, so its later coefficients are all 0 exactly when the design's are."""
     coef, covariance = model.coef[first:], model.covariance[first:, first:]
     wald = float(coef @ np.linalg.solve(covariance, coef)) if covariance.any() else np.nan
+    if model.mixture is not None:
+        return HypothesisTest("Q-profile test of moderators", wald, model.mixture.wald_p_value(first), len(coef))
     if model.options.test == "z":
         return HypothesisTest.chi_squared("Test of moderators", wald, len(coef))
     f, name = wald / len(coef), f"F test of moderators ({model.df} residual df)"

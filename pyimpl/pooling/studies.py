@@ -47,18 +47,22 @@ class Studies:
     kept: Bools
     index: pd.Index[Any] | None
 
-    def reported(self, y: Floats, se: Floats, multiple: float) -> pd.DataFrame:
-        """Values on `scale` with limits at `multiple` standard errors, taken back to the scale of reporting."""
-        scale = SCALES[self.scale]
+    def backward(self, limits: tuple[Floats, Floats]) -> Floats:
+        """Limits on `scale`, taken back to the scale of reporting."""
         with np.errstate(over="ignore"):
-            lower, upper = scale.backward(y - multiple * se), scale.backward(y + multiple * se)
-        return pd.DataFrame({"estimate": scale.backward(y), "se": se * scale.slope(y), "lower": lower, "upper": upper})
+            return SCALES[self.scale].backward(np.array(limits))
+
+    def reported(self, y: Floats, se: Floats, limits: tuple[Floats, Floats]) -> dict[str, Floats]:
+        """Values on `scale` with their errors and limits, taken back to the scale of reporting."""
+        scale, (lower, upper) = SCALES[self.scale], self.backward(limits)
+        return {"estimate": scale.backward(y), "se": se * scale.slope(y), "lower": lower, "upper": upper}
 
     def table(self, level: float, tau2: float) -> pd.DataFrame:
         """Each study with its limits, and its share of the weight."""
-        weight = 1 / (self.variance + tau2)
-        table = self.reported(self.y, np.sqrt(self.variance), normal_quantile(level))
-        return table.assign(weight=weight / weight.sum()).set_axis(self.labels)
+        weight, se = 1 / (self.variance + tau2), np.sqrt(self.variance)
+        margin = normal_quantile(level) * se
+        columns = self.reported(self.y, se, (self.y - margin, self.y + margin))
+        return pd.DataFrame(columns | {"weight": weight / weight.sum()}, self.labels)
 
 
 def read_studies(

@@ -81,14 +81,14 @@ def pool(
     scale: Literal["identity", "log", "logit"] = "identity",
     transformed: bool = False,
     method: Literal["reml", "ml", "dl", "pm", "sj", "fixed"] = "reml",
-    test: Literal["z", "t", "knha", "adhoc"] = "z",
+    test: Literal["q_profile", "z", "t", "knha", "adhoc"] | None = None,
     prediction: Literal["plain", "riley"] = "plain",
     level: float = 0.95,
     study_level: float = 0.95,
     like: Literal["metafor"] | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> Pooled:
-    """The mean of the studies' estimates, weighted by 1 / (se^2 + tau^2), as `metafor::rma` gives it.
+    """The mean of the studies' estimates, weighted by 1 / (se^2 + tau^2) as in `metafor::rma`.
 
     Give estimates as they are reported, each with its `se` or its limits at `study_level`. Pool AUCs on
     `scale="logit"`, O:E ratios on "log" and slopes as they are (Debray et al., Stat Methods Med Res 2019). A
@@ -96,16 +96,23 @@ def pool(
     `transformed=True` the values given are on that scale already. Studies are named by `labels`, or by the index.
 
     `method` estimates tau^2: REML, maximum likelihood, DerSimonian-Laird, Paule-Mandel or Sidik-Jonkman; "fixed"
-    takes it as 0. `test="knha"` gives Knapp and Hartung's t limits, and "adhoc" keeps their standard error from
-    falling below the ordinary one. The prediction interval is the summary +- c sqrt(se^2 + tau^2), with the c of
-    the confidence limits, or with `prediction="riley"` that of t on k - 2 degrees of freedom (Riley et al., BMJ 2011).
+    takes it as 0.
 
-    The likelihood is maximised fully. `like="metafor"` stops where rma does, once tau^2 moves by less than 1e-5.
+    `test` chooses the limits. The default, "q_profile", averages the normal distribution of the mean, or of a new
+    study's true value, over all the values of tau^2 that Q allows, and so covers with as few as two studies. The
+    others are metafor's: normal, t, Knapp and Hartung's ("knha"), and theirs with a standard error no smaller than
+    the ordinary one ("adhoc"). With those, the prediction interval is the summary +- c sqrt(se^2 + tau^2), with the c
+    of the confidence limits. `prediction="riley"` takes c from t on k - 2 degrees of freedom (Riley et al., BMJ 2011).
+
+    `like="metafor"` gives rma's numbers: normal limits unless `test` is given, and a likelihood that is climbed only
+    until tau^2 moves by less than 1e-5.
 
     >>> pooled = pool([0.71, 0.78, 0.83, 0.74], [0.02, 0.03, 0.015, 0.025], scale="logit")
     >>> pooled.summary
-    Estimate(value=0.7678, se=0.02818, lower=0.7081, upper=0.8184)
+    Estimate(value=0.7678, se=0.02818, lower=0.6717, upper=0.8427)
     """
+    if test is None:
+        test = "z" if like or method == "fixed" else "q_profile"
     options = Options(method, test, prediction, level, like)
     studies = read_studies(
         {"estimate": estimate, "se": se, "lower": lower, "upper": upper, "labels": labels},

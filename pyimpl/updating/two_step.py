@@ -78,11 +78,11 @@ def pool_models(
     coefs, covariances = ({name: pair[part] for name, pair in aligned.items()} for part in (0, 1))
     sources = pd.DataFrame(coefs, terms).T
     if joint:
-        pooled = pool_jointly(sources, covariances, method=method, level=level)  # type: ignore[arg-type]
+        pooled = pool_jointly(sources, covariances, method=method, level=level, like="metafor")  # type: ignore[arg-type]
         table, covariance = pooled.to_frame(), pooled.covariance.to_numpy()
     else:
         errors = pd.DataFrame({name: np.sqrt(np.diag(matrix)) for name, matrix in covariances.items()}, terms).T
-        rows = [pool(sources[term], errors[term], method=method, level=level).to_frame() for term in terms]
+        rows = [pool(sources[term], errors[term], method=method, test="z", level=level).to_frame() for term in terms]
         table = pd.concat(rows).set_axis(terms).drop(columns="n_studies")
         covariance = np.where(np.eye(len(terms)), table["se"].to_numpy() ** 2, np.nan)
     model = cohort.model(Predictor.of(cohort.predictor.design, table["estimate"], covariance))

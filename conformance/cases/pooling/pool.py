@@ -9,12 +9,15 @@ import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
 from conformance.cases.datasets import with_columns
 from conformance.cases.pooling.datasets import STUDIES, collections
+from conformance.cases.pooling.r_code import MIXTURE_IN_R
+from conformance.cases.r_code import in_r
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
 
 SUMMARY = "pool gives metafor's summary, prediction interval and I-squared"
 PUBLISHED = "pool takes published AUCs, O:E ratios and slopes, with standard errors or limits"
 REGRESSION = "Meta-regression equals metafor's"
+COVERING = "The default limits of pool allow for the uncertainty of tau^2"
 HARD = "pool is right, or refuses, on hard input"
 
 
@@ -39,7 +42,7 @@ HARD = "pool is right, or refuses, on hard input"
 )
 def estimators(data: pd.DataFrame, method: Any) -> object:
     """Each estimator of tau^2, with rma run to convergence."""
-    pooled = rp.pool(data.slope, data.se, labels=data.study, method=method)
+    pooled = rp.pool(data.slope, data.se, labels=data.study, method=method, test="z")
     return {
         "summary": pooled.summary.to_frame().to_numpy()[0],
         "prediction": pooled.prediction_interval,
@@ -80,6 +83,112 @@ def intervals(data: pd.DataFrame, test: Any) -> object:
             "riley": riley.prediction_interval,
         }
     return found
+
+
+@case(
+    requirement=COVERING,
+    data=STUDIES,
+    evidence=Evidence.TRANSCRIPTION,
+    variants={
+        "two": {"k": 2, "level": 0.95},
+        "three": {"k": 3, "level": 0.95},
+        "nine": {"k": 9, "level": 0.9},
+        "alike": {"k": 4, "level": 0.95, "case": {"data": with_columns(STUDIES, se=lambda data: 4 * data.se)}},
+    },
+    tolerance=ITERATIVE,
+    r=in_r(
+        MIXTURE_IN_R,
+        """
+        with(head(data, k), {
+          mean <- mixture(slope, se^2, matrix(1, k))
+          list(limits = mean$limits(1, level), prediction = mean$limits(1, level, new = TRUE), p_value = mean$p(1))
+        })
+        """,
+    ),
+)
+def q_profile(data: pd.DataFrame, k: int, level: float) -> object:
+    """The default limits, prediction interval and p-value, which R gets by adaptive integration."""
+    pooled = rp.pool(data.slope[:k], data.se[:k], level=level)
+    return {
+        "limits": [pooled.summary.lower, pooled.summary.upper],
+        "prediction": pooled.prediction_interval,
+        "p_value": pooled.coefficients.p_value.item(),
+    }
+
+
+@case(
+    requirement=COVERING,
+    data=with_columns(STUDIES, year=lambda data: data.year - 2000),
+    evidence=Evidence.TRANSCRIPTION,
+    tolerance=ITERATIVE,
+    r=in_r(
+        MIXTURE_IN_R,
+        """
+        line <- mixture(data$slope, data$se^2, cbind(1, data$year, data$setting == "ward"))
+        wald <- function(fit) pchisq(sum(fit$coef[-1] * solve(fit$cov[-1, -1], fit$coef[-1])), 2, lower.tail = FALSE)
+        list(year = c(line$limits(c(0, 1, 0), 0.95), line$p(c(0, 1, 0))), moderators = line$mean(wald),
+             new = c(line$limits(c(1, 20, 1), 0.95), line$limits(c(1, 20, 1), 0.95, new = TRUE)))
+        """,
+    ),
+)
+def q_profile_regression(data: pd.DataFrame) -> object:
+    """The default limits of a coefficient and of a prediction, and the test of both moderators."""
+    fit = rp.pool(data.slope, data.se).regress({"year": data.year, "ward": 1 * (data.setting == "ward")})
+    return {
+        "year": fit.table[["lower", "upper", "p_value"]].loc["year"].to_numpy(),
+        "moderators": fit.moderator_test.p_value,
+        "new": fit.predict({"year": [20], "ward": [1]}).to_numpy()[0, 2:],
+    }
+
+
+@case(
+    requirement=COVERING,
+    data=Data.of("four studies that differ far beyond their errors", y=[1, 2, 4, 9], se=[1e-6] * 4),
+    evidence=Evidence.CLOSED_FORM,
+    tolerance=ITERATIVE,
+    r="""
+        margin <- c(-1, 1) * qt(0.975, 3) * sd(data$y)
+        list(limits = 4 + margin / 2, prediction = 4 + margin * sqrt(1 + 1 / 4), p_value = t.test(data$y)$p.value)
+    """,
+)
+def q_profile_is_students(data: pd.DataFrame) -> object:
+    """Where the studies' own errors vanish, the default limits are Student's, which are exact."""
+    pooled = rp.pool(data.y, data.se)
+    return {
+        "limits": [pooled.summary.lower, pooled.summary.upper],
+        "prediction": pooled.prediction_interval,
+        "p_value": pooled.coefficients.p_value.item(),
+    }
+
+
+@case(
+    requirement=COVERING,
+    data=STUDIES,
+    tolerance=ITERATIVE,
+    deviation=Deviation(
+        reason="rma's limits take tau^2 as known. With three to five studies they cover about 85% of the time, and "
+        'its prediction interval less. like="metafor" gives them.',
+        right_source="The normal distributions at each tau^2 that Q allows, mixed by integration in R.",
+        right=in_r(
+            MIXTURE_IN_R,
+            """
+            mean <- with(head(data, 5), mixture(slope, se^2, matrix(1, 5)))
+            list(default = c(mean$limits(1, 0.95), mean$limits(1, 0.95, new = TRUE)))
+            """,
+        ),
+    ),
+    r="""
+        limits <- with(predict(metafor::rma(slope, sei = se, data = head(data, 5))), c(ci.lb, ci.ub, pi.lb, pi.ub))
+        list(default = limits, like_metafor = limits)
+    """,
+)
+def few_studies(data: pd.DataFrame) -> object:
+    """The limits and the prediction interval of five studies."""
+    pooled = {
+        "default": rp.pool(data.slope[:5], data.se[:5]),
+        "like_metafor": rp.pool(data.slope[:5], data.se[:5], like="metafor"),
+    }
+    return {name: [one.summary.lower, one.summary.upper, *one.prediction_interval] for name, one in pooled.items()}
 
 
 @case(

@@ -9,6 +9,8 @@ import pyimpl as rp
 from conformance.case import Evidence, case
 from conformance.cases.datasets import shipped
 from conformance.cases.pooling.datasets import PAIRS, WITH_GAPS
+from conformance.cases.pooling.r_code import MIXTURE_IN_R
+from conformance.cases.r_code import in_r
 from conformance.cases.strategies import resamples
 from conformance.cases.tolerances import FLAT_MAXIMUM
 from conformance.tolerance import ITERATIVE
@@ -44,7 +46,9 @@ def two_outcomes(data: pd.DataFrame, method: Any, between: Any) -> object:
     """Means, limits, prediction intervals and both covariance matrices. A study may lack one estimate."""
     estimates = data[["first", "second"]]
     covariances = data[["v11", "v12", "v12", "v22"]].to_numpy().reshape(-1, 2, 2)
-    fit = rp.pool_jointly(estimates, covariances, method=method, between=between, level=0.9, nan_policy="omit")
+    fit = rp.pool_jointly(
+        estimates, covariances, method=method, between=between, level=0.9, like="metafor", nan_policy="omit"
+    )
     return {
         "table": fit.table[["estimate", "se", "lower", "upper", "prediction_lower", "prediction_upper"]].to_numpy(),
         "covariance": fit.covariance.to_numpy(),
@@ -52,6 +56,29 @@ def two_outcomes(data: pd.DataFrame, method: Any, between: Any) -> object:
         "q": [fit.heterogeneity.statistic, fit.heterogeneity.df],
         "common": rp.pool_jointly(estimates, covariances, method="fixed", nan_policy="omit").coef.to_numpy(),
     }
+
+
+@case(
+    requirement="The default limits of pool_jointly allow for the uncertainty of the between-study covariance",
+    data=WITH_GAPS,
+    evidence=Evidence.TRANSCRIPTION,
+    tolerance=ITERATIVE,
+    r=in_r(
+        MIXTURE_IN_R,
+        """
+        with(na.omit(data), {
+          alone <- mixture(second, v22, matrix(1, length(v22)))
+          centre <- c(metafor::rma(second, v22, control = list(threshold = 1e-14))$beta)
+          list(margins = c(alone$limits(1, 0.95), alone$limits(1, 0.95, new = TRUE)) - centre)
+        })
+        """,
+    ),
+)
+def q_profile(data: pd.DataFrame) -> object:
+    """How far the limits of a term that two studies lack reach from its estimate."""
+    covariances = data[["v11", "v12", "v12", "v22"]].to_numpy().reshape(-1, 2, 2)
+    row = rp.pool_jointly(data[["first", "second"]], covariances, nan_policy="omit").table.loc["second"]
+    return {"margins": (row[["lower", "upper", "prediction_lower", "prediction_upper"]] - row.estimate).to_numpy()}
 
 
 @case(

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import pyimpl as rp
 from conformance.cases.pooling.datasets import STUDIES, collections
@@ -21,14 +22,30 @@ def test_units_and_order_do_not_matter(data, method, unit):
     other = rp.pool(unit * (data.slope[::-1] + 3), unit * data.se[::-1], method=method)
     assert other.summary.value / unit - 3 == pytest.approx(pooled.summary.value)
     assert other.i_squared == pytest.approx(pooled.i_squared, abs=1e-9)
-    assert pooled.prediction_interval[0] <= pooled.summary.lower
+    assert other.summary.upper / unit - 3 == pytest.approx(pooled.summary.upper)
+    assert pooled.prediction_interval[0] <= pooled.summary.lower <= pooled.summary.value <= pooled.summary.upper
+
+
+@given(collections(), st.sampled_from([0.8, 0.95, 0.999]))
+def test_the_p_value_at_a_limit_is_that_of_its_level(data, level):
+    limit = rp.pool(data.slope, data.se, level=level).summary.lower
+    assert rp.pool(data.slope - limit, data.se).coefficients.p_value.item() == pytest.approx(1 - level)
+
+
+@pytest.mark.parametrize(("se", "tau"), [([0.1, 0.15, 0.2], 0.3), ([0.03, 0.2, 0.2, 0.2], 0.15)])
+def test_limits_cover_with_few_studies(se, tau):
+    rng = np.random.default_rng(2)
+    pooled = [rp.pool(rng.normal(0, np.hypot(tau, se)), se) for _ in range(300)]
+    assert np.mean([one.summary.lower <= 0 <= one.summary.upper for one in pooled]) >= 0.91
+    assert np.diff(stats.norm.cdf([one.prediction_interval for one in pooled], scale=tau)).mean() >= 0.91
 
 
 @given(collections())
 def test_one_term_pooled_jointly_is_the_ordinary_summary(data):
     joint = rp.pool_jointly(data[["slope"]], data.se.to_numpy()[:, None, None] ** 2)
     pooled = rp.pool(data.slope, data.se)
-    assert [joint.coef["slope"], joint.se["slope"]] == pytest.approx([pooled.summary.value, pooled.summary.se])
+    expected = pooled.to_frame().loc[:, :"prediction_upper"]
+    assert joint.table[expected.columns].to_numpy() == pytest.approx(expected.to_numpy())
 
 
 def test_joint_pooling_follows_a_change_of_terms():
@@ -63,6 +80,7 @@ def test_the_higher_of_two_peaks_is_found():
 def test_identical_estimates_have_no_heterogeneity(method):
     pooled = rp.pool([0.8] * 3, [0.01, 0.02, 0.05], scale="logit", method=method)
     assert [pooled.summary.value, pooled.tau2, pooled.i_squared] == pytest.approx([0.8, 0, 0])
+    assert pooled.summary.upper - pooled.summary.lower > 0.03
 
 
 def test_moderators_are_matched_by_label_or_by_position():
@@ -107,6 +125,7 @@ def test_collinear_or_rescaled_moderators_change_no_prediction():
         (lambda: rp.pool(D.slope, lower=D.slope + 1, upper=D.slope - 1), "do not surround"),
         (lambda: rp.pool(D.slope, D.se, method="REML"), "'reml'"),
         (lambda: rp.pool(D.slope, D.se, level=95), "not a percentage"),
+        (lambda: rp.pool(D.slope, D.se, method="fixed", test="q_profile"), "takes as 0"),
         (lambda: POOLED.regress(D.year[1:]), "does not name every study"),
         (lambda: POOLED.regress(D.year.reset_index(drop=True)), "not that of the estimates"),
         (lambda: POOLED.regress([1, 2, 3]), "3 rows for 9 studies"),
