@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from pyimpl.core.cells import strays
 from pyimpl.core.columns import as_floats, is_numeric
 from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.inputs import as_binary, check_both_classes, check_risks
@@ -58,14 +59,15 @@ def read_patients(
     for column in predicted:
         check_risks(as_floats(column[complete], _title(column)), _title(column))
 
-    status = _whole_labels(status)
+    _check_codes(status)
+    status, names = _whole_labels(status), [column.name for column in predicted]
     positive, cause, censored = (_code(status, text) for text in codes)
     if times is None:
         if (cause, censored) != (None, None):
             raise InputError("--cause and --censored need --time. Name the event of a binary outcome with --positive.")
         y = as_binary(status, _title(status), positive)
         check_both_classes(y[complete], _title(status))
-        return Patients(y, table[[column.name for column in predicted]], groups, _describe(status, y, "its absence"))
+        return Patients(y, used[names], groups, _describe(status, y, "its absence"))
     if positive is not None and (cause, censored) != (None, None):
         raise InputError("--positive is for a status with two values, and --cause for one with more. Give only one.")
     event = status if positive is None else as_binary(status, _title(status), positive)
@@ -73,9 +75,7 @@ def read_patients(
         surv = Surv(times, event, cause, censored=censored)
     except InputError as error:
         raise InputError(f"With {times.name!r} as time and {status.name!r} as event: {error}") from None
-    return Patients(
-        surv, table[[column.name for column in predicted]], groups, _describe(status, surv.status, "censoring")
-    )
+    return Patients(surv, used[names], groups, _describe(status, surv.status, "censoring"))
 
 
 def read_predictors(table: pd.DataFrame, model: LogisticModel | CoxModel, add: list[str]) -> pd.DataFrame:
@@ -92,11 +92,29 @@ def read_predictors(table: pd.DataFrame, model: LogisticModel | CoxModel, add: l
     table = with_names(table, {name[: len(str(factor))] for name in names - set(table.columns) for factor in labelled})
     design = model.predictor.settled(table).design
     factors = {n for label, v in design.variables.items() if v.levels for n in Expression(label).columns}
+    measured = {n for label in design.variables for n in Expression(label).columns}
     for name in dict.fromkeys(n for label in [*design.variables, *labels] for n in Expression(label).columns):
         if name in table:
-            mostly_numbers = table[name].dropna().astype(str).str.fullmatch(r"[-+<>]?\s*[\d.,]+%?").mean() > 0.5
-            (number_column if mostly_numbers and name not in factors else label_column)(table, name)
+            numerals = table[name].dropna().astype(str).str.fullmatch(r"[-+<>]?\s*[\d.,]+%?")
+            if name in factors or numerals.mean() <= 0.5:
+                label_column(table, name)
+            elif name in measured:
+                table = table.assign(**{name: number_column(table, name)})
+            elif not is_numeric(table[name]) and strays(table[name].dropna().astype(str).unique().tolist(), "."):
+                # A new predictor with only numerals is text because its file says so.
+                number_column(table, name)
     return table
+
+
+def _check_codes(status: pd.Series[Any]) -> None:
+    """With --cause any other value is a competing event, so a row of means would pass for a patient."""
+    if status.dtype.kind == "f" and (fractions := (status % 1 > 0).to_numpy()).any():
+        alone = fractions & ~status.duplicated(keep=False).to_numpy()
+        if alone.any() and status[~fractions].duplicated().any():
+            raise InputError(
+                f"{_title(status)} has {status[alone].iloc[0]:g} in row {alone.argmax() + 1:,} of the data, among "
+                "whole codes. Remove the row if it holds means or the like, and is no patient."
+            )
 
 
 def _title(column: pd.Series[Any]) -> str:

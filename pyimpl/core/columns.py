@@ -62,8 +62,14 @@ def as_floats(values: Column, name: str) -> Floats:
         unreadable = pd.to_numeric(text, errors="coerce").isna()
         shown = present[~text.duplicated() & (unreadable | (not unreadable.any()))].tolist()
         raise InputError(f"{name} must be numbers, but holds {listing(shown, 3)}. Convert it to numbers first.")
-    if infinite := int(np.isinf(floats).sum()):
-        raise InputError(f"{name} has {plural(infinite, 'infinite value')}. Remove those rows, or recode them.")
+    if (np.abs(floats) >= 2**53).any():
+        if infinite := int(np.isinf(floats).sum()):
+            raise InputError(f"{name} has {plural(infinite, 'infinite value')}. Remove those rows, or recode them.")
+        if as_series(values, name).nunique() > pd.Series(floats).nunique():
+            raise InputError(
+                f"{name} has whole numbers so long that arithmetic cannot tell them apart. If they are identifiers, "
+                "make them text, with .astype(str)."
+            )
     return floats
 
 

@@ -1,118 +1,80 @@
 """The layout of delimited text as people save it: its separator, its header, and the rows below that."""
 
-import csv
-import itertools
-import math
 import re
-import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
+from itertools import islice
 
+import numpy as np
 import pandas as pd
 
-from pyimpl.core.cells import NO_NUMBER, as_values, decimal_mark, is_numeral, strays
+from pyimpl.core.cells import CONVENTIONS, NO_NUMBER, Cells, as_values, decimal_mark, is_numeral, strays
 from pyimpl.core.errors import InputError, listing, plural, warn
-from pyimpl.core.regular_text import read_regular
-
-_Line = tuple[int, list[str]]
-"""A line's number in the file, and its cells."""
+from pyimpl.core.fields import Line, Lines, split_lines
+from pyimpl.core.summary_rows import find_summary
+from pyimpl.core.types import Ints
 
 _SAMPLE_LINES = 200
-_TOTAL = re.compile(r"(grand )?(totals?|sum)\W*", re.I)
+_SAMPLE = re.compile(rf"(?:\s*+.+){{0,{_SAMPLE_LINES}}}")
 _HEADER_REMEDY = "If the column names are on another line, give its number with header_line= or --header-line."
 
 
 def parse_delimited(text: str, separator: str | None, decimal: str | None, header_line: int | None) -> pd.DataFrame:
     skipped = (header_line or 1) - 1
-    text = "\n" * skipped + "".join(unicodedata.normalize("NFC", text).split("\n", skipped)[skipped:])
+    text = unicodedata.normalize("NFC", text)
+    text = "\n" * skipped + "".join(text.split("\n", skipped)[skipped:])
     separator = separator or _separator(text)
-    lines = _lines(text, separator)
-    if not (head := list(itertools.islice(lines, 2 * _SAMPLE_LINES))):
+    lines, misquoted = split_lines(text, separator)
+    if misquoted is not None:
+        raise InputError(f"Line {misquoted} has a quotation mark out of place. Remove or close it.")
+    if not (head := _head(lines)):
         raise InputError("It is empty." if header_line is None else f"It has nothing from line {header_line} on.")
     start = 0 if header_line else _title_lines(head)
-    (at, names), body = head[start], head[start + 1 :]
-    table = _quickly(text, separator, decimal, names, body) if len(head) == 2 * _SAMPLE_LINES else None
-    if table is None:
-        body.extend(lines)
-    if not body:
+    (at, names), top = head[start], head[start + 1 :]
+    body = lines[lines.numbers > at]
+    if not (top := top or _head(body)):
         raise InputError(f"It has no rows of data below the column names on line {at}.")
-    if _has_row_names(text, separator, names, body):
+    if _has_row_names(names, top, body):
         names = ["", *names]
-    columns = _columns(names, body, separator)
+    columns, numbers = _columns(names, body)
     if header_line is None:
-        _check_header(at, names, body)
-    _check_first_row(body)
+        _check_header(at, names, top)
+    _check_first_row(top)
 
-    if table is None:
-        decimal = decimal or decimal_mark(columns, separator)
-        table = pd.DataFrame({name: as_values(cells, decimal) for name, cells in columns.items()})
-        _check_last_row(body[-1], columns, decimal)
-        for name in table.select_dtypes(exclude=["number", "bool", "boolean"]):
-            _warn_of_stray_text(str(name), columns[str(name)], body, decimal)
-    if "" in table:
-        labels = table.pop("")
-        if not pd.api.types.is_integer_dtype(labels):
-            table.index = pd.Index(labels.to_numpy())
-    return table
-
-
-def _quickly(
-    text: str, separator: str, decimal: str | None, names: list[str], body: list[_Line]
-) -> pd.DataFrame | None:
-    """The table, if the first rows, `body`, settle its layout and the others are like them."""
-    rows = text.split("\n", body[0][0] - 1)[-1].rstrip("\n")
-    if not all(names[1:]) or any(len(cells) != len(names) for _, cells in body) or separator == " ":
-        return None
-    first = _columns(names, body, separator)
-    try:
-        mark = decimal or decimal_mark(first, separator)
-    except InputError:
-        return None
-    # Between semicolons, a later 1.234 would be in doubt.
-    if (
-        list(first) != names
-        or (separator, mark, decimal) == (";", ".", None)
-        or _TOTAL.search(rows.rpartition("\n")[2])
-    ):
-        return None
-    table = read_regular(rows, separator, mark, first)
-    return table if table is None or names[0] or table[""].is_unique else None
+    columns = _with_telling_quotes(columns)
+    decimal = decimal or decimal_mark(columns, separator)
+    values = {name: as_values(cells, decimal) for name, cells in columns.items()}
+    floats = [np.asarray(column, float) for column in values.values() if column.dtype in (np.int64, np.float64)]
+    if floats and (summary := find_summary(columns, floats)):
+        raise InputError(f"Line {numbers[summary[0]]} holds the {summary[1]} of the rows above it. Remove it.")
+    labels = values.pop("", None)
+    for name, column in values.items():
+        if column.dtype == object:
+            _warn_of_stray_text(name, columns[name], numbers, decimal)
+    return pd.DataFrame(values, None if labels is None or labels.dtype.kind == "i" else pd.Index(labels), copy=False)
 
 
-def _lines(text: str, separator: str) -> Iterator[_Line]:
-    """The lines that hold anything."""
-    lines = (line[0] for line in re.finditer(r".*\n|.+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    number = 1
-    try:
-        for row in reader:
-            # Most cells repeat, and a large file then fits in memory.
-            cells = list(map(sys.intern, map(str.strip, row)))
-            if any(cells):
-                yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"Line {number} has a quotation mark out of place ({error}). Remove or close it.") from None
+def _head(lines: Lines) -> list[Line]:
+    return list(islice(lines.filled(_SAMPLE_LINES), _SAMPLE_LINES))
 
 
 def _separator(text: str) -> str:
     """Of those that split most lines, the one that finds the most numbers. Failing that, runs of spaces."""
+    start = next(_SAMPLE.finditer(text))[0]
+    if (candidates := [separator for separator in "\t;|, " if separator in start]) == [","]:
+        return ","
     merits = {}
-    for separator in "\t;|, ":
-        sample: list[list[str]] = []
-        with suppress(InputError):
-            sample.extend(cells for _, cells in itertools.islice(_lines(text, separator), _SAMPLE_LINES))
+    for separator in candidates:
+        sample = [cells for _, cells in _head(split_lines(start, separator)[0])]
         width, n_lines = Counter(map(len, reversed(sample))).most_common(1)[0] if sample else (0, 0)
         if width > 1:
             merits[separator] = separator != " ", sum(is_numeral(cell) for cells in sample for cell in cells), n_lines
     return max(merits, key=merits.__getitem__, default=",")
 
 
-def _title_lines(lines: list[_Line]) -> int:
+def _title_lines(lines: list[Line]) -> int:
     """How many lines lie above the column names: those that fill no more than half of the table's columns."""
-    sample = [cells for _, cells in lines[:_SAMPLE_LINES]]
+    sample = [cells for _, cells in lines]
     width = Counter(map(len, reversed(sample))).most_common(1)[0][0]
     used = {place for cells in sample if len(cells) == width for place, cell in enumerate(cells) if cell}
     for position, cells in enumerate(sample):
@@ -122,43 +84,75 @@ def _title_lines(lines: list[_Line]) -> int:
     return 0
 
 
-def _has_row_names(text: str, separator: str, names: list[str], body: list[_Line]) -> bool:
+def _has_row_names(names: list[str], top: list[Line], body: Lines) -> bool:
     """R's write.table gives row names no header. Unless they are quoted, a bare decimal comma looks the same."""
-    if any(len(cells) != len(names) + 1 for _, cells in body) or not any(cells[-1] for _, cells in body):
+    if any(len(cells) != len(names) + 1 for _, cells in top):
         return False
-    quoted = text.split("\n", body[0][0])[body[0][0] - 1].startswith('"')
-    return (quoted or separator != ",") and len({cells[0] for _, cells in body}) == len(body)
+    body = body[body.counts == len(names) + 1]
+    first = body.column(0)
+    return any(body.column(len(names)).texts) and (first.quoted[0] or body.separator != ",") and _is_unique(first)
 
 
-def _columns(names: list[str], body: list[_Line], separator: str) -> dict[str, list[str]]:
-    """The cells under each name. Row names are under "", and other columns with no name get one."""
+def _columns(names: list[str], body: Lines) -> tuple[dict[str, Cells], Ints]:
+    """The cells under each name, and the number of each row's line.
+
+    Row names are under "", and other columns with no name get one. A row with nothing under any name is left out.
+    """
     width = max(place for place, name in enumerate(names) if name) + 1
-    for number, cells in body:
+    for number, cells in body[(body.counts < width) | body.reach_past(len(names))].filled(_SAMPLE_LINES):
         if len(cells) < width or any(cells[len(names) :]):
             raise InputError(
                 f"Line {number} has {plural(len(cells), 'field')} ({listing(cells, 3)}), but the header has "
                 f"{len(names)} ({listing(names, 3)}). Remove the line if it is not data, and quote any value that "
-                f"holds {separator!r}. If that is not the separator, name it with separator= or --separator."
+                f"holds {body.separator!r}. If that is not the separator, name it with separator= or --separator."
             )
     if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
         raise InputError(f"More than one column is named {listing(repeated)}. Rename them. {_HEADER_REMEDY}")
+    found, filled = list(map(body.column, range(len(names)))), np.zeros(len(body), dtype=bool)
+    for place, (name, column) in enumerate(zip(names, found, strict=True)):
+        if (name or place == 0) and not filled.all():
+            filled |= (column.texts != "")[column.codes]
     columns = {}
-    for place, name in enumerate(names):
-        column = [cells[place] if place < len(cells) else "" for _, cells in body]
-        if name or (place == 0 and len(set(column)) == len(column)):
+    for place, (name, column) in enumerate(zip(names, found, strict=True)):
+        column = column if filled.all() else column[filled]
+        if name or (place == 0 and any(column.texts) and _is_unique(column)):
             columns[name] = column
-        elif any(column):
+        elif any(column.texts):
             columns[f"(column {place + 1})"] = column
+    return columns, body.numbers[filled]
+
+
+def _is_unique(cells: Cells) -> bool:
+    return len(cells.texts) == len(cells.codes) == len(set(cells.texts))
+
+
+def _with_telling_quotes(columns: dict[str, Cells]) -> dict[str, Cells]:
+    """Quotation marks tell nothing in a file that quotes its numbers too. Nor do those of an NA among bare numbers."""
+    bare = {name: cells.texts[~cells.quoted] for name, cells in columns.items()}
+    if not any(text == "NA" or is_numeral(text) for texts in bare.values() for text in texts):
+        return {name: Cells(cells.texts, cells.quoted & False, cells.codes) for name, cells in columns.items()}
+    if any(
+        "NA" in cells.texts[cells.quoted] and len(bare[name]) and all(map(is_numeral, bare[name]))
+        for name, cells in columns.items()
+    ):
+        return {
+            name: Cells(cells.texts, cells.quoted & (cells.texts != "NA"), cells.codes)
+            for name, cells in columns.items()
+        }
     return columns
 
 
-def _numeric_places(lines: list[_Line]) -> list[int]:
-    """The columns that hold only numbers in the first of these lines."""
-    columns = (set(column) - NO_NUMBER for column in zip(*(cells for _, cells in lines[:_SAMPLE_LINES]), strict=False))
-    return [place for place, distinct in enumerate(columns) if distinct and all(map(is_numeral, distinct))]
+def _numeric_places(lines: list[Line]) -> list[int]:
+    """The columns that hold only numbers in these lines."""
+    columns = (list(set(column) - NO_NUMBER) for column in zip(*(cells for _, cells in lines), strict=False))
+    return [
+        place
+        for place, distinct in enumerate(columns)
+        if distinct and (CONVENTIONS["."].values(distinct) is not None or all(map(is_numeral, distinct)))
+    ]
 
 
-def _check_header(number: int, names: list[str], body: list[_Line]) -> None:
+def _check_header(number: int, names: list[str], body: list[Line]) -> None:
     above_numbers = [names[place] for place in _numeric_places(body) if place < len(names)]
     if any(map(is_numeral, above_numbers)) and all(is_numeral(name) or name in NO_NUMBER for name in above_numbers):
         raise InputError(
@@ -167,7 +161,7 @@ def _check_header(number: int, names: list[str], body: list[_Line]) -> None:
         )
 
 
-def _check_first_row(body: list[_Line]) -> None:
+def _check_first_row(body: list[Line]) -> None:
     number, cells = body[0]
     above_numbers = [cells[place] for place in _numeric_places(body[1:]) if place < len(cells)]
     words = [cell for cell in above_numbers if cell not in NO_NUMBER]
@@ -178,23 +172,13 @@ def _check_first_row(body: list[_Line]) -> None:
         )
 
 
-def _check_last_row(last: _Line, columns: dict[str, list[str]], decimal: str) -> None:
-    number, cells = last
-    if not any(map(_TOTAL.fullmatch, cells)):
+def _warn_of_stray_text(name: str, cells: Cells, numbers: Ints, decimal: str) -> None:
+    distinct = set(cells.present)
+    if not (odd := set(strays(distinct, decimal))):
         return
-    for column in columns.values():
-        values = as_values(column, decimal)
-        if (
-            values.dtype.kind in "if"
-            and values.iloc[-1]
-            and math.isclose(values[:-1].sum(), values.iloc[-1], rel_tol=1e-3)
-        ):
-            raise InputError(f"Line {number} holds the totals of the rows above it. Remove it.")
-
-
-def _warn_of_stray_text(name: str, cells: list[str], body: list[_Line], decimal: str) -> None:
-    distinct = set(cells) - NO_NUMBER
-    odd = set(strays(distinct, decimal))
-    if name and 2 * len(odd) < len(distinct):
-        row = next(row for row, cell in enumerate(cells) if cell in odd)
-        warn(f"Column {name!r} is read as text, not numbers, since line {body[row][0]} has {cells[row]!r}.")
+    # The stray cell may be all that kept this column from proving the other mark.
+    odd = min(odd, set(strays(distinct, "," if decimal == "." else ".")) or odd, key=len)
+    if 2 * len(odd) < len(distinct):
+        row = int(np.array([text in odd for text in cells.texts])[cells.codes].argmax())
+        text = cells.texts[cells.codes[row]]
+        warn(f"Column {name!r} is read as text, not numbers, since line {numbers[row]} has {text!r}.")

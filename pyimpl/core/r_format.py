@@ -7,11 +7,6 @@ The format is in section 1.8 of "R Internals". Nothing in a file is run.
 
 from __future__ import annotations
 
-import bz2
-import gzip
-import io
-import lzma
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,41 +15,42 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyimpl.core.columns import check_rows
+from pyimpl.core import columns
+from pyimpl.core.decoding import opened
 from pyimpl.core.errors import InputError
+from pyimpl.core.r_streams import NA_INTEGER, Stream, open_stream
 
 RObject = dict[str, Any]
 """R's `type`, its `data` (an array of doubles, or a list with None for NA), and its `attributes`.
 
-What is neither one of `VECTORS`, a "list" nor "NULL", such as a function or a formula, has the type "other".
+What is neither one of `VECTORS`, a "list" nor "NULL", such as a function or a formula, has the type "other". So has a
+vector past the limit on rows, which is passed over and keeps only its `length`.
 """
 
 VECTORS = ("logical", "integer", "double", "character")
 WORKSPACES = (".rdata", ".rda")
 R_SUFFIXES = (".rds", *WORKSPACES)
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 _SYMBOL, _PAIRLIST, _ENVIRONMENT, _CALL, _STRING, _LOGICAL, _INTEGER, _DOUBLE, _TEXT = 1, 2, 4, 6, 9, 10, 13, 14, 16
 _LIST, _EXPRESSION, _BYTE_CODE, _POINTER, _WEAK_REFERENCE, _S4 = 19, 20, 21, 22, 23, 25
 _COMPACT, _REPEAT, _REPEATED, _NULL, _REFERENCE = 238, 243, 244, 254, 255
 _PAIRS, _PAIRS_WITH_ATTRIBUTES = (_PAIRLIST, 3, 5, _CALL, 17), (239, 240)
 _NAMESPACES, _CONSTANTS = (248, 249), (241, 242, 250, 251, 252, 253)
-# Of the elements of primitives' names, and of complex and raw vectors.
-_WIDTHS = {7: 1, 8: 1, 15: 16, 24: 1}
+_PRIMITIVES, _COMPLEX, _RAW = (7, 8), 15, 24
+# How many numbers an element has, and of how many bytes.
+_SIZES = {_LOGICAL: (1, 4), _INTEGER: (1, 4), _DOUBLE: (1, 8), _COMPLEX: (2, 8), _RAW: (1, 1)}
 _HAS_ATTRIBUTES, _HAS_TAG, _LATIN1, _UTF8 = 1 << 9, 1 << 10, 1 << 14, 1 << 15
-_NA_INTEGER = -(2**31)
 _OTHER: RObject = {"type": "other"}
-_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, EOFError, RecursionError)
+_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
 def read_r_object(path: Path, encoding: str | None = None) -> RObject:
     """What a file holds. The objects of a workspace are a named list. `encoding` overrides that of the R session."""
-    with path.open("rb") as file, damage_refused():
-        stream = io.BufferedReader(opener(file)) if (opener := _OPENERS.get(file.peek(2)[:2])) else file
-        if stream.peek(3)[:3] != b"RDX":
-            return dict(_Reader(stream, encoding).file())
-        stream.read(5)
-        objects = _attributes(_Reader(stream, encoding).file())
-        visible = {name: item for name, item in objects.items() if name[0] != "."}
+    with damage_refused(), opened(path) as file:
+        stream, is_workspace = open_stream(file)
+        saved = _Reader(stream, encoding).file()
+        if not is_workspace:
+            return dict(saved)
+        visible = {name: item for name, item in _attributes(saved).items() if name[0] != "."}
         return _object("list", list(visible.values()), {"names": _object("character", list(visible))})
 
 
@@ -63,12 +59,12 @@ def damage_refused() -> Iterator[None]:
     """For the work on what a file holds, where a wrong byte can show as almost any error."""
     try:
         yield
-    except (InputError, FileNotFoundError, PermissionError):
+    except InputError:
         raise
     except UnicodeError as error:
         raise InputError(f"It is damaged, or its text needs encoding= or --encoding ({error}).") from error
-    except (*_DAMAGE, OSError, lzma.LZMAError, zlib.error) as error:
-        raise InputError(f"It is damaged, or not from saveRDS() or save() at their defaults ({error}).") from error
+    except _DAMAGE as error:
+        raise InputError(f"It is damaged, or not from saveRDS() or save() ({error}).") from error
 
 
 def attribute(item: RObject, name: str) -> list[Any]:
@@ -78,20 +74,19 @@ def attribute(item: RObject, name: str) -> list[Any]:
 class _Reader:
     """A vector or list is read into an RObject, a symbol into text, and a pairlist into (tag, value)s."""
 
-    def __init__(self, stream: io.BufferedReader, encoding: str | None) -> None:
+    def __init__(self, stream: Stream, encoding: str | None) -> None:
         self._stream, self._encoding = stream, encoding
+        self._integer, self._bytes = stream.integer, stream.string
         self._seen: list[Any] = []
 
     def file(self) -> Any:
-        if self._bytes(2) != b"X\n":
-            raise ValueError("it is not in R's binary format")
-        if (version := self._array(">i4", 3)[0]) not in (2, 3):
+        if (version := self._stream.integers(3)[0]) not in (2, 3):
             raise InputError(f"It has version {version} of R's format. Save it with version = 3.")
         native = self._bytes(self._integer()).decode() if version == 3 else ""
         self._encoding = self._encoding or ("utf-8" if native in ("", "ANSI_X3.4-1968") else native)
         item = self._next()
         # A compressed file is checked against its checksum only at its end.
-        if self._stream.read(1):
+        if self._stream.file.read(1):
             raise ValueError("it goes on past its end")
         return item
 
@@ -117,17 +112,26 @@ class _Reader:
         return vector | {"attributes": _attributes(self._next()) if flags & _HAS_ATTRIBUTES else {}}
 
     def _vector(self, kind: int) -> RObject:
+        if kind not in (*_SIZES, _TEXT, _LIST):
+            self._skip(kind)
+            return _OTHER
+        if (length := self._length()) > columns.MAX_ROWS or kind in (_COMPLEX, _RAW):
+            if kind in _SIZES:
+                self._stream.skip(length * _SIZES[kind][0], _SIZES[kind][1])
+            else:
+                for _ in range(length):
+                    self._next()
+            return _OTHER | {"length": length}
         if kind == _DOUBLE:
-            return _doubles(self._array(">f8", self._length()))
-        if kind in (_LOGICAL, _INTEGER):
-            items = [None if item == _NA_INTEGER else item for item in self._array(">i4", self._length()).tolist()]
-            return _object("logical" if kind == _LOGICAL else "integer", items)
+            return _object("double", self._stream.doubles(length))
         if kind == _TEXT:
-            return _object("character", self._items(self._length()))
+            return _object("character", self._items(length))
         if kind == _LIST:
-            return _object("list", list(map(_as_object, self._items(self._length()))))
-        self._skip(kind)
-        return _OTHER
+            return _object("list", list(map(_as_object, self._items(length))))
+        integers = self._stream.integers(length)
+        items = integers.astype(object)
+        items[integers == NA_INTEGER] = None
+        return _object("logical" if kind == _LOGICAL else "integer", items.tolist())
 
     def _skip(self, kind: int) -> None:
         """Pass over what is not data. Later references count it all the same."""
@@ -137,11 +141,11 @@ class _Reader:
             self._integer()
             self._items(4)
         elif kind in _NAMESPACES:
-            self._items(self._array(">i4", 2)[1])
+            self._items(self._stream.integers(2)[1])
         elif kind in (_POINTER, _EXPRESSION):
             self._items(2 if kind == _POINTER else self._length())
-        elif kind in _WIDTHS:
-            self._bytes(_WIDTHS[kind] * self._integer())
+        elif kind in _PRIMITIVES:
+            self._bytes(self._integer())
         elif kind == _BYTE_CODE:
             self._integer()
             self._skip_code(kind)
@@ -157,7 +161,7 @@ class _Reader:
         elif kind == _REPEAT:
             self._integer()
         elif kind == _REPEATED:
-            self._skip_code(self._array(">i4", 2)[1])
+            self._skip_code(self._stream.integers(2)[1])
         elif kind in (_PAIRLIST, _CALL, *_PAIRS_WITH_ATTRIBUTES):
             self._items(2 if kind in _PAIRS_WITH_ATTRIBUTES else 1)
             self._skip_code(self._integer())
@@ -178,22 +182,14 @@ class _Reader:
         return [self._next() for _ in range(count)]
 
     def _length(self) -> int:
-        check_rows(length := self._integer(), "A vector in it")
+        if (length := self._integer()) == -1:
+            return self._integer() * 2**32 + self._integer() % 2**32
+        if length < 0:
+            raise ValueError("a vector has a negative length")
         return length
 
     def _next(self) -> Any:
         return self._item(self._integer())
-
-    def _integer(self) -> int:
-        return int.from_bytes(self._bytes(4), signed=True)
-
-    def _array(self, dtype: str, length: int) -> NDArray[Any]:
-        return np.frombuffer(self._bytes(np.dtype(dtype).itemsize * length), dtype)
-
-    def _bytes(self, length: int) -> bytes:
-        if len(content := self._stream.read(length)) != length:
-            raise EOFError("it ends too soon")
-        return content
 
 
 def _expanded(kind: str, state: Any) -> RObject:
@@ -202,15 +198,20 @@ def _expanded(kind: str, state: Any) -> RObject:
         return dict(state[0][1] if isinstance(state, list) else state["data"][0])
     if kind == "deferred_string":
         (_, numbers), (_, penalty) = state
+        if numbers["type"] == "other":
+            return dict(numbers)
         # R never writes an integer with an exponent.
         bias = penalty["data"][0] if numbers["type"] == "double" else 99
         return _object("character", [_as_character(number, bias) for number in _values(numbers)])
     if kind not in ("compact_intseq", "compact_realseq"):
-        raise ValueError(f"it has a vector of the kind {kind}")
+        return _OTHER
     length, first, step = _values(state)
-    check_rows(length, "A vector in it")
+    if length > columns.MAX_ROWS:
+        return _OTHER | {"length": int(length)}
     sequence = first + step * np.arange(length)
-    return _object("integer", sequence.astype(int).tolist()) if kind == "compact_intseq" else _doubles(sequence)
+    return (
+        _object("integer", sequence.astype(int).tolist()) if kind == "compact_intseq" else _object("double", sequence)
+    )
 
 
 def _as_character(number: float, bias: int) -> str | None:
@@ -232,10 +233,6 @@ def _as_object(item: Any) -> RObject:
 
 def _values(item: RObject) -> NDArray[Any]:
     return np.asarray(item["data"], dtype=float)
-
-
-def _doubles(values: NDArray[Any]) -> RObject:
-    return _object("double", values.astype(np.float64))
 
 
 def _object(kind: str, data: object, attributes: dict[str, RObject] | None = None) -> RObject:

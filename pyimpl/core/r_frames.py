@@ -3,27 +3,38 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from pyimpl.core.columns import check_rows
 from pyimpl.core.errors import InputError, listing, suggestion
-from pyimpl.core.r_format import VECTORS, RObject, attribute, damage_refused, read_r_object
+from pyimpl.core.r_columns import UnknownColumnError, read_columns
+from pyimpl.core.r_format import RObject, attribute, damage_refused, read_r_object
 from pyimpl.core.typed_files import LABELS
 
 
-def read_r_frame(path: Path, encoding: str | None, name: str | None) -> pd.DataFrame:
-    """`name` picks one of the data frames in a workspace, or in a saved list."""
+def read_r_frame(path: Path, encoding: str | None, name: str | None) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The table, and what each column is that it lacks. `name` picks a data frame in a workspace or a saved list."""
     with damage_refused():
         frame = _chosen(read_r_object(path, encoding), name)
-        names, labels = attribute(frame, "names"), attribute(frame, "row.names")
-        columns = [_column(item, name) for name, item in zip(names, frame["data"], strict=True)]
-        if len(set(map(len, columns))) > 1:
+        rows = attribute(frame, "row.names")
+        # R saves the numbers 1 to n as NA and n.
+        n = abs(rows[1]) if rows[:1] == [None] else frame["attributes"].get("row.names", {}).get("length", len(rows))
+        check_rows(n, "It")
+        columns, left_out = [], {}
+        for heading, item in zip(attribute(frame, "names"), frame["data"], strict=True):
+            try:
+                columns += read_columns(item, heading)
+            except UnknownColumnError as error:
+                left_out[heading] = str(error)
+        if len({len(values) for _, values in columns}) > 1:
             raise ValueError("its columns have different lengths")
-        table = pd.DataFrame(dict(enumerate(columns))).set_axis(names, axis=1)
+        table = pd.DataFrame(dict(enumerate(values for _, values in columns)))
+        table.columns = pd.Index([heading for heading, _ in columns])
+        if columns and rows and isinstance(rows[0], str):
+            table.index = pd.Index(rows)
         table.attrs = {LABELS: _labels(frame)}
-        return table.set_axis(labels) if labels and isinstance(labels[0], str) else table
+        return table, left_out
 
 
 def _chosen(saved: RObject, name: str | None) -> RObject:
@@ -54,27 +65,3 @@ def _labels(frame: RObject) -> dict[str, str]:
     for name, item in zip(names, frame["data"], strict=True):
         labels |= zip([name], attribute(item, "label"), strict=False)
     return {name: labels[name] for name in names if isinstance(labels.get(name), str)}
-
-
-def _column(item: RObject, name: str) -> Any:
-    classes, values = attribute(item, "class"), item.get("data", [])
-    if item["type"] not in VECTORS or "integer64" in classes or np.prod(attribute(item, "dim")[1:]) != 1:
-        raise InputError(f"Column {name!r} is a {listing(classes or ['list or matrix'])}. Save plain columns only.")
-    if "factor" in classes:
-        levels = dict(enumerate(attribute(item, "levels"), 1))
-        labels = [None if code is None else levels[code] for code in values]
-        return pd.Categorical(labels, [level for level in levels.values() if level is not None], "ordered" in classes)
-    if item["type"] == "character":
-        return pd.Series(values)
-    if item["type"] == "logical":
-        return pd.Series(values, dtype="boolean" if None in values else bool)
-    numbers = np.array(values, dtype=float)
-    # R's NA is a signalling NaN, on which NumPy would warn.
-    numbers[np.isnan(numbers)] = np.nan
-    if "Date" in classes:
-        # Not through pandas' nanoseconds, which cannot hold a registry's 9999-12-31.
-        days = np.floor(np.where(np.isfinite(numbers), numbers, np.nan)).astype("datetime64[D]")
-        return pd.Series(np.datetime_as_string(days)).mask(np.isnat(days))
-    if "POSIXct" in classes:
-        return pd.to_datetime(numbers, unit="s", utc=True)
-    return numbers.astype(np.int64) if item["type"] == "integer" and None not in values else numbers

@@ -10,11 +10,11 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from pyimpl.core.cells import CONVENTIONS, NO_NUMBER, strays
+from pyimpl.core.cells import CONVENTIONS, Cells, as_values, decimal_mark, strays
 from pyimpl.core.columns import check_choice, check_rows, check_whole, is_numeric
-from pyimpl.core.decoding import read_text
+from pyimpl.core.decoding import format_suffix, read_text
 from pyimpl.core.delimited import parse_delimited
-from pyimpl.core.errors import InputError, listing, suggestion
+from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.r_format import R_SUFFIXES
 from pyimpl.core.r_frames import read_r_frame
 from pyimpl.core.typed_files import READERS, tidied
@@ -23,6 +23,8 @@ from pyimpl.core.workbooks import WORKBOOKS, read_workbook
 OPTIONS = ("encoding", "separator", "decimal", "header_line", "sheet")
 NOTE = "note"
 """The key in a table's `attrs` of a sentence on what was assumed in reading it."""
+LEFT_OUT = "left_out"
+"""The key in a table's `attrs` of the columns of an R file that could not be read, with what each of them is."""
 
 
 def read_table(
@@ -36,14 +38,17 @@ def read_table(
 ) -> pd.DataFrame:
     """A DataFrame from delimited text; or, by the ending of the name, from Excel, Parquet, R, SAS, SPSS or Stata.
 
-    The encoding, the separator (comma, semicolon, tab, bar or spaces), the decimal mark, the line of column names
-    and the sheet are found from the content. Where that leaves a doubt, an InputError names the option that settles
-    it. `attrs["note"]` tells of an encoding that was guessed, and of sheets that were passed over. `sheet` also names
-    a data frame in an R workspace. `attrs["labels"]` has the variable labels of an R, SAS, SPSS or Stata file.
+    `path` may be compressed, as in data.csv.gz. The `encoding`, the `separator` (comma, semicolon, tab, bar or spaces),
+    the `decimal` mark, the `header_line` of column names and the `sheet` are found from the content. Where that leaves
+    a doubt, an InputError names the option that settles it. `sheet` also names a data frame in an R workspace.
 
     Empty rows, titles above the names, spaces around cells, and R's row numbers are left out; other row names become
     the index. An empty cell or NA is missing, TRUE and FALSE are booleans, and a column of 12.5% is 0.125. Each number
-    is the float nearest to its digits.
+    is the float nearest to its digits. Quoted labels such as "007" and "NA" stay text, and long identifiers stay whole.
+
+    `attrs["note"]` tells of an encoding that was guessed, and of sheets and columns that were passed over.
+    `attrs["left_out"]` has the columns of an R file whose class is not known, and `attrs["labels"]` the variable labels
+    of an R, SAS, SPSS or Stata file. Each is there only if it has anything.
     """
     check_choice(decimal, (None, *CONVENTIONS), "decimal")
     separator = "\t" if separator in ("tab", r"\t") else separator
@@ -52,13 +57,18 @@ def read_table(
     if header_line is not None:
         check_whole(header_line, "header_line", low=1, high=10_000)
     path, note = Path(path), None
-    suffix, layout = path.suffix.lower(), {"separator": separator, "decimal": decimal, "header_line": header_line}
+    left_out: dict[str, str] = {}
+    suffix, layout = format_suffix(path), {"separator": separator, "decimal": decimal, "header_line": header_line}
     try:
         for name, value in (layout | {"sheet": sheet}).items():
             if value is not None and name not in options_of(path):
                 raise InputError(f"{name}= or --{name.replace('_', '-')} does not apply to such a file. Leave it out.")
         if suffix in R_SUFFIXES:
-            table = tidied(read_r_frame(path, encoding, sheet))
+            table, left_out = read_r_frame(path, encoding, sheet)
+            note = _describe_left_out(left_out) if left_out else None
+            if note and table.columns.empty:
+                raise InputError(note)
+            table = tidied(table)
         elif suffix in READERS:
             table = tidied(READERS[suffix](path, encoding))
         elif suffix in WORKBOOKS:
@@ -69,6 +79,9 @@ def read_table(
         check_rows(len(table), "It")
     except InputError as error:
         raise InputError(f"Cannot read {path}. {error}") from None
+    if left_out:
+        table.attrs[LEFT_OUT] = left_out
+        warn(f"In {path.name}: {note}")
     if note:
         table.attrs[NOTE] = note
     return table
@@ -76,7 +89,7 @@ def read_table(
 
 def options_of(path: Path) -> tuple[str, ...]:
     """Those of `read_table` that such a file takes."""
-    if (suffix := path.suffix.lower()) in WORKBOOKS:
+    if (suffix := format_suffix(path)) in WORKBOOKS:
         return "encoding", "decimal", "header_line", "sheet"
     if suffix in R_SUFFIXES:
         return "encoding", "sheet"
@@ -105,19 +118,22 @@ def with_names(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
 
 
 def number_column(table: pd.DataFrame, name: str) -> pd.Series[Any]:
-    """`find_column` for numbers. The error for a column of text shows a cell that made it so."""
+    """`find_column` for numbers, which may be held as text. The error for other text shows a cell that made it so."""
     column = find_column(table, name)
     if is_numeric(column):
         return column
-    cells = [cell for cell in column.dropna().astype(str).unique() if cell not in NO_NUMBER]
-    odd = min((strays(cells, mark) for mark in CONVENTIONS), key=len)
-    if not odd:
+    cells = Cells.of(column.astype(object).where(column.notna(), "").astype(str).str.strip().tolist())
+    if not (odd := min((strays(cells.present, mark) for mark in CONVENTIONS), key=len)):
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            values = as_values(cells, decimal_mark({str(column.name): cells}, ";"))
+            if is_numeric(numbers := pd.Series(values, column.index, name=column.name)):
+                return numbers
         raise InputError(
-            f"Column {column.name!r} holds its numbers as text: {listing(cells, 3)}. If it has another decimal mark "
-            "than other columns, say which to read with decimal= or --decimal. Otherwise save it as numbers."
+            f"Column {column.name!r} holds its numbers as text: {listing(cells.present, 3)}. Save it as numbers."
         )
+    row = cells.texts[cells.codes].tolist().index(odd[0])
     raise InputError(
-        f"Column {column.name!r} must be numbers, but has {odd[0]!r} in row {column.tolist().index(odd[0]) + 1:,} of "
+        f"Column {column.name!r} must be numbers, but has {odd[0]!r} in row {row + 1:,} of "
         "the data. Write it like the other numbers, or leave the cell empty if the value is missing."
     )
 
@@ -133,6 +149,11 @@ def label_column(table: pd.DataFrame, name: str) -> pd.Series[Any]:
                 "or rename one if they are two."
             )
     return column
+
+
+def _describe_left_out(columns: dict[str, str]) -> str:
+    found = "; ".join(f"{name!r}, which is {kind}" for name, kind in columns.items())
+    return f"Left out: the column {found}. To use such a column, make it numbers, text or a factor in R."
 
 
 def _plain(text: object) -> str:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_rows
+from pyimpl.core.decoding import opened
 from pyimpl.core.errors import InputError
 from pyimpl.core.extras import import_extra
 
@@ -19,7 +22,9 @@ LABELS = "labels"
 
 def tidied(table: pd.DataFrame) -> pd.DataFrame:
     """With names and dates as delimited text gives them, and the labels of the columns that have one."""
-    labels = {str(name).strip(): label for name, label in table.attrs.get(LABELS, {}).items() if label}
+    labels = {
+        str(name).strip(): label for name, label in table.attrs.get(LABELS, {}).items() if label and name in table
+    }
     table.attrs = {LABELS: labels} if labels else {}
     table.columns = pd.Index([str(name).strip() for name in table.columns])
     if table.columns.has_duplicates:
@@ -40,10 +45,17 @@ def dates_as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 def _parquet(path: Path, encoding: str | None) -> pd.DataFrame:
     arrow, parquet = (import_extra(name, "files", "A Parquet file") for name in ("pyarrow", "pyarrow.parquet"))
-    with path.open("rb") as file:
+    with opened(path) as file:
         try:
             check_rows(parquet.read_metadata(file).num_rows, "It")
-            table = pd.read_parquet(file, engine="pyarrow")
+            saved = parquet.read_table(file)
+            table: pd.DataFrame = saved.to_pandas()
+            # As floats, which is what a missing value makes of them, long identifiers would run together.
+            for name, column in zip(saved.column_names, saved.columns, strict=True):
+                if arrow.types.is_integer(column.type) and column.null_count and name in table:
+                    whole = column.fill_null(0).to_numpy()
+                    if (np.abs(whole) >= 2**53).any():
+                        table[name] = pd.arrays.IntegerArray(whole, column.is_null().to_numpy())
         except InputError:
             raise
         # The others come from the description of the table that pandas leaves in the file.
@@ -55,29 +67,43 @@ def _parquet(path: Path, encoding: str | None) -> pd.DataFrame:
 
 
 def _statistical(reader: str, path: Path, encoding: str | None) -> pd.DataFrame:
-    """Labelled values keep their codes. Every kind of missing value is missing, and so is empty text."""
+    """Labelled values keep their codes. Every kind of missing value is missing, and so is empty text.
+
+    A duration or a time of day is in seconds.
+    """
     readstat = import_extra("pyreadstat", "files", "A SAS, SPSS or Stata file")
-    with path.open("rb") as file:
-        read = partial(getattr(readstat, reader), file, encoding=encoding)
-        try:
-            check_rows(read(metadataonly=True)[1].number_rows or 0, "It")
+    with opened(path) as file:
+
+        def read(**options: object) -> Any:
             file.seek(0)
-            table, description = read()
+            return getattr(readstat, reader)(file, encoding=encoding, **options)
+
+        try:
+            description = read(metadataonly=True)[1]
+            check_rows(description.number_rows or 0, "It")
+            styles = description.original_variable_types.values()
+            table: pd.DataFrame = read(extra_date_formats=[style for style in styles if str(style)[:3] == "%td"])[0]
+            # pyreadstat makes a time of day of a duration, and so loses its whole days.
+            if timed := [str(name) for name, column in table.items() if pd.api.types.infer_dtype(column) == "time"]:
+                stored = read(usecols=timed, disable_datetime_conversion=True)[0]
+                table[timed] = stored[timed] / (1000 if reader == "read_dta" else 1)
         except (readstat.ReadstatError, readstat.PyreadstatError, UnicodeError, OverflowError) as error:
             raise InputError(
                 f"It is damaged, or is not what its name says ({error}). If its text is the cause, name the encoding "
                 "with encoding= or --encoding."
             ) from None
-    for name, column in table.select_dtypes(exclude=["number", "datetime"]).items():
-        table[name] = column.mask(column == "").infer_objects()
+    for name, column in table.items():
+        if column.dtype.kind == "O":
+            table[name] = column.mask(column == "").infer_objects()
     table.attrs = {LABELS: description.column_names_to_labels}
-    return cast(pd.DataFrame, table)
+    return table
 
 
 def _transport(path: Path, encoding: str | None) -> pd.DataFrame:
     """The format does not count its rows, so only its length shows that a file was cut short."""
-    if path.stat().st_size % 80:
-        raise InputError("It is damaged: a SAS transport file is made of whole records of 80 bytes.")
+    with opened(path) as file:
+        if file.seek(0, io.SEEK_END) % 80:
+            raise InputError("It is damaged: a SAS transport file is made of whole records of 80 bytes.")
     return _statistical("read_xport", path, encoding)
 
 

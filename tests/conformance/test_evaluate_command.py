@@ -162,6 +162,7 @@ def test_risks_of_0_and_1_leave_a_report_that_says_what_is_undefined(run, tmp_pa
         (f"{BINARY} --n-boot -1", {}, "--n-boot must be a whole number"),
         (f"{BINARY} --horizon 5", {}, "--time and --horizon go together"),
         (f"{BINARY} --cause 1", {}, "need --time"),
+        (f"{SURVIVAL} --cause 1", {"death": lambda t: t.death.mask(t.index == 311, 0.4)}, "0.4 in row 312"),
         (f"{BINARY} --out data.csv/report", {}, "data.csv is a file"),
         (f"{BINARY} --decimal ';'", {}, "decimal must be one of"),
         (f"{SURVIVAL} --horizon 5", {}, "Follow-up runs from 41 to 4556"),

@@ -39,11 +39,14 @@ def import_model(
     from conformance.scope import Scope
     from conformance.verdict import Verdict
     from pyimpl import InputError
+    from pyimpl.core.files import check_writable
     from rbridge import RSession
 
     out, files = out or fit.with_suffix(".json"), [file for file in (fit, data) if file]
     if out.exists() and (not replace or any(map(out.samefile, files))):
         raise InputError(f"{out} exists. Name another file with --out, or pass --replace for an earlier model file.")
+    for folder in (out.parent, report):
+        check_writable(folder)
     rows = options.table_reader(context)(data) if data else None
     with RSession(timeout=timeout) as r:
         model, case = import_fit(fit, rows, r)

@@ -1,16 +1,21 @@
 """One cohort gives one table, whichever program saved it."""
 
 import datetime
+import gzip
+import io
 import sys
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow.parquet
 import pyreadstat
 import pytest
+import python_calamine
 
 import pyimpl as rp
-from pyimpl.core.tables import number_column
+from pyimpl.core import workbooks
+from pyimpl.core.sparse_sheets import closed_up
 
 TABLE = pd.DataFrame(
     {
@@ -48,15 +53,6 @@ def workbook(tmp_path):
         return tmp_path / "data.xlsx"
 
     return workbook
-
-
-@pytest.fixture
-def saved_by_r(r, tmp_path):
-    def saved_by_r(code, name="data.rds"):
-        r.run(f"{code}\nNULL", {"file": str(tmp_path / name)})
-        return tmp_path / name
-
-    return saved_by_r
 
 
 @pytest.mark.parametrize("suffix", WRITERS)
@@ -150,69 +146,6 @@ def test_labelled_values_keep_their_codes_and_declared_missing_values_are_missin
     assert cells(rp.read_table(tmp_path / "data.sav")) == {"y": [0, 1, None]}
 
 
-@pytest.mark.parametrize(("save", "name"), [("saveRDS(x, file)", "x.rds"), ("save(x, n, file = file)", "x.RData")])
-def test_r_keeps_its_missing_integers_dates_and_levels(saved_by_r, save, name):
-    code = """
-        x <- data.frame(id = 1:2, count = c(NA, 7L), dose = c(0.1, NA), ok = c(NA, TRUE), text = c("NA", NA),
-                        grade = ordered(c("low", NA), c("low", "high")), day = .Date(c(18322L, NA)),
-                        at = as.POSIXct(c("2020-03-01 23:00", NA), "America/New_York"),
-                        followed = as.difftime(c(3, 4.5), units = "days"), row.names = c("a", "b"))
-        attr(x, "problems") <- methods::new("externalptr")
-        n <- 2
-    """
-    table = rp.read_table(saved_by_r(code + save, name))
-    assert cells(table) == {
-        "id": [1, 2], "count": [None, 7], "dose": [0.1, None], "ok": [None, True], "text": ["NA", None],
-        "grade": ["low", None], "day": ["2020-03-01", None], "at": ["2020-03-02 04:00:00+00:00", None],
-        "followed": [3, 4.5],
-    }  # fmt: skip
-    assert table.grade.dtype == pd.CategoricalDtype(["low", "high"], ordered=True)
-    assert table.index.tolist() == ["a", "b"]
-
-
-@pytest.mark.parametrize(
-    ("code", "message"),
-    [
-        ("a <- b <- cars; save(a, b, file = file)", "frames 'a', 'b'. Name one with sheet="),
-        ("saveRDS(1:3, file)", "no data frame"),
-        ("saveRDS(lm(dist ~ speed, cars), file)", "no data frame"),
-        ("cars$a <- structure(c(0L, rep(1L, 49)), levels = 'a', class = 'factor'); saveRDS(cars, file)", "damaged"),
-        ("saveRDS(data.frame(a = 1:10000001), file)", "more than 10,000,000 rows"),
-        ("cars$y <- survival::Surv(cars$dist, cars$speed > 9); saveRDS(cars, file)", "Column 'y' is a 'Surv'"),
-        ("names(cars) <- c('a', 'a '); saveRDS(cars, file)", "More than one column is named 'a'"),
-    ],
-)
-def test_what_is_not_one_plain_data_frame_is_refused(saved_by_r, code, message):
-    with pytest.raises(rp.InputError, match=message):
-        rp.read_table(saved_by_r(code))
-
-
-def test_a_workspace_is_read_past_its_fits_and_functions(saved_by_r):
-    code = """
-        fit <- glm(am ~ wt, binomial, mtcars); cox <- survival::coxph(survival::Surv(dist) ~ speed, cars)
-        others <- list(compiler::cmpfun(function(x) if (x) c(x, x) else sum), sum, as.raw(1:3), 1i, expression(a),
-                       methods::getClass("numeric"), quote(a), pairlist(1), environment(stats::glm))
-        first <- data.frame(y = 5:1, text = as.character(c(1e5, NA, 0.1 + 0.2, -Inf, 12)), end = as.Date("9999-12-31"))
-        save(fit, cox, others, cars, first, file = file)
-    """
-    table = rp.read_table(saved_by_r(code, "all.RData"), sheet="first")
-    text = ["1e+05", None, "0.3", "-Inf", "12"]
-    assert cells(table) == {"y": [5, 4, 3, 2, 1], "text": text, "end": ["9999-12-31"] * 5}
-
-
-def test_text_is_in_the_encoding_of_the_session_that_saved_it(saved_by_r):
-    path = saved_by_r("saveRDS(data.frame(sex = rawToChar(as.raw(c(0xc5, 0xae)))), file, compress = FALSE)")
-    assert rp.read_table(path, encoding="gbk").sex[0] == "女"
-    path.write_bytes(path.read_bytes().replace(b"UTF-8", b"CP936"))
-    assert rp.read_table(path).sex[0] == "女"
-
-
-def test_a_factor_of_digits_is_not_taken_for_its_codes(saved_by_r):
-    table = rp.read_table(saved_by_r("saveRDS(data.frame(days = factor(c(30, 200))), file)"))
-    with pytest.raises(rp.InputError, match="numbers as text"):
-        number_column(table, "days")
-
-
 @pytest.mark.parametrize("suffix", ["sav", "dta", "xpt"])
 def test_variable_labels_are_kept(tmp_path, suffix):
     WRITERS[suffix](DATED, path := tmp_path / f"data.{suffix}", column_labels={"y": "Died", "days": "Follow-up"})
@@ -221,14 +154,63 @@ def test_variable_labels_are_kept(tmp_path, suffix):
     assert rp.read_table(path).attrs == {}
 
 
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_every_format_may_be_compressed(tmp_path, suffix):
+    WRITERS[suffix](DATED, path := tmp_path / f"data.{suffix}")
+    (packed := tmp_path / f"data.{suffix}.gz").write_bytes(gzip.compress(path.read_bytes()))
+    assert cells(rp.read_table(packed)) == cells(TABLE)
+
+
 @pytest.mark.parametrize(
-    "code",
-    [
-        "attr(cars$dist, 'label') <- 'Feet'",
-        "Hmisc::label(cars$dist) <- 'Feet'",
-        "attr(cars, 'var.labels') <- c('', 'Feet')",
-        "attr(cars, 'variable.labels') <- c(dropped = 'Gone', dist = 'Feet')",
-    ],
+    ("suffix", "style", "unit"),
+    [("sav", "TIME8", 1), ("sav", "DTIME11", 1), ("xpt", "TIME8.", 1), ("dta", "%tcHH:MM:SS", 1000)],
 )
-def test_variable_labels_of_r_are_kept(saved_by_r, code):
-    assert rp.read_table(saved_by_r(f"{code}; saveRDS(cars, file)")).attrs == {"labels": {"dist": "Feet"}}
+def test_a_duration_keeps_its_whole_days(tmp_path, suffix, style, unit):
+    stay = pd.DataFrame({"y": 1, "stay": unit * np.array([3600, 90000.5, np.nan, -60])})
+    WRITERS[suffix](stay, path := tmp_path / f"data.{suffix}", variable_format={"stay": style})
+    assert cells(rp.read_table(path))["stay"] == [3600, 90000.5, None, -60]
+
+
+def test_a_stata_date_in_a_style_of_its_own_is_no_number(tmp_path):
+    WRITERS["dta"](pd.DataFrame({"day": [2936549.0]}), tmp_path / "data.dta", variable_format={"day": "%tdDD/NN/CCYY"})
+    assert cells(rp.read_table(tmp_path / "data.dta")) == {"day": ["9999-12-31"]}
+
+
+def test_long_identifiers_and_labels_keep_their_digits(tmp_path, workbook):
+    ids = [110105199001011234, 110105199001011235, None]
+    pyarrow.parquet.write_table(pyarrow.table({"id": ids}), tmp_path / "data.parquet")
+    assert cells(rp.read_table(tmp_path / "data.parquet")) == {"id": ids}
+    rows = [
+        ["y", "id", "site", "note"],
+        [0, str(ids[0]), "1.1", '"a'],
+        [1, str(ids[1]), "1.10", "a\tb"],
+        [0, None, "2", "NA"],
+    ]
+    expected = {"y": [0, 1, 0], "id": ids, "site": ["1.1", "1.10", "2"], "note": ['"a', "a\tb", None]}
+    assert cells(rp.read_table(workbook(data=rows))) == expected
+
+
+@pytest.fixture
+def with_far_cell(workbook):
+    def with_far_cell(address, value):
+        book = openpyxl.load_workbook(path := workbook(data=[[], ["y", "risk"], [0, 0.25], [], [1, 0.5], [0, 0.75]]))
+        book["data"][address] = value
+        book.save(path)
+        return path
+
+    return with_far_cell
+
+
+@pytest.mark.parametrize("address", ["Z1000000", "XFD2000", "XFD1048576"])
+def test_a_stray_far_cell_is_not_reached_by_way_of_all_the_others(with_far_cell, monkeypatch, address):
+    opened, path = [], with_far_cell(address, "x")
+    monkeypatch.setattr(workbooks, "closed_up", lambda content: opened.append(closed_up(content)) or opened[0])
+    assert cells(rp.read_table(path)) == {"y": [0, 1, 0], "risk": [0.25, 0.5, 0.75]}
+    book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(opened[0][0]))
+    assert book.get_sheet_by_name("data", load_merged_cells=False).end == (4, 2)
+
+
+def test_a_far_cell_under_a_name_keeps_its_row_number(with_far_cell):
+    assert cells(rp.read_table(with_far_cell("B1000000", 1), header_line=2))["risk"] == [0.25, 0.5, 0.75, 1]
+    with pytest.warns(rp.RparityWarning, match="line 1000000 has 'x'"):
+        rp.read_table(with_far_cell("B1000000", "x"))

@@ -1,6 +1,7 @@
 import hashlib
 import json
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -71,6 +72,12 @@ def test_a_bad_binary_outcome_is_refused(outcome, positive, message):
 def test_wrong_arguments_in_a_formula_name_nothing_private(pbc, call):
     with pytest.raises(rp.InputError, match=r"^[^_<]*an argument is missing, one too many[^_<]*$"):
         rp.cox(f"{call} ~ age" if "Surv" in call else f"Surv(time, death) ~ {call}", pbc)
+
+
+def test_no_module_swaps_the_warning_filters_of_the_process():
+    """Two threads that do so at once leave one's filters in force for good."""
+    sources = Path(rp.__file__).parent.rglob("*.py")
+    assert [path.name for path in sources if "catch_warnings" in path.read_text("utf-8")] == []
 
 
 def test_a_warning_reaches_code_that_has_no_module():
