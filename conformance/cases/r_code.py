@@ -118,3 +118,14 @@ FORWARD_IN_R = """
         list(fit = fit, tests = tests)
     }
 """
+
+# Newcombe's limits for a share of pairs, with the variance scaled up to that of the data.
+SCORE_LIMITS_IN_R = """
+    score_limits <- function(area, se, cases, controls) {
+        variance <- function(a) a * (1 - a) / (cases * controls) *
+            (1 + ((cases + controls) / 2 - 1) * ((1 - a) / (2 - a) + a / (1 + a)))
+        size <- min(cases, controls); scale <- max(1, se^2 * size / (size - 1) / variance(area))
+        gap <- function(a) (a - area)^2 - qnorm(0.975)^2 * scale * variance(a)
+        c(uniroot(gap, c(0, area), tol = 1e-14)$root, uniroot(gap, c(area, 1), tol = 1e-14)$root)
+    }
+"""

@@ -16,6 +16,7 @@ from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.fitting.fit import Fit
 from pyimpl.fitting.life_table import LifeTable
+from pyimpl.reclassification.limits import idi_limits
 from pyimpl.reclassification.movement import weighted_mean
 from pyimpl.reclassification.refits import refitted_risks
 from pyimpl.reclassification.result import Reclassification, resample
@@ -75,7 +76,8 @@ def idi(
 
     A `Surv` needs `horizon`. An event at T by then weighs 1 / G(T-), with G the Kaplan-Meier curve of censoring,
     and non-events are those followed past it (Uno et al. 2013). The limits are percentiles of the same resamples
-    as `nri` draws for that seed, with the risks held fixed.
+    as `nri` draws for that seed, with the risks held fixed. With under 10 events or non-events they are Student's,
+    and with under three there are none.
 
     >>> idi([1, 1, 0, 0], [0.5, 0.5, 0.5, 0.5], [0.75, 0.75, 0.25, 0.5], n_boot=0)["idi"].value
     0.375
@@ -114,4 +116,4 @@ def _idi(pair: RiskPair, n_boot: int, seed: int | None, level: float) -> IDI:
     life = LifeTable(outcome.time, pair.horizon or 0) if isinstance(outcome, Surv) else None
     estimate, fields = resample(pair, statistic, ROWS, n_boot, seed)
     table = percentile_table(estimate, fields["replicates"].to_numpy(), ROWS, level=level, quantile_type=2)
-    return IDI(table, **fields, level=level)
+    return IDI(idi_limits(table, fields["rows"], level) if n_boot else table, **fields, level=level)

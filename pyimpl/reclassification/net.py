@@ -16,6 +16,7 @@ from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.fitting.fit import Fit
+from pyimpl.reclassification.limits import nri_limits
 from pyimpl.reclassification.movement import (
     Movement,
     censoring_weighted_shares,
@@ -131,8 +132,9 @@ def nri(
 
     A `Surv` needs `horizon`. Its `estimator` is "km", from Kaplan-Meier curves of those who move, or "ipw", from
     censoring weights. The limits are percentiles of `n_boot` resamples, the ones that nricens and nribin draw
-    after `set.seed(seed)`. They hold the risks fixed: for models fitted to these rows, use `nri_from_fits`. Given
-    risks, nricens has no quirk to follow, so `like` changes no number here.
+    after `set.seed(seed)`. They hold the risks fixed: for models fitted to these rows, use `nri_from_fits`. With
+    under 10 events or non-events, percentiles fall short, so the limits are built from Wilson's for each share; with
+    under three there are none. `like="nricens"` gives the percentiles at any size.
 
     >>> nri([1, 1, 0, 0], [0.1, 0.5, 0.5, 0.1], [0.5, 0.5, 0.1, 0.1], cuts=[0.3], n_boot=0)["nri"].value
     1.0
@@ -197,6 +199,8 @@ def _nri(
     table = percentile_table(estimate, fields["replicates"].to_numpy(), names, level=level, quantile_type=2)
     rows = fields["rows"]
     rows["up"], rows["down"] = movement.moves(rows["old"].to_numpy(), rows["new"].to_numpy())
+    if n_boot and not like:
+        table = nri_limits(table, fields["replicates"], rows, float(rate_of(ones(len(rows)))[0]), level)
     absolute = EstimateTable(table)["absolute"]
     return NRI(
         table.loc[ROWS],

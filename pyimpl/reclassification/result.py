@@ -15,6 +15,7 @@ from pyimpl.core.resampling import bootstrap_counts, check_replicates, ones
 from pyimpl.core.results import EstimateTable, HypothesisTest, describe_rows
 from pyimpl.core.types import Floats
 from pyimpl.reclassification.risks import RiskPair
+from pyimpl.survival.small_samples import FEWEST
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +59,11 @@ class Reclassification(EstimateTable):
             text += f", {self.n - self.n_events - self.n_nonevents:,} censored before {self.horizon:g}"
         if len(self.replicates):
             text += (
-                f"\n{100 * self.level:g}% percentile limits from {len(self.replicates):,} resamples "
+                f"\n{100 * self.level:g}% limits from {len(self.replicates):,} resamples "
                 f"({'models refitted' if self.refitted else 'risks fixed'}, seed {self.seed})"
             )
+            if min(self.n_events, self.n_nonevents) < FEWEST and self.table["lower"].isna().any():
+                text += f"; none from fewer than {FEWEST} events or non-events"
         if self.n_failed or self.n_diverging:
             text += (
                 f"\nResamples with no estimate: {self.n_failed:,}; with an infinite coefficient: {self.n_diverging:,}"

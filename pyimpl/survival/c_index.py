@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,11 @@ from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import as_series, check_choice, check_fraction, labelled_like
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import survival_rows
-from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, describe_rows, show
+from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, describe_rows, normal_quantile, show
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Column, Floats, Ints, NanPolicy
 from pyimpl.survival.follow_up import FollowUp
+from pyimpl.survival.small_samples import area_limits, effective_size, student_limits, student_p_value
 from pyimpl.survival.weighted_pairs import WeightedPairs
 
 Method = Literal["harrell", "uno"]
@@ -83,12 +84,13 @@ def concordance(
     with those who had another event before it (Wolbers et al. 2014).
 
     The standard error is R's infinitesimal jackknife, which takes G as known and `weights` as sampling weights.
-    The limits are normal, and stop at 0 and 1.
+    The limits are normal. With under 20 events, or within four standard errors of 0 or 1, they are score limits
+    (Newcombe 2006), and with under three events there are none.
 
     >>> concordance(Surv([1, 2, 3, 4], [1, 1, 0, 1]), [0.9, 0.2, 0.5, 0.1]).value
     0.8
     """
-    return _estimates(surv, {"risk": risk}, method, horizon, strata, weights, level, nan_policy)[0][0]
+    return _estimates(surv, {"risk": risk}, method, horizon, strata, weights, level, nan_policy)[0].result
 
 
 def compare_concordance(
@@ -107,19 +109,28 @@ def compare_concordance(
 
     The variance is the sum of the squared differences between the two influences of each row, as in the contrast
     of R's `concordance(fit_a, fit_b)`. It takes the risks as given. For nested models fitted to these rows, use
-    `likelihood_ratio_test`.
+    `likelihood_ratio_test`. With under 20 events, the limits and the test are Student's.
 
     >>> surv = Surv([1, 2, 3, 4], [1, 1, 0, 1])
     >>> round(compare_concordance(surv, [4, 3, 2, 1], [4, 2, 3, 1])["difference"].value, 10)
     0.2
     """
-    (first, of_first), (second, of_second) = _estimates(
+    (first, of_first, size), (second, of_second, _) = _estimates(
         surv, {"a": a, "b": b}, method, horizon, strata, weights, level, nan_policy
     )
     difference = Estimate.normal(first.value - second.value, float(np.linalg.norm(of_first - of_second)), level)
-    test = HypothesisTest.normal("", difference.value, difference.se)
-    table = pd.concat([row.to_frame() for row in (first, second, difference)]).set_axis(["a", "b", "difference"])
-    return ConcordanceComparison(table, first, second, float(of_first @ of_second), test.statistic, test.p_value)
+    z = HypothesisTest.normal("", difference.value, difference.se).statistic
+    rows = [first.to_frame(), second.to_frame(), student_limits(difference.to_frame(), size, normal_quantile(level))]
+    table, p_value = pd.concat(rows).set_axis(["a", "b", "difference"]), student_p_value(np.array([z]), size)[0]
+    return ConcordanceComparison(table, first, second, float(of_first @ of_second), z, float(p_value))
+
+
+class _Estimated(NamedTuple):
+    """A score's concordance, the influence of each row on it (n,), and the effective size (1,) behind its error."""
+
+    result: Concordance
+    influence: Floats
+    size: Floats
 
 
 def _estimates(
@@ -131,8 +142,7 @@ def _estimates(
     weights: Column | None,
     level: float,
     nan_policy: NanPolicy,
-) -> list[tuple[Concordance, Floats]]:
-    """Each score's concordance, and the influence of each row on it."""
+) -> list[_Estimated]:
     check_choice(method, _NAMES, "method")
     level = check_fraction(level, "level")
     optional = {"strata": None if strata is None else _codes(strata), "weights": weights}
@@ -161,11 +171,14 @@ def _estimates(
         value = (concordant + tied / 2) / comparable
         influence = weight * (parts.credit - value * parts.comparable) / comparable
         normal = Estimate.normal(value, float(np.linalg.norm(influence)), level)
+        pairs = weight * parts.comparable
+        events, others = (np.array([effective_size(part)]) for part in (pairs[follow_up.case], pairs))
+        lower, upper = area_limits(normal.to_frame(), events, others, normal_quantile(level)).to_numpy()[0, 2:].tolist()
         result = Concordance(
             value,
             normal.se,
-            max(normal.lower, 0.0),
-            min(normal.upper, 1.0),
+            lower,
+            upper,
             concordant=concordant,
             discordant=comparable - concordant - tied,
             tied=tied,
@@ -176,7 +189,7 @@ def _estimates(
             n=rows.n,
             n_omitted=rows.n_omitted,
         )
-        results.append((result, influence))
+        results.append(_Estimated(result, influence, events))
     return results
 
 

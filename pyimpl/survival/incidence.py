@@ -15,7 +15,7 @@ from pyimpl.core.inputs import survival_rows
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows, normal_quantile, show
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import NanPolicy
+from pyimpl.core.types import Floats, NanPolicy
 from pyimpl.fitting.survival_curve import LIMITS, read_steps
 from pyimpl.survival.follow_up import FollowUp
 
@@ -43,7 +43,9 @@ class AalenJohansen:
 
         A time past the end of follow-up is an error, unless `extend` carries the last values forward.
         """
-        return read_steps(self.table, _AT_START, times, extend=extend)
+        steps = read_steps(self.table, _AT_START, times, extend=extend)
+        steps.loc[(steps.index > 0) & (steps.index < self.table.index[0]), "upper"] = _unseen(self.n, self.level)
+        return steps
 
     def to_frame(self) -> pd.DataFrame:
         return self.table.copy()
@@ -76,6 +78,7 @@ def aalen_johansen(
     F(t) is the sum of S(u-) events / at_risk over the times u up to t, with S the Kaplan-Meier curve of any event
     (Aalen and Johansen 1978). With no competing event it is 1 - S. The standard error is the delta method's, which
     is also R's infinitesimal jackknife. `interval` is the scale on which the limits are symmetric, R's `conf.type`.
+    A risk of 0 or 1 has no standard error, and gets the exact binomial limit.
 
     >>> aalen_johansen(Surv([1, 2, 3, 4], [2, 1, 0, 1], cause=1)).at([2, 4]).risk.tolist()
     [0.25, 0.75]
@@ -88,7 +91,7 @@ def aalen_johansen(
 
 
 def incidence_table(follow_up: FollowUp, interval: str, level: float) -> pd.DataFrame:
-    """The curve at each time. Where it has no variance, its limits are the curve itself."""
+    """The curve at each time."""
     life, counts, ended = follow_up.life, ones(len(follow_up.time)), follow_up.case | follow_up.competing
     at_risk, event_free = life.at_risk(counts)[0], life.survival(counts, ended)[0]
     events, competing, censored = (
@@ -108,8 +111,17 @@ def incidence_table(follow_up: FollowUp, interval: str, level: float) -> pd.Data
     with np.errstate(all="ignore"):
         margin = normal_quantile(level) * se / risk
         lower, upper = (np.where(se == 0, risk, LIMITS[interval](risk, side * margin)).clip(0, 1) for side in (-1, 1))
+    # Those at risk are what is left of this many rows that could not have been censored.
+    unseen = _unseen(at_risk / np.append(1, event_free[:-1]), level)
+    lower, upper = np.where((se == 0) & (risk > 0), 1 - unseen, lower), np.where(risk == 0, unseen, upper)
     tallies = {"at_risk": at_risk, "events": events, "competing": competing, "censored": censored}
     curves = dict(zip(_AT_START, (risk, se, lower, upper, competing_risk, event_free), strict=True))
     return pd.DataFrame(
         {name: tally.astype(int) for name, tally in tallies.items()} | curves, pd.Index(life.times, name="time")
     )
+
+
+def _unseen(n: Floats | int, level: float) -> Floats:
+    """Clopper and Pearson's upper limit for something that happened to none of n."""
+    limit: Floats = -np.expm1(np.log((1 - level) / 2) / n)
+    return limit

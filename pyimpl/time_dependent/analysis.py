@@ -16,7 +16,7 @@ from pyimpl.core.resampling import Statistic, ones
 from pyimpl.core.surv import Surv, check_horizon, followed_past, refuse_competing_risks
 from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.time_dependent.catalogue import ESTIMATORS
-from pyimpl.time_dependent.estimator import CUMULATIVE, INCIDENT, STATIC, Controls, Definition, Estimator, Problem
+from pyimpl.time_dependent.estimator import CUMULATIVE, INCIDENT, STATIC, Controls, Definition, Estimator, Like, Problem
 from pyimpl.time_dependent.inference import Inference
 from pyimpl.time_dependent.inputs import covariates_among, distinct_times, marker_columns
 from pyimpl.time_dependent.lddp import Sampler
@@ -49,7 +49,7 @@ def time_roc(
     n_boot: int | None = None,
     seed: int | None = None,
     level: float = 0.95,
-    like: Literal["timeROC"] | None = None,
+    like: Like = None,
     nan_policy: NanPolicy = "raise",
 ) -> TimeROC:
     """The ROC curve of a marker, and the area under it, at each horizon. A higher marker means a higher risk.
@@ -64,8 +64,6 @@ def time_roc(
     - `definition="incident/static"`: cases have the event near t, within `bandwidth` or among the nearest `span` of
       the events, and controls are free of it at `static_horizon`.
     - `sampling`: a `CaseCohort`, `NestedCaseControl` or `MissingAtRandom`, where some rows have no marker.
-    - `like="timeROC"`: that package's numbers. An event at the horizon is then no case, and on tied times the
-      standard error depends on the order of the rows.
 
     The other estimators take `span`, `bandwidth`, `kernel`, `model`, `powers`, `coefficient` or `sampler`, and each
     refuses what it does not use. `definition` is by default the estimator's own.
@@ -73,6 +71,13 @@ def time_roc(
     Under competing risks, `controls` are all "non-cases" (timeROC's AUC_2, and riskRegression's) or only the
     "event-free" (AUC_1). `weights` says how many patients each row stands for. Limits come from the influence
     function where there is one, and otherwise from resampling the rows; `n_boot` asks for that many resamples.
+    With under 20 cases or controls, or within four standard errors of 0 or 1, they are score limits (Newcombe 2006),
+    and with under three there are none. `level` is their confidence level, and `seed` R's seed for the resamples.
+
+    `like` gives an R package's numbers, with plain limits at any size: "timeROC" or "riskRegression" for the default
+    estimator, "survivalROC" for "km" and "nearest_neighbour", "tdROC" for "conditional_probability", and
+    "smoothROCtime" for "kernel_density". In timeROC an event at the horizon is no case. survivalROC and smoothROCtime
+    have no limits, and get them only with `n_boot`. `nan_policy="omit"` leaves out incomplete rows.
 
     >>> from pyimpl import load_dataset
     >>> trial = load_dataset("pbc").head(312)
@@ -81,9 +86,9 @@ def time_roc(
     """
     check_choice(estimator, ESTIMATORS, "estimator")
     check_choice(controls, ("non-cases", "event-free"), "controls")
-    check_choice(like, (None, "timeROC"), "like")
     chosen = ESTIMATORS[estimator]
-    inference = Inference.from_options(n_boot, seed, level, chosen.n_boot)
+    _check_like(chosen, like)
+    inference = Inference.from_options(n_boot, seed, level, like)
     definition = _definition(chosen, definition)
     options = _options(
         chosen,
@@ -99,7 +104,7 @@ def time_roc(
         coefficient=coefficient,
         sampler=sampler,
         sampling=sampling,
-        like=like,
+        like=like if "like" in chosen.options else None,
     )
 
     columns = marker_columns(marker, covariates, weights)
@@ -122,15 +127,15 @@ def time_roc(
     for horizon in at:
         check_horizon(outcome, horizon)
     outcome = followed_past(outcome, max(at.max(), static_horizon if is_number(static_horizon) else 0))
-    # timeROC keeps apart times that differ by rounding error.
-    time = outcome.raw_time if like else outcome.time
+    # These packages keep apart times that differ by rounding error.
+    time = outcome.raw_time if like in ("timeROC", "riskRegression") else outcome.time
     problem = Problem(
         time, outcome.status, rows.columns["marker"], at, definition, controls, counts, inference.stream()
     )
     estimation = chosen.prepare(problem, **options)
     estimation = replace(estimation, settings={**estimation.settings, **notes})
     cohort = Cohort(rows.index, time, outcome.status, rows.n_omitted)
-    return inference.result(estimator, chosen.title, definition, estimation, cohort, at, counts, like)
+    return inference.result(estimator, chosen.title, definition, estimation, cohort, at, counts)
 
 
 def _having(wanted: Mapping[str, bool]) -> str:
@@ -145,6 +150,15 @@ def _definition(chosen: Estimator, definition: Definition | None) -> Definition:
         f"The {chosen.name!r} estimator has no {definition} form, only {' and '.join(chosen.definitions)}. "
         f"For {definition}, choose from {_having({key: definition in e.definitions for key, e in ESTIMATORS.items()})}."
     )
+
+
+def _check_like(chosen: Estimator, like: Like) -> None:
+    check_choice(like, (None, *dict.fromkeys(name for each in ESTIMATORS.values() for name in each.likes)), "like")
+    if like is not None and like not in chosen.likes:
+        users = _having({key: like in estimator.likes for key, estimator in ESTIMATORS.items()})
+        raise InputError(
+            f"The {chosen.name!r} estimator does not use like={like!r}. Leave it out, or choose from {users}."
+        )
 
 
 def _options(chosen: Estimator, **given: Any) -> dict[str, Any]:

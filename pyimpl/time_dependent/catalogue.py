@@ -10,14 +10,30 @@ from pyimpl.time_dependent.kernel_density import kernel_density
 from pyimpl.time_dependent.risk_set_ranks import fractional_polynomial, mean_rank
 
 _ALL = (
-    Estimator("ipcw", "censoring weights", (CUMULATIVE, STATIC), ipcw, competing_risks=True, weighted=True),
-    Estimator("km", "Kaplan-Meier", (CUMULATIVE,), local_survival.kaplan_meier, max_rows=local_survival.MAX_ROWS),
+    Estimator(
+        "ipcw",
+        "censoring weights",
+        (CUMULATIVE, STATIC),
+        ipcw,
+        competing_risks=True,
+        weighted=True,
+        likes=("timeROC", "riskRegression"),
+    ),
+    Estimator(
+        "km",
+        "Kaplan-Meier",
+        (CUMULATIVE,),
+        local_survival.kaplan_meier,
+        max_rows=local_survival.MAX_ROWS,
+        likes=("survivalROC",),
+    ),
     Estimator(
         "nearest_neighbour",
         "nearest neighbours",
         (CUMULATIVE,),
         local_survival.nearest_neighbour,
         max_rows=local_survival.MAX_ROWS,
+        likes=("survivalROC",),
     ),
     Estimator("chambless_diao", "Chambless and Diao's recursion", (CUMULATIVE,), chambless_diao),
     Estimator(
@@ -27,9 +43,12 @@ _ALL = (
         local_survival.conditional_probability,
         max_rows=local_survival.MAX_ROWS,
         competing_risks=True,
+        likes=("tdROC",),
     ),
     Estimator("mean_rank", "weighted mean rank", (INCIDENT,), mean_rank),
-    Estimator("kernel_density", "bivariate kernel density", (CUMULATIVE, INCIDENT), kernel_density),
+    Estimator(
+        "kernel_density", "bivariate kernel density", (CUMULATIVE, INCIDENT), kernel_density, likes=("smoothROCtime",)
+    ),
     Estimator("heagerty_zheng", "Heagerty and Zheng's risk sets", (INCIDENT,), heagerty_zheng),
     Estimator("cox_average", "Cox average survival", (CUMULATIVE, INCIDENT), cox_average),
     Estimator("absolute_risk", "conditional absolute risk", (CUMULATIVE,), absolute_risk),

@@ -12,16 +12,15 @@ from scipy import special
 from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.progress import report
 from pyimpl.core.resampling import percentile_table
-from pyimpl.core.results import show
+from pyimpl.core.results import normal_quantile, show
 from pyimpl.core.types import Floats
+from pyimpl.survival.small_samples import MANY, NO_ERROR, student_limits, student_p_value
 from pyimpl.time_dependent.over_time import OverTime, normal_table
 from pyimpl.time_dependent.result import TimeROC
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# Rounding can leave this much of a standard error that is 0.
-_NO_ERROR = 1e-13
 _MAX_ADJUSTED = 50
 # There is an integral for each horizon, in as many dimensions, so each gets fewer points as they grow.
 _INTEGRATION_WORK, _FEWEST_POINTS = 3_000_000, 10_000
@@ -39,6 +38,9 @@ class TimeROCComparison(OverTime):
 
         return plot_difference(self.table, self.band().table if band else None, ax, label, self.level)
 
+    def _widened(self, table: pd.DataFrame, multiple: float) -> pd.DataFrame:
+        return student_limits(table, self.sizes.to_numpy().min(axis=1), multiple)
+
     def __repr__(self) -> str:
         methods = "\nagainst ".join(dict.fromkeys(self.methods))
         return f"Difference in time-dependent AUC, {methods}\n{self.describe()}\n\n{show(self.table)}"
@@ -49,7 +51,8 @@ def compare_time_roc(a: TimeROC, b: TimeROC, *, adjusted: bool = False) -> TimeR
 
     The standard error is that of the difference of the influence functions (Blanche, Dartigues and Jacqmin-Gadda
     2013), or of paired resamples, for which both results need the same `seed` and `n_boot`. `adjusted` adds
-    `p_adjusted`, the chance that the largest |z| over all the horizons would exceed this one's.
+    `p_adjusted`, the chance that the largest |z| over all the horizons would exceed this one's. With under 20 cases or
+    controls, the limits and the test are Student's.
 
     >>> from pyimpl import Surv, load_dataset, time_roc
     >>> trial = load_dataset("pbc").head(312)
@@ -66,15 +69,19 @@ def compare_time_roc(a: TimeROC, b: TimeROC, *, adjusted: bool = False) -> TimeR
     else:
         table = percentile_table(difference, replicates.to_numpy(), list(map(str, a.horizons)), level=a.level)
     table = table.set_axis(a.table.index)
-    if (constant := table["se"] < _NO_ERROR).any():
+    if (constant := table["se"] < NO_ERROR).any():
         warn(f"At {listing(table.index[constant])} the difference has a standard error of 0, so there is no test.")
+    sizes = a.sizes.clip(upper=b.sizes)
+    size = np.full(len(table), MANY) if a.like else sizes.to_numpy().min(axis=1)
+    if not a.like:
+        table = student_limits(table, size, normal_quantile(a.level))
     table["statistic"] = table["estimate"] / table["se"].mask(constant)
-    table["p_value"] = 2 * special.ndtr(-table["statistic"].abs())
+    table["p_value"] = student_p_value(table["statistic"].to_numpy(), size)
     result = TimeROCComparison(
         table,
         cohort=a.cohort,
         limits=a.limits,
-        logit=False,
+        sizes=sizes,
         influence=influence,
         replicates=replicates,
         level=a.level,
@@ -117,7 +124,7 @@ def _check_paired(a: TimeROC, b: TimeROC) -> None:
 def _adjust(table: pd.DataFrame, correlation: pd.DataFrame) -> Floats:
     from scipy.stats import multivariate_normal
 
-    adjusted, tested = table["p_value"].to_numpy(copy=True), np.flatnonzero(table["statistic"].notna())
+    adjusted, tested = table["p_value"].to_numpy(copy=True), np.flatnonzero(table["p_value"].notna())
     if (size := len(tested)) > _MAX_ADJUSTED:
         raise InputError(f"adjusted=True takes at most {_MAX_ADJUSTED} horizons, not {size:,}. Choose fewer.")
     covariance = correlation.to_numpy()[np.ix_(tested, tested)]
@@ -129,7 +136,7 @@ def _adjust(table: pd.DataFrame, correlation: pd.DataFrame) -> Floats:
     normal, points = type(multivariate_normal)(seed=0), max(_INTEGRATION_WORK // size**2, _FEWEST_POINTS)
     for done, k in enumerate(tested):
         report("Adjusting", done, size)
-        z = np.full(size, abs(table["statistic"].iloc[k]))
+        z = np.full(size, -special.ndtri(max(adjusted[k] / 2, np.finfo(float).tiny)))
         inside = normal.cdf(z, cov=covariance, allow_singular=True, maxpts=points, abseps=1e-6, lower_limit=-z)
         # The integral has an absolute error, so far in the tail Bonferroni's bound is the sharper.
         adjusted[k] = np.clip(1 - inside, adjusted[k], min(1, size * adjusted[k]))

@@ -16,7 +16,7 @@ import pandas as pd
 
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import Statistic
-from pyimpl.core.surv import EVENT
+from pyimpl.core.surv import COMPETING, EVENT
 from pyimpl.core.types import Bools, Floats
 
 Definition = Literal["cumulative/dynamic", "incident/dynamic", "incident/static"]
@@ -26,6 +26,8 @@ STATIC: Definition = "incident/static"
 
 Controls = Literal["non-cases", "event-free"]
 """Under competing risks: all who are not cases (timeROC's definition 2), or those with no event at all (its 1)."""
+
+Like = Literal["timeROC", "riskRegression", "survivalROC", "tdROC", "smoothROCtime"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,19 @@ class Problem:
     def event(self) -> Bools:
         return np.equal(self.status, EVENT)
 
+    def known_sizes(self) -> Floats:
+        """How many rows are known to be cumulative cases at each horizon, and how many controls: (2, H)."""
+
+        def by_horizon(rows: Bools) -> Floats:
+            return np.searchsorted(np.sort(self.time[rows]), self.horizons, side="right").astype(np.float64)
+
+        others = by_horizon((self.status == COMPETING) & (self.controls == "non-cases"))
+        return np.array([by_horizon(self.event), self.n - by_horizon(np.ones(self.n, dtype=bool)) + others])
+
+    def modelled_sizes(self) -> Floats:
+        """The same for a model of the hazard, to which every event and every row contributes at each horizon."""
+        return np.outer([self.event.sum(), self.n], np.ones(len(self.horizons)))
+
 
 class Curve(NamedTuple):
     """The ROC curve at one horizon. A marker above the threshold is positive.
@@ -71,12 +86,13 @@ class Estimation:
     """What `prepare` returns. It has a `statistic` or a `posterior`.
 
     `curves` has one curve for each horizon, from `Problem.counts`.
+    `sizes` (2, columns) has the effective numbers of cases and of controls behind each column of the estimate, which
+    decide the kind of its limits. For a measure of accuracy, both are the size of its denominator.
     `statistic` takes counts (B, n) to the AUC (B, H), with NaN where a resample has none; division by 0 is silent
     there. It gives the estimate, and the bootstrap limits. With `integrated`, H more columns follow: the
     concordance integrated up to each horizon.
     `measures` names further sets of H columns, which make the result's table of accuracy at a cut-off.
     `influence` (columns, n), where there is a formula, replaces the bootstrap: se = sd(influence) / sqrt(n).
-    With `logit`, the limits from it are symmetric on the logit scale.
     `posterior` (draws, H) holds draws of the AUC, whose mean and quantiles are then the estimate and its limits.
     `settings` has the options as they were used, defaults included, for the result to print.
     `diagnostics` is any table that tells whether to trust the estimate. The result keeps and prints it.
@@ -84,11 +100,11 @@ class Estimation:
     """
 
     curves: Sequence[Curve]
+    sizes: Floats
     statistic: Statistic | None = None
     integrated: bool = False
     measures: Sequence[str] = ()
     influence: Floats | None = None
-    logit: bool = False
     posterior: Floats | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
     diagnostics: pd.DataFrame | None = None
@@ -103,7 +119,7 @@ class Estimator:
     of `time_roc` that the estimator uses. It gets those that the user gave, unchecked; any other is refused.
     The first of the `definitions` is the default. More than `max_rows` rows are refused before any work, and so
     are competing events without `competing_risks`. With `weighted`, counts may be any numbers from 0 up, and
-    sampling weights are accepted; otherwise counts are whole numbers. `n_boot` is the default number of resamples.
+    sampling weights are accepted; otherwise counts are whole numbers. `likes` are the R packages that it can follow.
     """
 
     name: str
@@ -113,7 +129,7 @@ class Estimator:
     max_rows: int | None = None
     competing_risks: bool = False
     weighted: bool = False
-    n_boot: int = 1000
+    likes: tuple[str, ...] = ()
 
     @property
     def options(self) -> list[str]:

@@ -22,6 +22,12 @@ class EventTimes:
         """Values (B, n) summed over the events of each time, (B, D)."""
         return group_sums(values[:, self._rows], self._index, len(self.times))
 
+    def sizes(self, cases: Floats, *, integrated: bool = False) -> Floats:
+        """`Estimation.sizes`, where the AUC at each horizon rests on this many `cases` (H,) and on its risk set."""
+        known, controls = self._problem.known_sizes()
+        sizes = np.array([cases, controls])
+        return np.hstack([sizes, [known, np.full(len(known), self._problem.n)]]) if integrated else sizes
+
     def concordance(self, counts: Floats, auc: Floats) -> Floats:
         """The mean of the AUC at the event times up to each horizon, (B, H), with weights (S(u-) - S(u)) S(u).
 

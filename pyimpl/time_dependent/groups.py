@@ -10,6 +10,7 @@ from pyimpl.core.errors import InputError, warn
 from pyimpl.core.resampling import Statistic
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking
+from pyimpl.survival.small_samples import effective_size
 from pyimpl.time_dependent.estimator import Curve
 from pyimpl.time_dependent.tallies import curve_of
 
@@ -50,6 +51,11 @@ class Scoring:
         group, called = (groups.cases, self._positive) if for_cases else (groups.controls, ~self._positive)
         everyone = groups.cases + groups.controls + groups.neither
         return group * called, everyone * called if measure in ("ppv", "npv") else group
+
+    def sizes(self, groups: Groups) -> Floats:
+        """`Estimation.sizes` at one horizon, of the AUC and of each measure: (2, 1 + measures)."""
+        wholes = [effective_size(self.proportion(measure, groups)[1]) for measure in self.measures]
+        return np.array([[effective_size(weights), *wholes] for weights in (groups.cases, groups.controls)])
 
     def statistic(self, groups_of: Callable[[Floats], Iterable[Groups]]) -> Statistic:
         """From counts to the AUC at each horizon, followed by each measure at each horizon."""

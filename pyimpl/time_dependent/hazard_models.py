@@ -57,7 +57,7 @@ def cox_average(problem: Problem) -> Estimation:
             found.append(ranking.tally(counts * cases, counts * survival))
         return found
 
-    return estimation_from(problem, ranking, tallies, {}, n_diverging=hazards.n_diverging)
+    return estimation_from(problem, ranking, tallies, {}, n_diverging=hazards.n_diverging, modelled=True)
 
 
 def absolute_risk(problem: Problem, *, model: str = "cox") -> Estimation:
@@ -76,7 +76,9 @@ def absolute_risk(problem: Problem, *, model: str = "cox") -> Estimation:
         auc: Floats = tally.area() + 0.5 / tally.controls.sum(axis=1)
         return auc
 
-    return estimation_from(problem, ranking, tallies, {"model": model}, area=area, n_diverging=hazards.n_diverging)
+    return estimation_from(
+        problem, ranking, tallies, {"model": model}, area=area, n_diverging=hazards.n_diverging, modelled=model == "cox"
+    )
 
 
 class _CoxHazards:

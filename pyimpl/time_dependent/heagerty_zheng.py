@@ -74,7 +74,8 @@ def heagerty_zheng(problem: Problem, *, coefficient: str = "constant", span: flo
         for tally in risk_sets.tallies(problem.counts, observed[0], problem.horizons)
         for cases, controls in zip(tally.cases, tally.controls, strict=True)
     ]
-    return Estimation(curves, statistic, integrated=True, settings=settings, n_diverging=lambda: cox.n_diverging)
+    sizes = events.sizes(problem.modelled_sizes()[0] * (span or 1), integrated=True)
+    return Estimation(curves, sizes, statistic, integrated=True, settings=settings, n_diverging=lambda: cox.n_diverging)
 
 
 class _RiskSets:

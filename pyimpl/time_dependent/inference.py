@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,25 +11,31 @@ from pyimpl.core.columns import check_fraction
 from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import bootstrap, check_replicates, percentile_table
+from pyimpl.core.results import normal_quantile
 from pyimpl.core.types import Floats
-from pyimpl.time_dependent.estimator import Definition, Estimation
+from pyimpl.survival.small_samples import area_limits, proportion_limits, too_few
+from pyimpl.time_dependent.estimator import Definition, Estimation, Like
 from pyimpl.time_dependent.over_time import Cohort, Limits, normal_table
 from pyimpl.time_dependent.result import TimeROC
+
+_USUAL_N_BOOT = 1000
+# They give no limits, and resamples do not see the bias of their smoothing.
+_WITHOUT_LIMITS = ("survivalROC", "smoothROCtime")
 
 
 @dataclass(frozen=True)
 class Inference:
-    """The options that decide the limits. `n_boot` is None where the user left it to the `usual` number."""
+    """The options that decide the limits. `n_boot` is None where the user left it open."""
 
     n_boot: int | None
     seed: int
     level: float
-    usual: int
+    like: Like
 
     @classmethod
-    def from_options(cls, n_boot: int | None, seed: int | None, level: float, usual: int = 1000) -> Inference:
+    def from_options(cls, n_boot: int | None, seed: int | None, level: float, like: Like = None) -> Inference:
         n_boot = None if n_boot is None else check_replicates(n_boot)
-        return cls(n_boot, RandomStream(seed).seed, check_fraction(level, "level"), usual)
+        return cls(n_boot, RandomStream(seed).seed, check_fraction(level, "level"), like)
 
     def stream(self) -> RandomStream:
         return RandomStream(self.seed)
@@ -44,14 +49,13 @@ class Inference:
         cohort: Cohort,
         horizons: Floats,
         counts: Floats,
-        like: Literal["timeROC"] | None = None,
     ) -> TimeROC:
         limits, estimate, replicates = self._estimate(estimator, estimation, counts)
         influence = estimation.influence if limits == "influence function" else None
         if influence is None:
             table = percentile_table(estimate, replicates, list(map(str, range(len(estimate)))), level=self.level)
         else:
-            table = normal_table(estimate, influence, self.level, logit=estimation.logit)
+            table = normal_table(estimate, influence, self.level)
 
         size, index = len(horizons), pd.Index(horizons, name="horizon")
         if (undefined := np.isnan(estimate[:size])).any():
@@ -66,7 +70,15 @@ class Inference:
                 f"In {n_diverging:,} of {len(replicates):,} resamples a refit has an infinite coefficient. "
                 "As in R, they are kept."
             )
-        auc, *others = (table.iloc[start : start + size].set_axis(index) for start in range(0, len(table), size))
+        auc, *others = (
+            self._in_range(
+                table.iloc[start : start + size].set_axis(index),
+                estimation.sizes[:, start : start + size],
+                is_area=start == 0 or estimation.integrated,
+                limits=limits,
+            )
+            for start in range(0, len(table), size)
+        )
         concordance, accuracy = others.pop(0) if estimation.integrated else None, None
         if estimation.measures:
             by_measure = pd.concat(others, keys=estimation.measures, names=["measure"]).swaplevel()
@@ -76,12 +88,12 @@ class Inference:
             auc,
             cohort=cohort,
             limits=limits,
-            logit=estimation.logit and influence is not None,
+            sizes=pd.DataFrame(estimation.sizes[:, :size].T, index, ["cases", "controls"]),
             influence=None if influence is None else pd.DataFrame(influence[:size].T, cohort.index, index, copy=False),
             replicates=pd.DataFrame(replicates[:, :size], columns=index),
             level=self.level,
             seed=self.seed,
-            like=like,
+            like=self.like,
             estimator=estimator,
             title=title,
             definition=definition,
@@ -94,6 +106,21 @@ class Inference:
             n_diverging=n_diverging,
         )
 
+    def _in_range(self, table: pd.DataFrame, sizes: Floats, *, is_area: bool, limits: Limits) -> pd.DataFrame:
+        """One quantity at each horizon, with an estimate that it can have and limits that hold."""
+        if self.like:
+            return table.clip(0, 1) if self.like == "riskRegression" else table
+        if (np.abs(table["estimate"].to_numpy() - 0.5) > 0.5).any():
+            table = table.assign(estimate=table["estimate"].clip(0, 1))
+        if limits == "posterior":
+            return table.mask(np.outer(too_few(sizes.min(axis=0)), table.columns.isin(["lower", "upper"])))
+        multiple = normal_quantile(self.level)
+        return (
+            area_limits(table, sizes[0], sizes[1], multiple)
+            if is_area
+            else proportion_limits(table, sizes[0], multiple)
+        )
+
     def _estimate(self, estimator: str, estimation: Estimation, counts: Floats) -> tuple[Limits, Floats, Floats]:
         if estimation.posterior is not None:
             if self.n_boot:
@@ -102,7 +129,8 @@ class Inference:
         statistic = estimation.statistic
         assert statistic is not None
         by_formula = estimation.influence is not None and not self.n_boot
-        n_boot = 0 if by_formula else self.usual if self.n_boot is None else self.n_boot
+        usual = 0 if self.like in _WITHOUT_LIMITS else _USUAL_N_BOOT
+        n_boot = 0 if by_formula else usual if self.n_boot is None else self.n_boot
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             estimate, replicates = bootstrap(
                 lambda lines: statistic(lines * counts), self.stream(), counts.size, n_boot

@@ -79,8 +79,14 @@ def interval_time_roc(
 
     scoring = Scoring(values, cutoff)
     tallies = [(cases.sum(), controls.sum(), (~cases & ~controls).sum()) for cases, controls in known]
+    observed = list(groups_of(everyone))
+    # Shares of many rows are worth no more than the cases, or the controls, that they add up to.
+    totals = np.array([[groups.cases.sum(), groups.controls.sum()] for groups in observed]).T
+    sizes = np.stack([scoring.sizes(groups) for groups in observed], axis=2)
+    sizes[:, 0] = totals
     estimation = Estimation(
-        [scoring.curve(groups) for groups in groups_of(everyone)],
+        [scoring.curve(groups) for groups in observed],
+        sizes.reshape(2, -1),
         scoring.statistic(groups_of),
         measures=scoring.measures,
         settings={"distribution": distribution} | ({} if cutoff is None else {"cutoff": cutoff}),

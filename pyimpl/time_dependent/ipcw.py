@@ -62,6 +62,10 @@ class _Incident:
         if bandwidth is None:
             share = len(event_times) ** -0.2 / 2 if span is None else check_span(span)
             self.bandwidths = np.array([_reach(np.abs(event_times - t), share, high) for t in problem.horizons])
+            if span is None:
+                # A window that the end of follow-up cuts short has only earlier cases, and must stay close.
+                least = [_reach(np.abs(event_times - t), share / 4, high) for t in problem.horizons]
+                self.bandwidths = np.clip(high - problem.horizons, least, self.bandwidths)
             self.settings["span"] = share
         elif span is not None:
             raise InputError("span= and bandwidth= both set the window of the cases. Give one of them.")
@@ -103,8 +107,8 @@ def ipcw(
 ) -> Estimation:
     """`sampling` takes counts (B, n) to each row's sampling weight, which is 0 where the marker was not measured."""
     check_choice(weighting, ("marginal", "cox", "aalen"), "weighting")
-    window = _window(problem, static_horizon, bandwidth, span, like)
-    model = _censoring_model(problem, weighting, covariates, window.last, like, sampled=sampling is not None)
+    window, like_timeroc = _window(problem, static_horizon, bandwidth, span, like), like == "timeROC"
+    model = _censoring_model(problem, weighting, covariates, window.last, like_timeroc, sampled=sampling is not None)
     scoring, competing = Scoring(problem.marker, cutoff, window.measures), problem.status == COMPETING
     has_competing, all_non_cases = bool(competing.any()), problem.controls == "non-cases"
     failed = (problem.status != CENSORED) & (problem.time <= window.last)
@@ -124,19 +128,20 @@ def ipcw(
     martingale = None
     if weighting == "marginal" and sampling is None and (problem.counts == 1).all():
         assert isinstance(model, Marginal)
-        martingale = by_row(problem.time, model.censored) if like else by_time(model.life, model.censored)
-    n_horizons, curves, tallies = len(problem.horizons), [], []
+        martingale = by_row(problem.time, model.censored) if like_timeroc else by_time(model.life, model.censored)
+    n_horizons, curves, sizes, tallies = len(problem.horizons), [], [], []
     influence = np.empty((1 + len(scoring.measures), n_horizons, 0 if martingale is None else problem.n))
     for k, groups in enumerate(groups_of(problem.counts)):
         horizon = window.control_horizons[k]
         late, other_causes = problem.time > horizon, competing & window.ended(horizon)
         _check_groups(groups, problem.horizons[k])
         curves.append(scoring.curve(groups))
+        sizes.append(scoring.sizes(groups))
         known = [groups.cases[0] > 0, late & (groups.controls[0] > 0), other_causes]
         tallies.append([*map(np.count_nonzero, known), problem.n - np.count_nonzero(np.any(known, axis=0))])
         if martingale is not None:
             influence[:, k] = list(influences(scoring, groups, martingale, late, horizon))
-            if like and all_non_cases:
+            if like_timeroc and all_non_cases:
                 if other_causes.any():
                     influence[0, k] = non_case_influence_like_timeroc(scoring, groups, martingale, late, horizon)
                 if scoring.measures and (competing & window.ended(window.last)).any():
@@ -150,11 +155,10 @@ def ipcw(
     settings = {"weighting": weighting, "covariates": covariates and list(covariates), "cutoff": cutoff}
     return Estimation(
         curves,
+        np.stack(sizes, axis=2).reshape(2, -1),
         scoring.statistic(groups_of),
         measures=scoring.measures,
         influence=None if martingale is None else influence.reshape(-1, problem.n),
-        # A window holds few cases, and plain limits near 1 then miss too often.
-        logit=problem.definition == STATIC,
         settings={name: value for name, value in settings.items() if value is not None} | window.settings,
         diagnostics=diagnostics,
         n_diverging=lambda: model.n_diverging,
@@ -166,12 +170,12 @@ def _window(
 ) -> _Cumulative | _Incident:
     if problem.definition == STATIC:
         if like:
-            raise InputError("timeROC has no incident/static form. Leave out like=.")
+            raise InputError(f"{like} has no incident/static form. Leave out like=.")
         return _Incident(problem, static_horizon, bandwidth, span)
     for name, value in {"static_horizon": static_horizon, "bandwidth": bandwidth, "span": span}.items():
         if value is not None:
             raise InputError(f"The 'ipcw' estimator uses {name}= only with definition=\"{STATIC}\". Leave it out.")
-    return _Cumulative(problem, strict=like is not None)
+    return _Cumulative(problem, strict=like == "timeROC")
 
 
 def _censoring_model(
@@ -179,7 +183,7 @@ def _censoring_model(
     weighting: str,
     covariates: Mapping[str, Floats] | None,
     last: float,
-    like: str | None,
+    like_timeroc: bool,
     *,
     sampled: bool,
 ) -> CensoringModel:
@@ -198,7 +202,7 @@ def _censoring_model(
     check_magnitude(np.column_stack(list(columns.values())), list(columns))
     if weighting == "aalen":
         return Additive(problem.time, censored, columns, last)
-    return Proportional(problem.time, censored, columns, problem.counts[0], like_timeroc=like is not None)
+    return Proportional(problem.time, censored, columns, problem.counts[0], like_timeroc=like_timeroc)
 
 
 def _weigh(counts: Floats, uncensored: Floats) -> Floats:

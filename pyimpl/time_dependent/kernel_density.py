@@ -1,34 +1,108 @@
 """The ROC curve of a Gaussian kernel estimate of the joint density of marker and event time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy import special
 
 from pyimpl.core.arrays import group_sums, reciprocal, row_dots
 from pyimpl.core.errors import InputError
+from pyimpl.core.surv import event_free
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking, Tally
 from pyimpl.fitting.life_table import LifeTable
+from pyimpl.survival.small_samples import effective_size
 from pyimpl.time_dependent.estimator import CUMULATIVE, Curve, Estimation, Problem
-from pyimpl.time_dependent.windows import check_bandwidth, default_bandwidth
+from pyimpl.time_dependent.windows import KERNELS, check_bandwidth, default_bandwidth
 
 # The trapezoid rule on a product of Gaussians is exact to rounding at this spacing, in bandwidths. So is a kernel
 # that is cut off beyond these nodes.
 _SPACING, _OFFSETS = 0.5, range(-17, 18)
 _MAX_BANDWIDTHS = 1e9
+# Bandwidths that shrink at this rate leave a bias that is small beside the standard error.
+_RATE = 1 / 3
+
+_Tallies = Callable[[Floats], Iterator[Tally]]
 
 
-def kernel_density(problem: Problem, *, bandwidth: Sequence[float] | None = None) -> Estimation:
-    """Martinez-Camblor and Pardo-Fernandez (2018). `bandwidth` is a pair: for the marker, and for time.
+def kernel_density(
+    problem: Problem, *, bandwidth: Sequence[float] | None = None, like: str | None = None
+) -> Estimation:
+    """Martinez-Camblor and Pardo-Fernandez (2018), on censoring weights. `bandwidth` is for the marker, and for time.
+
+    By default the marker is smoothed on its normal scores, and time only to find incident cases.
+    """
+    ranking, scores = Ranking(problem.marker), None
+    if bandwidth is None and not like:
+        totals = ranking.totals(problem.counts)[0]
+        scores = special.ndtri((np.cumsum(totals) - totals / 2) / problem.n)
+        for_marker, widths = problem.n**-_RATE, _default_widths(problem)
+        settings: dict[str, object] = {"bandwidth in normal scores": for_marker}
+        settings |= {"in time": widths.tolist()} if widths.any() else {}
+    else:
+        for_marker, for_time = _check_bandwidths(problem, bandwidth)
+        widths, settings = np.full(len(problem.horizons), for_time), {"bandwidth": (for_marker, for_time)}
+    grid = _Grid(ranking.values if scores is None else scores, for_marker)
+    tallies = (_redistributed if like else _weighted)(problem, ranking, widths)
+
+    def statistic(counts: Floats) -> Floats:
+        return np.column_stack([grid.area(tally) for tally in tallies(counts)])
+
+    curves, sizes = [], problem.known_sizes()
+    for k, tally in enumerate(tallies(problem.counts)):
+        horizon, for_time = problem.horizons[k], widths[k]
+        if not tally.cases.any():
+            raise InputError(f"No event is near horizon {horizon:g} at a bandwidth of {for_time:g} in time. Widen it.")
+        curve = grid.curve(tally)
+        curves.append(curve if scores is None else _in_units(curve, scores, ranking.values))
+        if problem.definition != CUMULATIVE:
+            sizes[0, k] = effective_size(_density((horizon - problem.time[problem.event]) / for_time))
+    return Estimation(curves, sizes, statistic, settings=settings)
+
+
+def _default_widths(problem: Problem) -> Floats:
+    """In time, (H,). One width for all horizons would reach from an early one far into the later events."""
+    if problem.definition == CUMULATIVE:
+        return np.zeros(len(problem.horizons))
+    first = problem.time.min(where=problem.time > 0, initial=np.inf)
+    log_times = np.log(np.maximum(problem.time[problem.event], first))
+    return np.maximum(problem.horizons, first) * default_bandwidth(log_times, _RATE)
+
+
+def _weighted(problem: Problem, ranking: Ranking, widths: Floats) -> _Tallies:
+    """An event at Z weighs 1 / G(Z-), and a row followed past s weighs 1 / G(s).
+
+    Cumulative cases and their controls are averaged over horizons s that are normal around t, within follow-up.
+    Incident cases are the events near t, and their controls are those of t itself.
+    """
+    life, cumulative = LifeTable(problem.time), problem.definition == CUMULATIVE
+
+    def tallies(counts: Floats) -> Iterator[Tally]:
+        before = np.ones((len(counts), len(life.times)))
+        before[:, 1:] = life.censoring_survival(counts, ~problem.event)[:, :-1]
+        inverse = reciprocal(before)
+        for horizon, for_time in zip(problem.horizons, widths, strict=True):
+            if cumulative and for_time:
+                passed = special.ndtr((life.times - horizon) / for_time)
+                cases = passed[-1] - passed
+                controls = np.cumsum(np.diff(passed, prepend=special.ndtr(-horizon / for_time)) * inverse, axis=1)
+                controls = controls[:, life.step]
+            else:
+                cases = life.times <= horizon if cumulative else _density((horizon - life.times) / for_time)
+                controls = event_free(problem.time, problem.status, horizon, counts)
+            yield ranking.tally(counts * problem.event * (cases * inverse)[:, life.step], counts * controls)
+
+    return tallies
+
+
+def _redistributed(problem: Problem, ranking: Ranking, widths: Floats) -> _Tallies:
+    """smoothROCtime's masses, which give late times the markers of rows that were censored early.
 
     A censored row hands all the mass that it holds, under its own marker, in equal shares to the rows that outlast
     it. Tied censorings share alike, and come after tied events. With v = (t - time) / h, a mass is a control by
     1 - Phi(v), and a case by Phi(v) or, if incident, by the density of v.
     """
-    for_marker, for_time = _check_bandwidths(problem, bandwidth)
-    ranking, life = Ranking(problem.marker), LifeTable(problem.time)
-    grid = _Grid(ranking.values, for_marker)
+    life = LifeTable(problem.time)
 
     def tallies(counts: Floats) -> Iterator[Tally]:
         at_risk, censored = life.at_risk(counts), life.totals(counts * ~problem.event)
@@ -46,20 +120,23 @@ def kernel_density(problem: Problem, *, bandwidth: Sequence[float] | None = None
             if_censored = (share * received + own * by_time)[:, life.step]
             return ranking.totals(counts * np.where(problem.event, by_time[life.step], if_censored))
 
-        for horizon in problem.horizons:
+        for horizon, for_time in zip(problem.horizons, widths, strict=True):
             v = (horizon - life.times) / for_time
-            cases = special.ndtr(v) if problem.definition == CUMULATIVE else np.exp(-0.5 * v * v)
+            cases = special.ndtr(v) if problem.definition == CUMULATIVE else _density(v)
             yield Tally(by_marker(cases), by_marker(special.ndtr(-v)))
 
-    def statistic(counts: Floats) -> Floats:
-        return np.column_stack([grid.area(tally) for tally in tallies(counts)])
+    return tallies
 
-    curves = []
-    for horizon, tally in zip(problem.horizons, tallies(problem.counts), strict=True):
-        if not tally.cases.any():
-            raise InputError(f"No event is near horizon {horizon:g} at a bandwidth of {for_time:g} in time. Widen it.")
-        curves.append(grid.curve(tally))
-    return Estimation(curves, statistic, settings={"bandwidth": (for_marker, for_time)})
+
+def _density(v: Floats) -> Floats:
+    return KERNELS["gaussian"](v)
+
+
+def _in_units(curve: Curve, scores: Floats, values: Floats) -> Curve:
+    """Thresholds on the scale of the scores become markers, by straight lines that go on beyond the data."""
+    slope = np.ptp(values) / np.ptp(scores) if len(values) > 1 else 1.0
+    beyond = curve.threshold - np.clip(curve.threshold, scores[0], scores[-1])
+    return curve._replace(threshold=np.interp(curve.threshold, scores, values) + slope * beyond)
 
 
 class _Grid:

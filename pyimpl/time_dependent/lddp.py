@@ -99,6 +99,7 @@ def lddp(problem: Problem, *, sampler: Sampler | None = None) -> Estimation:
     _warn_unless_mixed(diagnostics)
     return Estimation(
         [curve_of(ranking, Tally(a[None], b[None])) for a, b in zip(cases, controls, strict=True)],
+        problem.modelled_sizes(),
         posterior=auc.reshape(-1, len(index)),
         settings=asdict(sampler),
         diagnostics=diagnostics.assign(components_in_use=in_use.mean()),

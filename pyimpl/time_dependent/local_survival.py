@@ -42,19 +42,29 @@ def kaplan_meier(problem: Problem) -> Estimation:
 
 
 def nearest_neighbour(
-    problem: Problem, *, span: float | None = None, bandwidth: float | None = None, kernel: str | None = None
+    problem: Problem,
+    *,
+    span: float | None = None,
+    bandwidth: float | None = None,
+    kernel: str | None = None,
+    like: str | None = None,
 ) -> Estimation:
     """Each row is a control by the Kaplan-Meier survival of its neighbours (Heagerty, Lumley, Pepe 2000).
 
-    The window around x is symmetric, and reaches up to the row that is n `span` places above the first at x.
+    The neighbours are the rows whose mid-ranks are at most n `span` away. survivalROC goes that many places up, and
+    then as far down in the unit of the marker. So its windows shrink to nothing at the top, and take in most of a
+    skewed marker's lower values.
     """
-    window = choose_window(problem.marker, span, bandwidth, kernel, default_span=0.25 * problem.n**-0.2)
+    default_span = 0.25 * problem.n ** (-0.2 if like else -1 / 3)
+    window = choose_window(problem.marker, span, bandwidth, kernel, default_span=default_span)
     ranking, follow_up = Ranking(problem.marker), _FollowUp(problem)
 
     def tallies(counts: Floats) -> list[Tally]:
         totals = ranking.totals(counts)
         if isinstance(window, Kernel):
             windows = _Windows.of_kernel(ranking.values, window)
+        elif not like:
+            windows = _Windows.by_rank(ranking.values, totals, floor(problem.n * window.span + 0.5))
         else:
             below = (np.cumsum(totals, axis=1) - totals).astype(np.intp)
             farthest = np.minimum(below + floor(problem.n * window.span + 0.5), problem.n - 1)
@@ -109,6 +119,14 @@ class _Windows:
     def around(cls, centres: Floats, radius: Floats) -> "_Windows":
         reach = radius * (1 + EDGE) + 8 * np.spacing(np.abs(centres))
         return cls(centres - reach, centres + reach)
+
+    @classmethod
+    def by_rank(cls, values: Floats, totals: Floats, reach: int) -> "_Windows":
+        """Around each of the distinct `values`, which each replicate holds `totals` (B, K) times."""
+        ranks = np.cumsum(totals, axis=1) - totals / 2
+        low = [line.searchsorted(line - reach) for line in ranks]
+        high = [line.searchsorted(line + reach, "right") - 1 for line in ranks]
+        return cls(values[np.array(low)], values[np.array(high)])
 
     @classmethod
     def of_kernel(cls, centres: Floats, kernel: Kernel) -> "_Windows":

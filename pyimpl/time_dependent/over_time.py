@@ -7,15 +7,16 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from pyimpl.core.arrays import quantiles, reciprocal
+from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import MAX_REPLICATES, block_size
 from pyimpl.core.results import Estimate, EstimateTable, describe_rows, normal_quantile, show
 from pyimpl.core.types import Floats
+from pyimpl.survival.small_samples import FEWEST, area_limits, too_few
+from pyimpl.time_dependent.estimator import Like
 
 Limits = Literal["influence function", "bootstrap", "posterior"] | None
 
@@ -39,7 +40,7 @@ class Cohort:
 
 @dataclass(frozen=True, eq=False)
 class Band(EstimateTable):
-    """Limits that hold at all horizons at once: each estimate, plus and minus `critical_value` standard errors."""
+    """Limits that hold at all horizons at once: those at each one, with `critical_value` in place of 1.96."""
 
     critical_value: float
     level: float
@@ -58,18 +59,18 @@ class OverTime(EstimateTable):
     """What a time-dependent AUC and a difference of two share. `result[horizon]` is one `Estimate`.
 
     `limits` says where the limits come from. With an influence function, `influence` has its value for each row and
-    horizon; otherwise `replicates` has the resamples, or the draws from the posterior. With `logit`, limits
-    are symmetric on that scale.
+    horizon; otherwise `replicates` has the resamples, or the draws from the posterior. `sizes` has the effective
+    numbers of cases and controls, by which a small sample gets wider limits.
     """
 
     cohort: Cohort
     limits: Limits
-    logit: bool
+    sizes: pd.DataFrame
     influence: pd.DataFrame | None
     replicates: pd.DataFrame
     level: float
     seed: int
-    like: Literal["timeROC"] | None
+    like: Like
 
     def __getitem__(self, horizon: Any) -> Estimate:
         if horizon not in self.table.index:
@@ -105,11 +106,11 @@ class OverTime(EstimateTable):
         """
         correlation, table = self.correlation().to_numpy(), self.table
         stream = RandomStream(self.seed if seed is None else seed)
-        n_sim = (2000 if self.like else 20_000) if n_sim is None else n_sim
+        n_sim = (2000 if self.like == "timeROC" else 20_000) if n_sim is None else n_sim
         n_sim = check_whole(n_sim, "n_sim", low=100, high=MAX_REPLICATES)
         varies = (table["se"] > 0).to_numpy() & ~np.isnan(np.diag(correlation))
         critical = normal_quantile(self.level)
-        if self.like and self.influence is not None and varies.any():
+        if self.like == "timeROC" and self.influence is not None and varies.any():
             by_time = self.influence.to_numpy()[np.argsort(self.cohort.time, kind="stable")]
             loadings = by_time[:, varies] / (self.n * table["se"].to_numpy()[varies])
             critical = _largest_error(loadings, stream, n_sim, self.level)
@@ -118,33 +119,44 @@ class OverTime(EstimateTable):
             variances, axes = np.linalg.eigh(correlation[varies][:, varies])
             root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
             critical = max(critical, _largest_error(root, stream, n_sim, self.level))
-        table = _with_limits(table["estimate"].to_numpy(), table["se"].to_numpy(), critical, self.logit)
-        return Band(table.set_axis(self.table.index), critical, self.level, n_sim, stream.seed)
+        table = _with_limits(table["estimate"].to_numpy(), table["se"].to_numpy(), critical).set_axis(table.index)
+        if not self.like:
+            # Percentiles can lie further out on one side.
+            table = self._widened(table, critical)
+            table = table.assign(
+                lower=np.minimum(table["lower"], self.table["lower"]),
+                upper=np.maximum(table["upper"], self.table["upper"]),
+            )
+        return Band(table, critical, self.level, n_sim, stream.seed)
+
+    def _widened(self, table: pd.DataFrame, multiple: float) -> pd.DataFrame:
+        """Normal limits, replaced where the sample cannot bear them."""
+        return area_limits(table, self.sizes["cases"].to_numpy(), self.sizes["controls"].to_numpy(), multiple)
 
     def describe(self, rows: str | None = None) -> str:
         """A description of the rows, followed by where the limits come from."""
         rows = rows or describe_rows(self.n, self.n_omitted)
         sources = {
-            "influence function": f"{'logit ' * self.logit}limits from the influence function",
-            "bootstrap": f"percentile limits from {len(self.replicates):,} resamples (seed {self.seed})",
+            "influence function": "limits from the influence function",
+            "bootstrap": f"limits from {len(self.replicates):,} resamples (seed {self.seed})",
             "posterior": f"credible limits from {len(self.replicates):,} posterior draws (seed {self.seed})",
         }
-        return rows if self.limits is None else f"{rows}; {100 * self.level:g}% {sources[self.limits]}"
+        if self.limits is None:
+            return rows
+        text, few = f"{rows}; {100 * self.level:g}% {sources[self.limits]}", too_few(self.sizes.to_numpy().min(axis=1))
+        if few.any() and not self.like:
+            text += f"\nNo limits at {listing(self.horizons[few].tolist())}: fewer than {FEWEST} cases or controls"
+        return text
 
 
-def normal_table(estimate: Floats, influence: Floats, level: float, *, logit: bool = False) -> pd.DataFrame:
+def normal_table(estimate: Floats, influence: Floats, level: float) -> pd.DataFrame:
     """Estimates (Q,) with the standard errors and the limits that their influence functions (Q, n) give."""
     se = np.array([line.std(ddof=1) for line in influence]) / np.sqrt(influence.shape[1])
-    return _with_limits(estimate, se, normal_quantile(level), logit)
+    return _with_limits(estimate, se, normal_quantile(level))
 
 
-def _with_limits(estimate: Floats, se: Floats, multiple: float, logit: bool) -> pd.DataFrame:
-    margins = np.outer([-multiple, multiple], se)
-    if logit:
-        share = np.clip(estimate, 0, 1)
-        lower, upper = special.expit(special.logit(share) + margins * reciprocal(share * (1 - share)))
-    else:
-        lower, upper = estimate + margins
+def _with_limits(estimate: Floats, se: Floats, multiple: float) -> pd.DataFrame:
+    lower, upper = estimate + np.outer([-multiple, multiple], se)
     return pd.DataFrame({"estimate": estimate, "se": se, "lower": lower, "upper": upper})
 
 

@@ -17,6 +17,7 @@ from pyimpl.discrimination.area import Ranking
 from pyimpl.fitting.newton import Predictors, invert
 from pyimpl.survival.orders import JointOrder
 from pyimpl.survival.pairs import Pairs
+from pyimpl.survival.small_samples import effective_size
 from pyimpl.time_dependent.estimator import Curve, Estimation, Problem
 from pyimpl.time_dependent.event_times import EventTimes
 from pyimpl.time_dependent.tallies import curve_of
@@ -24,7 +25,7 @@ from pyimpl.time_dependent.windows import EDGE, Kernel, Span, choose_window
 
 POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
 _LARGEST_POWER, _MAX_POWERS = 3, 10
-# Follow-up runs on a little after its last event: by this share of its length, or by a gap such as the fit bridges.
+# Follow-up runs on a little after its last event: by this share of its length, or by a gap such as those between events.
 _BEYOND = 0.1
 _COLLINEAR, _MAX_ITERATIONS, _CONVERGED, _ROUNDING = 1e-11, 300, 1e-18, 1e-13
 
@@ -35,12 +36,13 @@ def mean_rank(
     """A local mean of the share of later rows that an event outranks (Saha-Chaudhuri, Heagerty 2013).
 
     A `span` averages that share of the event times around each one, and interpolates between them. A `bandwidth`
-    is in the unit of time.
+    is in the unit of time. Where the first or the last event cuts the default window short, its mean would be that of
+    another time, so a line is fitted.
     """
     events = EventTimes(problem)
     life, times = events.life, _with_controls(problem, events)
     window = choose_window(times, span, bandwidth, kernel, default_span=len(times) ** -0.2)
-    smoother = _Smoother(times, problem.horizons, window)
+    smoother = _Smoother(times, problem.horizons, window, lines_at_ends=span is None)
     later = JointOrder(life.step.max() - life.step, problem.marker)
     tied_events = events.sums(problem.counts)
 
@@ -55,7 +57,8 @@ def mean_rank(
         auc = smoother.means(ranks[:, : len(times)], drawn[:, : len(times)])
         return np.hstack([auc, events.concordance(counts, np.where(pairs > 0, ranks, np.nan))])
 
-    return Estimation(_curves(problem, events, smoother), statistic, integrated=True, settings=asdict(window))
+    curves, cases = _curves(problem, events, smoother)
+    return Estimation(curves, events.sizes(cases, integrated=True), statistic, integrated=True, settings=asdict(window))
 
 
 def fractional_polynomial(problem: Problem, *, powers: Sequence[float] = POWERS) -> Estimation:
@@ -88,13 +91,16 @@ def fractional_polynomial(problem: Problem, *, powers: Sequence[float] = POWERS)
     times = _with_controls(problem, events)
     smoother = _Smoother(times, problem.horizons, Span(len(times) ** -0.2))
     settings = {"powers": exponents.tolist(), "curves": "from mean_rank"}
-    return Estimation(_curves(problem, events, smoother), statistic, settings=settings)
+    curves, cases = _curves(problem, events, smoother)
+    sizes = events.sizes(cases) if len(exponents) else problem.modelled_sizes()
+    return Estimation(curves, sizes, statistic, settings=settings)
 
 
 class _Smoother:
     """Each horizon's estimate is a mixture of the means in one window, or in two. `weights` is (windows, D)."""
 
-    def __init__(self, times: Floats, horizons: Floats, window: Span | Kernel) -> None:
+    def __init__(self, times: Floats, horizons: Floats, window: Span | Kernel, *, lines_at_ends: bool = False) -> None:
+        self._offsets = None
         if isinstance(window, Kernel):
             distance = times - horizons[:, None]
             self.weights, self.shares = window.weights(distance), np.ones((1, len(horizons)))
@@ -111,10 +117,19 @@ class _Smoother:
             centres = np.concatenate([np.floor(place), np.ceil(place)])
             self.weights = (np.abs(index - centres[:, None]) <= len(times) * window.span / 2).astype(np.float64)
             self.shares = np.array([1 - place % 1, place % 1])
+            if lines_at_ends and (uneven := self.weights @ index != self.weights.sum(axis=1) * centres).any():
+                # An AUC changes fastest among the first events, so the line is in the root of their number.
+                self._offsets = uneven[:, None] * self.weights * (np.sqrt(index) - np.sqrt(centres[:, None]))
 
     def means(self, values: Floats, drawn: Floats) -> Floats:
         """From values and their weights (B, D) to (B, H)."""
-        means = ((values * drawn) @ self.weights.T) / (drawn @ self.weights.T)
+        total = drawn @ self.weights.T
+        means = ((values * drawn) @ self.weights.T) / total
+        if self._offsets is not None:
+            centre = drawn @ self._offsets.T / total
+            spread = drawn @ (self._offsets**2).T / total - centre**2
+            covariance = (values * drawn) @ self._offsets.T / total - centre * means
+            means -= centre * covariance * reciprocal(np.where(spread > EDGE, spread, 0))
         mixed: Floats = (means.reshape(len(values), *self.shares.shape) * self.shares).sum(axis=1)
         return mixed
 
@@ -130,15 +145,24 @@ def _with_controls(problem: Problem, events: EventTimes) -> Floats:
     return times
 
 
-def _curves(problem: Problem, events: EventTimes, smoother: _Smoother) -> list[Curve]:
-    """The events in the window against the rows followed past the horizon. Its area is near the estimate."""
-    ranking, life, curves = Ranking(problem.marker), events.life, []
+def _curves(problem: Problem, events: EventTimes, smoother: _Smoother) -> tuple[list[Curve], Floats]:
+    """The events in each window against the rows followed past its horizon, and their effective number.
+
+    The area under such a curve is near the estimate.
+    """
+    ranking, life, curves, sizes = Ranking(problem.marker), events.life, [], []
     for horizon, weights in zip(problem.horizons, smoother.by_horizon(), strict=True):
         each = np.zeros(len(life.times))
         each[events.position[: len(weights)]] = weights / events.sums(problem.counts)[0, : len(weights)]
         cases, controls = each[life.step] * problem.event, problem.counts * (problem.time > horizon)
         curves.append(curve_of(ranking, ranking.tally(cases[None], controls)))
-    return curves
+        sizes.append(effective_size(cases))
+    return curves, np.array(sizes) * (problem.horizons <= _reach(_with_controls(problem, events)))
+
+
+def _reach(times: Floats) -> float:
+    """The last horizon of which events at these times tell anything."""
+    return float(times[-1] + np.diff(times).max(initial=_BEYOND * times[-1]))
 
 
 def _check_powers(powers: Sequence[float]) -> Floats:
@@ -161,7 +185,7 @@ def _check_support(times: Floats, horizons: Floats, powers: Floats) -> None:
         )
     if times[0] == 0 and powers.min() <= 0:
         raise InputError("An event occurs at time 0, which has no logarithm or negative power. Pass positive powers=.")
-    if horizons.max() > times[-1] + max(np.diff(times).max(), _BEYOND * times[-1]):
+    if horizons.max() > _reach(times):
         raise InputError(
             f"Horizon {horizons.max():g} is well after the last event that has controls, at {times[-1]:g}, and a "
             "polynomial cannot be trusted beyond its data. Choose an earlier horizon."

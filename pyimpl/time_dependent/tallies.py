@@ -20,6 +20,7 @@ def estimation_from(
     *,
     area: Callable[[Tally], Floats] = Tally.area,
     n_diverging: Callable[[], int] = int,
+    modelled: bool = False,
 ) -> Estimation:
     observed = tallies(problem.counts)
 
@@ -28,7 +29,8 @@ def estimation_from(
         return np.column_stack([area(tally) for tally in found])
 
     curves = [curve_of(ranking, tally) for tally in observed]
-    return Estimation(curves, statistic, settings=settings, n_diverging=n_diverging)
+    sizes = problem.modelled_sizes() if modelled else problem.known_sizes()
+    return Estimation(curves, sizes, statistic, settings=settings, n_diverging=n_diverging)
 
 
 def curve_of(ranking: Ranking, tally: Tally) -> Curve:

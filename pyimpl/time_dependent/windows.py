@@ -80,14 +80,14 @@ def check_bandwidth(bandwidth: object) -> float:
     return float(bandwidth)
 
 
-def default_bandwidth(values: Floats) -> float:
-    """n^(-1/5) times the standard deviation, or times the interquartile range / 1.349 if that is less but not 0."""
+def default_bandwidth(values: Floats, rate: float = 0.2) -> float:
+    """n^(-rate) times the standard deviation, or times the interquartile range / 1.349 if that is less but not 0."""
     if not (extent := np.ptp(values)):
         return 1.0
     lower, upper = np.quantile(values, [0.25, 0.75])
     # Squares in the unit of the values could overflow, or vanish.
     spread = min(extent * (values / extent).std(ddof=1), (upper - lower) / _NORMAL_IQR or np.inf)
-    return float(spread * len(values) ** -0.2)
+    return float(spread * len(values) ** -rate)
 
 
 def kth_distance(ordered: Floats, targets: Floats, k: int) -> Floats:

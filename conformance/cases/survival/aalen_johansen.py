@@ -84,3 +84,13 @@ def six_rows(data: pd.DataFrame) -> object:
     """The second event takes a third of the 4 / 6 who are free of both. Before any censoring, the error is binomial."""
     curve = rp.aalen_johansen(rp.Surv(data.time, data.status, cause=1)).at([0.5, 2, 4])
     return {"risk": curve.risk, "competing_risk": curve.competing_risk, "se": curve.se[2]}
+
+
+@case(
+    requirement="aalen_johansen's limits cover a risk that is estimated as 0",
+    data=PBC,
+    r="list(upper = rep(binom.test(0, nrow(data))$conf.int[2], 2))",
+)
+def no_event_yet(data: pd.DataFrame) -> object:
+    """Before anyone's follow-up ends, and after five deaths, no one has had a transplant or been censored."""
+    return {"upper": rp.aalen_johansen(rp.Surv(data.time, data.status, cause=1)).at([10, 120]).upper}

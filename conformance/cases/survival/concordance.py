@@ -7,6 +7,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
 from conformance.cases.datasets import PBC, PBC_TIED, SIX_TIMES, UNTIED, with_columns
+from conformance.cases.r_code import SCORE_LIMITS_IN_R, in_r
 from conformance.cases.strategies import trials
 from conformance.cases.survival.datasets import GAMMOPATHY, GAMMOPATHY_TIED, SEVEN, SIX_COMPETING, TWO_CAUSES
 
@@ -244,3 +245,28 @@ def uno_stratum_with_one_event(data: pd.DataFrame) -> object:
 def horizon_past_follow_up(data: pd.DataFrame) -> object:
     """A horizon that no one reaches."""
     return rp.concordance(rp.Surv(data.time, data.status), data.x, horizon=60)
+
+
+@case(
+    requirement="concordance's limits cover with few events",
+    data=PBC,
+    evidence=Evidence.TRANSCRIPTION,
+    r=in_r(
+        SCORE_LIMITS_IN_R,
+        """
+        library(survival)
+        fit <- concordance(Surv(time, death) ~ bili + I(-albumin), data, reverse = TRUE, ymax = 120)
+        case <- data$time <= 120
+        pairs <- rowSums(outer(data$time, data$time, "<") * case) + colSums(outer(data$time, data$time, "<") * case)
+        size <- function(w) sum(w)^2 / sum(w^2); m <- size(pairs[case])
+        se <- sqrt(drop(c(1, -1) %*% fit$var %*% c(1, -1)) * m / (m - 1)); gap <- -diff(unname(fit$concordance))
+        list(limits = score_limits(fit$concordance[[1]], sqrt(fit$var[1, 1]), m, size(pairs)),
+             difference = gap + c(-1, 1) * qt(0.975, m - 1) * se, p = 2 * pt(-abs(gap) / se, m - 1))
+        """,
+    ),
+)
+def five_events(data: pd.DataFrame) -> object:
+    """Score limits for one marker, and Student's for a difference, from survival's standard errors."""
+    both = rp.compare_concordance(rp.Surv(data.time, data.death), data.bili, -data.albumin, horizon=120)
+    limits = both.to_frame()[["lower", "upper"]].to_numpy()
+    return {"limits": limits[0], "difference": limits[2], "p": both.p_value}

@@ -26,7 +26,7 @@ TDROC = "time_roc's conditional-probability weights equal tdROC and nsROC"
 )
 def kaplan_meier(data: pd.DataFrame) -> object:
     """The Kaplan-Meier estimator, whose sensitivity can exceed 1."""
-    result = rp.time_roc(rp.Surv(data.time, data.death), data.marker, [1000, 2000], "km", n_boot=0)
+    result = rp.time_roc(rp.Surv(data.time, data.death), data.marker, [1000, 2000], "km", like="survivalROC")
     curve = result.curve(2000).head(60)
     return {"auc": result.table.estimate, "sensitivity": curve.sensitivity, "specificity": curve.specificity}
 
@@ -46,13 +46,47 @@ def kaplan_meier(data: pd.DataFrame) -> object:
 def nearest_neighbour(data: pd.DataFrame) -> object:
     """The nearest-neighbour estimator. survivalROC has no default span, and ours is that of its example."""
     surv = rp.Surv(data.time, data.death)
-    result = rp.time_roc(surv, data.marker, [1000, 2000], "nearest_neighbour", span=0.1, n_boot=0)
+    result = rp.time_roc(surv, data.marker, [1000, 2000], "nearest_neighbour", span=0.1, like="survivalROC")
     curve = result.curve(2000).tail(60)
     return {
         "auc": result.table.estimate,
-        "default": rp.time_roc(surv, data.marker, 1000, "nearest_neighbour", n_boot=0)[1000].value,
+        "default": rp.time_roc(surv, data.marker, 1000, "nearest_neighbour", like="survivalROC")[1000].value,
         "sensitivity": curve.sensitivity,
         "specificity": curve.specificity,
+    }
+
+
+@case(
+    requirement=SURVIVALROC,
+    data=DISTINCT,
+    variants=DISTINCT_AND_COARSE,
+    deviation=Deviation(
+        reason="survivalROC measures a window upwards only, and mirrors it in the unit of the marker. That draws the "
+        'AUC towards 0.5, however many rows there are. like="survivalROC" follows it.',
+        right_source="survfit on the rows whose ranks are within the span, as in Heagerty, Lumley and Pepe (2000).",
+        right="""
+            library(survival)
+            ranks <- rank(data$marker); psi <- (1 + sign(outer(ranks, ranks, "-"))) / 2
+            auc <- function(span) {
+                free <- sapply(ranks, function(own) summary(survfit(Surv(time, death) ~ 1,
+                    data[abs(ranks - own) <= floor(nrow(data) * span + 0.5), ]), times = 2000, extend = TRUE)$surv)
+                drop((1 - free) %*% psi %*% free) / (sum(1 - free) * sum(free))
+            }
+            list(wide = auc(0.1), default = auc(0.25 * nrow(data)^(-1 / 3)))
+        """,
+    ),
+    r="""
+        auc <- function(span)
+            survivalROC::survivalROC(data$time, data$death, data$marker, predict.time = 2000, span = span)$AUC
+        list(wide = auc(0.1), default = auc(0.25 * nrow(data)^(-1 / 3)))
+    """,
+)
+def neighbours_by_rank(data: pd.DataFrame) -> object:
+    """By default a row has as many neighbours below it as above."""
+    surv = rp.Surv(data.time, data.death)
+    return {
+        "wide": rp.time_roc(surv, data.marker, 2000, "nearest_neighbour", span=0.1, n_boot=0)[2000].value,
+        "default": rp.time_roc(surv, data.marker, 2000, "nearest_neighbour", n_boot=0)[2000].value,
     }
 
 
@@ -69,7 +103,8 @@ def nearest_neighbour(data: pd.DataFrame) -> object:
 )
 def bootstrap(data: pd.DataFrame, estimator: str, span: float | None) -> object:
     """The interval is that of survivalROC run on R's own resamples."""
-    auc = rp.time_roc(rp.Surv(data.time, data.death), data.marker, 2000, estimator, span=span, n_boot=40, seed=1)[2000]
+    surv = rp.Surv(data.time, data.death)
+    auc = rp.time_roc(surv, data.marker, 2000, estimator, span=span, n_boot=40, seed=1, like="survivalROC")[2000]
     return {"se": auc.se, "limits": [auc.lower, auc.upper]}
 
 
@@ -118,7 +153,9 @@ def neighbours_by_kernel(data: pd.DataFrame) -> object:
 )
 def compiled_neighbours(data: pd.DataFrame) -> object:
     """The compiled survivalROC.C, on a marker with three values."""
-    result = rp.time_roc(rp.Surv(data.time, data.death), data.marker, 2000, "nearest_neighbour", span=0.05, n_boot=0)
+    result = rp.time_roc(
+        rp.Surv(data.time, data.death), data.marker, 2000, "nearest_neighbour", span=0.05, like="survivalROC"
+    )
     return {"auc": result[2000].value}
 
 
@@ -143,7 +180,9 @@ def edge_of_the_window(data: pd.DataFrame) -> object:
     """Rows that are equally far from the centre of a window are treated alike."""
     surv = rp.Surv(data.time, data.death)
     return {
-        "neighbours": rp.time_roc(surv, -data.albumin, 2000, "nearest_neighbour", span=0.1, n_boot=0)[2000].value,
+        "neighbours": rp.time_roc(surv, -data.albumin, 2000, "nearest_neighbour", span=0.1, like="survivalROC")[
+            2000
+        ].value,
         "conditional": rp.time_roc(surv, -data.albumin, 2000, "conditional_probability", n_boot=0)[2000].value,
     }
 
@@ -253,7 +292,9 @@ def competing_risks(data: pd.DataFrame, horizon: float) -> object:
 def tdroc_bootstrap(data: pd.DataFrame) -> object:
     """tdROC's bootstrap interval."""
     surv = rp.Surv(data.time, data.death)
-    auc = rp.time_roc(surv, data.marker, 2000, "conditional_probability", span=0.5, n_boot=15, seed=123)[2000]
+    auc = rp.time_roc(surv, data.marker, 2000, "conditional_probability", span=0.5, n_boot=15, seed=123, like="tdROC")[
+        2000
+    ]
     return {"se": auc.se, "limits": [auc.lower, auc.upper]}
 
 

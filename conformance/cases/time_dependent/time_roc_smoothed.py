@@ -5,14 +5,14 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, case
 from conformance.cases.datasets import PBC, first
-from conformance.cases.r_code import in_r
+from conformance.cases.r_code import PAIRS_IN_R, in_r
 from conformance.cases.time_dependent.datasets import COARSE, DISTINCT, DISTINCT_AND_COARSE, GENERATED
 from conformance.tolerance import ITERATIVE
 
 RECURSION = "time_roc's Chambless-Diao recursion follows its formula, and has the sensitivity of censoring weights"
 MEAN_RANK = "time_roc's weighted mean rank follows its formula, and integrates to Uno's concordance"
 POLYNOMIAL = "time_roc's fractional polynomial is a binomial regression of pairs, and with no powers Harrell's C"
-DENSITY = "time_roc's kernel density estimator is the exact area under smoothROCtime's density"
+DENSITY = 'time_roc(like="smoothROCtime") is the exact area under that package\'s density'
 
 
 @case(
@@ -33,7 +33,7 @@ DENSITY = "time_roc's kernel density estimator is the exact area under smoothROC
             }
             tp <- positive_cases / (1 - survival)
             fp <- (colMeans(outer(data$marker, cuts, ">")) - positive_cases) / survival
-            -sum(diff(fp) * (head(tp, -1) + tail(tp, -1)) / 2)
+            min(1, max(0, -sum(diff(fp) * (head(tp, -1) + tail(tp, -1)) / 2)))
         }
         list(auc = c(auc(1000), auc(2000)))
     """,
@@ -83,7 +83,12 @@ RANKS_IN_R = """
         horizons <- c(900, 2000, 4300)
         m <- ranks(data$marker, 0.5)
         local <- function(kernel) sapply(horizons, function(t) weighted.mean(m, kernel((times - t) / 600)))
-        list(span = smooth(m, 0.3, horizons), default = smooth(m, length(m)^-0.2, horizons),
+        root <- sqrt(seq_along(m) - 1); reach <- length(m)^0.8 / 2
+        with_lines <- sapply(seq_along(m), function(k) {
+            inside <- abs(seq_along(m) - k) <= reach
+            if (mean(which(inside)) == k) mean(m[inside]) else coef(lm(m ~ I(root - root[k]), subset = inside))[[1]]
+        })
+        list(span = smooth(m, 0.3, horizons), default = approx(times, with_lines, horizons, rule = 2)$y,
              uniform = local(function(u) abs(u) < 1), epanechnikov = local(function(u) pmax(1 - u^2, 0)),
              gaussian = local(dnorm))
         """,
@@ -258,8 +263,41 @@ _ON_A_GRID = (
 def kernel_density(data: pd.DataFrame) -> object:
     """smoothROCtime's bandwidth is n^(-1/5) on both axes, whatever their units."""
     surv, widths = rp.Surv(data.time / 365.25, data.death), (len(data) ** -0.2,) * 2
-    cumulative = rp.time_roc(surv, data.marker, 5, "kernel_density", bandwidth=widths, n_boot=0)
+    cumulative = rp.time_roc(surv, data.marker, 5, "kernel_density", bandwidth=widths, like="smoothROCtime")
     incident = rp.time_roc(
-        surv, data.marker, 5, "kernel_density", definition="incident/dynamic", bandwidth=widths, n_boot=0
+        surv, data.marker, 5, "kernel_density", definition="incident/dynamic", bandwidth=widths, like="smoothROCtime"
     )
     return {"cumulative": cumulative[5].value, "incident": incident[5].value}
+
+
+@case(
+    requirement="time_roc's default kernel density estimator smooths the censoring-weighted cases and controls",
+    data=DISTINCT,
+    variants=DISTINCT_AND_COARSE,
+    evidence=Evidence.TRANSCRIPTION,
+    r=in_r(
+        PAIRS_IN_R,
+        """
+        data$status <- data$death; n <- nrow(data); events <- data$death / uncensored(data, data$time, TRUE)
+        smooth_area <- function(x, h, cases, controls)
+            drop(cases %*% pnorm(outer(x, x, "-") / (h * sqrt(2))) %*% controls) / (sum(cases) * sum(controls))
+        by_default <- function(cases)
+            smooth_area(qnorm((rank(data$marker) - 0.5) / n), n^(-1 / 3), events * cases, data$time > 2000)
+        logs <- log(data$time[data$death == 1]); near <- 2000 * min(sd(logs), IQR(logs) / 1.349) * length(logs)^(-1 / 3)
+        # With a bandwidth in time, the horizon is normal around 2000. G is level between the times of follow-up.
+        times <- sort(unique(data$time)); passed <- pnorm(c(0, times), 2000, 300)
+        controls <- outer(data$time, times, ">=") %*% (diff(passed) / uncensored(data, times, TRUE))
+        list(cumulative = by_default(data$time <= 2000), incident = by_default(dnorm(data$time, 2000, near)),
+             given = smooth_area(data$marker, 0.2, events * (max(passed) - pnorm(data$time, 2000, 300)), controls))
+        """,
+    ),
+)
+def kernel_density_by_default(data: pd.DataFrame) -> object:
+    """No package weighs the density so. The R code sums over all pairs."""
+    surv, x = rp.Surv(data.time, data.death), data.marker
+    results = {
+        "cumulative": rp.time_roc(surv, x, 2000, "kernel_density", n_boot=0),
+        "incident": rp.time_roc(surv, x, 2000, "kernel_density", definition="incident/dynamic", n_boot=0),
+        "given": rp.time_roc(surv, x, 2000, "kernel_density", bandwidth=(0.2, 300), n_boot=0),
+    }
+    return {name: result[2000].value for name, result in results.items()}

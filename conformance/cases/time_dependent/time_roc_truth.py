@@ -54,6 +54,7 @@ def binormal_cohort(n: int) -> tuple[rp.Surv, "pd.Series[float]"]:
     tolerance=LARGE_SAMPLE,
     variants={
         "chambless-diao": {"estimator": "chambless_diao", "definition": "cumulative/dynamic"},
+        "kernel-cumulative": {"estimator": "kernel_density", "definition": "cumulative/dynamic"},
         "mean-rank": {"estimator": "mean_rank", "definition": "incident/dynamic"},
         "fractional-polynomial": {"estimator": "fractional_polynomial", "definition": "incident/dynamic"},
     },

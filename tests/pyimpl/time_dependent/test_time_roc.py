@@ -7,7 +7,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import stats
 
 import pyimpl as rp
 from conformance.cases.strategies import trials
@@ -108,8 +108,6 @@ def test_incident_errors_are_the_bootstraps():
     )
     assert_allclose(formula.to_frame().se, resampled.to_frame().se, rtol=0.07)
     assert_allclose(formula.accuracy.se, resampled.accuracy.se, rtol=0.07)
-    logits = special.logit(formula.to_frame())
-    assert_allclose(logits.upper - logits.estimate, logits.estimate - logits.lower)
 
 
 def test_horizons_keep_their_order(pbc, death, bili):
