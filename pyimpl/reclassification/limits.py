@@ -26,7 +26,7 @@ def nri_limits(
     for (net, shares), size in zip(_MOVES.items(), sizes, strict=True):
         wilson = proportion_limits(table.loc[shares], np.full(2, size), normal_quantile(level))
         # Where no one at all moves one way, the two models may well rule that out.
-        possible = [rows[share.partition("_")[0]].any() for share in shares]
+        possible = np.array([rows[share.partition("_")[0]].any() for share in shares])
         doubtful = wilson.index[(size < ENOUGH) | ((wilson["se"] < NO_ERROR) & possible)]
         table.loc[doubtful] = wilson.loc[doubtful]
         if size < ENOUGH:
@@ -58,7 +58,7 @@ def idi_limits(table: pd.DataFrame, rows: pd.DataFrame, level: float) -> pd.Data
 
 
 def _sizes(rows: pd.DataFrame) -> Floats:
-    return rows["status"].value_counts()[["event", "nonevent"]].to_numpy(np.float64)
+    return np.array([(rows["status"] == name).sum() for name in ("event", "nonevent")], dtype=np.float64)
 
 
 def _margins(table: pd.DataFrame) -> Floats:

@@ -98,7 +98,10 @@ def _score_limits(
             middle = (inside + outside) / 2
             holds = (middle - share) ** 2 <= scale * variance(middle)
             inside, outside = np.where(holds, middle, inside), np.where(holds, outside, middle)
-        limits = np.where(doubtful, outside, limits)
+        # At 0 or 1 there is no variance to scale, though an estimate that was cut off there has an error.
+        plain = np.clip(share + np.outer([-multiple, multiple], se), 0, 1)
+        widest = np.array([np.minimum(outside[0], plain[0]), np.maximum(outside[1], plain[1])])
+        limits = np.where(doubtful, np.where(expected > 0, outside, widest), limits)
     return _with(table, limits, too_few(size))
 
 

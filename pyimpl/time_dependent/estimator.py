@@ -93,6 +93,7 @@ class Estimation:
     concordance integrated up to each horizon.
     `measures` names further sets of H columns, which make the result's table of accuracy at a cut-off.
     `influence` (columns, n), where there is a formula, replaces the bootstrap: se = sd(influence) / sqrt(n).
+    `excess` (H,) is how far a formula is known to overstate the AUC. The lower limit goes down by as much.
     `posterior` (draws, H) holds draws of the AUC, whose mean and quantiles are then the estimate and its limits.
     `settings` has the options as they were used, defaults included, for the result to print.
     `diagnostics` is any table that tells whether to trust the estimate. The result keeps and prints it.
@@ -105,6 +106,7 @@ class Estimation:
     integrated: bool = False
     measures: Sequence[str] = ()
     influence: Floats | None = None
+    excess: Floats | None = None
     posterior: Floats | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
     diagnostics: pd.DataFrame | None = None

@@ -64,7 +64,7 @@ def absolute_risk(problem: Problem, *, model: str = "cox") -> Estimation:
     """The AUC from the predictiveness curve (Viallon, Latouche 2011), with risks F from a Cox or an Aalen model.
 
     With rows ranked i = 1, ..., n by their marker, AUC = (sum of i F / n^2 - mean(F)^2 / 2) / (mean(F) (1 - mean(F))).
-    That exceeds the area under the curve by 1 / (2 n (1 - mean(F))).
+    That exceeds the area under the curve by 1 / (2 n (1 - mean(F))), which the lower limit allows for.
     """
     check_choice(model, _MODELS, "model")
     ranking, hazards = Ranking(problem.marker), _MODELS[model](problem)
@@ -72,12 +72,18 @@ def absolute_risk(problem: Problem, *, model: str = "cox") -> Estimation:
     def tallies(counts: Floats) -> list[Tally]:
         return [ranking.tally(counts * (1 - survival), counts * survival) for survival in hazards.survival(counts)]
 
-    def area(tally: Tally) -> Floats:
-        auc: Floats = tally.area() + 0.5 / tally.controls.sum(axis=1)
-        return auc
+    def excess(tally: Tally) -> Floats:
+        values: Floats = 0.5 / tally.controls.sum(axis=1)
+        return values
 
     return estimation_from(
-        problem, ranking, tallies, {"model": model}, area=area, n_diverging=hazards.n_diverging, modelled=model == "cox"
+        problem,
+        ranking,
+        tallies,
+        {"model": model},
+        excess=excess,
+        n_diverging=hazards.n_diverging,
+        modelled=model == "cox",
     )
 
 

@@ -79,6 +79,8 @@ class Inference:
             )
             for start in range(0, len(table), size)
         )
+        if estimation.excess is not None:
+            auc = auc.assign(lower=np.maximum(auc["lower"] - estimation.excess, 0))
         concordance, accuracy = others.pop(0) if estimation.integrated else None, None
         if estimation.measures:
             by_measure = pd.concat(others, keys=estimation.measures, names=["measure"]).swaplevel()

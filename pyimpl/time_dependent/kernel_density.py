@@ -66,7 +66,8 @@ def _default_widths(problem: Problem) -> Floats:
         return np.zeros(len(problem.horizons))
     first = problem.time.min(where=problem.time > 0, initial=np.inf)
     log_times = np.log(np.maximum(problem.time[problem.event], first))
-    return np.maximum(problem.horizons, first) * default_bandwidth(log_times, _RATE)
+    widths: Floats = np.maximum(problem.horizons, first) * default_bandwidth(log_times, _RATE)
+    return widths
 
 
 def _weighted(problem: Problem, ranking: Ranking, widths: Floats) -> _Tallies:

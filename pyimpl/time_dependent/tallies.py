@@ -18,7 +18,7 @@ def estimation_from(
     tallies: Tallies,
     settings: Mapping[str, object],
     *,
-    area: Callable[[Tally], Floats] = Tally.area,
+    excess: Callable[[Tally], Floats] | None = None,
     n_diverging: Callable[[], int] = int,
     modelled: bool = False,
 ) -> Estimation:
@@ -26,11 +26,12 @@ def estimation_from(
 
     def statistic(counts: Floats) -> Floats:
         found = observed if np.array_equal(counts, problem.counts) else tallies(counts)
-        return np.column_stack([area(tally) for tally in found])
+        return np.column_stack([tally.area() + (excess(tally) if excess else 0) for tally in found])
 
     curves = [curve_of(ranking, tally) for tally in observed]
     sizes = problem.modelled_sizes() if modelled else problem.known_sizes()
-    return Estimation(curves, sizes, statistic, settings=settings, n_diverging=n_diverging)
+    known = np.concatenate([excess(tally) for tally in observed]) if excess else None
+    return Estimation(curves, sizes, statistic, excess=known, settings=settings, n_diverging=n_diverging)
 
 
 def curve_of(ranking: Ranking, tally: Tally) -> Curve:
