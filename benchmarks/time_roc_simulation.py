@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 import pyimpl as rp
+from benchmarks.populations import binormal, censored
 from pyimpl.core.types import Floats
 from pyimpl.time_dependent.estimator import CUMULATIVE, INCIDENT, STATIC, Definition
 
@@ -43,15 +43,18 @@ LINES = [
     Line(CUMULATIVE, "ipcw", {"weighting": "cox"}),
     Line(CUMULATIVE, "km"),
     Line(CUMULATIVE, "nearest_neighbour"),
+    Line(CUMULATIVE, "nearest_neighbour", {"like": "survivalROC"}),
     Line(CUMULATIVE, "chambless_diao"),
     Line(CUMULATIVE, "conditional_probability"),
     Line(CUMULATIVE, "kernel_density"),
+    Line(CUMULATIVE, "kernel_density", {"like": "smoothROCtime"}),
     Line(CUMULATIVE, "cox_average"),
     Line(CUMULATIVE, "absolute_risk"),
     Line(CUMULATIVE, "absolute_risk", {"model": "aalen"}),
     Line(CUMULATIVE, "lddp", {"sampler": SAMPLER}, 60),
     Line(INCIDENT, "mean_rank"),
     Line(INCIDENT, "kernel_density"),
+    Line(INCIDENT, "kernel_density", {"like": "smoothROCtime"}),
     Line(INCIDENT, "heagerty_zheng"),
     Line(INCIDENT, "heagerty_zheng", {"coefficient": "schoenfeld"}, 100),
     Line(INCIDENT, "heagerty_zheng", {"coefficient": "local_cox"}, 30),
@@ -62,20 +65,12 @@ LINES = [
 ]
 
 
-def true_auc(definition: Definition) -> float:
-    x = np.linspace(-9, 9, 18_001)
-    now, static = ((np.log(t) - CORRELATION * x) / np.sqrt(1 - CORRELATION**2) for t in (HORIZON, STATIC_HORIZON))
-    cases = np.exp(-x * x / 2) * (special.ndtr(now) if definition == CUMULATIVE else np.exp(-now * now / 2))
-    controls = np.exp(-x * x / 2) * special.ndtr(-static if definition == STATIC else -now)
-    return float(cases @ (np.cumsum(controls) - controls / 2) / (cases.sum() * controls.sum()))
-
-
 def cohort(seed: int, dependence: float) -> tuple[rp.Surv, Floats]:
     stream = rp.RandomStream(seed)
     marker = stream.rnorm(N_ROWS)
     event_time = np.exp(CORRELATION * marker + np.sqrt(1 - CORRELATION**2) * stream.rnorm(N_ROWS))
     censoring_time = -np.log(stream.runif(N_ROWS)) / (0.4 * np.exp(dependence * marker))
-    return rp.Surv(np.minimum(event_time, censoring_time), event_time <= censoring_time), marker
+    return censored(event_time, censoring_time), marker
 
 
 def estimates(line: Line, dependence: float, n_cohorts: int) -> Iterator[rp.Estimate]:
@@ -107,7 +102,7 @@ def main(factor: str = "1") -> None:
         lost = np.mean([~surv.event & (surv.time <= HORIZON) for surv in samples])
         print(f"With {name} censoring, {lost:.0%} of rows are censored before the horizon.")
     for definition in (CUMULATIVE, INCIDENT, STATIC):
-        truth = true_auc(definition)
+        truth = binormal(-CORRELATION).auc(HORIZON, definition, STATIC_HORIZON)
         print(f"\n{definition.capitalize()}, with a true AUC of {truth:.4f}:\n")
         heads = [head for name in CENSORING for head in (f"Bias, {name}", "SD", "Coverage, %")]
         print(f"| Estimator | Cohorts | {' | '.join(heads)} |\n|---|{'--:|' * (len(heads) + 1)}")

@@ -5,10 +5,10 @@ import pandas as pd
 
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.types import Floats
-from pyimpl.survival.small_samples import NO_ERROR, proportion_limits, student_limits
+from pyimpl.survival.small_samples import MANY, NO_ERROR, proportion_limits, student_limits
 
 ENOUGH = 10
-"""From this many events and non-events, percentiles cover 90% of the time or more."""
+"""From this many events and non-events, the NRI's percentiles, which are nricens's, cover 90% of the time or more."""
 
 _LIMITS = ["lower", "upper"]
 # For events and for non-events: the share that moves the right way, and the share that moves the wrong way.
@@ -54,7 +54,7 @@ def idi_limits(table: pd.DataFrame, rows: pd.DataFrame, level: float) -> pd.Data
         [table.index == "idi_events", table.index == "idi_nonevents"], [events, nonevents], min(events, nonevents)
     )
     student = student_limits(table, size, normal_quantile(level))
-    return pd.DataFrame(np.where((size < ENOUGH)[:, None], student, table), table.index, table.columns)
+    return pd.DataFrame(np.where((size < MANY)[:, None], student, table), table.index, table.columns)
 
 
 def _sizes(rows: pd.DataFrame) -> Floats:

@@ -25,7 +25,7 @@ from pyimpl.time_dependent.windows import EDGE, Kernel, Span, choose_window
 
 POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
 _LARGEST_POWER, _MAX_POWERS = 3, 10
-# Follow-up runs on a little after its last event: by this share of its length, or by a gap such as those between events.
+# Follow-up runs on a little after its last event: by this share of its length, or by the longest gap between events.
 _BEYOND = 0.1
 _COLLINEAR, _MAX_ITERATIONS, _CONVERGED, _ROUNDING = 1e-11, 300, 1e-18, 1e-13
 
