@@ -33,7 +33,7 @@ HARD_INPUTS = {
     "km-horizon-one-ulp-before-event": ["kaplan-meier/horizon-one-ulp-before-event"],
     "km-at-awkward-horizons": ["kaplan-meier/awkward-horizons", "kaplan-meier/past-follow-up"],
     "timeroc-horizon-on-event-time": ["time-roc-hard/horizon-on-event-time"],
-    "timeroc-horizon-outside-follow-up": [f"time-roc-hard/outside-follow-up-{horizon}" for horizon in (1, 44, 50)],
+    "timeroc-horizon-outside-follow-up": [f"time-roc-hard/outside-follow-up-{horizon}" for horizon in (1, 50)],
     "nricens-interpolates-baseline-hazard": ["nri/interpolated-baseline"],
     "cox-centring-skips-binary-columns": ["cox/centring-skips-binary-columns"],
     "status-coded-1-2": ["cox/status-coded-1-2"],

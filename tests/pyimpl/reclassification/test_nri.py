@@ -48,7 +48,7 @@ def test_a_drawn_seed_repeats_the_limits_whatever_the_block_size(pbc, monkeypatc
 
 def test_resamples_without_events_are_counted_and_left_out():
     with pytest.warns(rp.RparityWarning, match="lack events or non-events"):
-        result = rp.nri([1, 0, 0, 0], [0.1] * 4, [0.9, 0.1, 0.1, 0.1], cuts=[0.5], n_boot=100, seed=1)
+        result = rp.nri([1, 0, 0, 0], [0.1] * 4, [0.9, 0.1, 0.1, 0.1], cuts=[0.5], n_boot=100, seed=1, like="nricens")
     assert 10 < result.n_failed < 50
     assert (result["nri"].lower, result["nri"].upper) == (1, 1)
 
