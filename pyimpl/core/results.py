@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from pyimpl.core.errors import check_key, plural
+from pyimpl.core.types import Floats
 
 
 def normal_quantile(level: float) -> float:
@@ -18,6 +19,13 @@ def normal_quantile(level: float) -> float:
 def normal_p_value(z: float) -> float:
     """Two-sided."""
     return float(2 * special.ndtr(-abs(z)))
+
+
+def wilson_limits(share: Floats, n: Floats, level: float) -> tuple[Floats, Floats]:
+    """Score limits for a share of n rows."""
+    shrink = normal_quantile(level) ** 2 / n
+    center, margin = share + shrink / 2, np.sqrt(shrink * share * (1 - share) + shrink**2 / 4)
+    return ((center - margin) / (1 + shrink)).clip(0, 1), ((center + margin) / (1 + shrink)).clip(0, 1)
 
 
 def show(table: pd.DataFrame) -> str:

@@ -26,6 +26,7 @@ from pyimpl.discrimination.coordinates import (
     one_of,
     thresholds_between,
 )
+from pyimpl.discrimination.few_pairs import barely_overlap, score_limits
 from pyimpl.discrimination.intervals import AreaInterval, CoordinateIntervals, Resampling, interval_table
 from pyimpl.discrimination.partial import Region
 from pyimpl.discrimination.sample import Direction, Sample, read_samples
@@ -46,19 +47,24 @@ class ROC:
 
     sample: Sample
     level: float
+    like: str | None = None
 
     @cached_property
     def auc(self) -> Estimate:
-        """The area under the curve, with DeLong's standard error and normal limits, cut off at 0 and 1."""
+        """The area under the curve, with DeLong's standard error and normal limits, cut off at 0 and 1.
+
+        Where the classes barely overlap, the limits reach as far as the score limits too.
+        """
         area, variance = self.sample.delong()
         if np.isnan(variance):
             warn("A class has one row only, so the AUC has no standard error or limits.")
-        elif variance == 0:
-            warn(
-                "The marker is constant or separates the classes fully, so the AUC's limits have no width and mislead."
-            )
         normal = Estimate.normal(area, np.sqrt(variance), self.level)
-        return Estimate(area, normal.se, *np.clip([normal.lower, normal.upper], 0, 1).tolist())
+        limits = [normal.lower, normal.upper]
+        if self._extended:
+            limits += score_limits(area, self.n_events, self.n - self.n_events, self.level)
+        elif variance == 0:
+            warn("The marker is constant or separates the classes fully, so DeLong's limits have no width.")
+        return Estimate(area, normal.se, *np.clip([np.min(limits), np.max(limits)], 0, 1).tolist())
 
     @property
     def variance(self) -> float:
@@ -219,15 +225,20 @@ class ROC:
         return ax
 
     def __repr__(self) -> str:
+        kind = "DeLong and score" if self._extended else "DeLong"
         return (
             f"ROC curve of {len(self.sample.observed[0]) + 1:,} points: {self.sample.describe_direction()}\n"
-            f"{self.sample.describe_rows()}; {100 * self.level:g}% DeLong limits\n\n"
+            f"{self.sample.describe_rows()}; {100 * self.level:g}% {kind} limits\n\n"
             f"{show(self.auc.to_frame().set_axis(['auc']))}"
         )
 
     @property
     def _tally(self) -> Tally:
         return self.sample.observed[1]
+
+    @property
+    def _extended(self) -> bool:
+        return not self.like and barely_overlap(self._tally.area()[0], self.n_events, self.n - self.n_events)
 
     def _points(self, thresholds: Floats) -> Ints:
         return np.searchsorted(self.sample.observed[0], self.sample.sign * thresholds)
@@ -245,6 +256,7 @@ def roc(
     *,
     direction: Direction = "higher",
     level: float = 0.95,
+    like: Literal["pROC"] | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> ROC:
@@ -255,6 +267,9 @@ def roc(
     default and can make a marker that ranks backwards look good. The limits of `.auc` are those of DeLong, DeLong
     and Clarke-Pearson (Biometrics 1988), in O(n log n). `level` holds for every interval of the curve.
 
+    DeLong's limits are too narrow where the classes barely overlap, and have no width at an AUC of 1. They are then
+    extended to score limits, unless `like="pROC"`.
+
     >>> from pyimpl import load_dataset
     >>> patients = load_dataset("aSAH")
     >>> curve = roc(patients.outcome, patients.s100b, positive="Poor")
@@ -264,7 +279,8 @@ def roc(
     [0.205]
     """
     level = check_fraction(level, "level")
-    return ROC(read_samples(y, {"marker": marker}, direction, positive, nan_policy)[0], level)
+    check_choice(like, (None, "pROC"), "like")
+    return ROC(read_samples(y, {"marker": marker}, direction, positive, nan_policy)[0], level, like)
 
 
 def _targets(threshold: Any, sensitivity: Any, specificity: Any) -> tuple[str, Floats]:

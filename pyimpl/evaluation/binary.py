@@ -8,14 +8,15 @@ import numpy as np
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.errors import plural
 from pyimpl.core.resampling import ones
-from pyimpl.core.types import Bools, Floats
+from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Ranking, Tally
 from pyimpl.evaluation.cost import least_cost
 from pyimpl.evaluation.grouping import group_edges
 from pyimpl.evaluation.precision import average_precision, davis_goadrich_area
-from pyimpl.evaluation.recalibration import Recalibration
+from pyimpl.evaluation.recalibration import Recalibration, ends
 from pyimpl.fitting.logistic_solver import intercept_loglik
 from pyimpl.smoothing.local_quadratic import Loess
+from pyimpl.smoothing.ranks import evenly_ranked
 
 FEWEST_TO_SMOOTH = 5
 PARTIAL_SENSITIVITY = (0.8, 1.0)
@@ -65,11 +66,26 @@ class Sample:
     @cached_property
     def miscalibration(self) -> Floats:
         """By risk: the loess curve, or with too few distinct risks the observed proportion, less the risk."""
-        present = self.rows > 0
         observed = self.cases / np.maximum(self.rows, 1)
-        if (smooth := present.sum(axis=1) >= FEWEST_TO_SMOOTH).any():
-            observed[smooth] = Loess.fit(self.risk, self.rows[smooth], self.cases[smooth]).at(self.risk)
-        return np.where(present, observed - self.risk, 0)
+        if self._smooth.any():
+            observed[self._smooth] = self._loess.at(self.risk)
+        return np.where(self.rows > 0, observed - self.risk, 0)
+
+    def miscalibration_at(self, points: Floats) -> Floats:
+        """The same at increasing risks of the whole data, (B, points). It is NaN at those out of a resample's reach."""
+        place = self.risk.searchsorted(points).clip(max=len(self.risk) - 1)
+        drawn = (self.risk[place] == points) & (self.rows[:, place] > 0)
+        gaps = np.where(drawn, self.miscalibration[:, place], np.nan)
+        if self._smooth.any():
+            least, most = (self.risk[end, None] for end in ends(self.rows[self._smooth]))
+            gaps[self._smooth] = np.where((points >= least) & (points <= most), self._loess.at(points) - points, np.nan)
+        return gaps
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The mean squared distance of the risks from the event rate, or NaN if there is none."""
+        spread = self.mean((self.prevalence[:, None] - self.risk) ** 2)
+        return np.where(spread > 0, spread, np.nan)
 
     @cached_property
     def loglik(self) -> Floats:
@@ -83,11 +99,25 @@ class Sample:
         return intercept_loglik(self.events, self.n)
 
     @cached_property
-    def cheapest(self) -> tuple[Floats, Floats]:
+    def costs(self) -> Floats:
+        """By risk: the total cost with that as the threshold, in false positives."""
         true, false = self.positives
         missed = self.events[:, None] - true[:, :-1]
-        cost, position = least_cost(missed * ((1 - self.threshold) / self.threshold) + false[:, :-1], self.rows > 0)
+        return missed * ((1 - self.threshold) / self.threshold) + false[:, :-1]
+
+    @cached_property
+    def cheapest(self) -> tuple[Floats, Floats]:
+        cost, position = least_cost(self.costs, self.rows > 0)
         return cost / self.n, self.risk[position]
+
+    @cached_property
+    def _smooth(self) -> Bools:
+        enough: Bools = (self.rows > 0).sum(axis=1) >= FEWEST_TO_SMOOTH
+        return enough
+
+    @cached_property
+    def _loess(self) -> Loess:
+        return Loess.fit(self.risk, self.rows[self._smooth], self.cases[self._smooth])
 
 
 def _oe_ratio(s: Sample) -> Floats:
@@ -95,16 +125,15 @@ def _oe_ratio(s: Sample) -> Floats:
     return np.where(expected > 0, s.prevalence / expected, np.nan)
 
 
-def _eci(s: Sample) -> Floats:
-    spread = s.mean((s.prevalence[:, None] - s.risk) ** 2)
-    return np.where(spread > 0, s.mean(s.miscalibration**2) / spread, np.nan)
+def _excess(s: Sample, edges: Ints) -> Floats:
+    """Expected less observed events in the groups between `edges` (B or 1, groups + 1) of the distinct risks."""
+    excess = np.zeros((len(s.rows), len(s.risk) + 1))
+    np.cumsum(s.rows * s.risk - s.cases, axis=1, out=excess[:, 1:])
+    return np.diff(np.take_along_axis(excess, edges, axis=1))
 
 
 def _ece(s: Sample) -> Floats:
-    excess = np.zeros((len(s.rows), len(s.risk) + 1))
-    np.cumsum(s.rows * s.risk - s.cases, axis=1, out=excess[:, 1:])
-    by_group = np.diff(np.take_along_axis(excess, group_edges(s.risk, s.rows, _DECILES), axis=1))
-    error: Floats = np.abs(by_group).sum(axis=1) / s.n
+    error: Floats = np.abs(_excess(s, group_edges(s.risk, s.rows, _DECILES))).sum(axis=1) / s.n
     return error
 
 
@@ -136,7 +165,7 @@ FORMULAS: dict[str, Callable[[Sample], Floats]] = {
     "oe_ratio": _oe_ratio,
     "calibration_intercept": lambda s: s.recalibration.intercept()[0],
     "calibration_slope": lambda s: s.recalibration.slope()[0],
-    "eci": _eci,
+    "eci": lambda s: s.mean(s.miscalibration**2) / s.spread,
     "ici": lambda s: s.mean(np.abs(s.miscalibration)),
     "ece": _ece,
     "loglik": lambda s: s.loglik,
@@ -166,6 +195,9 @@ FORMULAS: dict[str, Callable[[Sample], Floats]] = {
 }
 ROWS = list(FORMULAS)
 
+Gaps = dict[str, tuple[int, Callable[[Sample], Floats]]]
+"""By measure, how many gaps lie behind it, and their formula."""
+
 
 def whole_sample(y: Bools, risk: Floats) -> Sample:
     """The data as they are, as a single line."""
@@ -183,21 +215,18 @@ class BinaryMeasures:
     def __init__(self, y: Bools, risk: Floats, rows: Sequence[str], threshold: float | None) -> None:
         self.rows, self.n_diverging = list(rows), 0
         self._y, self._ranking, self._threshold = y, Ranking(risk), np.nan if threshold is None else threshold
+        self._risk = risk
 
     def __call__(self, counts: Floats) -> Floats:
-        values = np.full((len(counts), len(self.rows)), np.nan)
-        usable = (counts @ self._y > 0) & (counts @ ~self._y > 0)
-        if not usable.any():
-            return values
-        sample = self._sample(counts[usable])
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            values[usable] = np.column_stack([FORMULAS[name](sample) for name in self.rows])
-        if "calibration_slope" in self.rows:
-            if self._whole.recalibration.separated[0]:
-                values[:, self.rows.index("calibration_slope")] = np.nan
-            else:
-                self.n_diverging += int(sample.recalibration.separated.sum())
-        return values
+        return self._measured(counts, {})
+
+    def with_gaps(self, counts: Floats) -> Floats:
+        return self._measured(counts, self._gaps)
+
+    def gaps(self, name: str, columns: Floats) -> Floats:
+        edges = np.cumsum([width for width, _ in self._gaps.values()])
+        parts = dict(zip(self._gaps, np.split(columns, edges[:-1], axis=-1), strict=True))
+        return parts["ici"] / np.sqrt(self._whole.spread) if name == "eci" else parts[name]
 
     def why_undefined(self) -> list[str]:
         """A sentence for each reason why a measure of these data is NaN or infinite."""
@@ -226,6 +255,37 @@ class BinaryMeasures:
     @cached_property
     def _whole(self) -> Sample:
         return self._sample(ones(len(self._y)))
+
+    @cached_property
+    def _gaps(self) -> Gaps:
+        """Those that the rows need. Their points, groups and costs are those of the whole data in every resample."""
+        whole, gaps = self._whole, Gaps()
+        if {"eci", "ici"} & set(self.rows):
+            points = self._risk[evenly_ranked(self._risk)]
+            gaps["ici"] = len(points), lambda s: s.miscalibration_at(points)
+        if "ece" in self.rows:
+            cuts = np.append(whole.risk, np.inf)[group_edges(whole.risk, whole.rows, _DECILES)]
+            gaps["ece"] = _DECILES, lambda s: _excess(s, s.risk.searchsorted(cuts)) / s.n[:, None]
+        if "expected_cost" in self.rows:
+            costs = whole.costs[0] / whole.n
+            gaps["expected_cost"] = 1, lambda s: costs[whole.risk.searchsorted(s.cheapest[1])] - s.cheapest[0]
+        return gaps
+
+    def _measured(self, counts: Floats, gaps: Gaps) -> Floats:
+        values = np.full((len(counts), len(self.rows) + sum(width for width, _ in gaps.values())), np.nan)
+        usable = (counts @ self._y > 0) & (counts @ ~self._y > 0)
+        if not usable.any():
+            return values
+        sample = self._sample(counts[usable])
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            formulas = [*(FORMULAS[name] for name in self.rows), *(formula for _, formula in gaps.values())]
+            values[usable] = np.column_stack([formula(sample) for formula in formulas])
+        if "calibration_slope" in self.rows:
+            if self._whole.recalibration.separated[0]:
+                values[:, self.rows.index("calibration_slope")] = np.nan
+            else:
+                self.n_diverging += int(sample.recalibration.separated.sum())
+        return values
 
     def _sample(self, counts: Floats) -> Sample:
         weights = self._ranking.totals(counts * self._y), self._ranking.totals(counts * ~self._y)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -14,7 +14,7 @@ from pyimpl.core.errors import InputError, plural, warn
 from pyimpl.core.inputs import check_points
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import bootstrap, check_replicates, percentile_table
-from pyimpl.core.results import normal_quantile
+from pyimpl.core.results import wilson_limits
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, Ints, NanPolicy
 from pyimpl.evaluation.binary import FEWEST_TO_SMOOTH
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 Method = Literal["loess", "lowess", "spline", "groups"]
 
 _BINARY_OPTIONS = {
-    "loess": ("at", "span", "n_boot"),
+    "loess": ("at", "span", "n_boot", "like"),
     "lowess": ("at", "span", "n_boot"),
     "spline": ("at", "n_knots", "n_boot"),
     "groups": ("n_groups",),
@@ -78,19 +78,21 @@ def calibration_curve(
     level: float = 0.95,
     n_boot: int | None = None,
     seed: int | None = None,
+    like: Literal["loess"] | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> CalibrationCurve:
     """Observed against predicted risk, with pointwise limits (Austin and Steyerberg 2014).
 
     method   the curve                                               its limits
-    loess    R's `loess(y ~ risk)`, `span` 0.75; the default         R's standard errors
+    loess    R's `loess(y ~ risk)`, `span` 0.75; the default         binomial, or Wilson if wider
     lowess   R's `lowess(iter = 0)`, `span` 2/3, as in val.prob      1,000 resamples
     spline   logistic, on logit risk with `n_knots=3`                Wald, on the logit scale
     groups   proportions in `n_groups=10`, cut at quantiles of risk  Wilson
 
     Smooth curves are given `at` those risks, by default at 200 across their range, and are NaN outside it. Neither
     loess nor lowess is clipped to [0, 1]. `n_boot` gives any of them percentile limits instead.
+    `like="loess"` gives the band of R's `predict(se = TRUE)`, which takes the same variance at every risk.
 
     A `Surv` needs `horizon`, and has "spline", a Cox or Fine-Gray fit on log(-log(1 - risk)) with 3 knots (Austin,
     Harrell and van Klaveren 2020), or "groups", by Kaplan-Meier or Aalen-Johansen.
@@ -101,7 +103,9 @@ def calibration_curve(
     """
     cohort, risks = read_model(outcome, risk, horizon, positive, nan_policy)
     method = method or ("loess" if cohort.horizon is None else "spline")
-    _check_options(cohort, method, {"at": at, "span": span, "n_knots": n_knots, "n_groups": n_groups, "n_boot": n_boot})
+    check_choice(like, (None, "loess"), "like")
+    options = {"at": at, "span": span, "n_knots": n_knots, "n_groups": n_groups, "n_boot": n_boot, "like": like}
+    _check_options(cohort, method, options)
     level, stream = check_fraction(level, "level"), RandomStream(seed)
     n_boot = check_replicates((1000 if method == "lowess" else 0) if n_boot is None else n_boot)
     values, step, rows = np.unique(risks, return_inverse=True, return_counts=True)
@@ -127,7 +131,7 @@ def calibration_curve(
         shape = "a restricted cubic spline (3 knots)" if fit.smoother == "spline" else "a straight line"
         name = f"a {fit.model} fit on {shape} of log(-log(1 - risk))"
     else:
-        smoother = _smoother(method, cohort.outcome, risks, grid.clip(values[0], values[-1]), span, n_knots)
+        smoother = _smoother(method, cohort.outcome, risks, grid.clip(values[0], values[-1]), span, n_knots, like)
         (table, band), name = _smoothed(smoother, cohort.n, level, n_boot, stream), smoother.name
     if "n" not in table:
         table = table.drop(columns="predicted", errors="ignore").mask(pd.Series(~inside), axis=0)
@@ -137,7 +141,7 @@ def calibration_curve(
     )
 
 
-def _check_options(cohort: Cohort, method: str, options: dict[str, object]) -> None:
+def _check_options(cohort: Cohort, method: str, options: Mapping[str, object]) -> None:
     kind, allowed = ("binary", _BINARY_OPTIONS) if cohort.horizon is None else ("survival", _SURVIVAL_OPTIONS)
     check_choice(method, allowed, f"For a {kind} outcome, method")
     for name, value in options.items():
@@ -145,10 +149,12 @@ def _check_options(cohort: Cohort, method: str, options: dict[str, object]) -> N
             raise InputError(f"{name}= does not apply to method={method!r} with a {kind} outcome. Leave it out.")
 
 
-def _smoother(method: str, y: Bools, risk: Floats, at: Floats, span: float | None, n_knots: int | None) -> Smoother:
+def _smoother(
+    method: str, y: Bools, risk: Floats, at: Floats, span: float | None, n_knots: int | None, like: str | None
+) -> Smoother:
     if method == "spline":
         return SplineCurve(y, risk, at, check_whole(3 if n_knots is None else n_knots, "n_knots", low=3, high=7))
-    return (LoessCurve if method == "loess" else LowessCurve)(y, risk, at, span)
+    return LoessCurve(y, risk, at, span, like) if method == "loess" else LowessCurve(y, risk, at, span)
 
 
 def _smoothed(
@@ -170,10 +176,8 @@ def _grouped(cohort: Cohort, risk: Floats, group: Ints, level: float) -> tuple[p
         return fit.groups(group, level), f"log-log limits of the {estimator} risk"
     grouped = pd.DataFrame({"y": cohort.outcome, "risk": risk}).groupby(group)
     table = grouped.agg(n=("y", "size"), events=("y", "sum"), predicted=("risk", "mean"), observed=("y", "mean"))
-    shrink, observed = normal_quantile(level) ** 2 / table["n"], table["observed"]
-    center, margin = observed + shrink / 2, np.sqrt(shrink * observed * (1 - observed) + shrink**2 / 4)
-    lower, upper = ((center + sign * margin) / (1 + shrink) for sign in (-1, 1))
-    return table.assign(lower=lower.clip(0, 1), upper=upper.clip(0, 1)).reset_index(drop=True), "Wilson limits"
+    lower, upper = wilson_limits(table["observed"].to_numpy(), table["n"].to_numpy(), level)
+    return table.assign(lower=lower, upper=upper).reset_index(drop=True), "Wilson limits"
 
 
 def _histogram(cohort: Cohort, risk: Floats) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal, Protocol
 
+import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError, suggestion
@@ -77,6 +78,9 @@ MEASURES = {
 }
 
 CORE = {name for name, measure in MEASURES.items() if measure.advice in ("recommended", "descriptive", None)}
+SURVIVAL_CORE = CORE | {"oe_ratio", "calibration_slope", "ici"}
+AT_THE_THRESHOLD = {name for name, measure in MEASURES.items() if measure.domain == "classification"}
+AT_THE_THRESHOLD |= {"net_benefit", "standardized_net_benefit"}
 
 
 class Measures(Protocol):
@@ -89,6 +93,16 @@ class Measures(Protocol):
         """How many resamples so far had an infinite calibration slope."""
 
     def __call__(self, counts: Floats) -> Floats: ...
+
+    def with_gaps(self, counts: Floats) -> Floats:
+        """The values, then further columns with the gaps that some rows' limits need."""
+
+    def gaps(self, name: str, columns: Floats) -> Floats:
+        """One row's gaps, from those further columns.
+
+        For a distance such as "ici" they lie between observed and predicted risk. For "expected_cost" there is one:
+        the cost of a resample's threshold in the whole data, less that in the resample.
+        """
 
     def why_undefined(self) -> list[str]:
         """A sentence for each reason why a measure of the data as they are is not a finite number."""
@@ -119,7 +133,6 @@ def measures_of(
 ) -> Measures:
     """The measures in `rows`, which come from `choose_rows`, on inputs that are checked already.
 
-    >>> import numpy as np
     >>> y, risk = np.array([False, True]), np.array([0.25, 0.5])
     >>> measures_of(y, risk, ["auroc", "brier"], horizon=None, threshold=None)(np.ones((1, 2))).tolist()
     [[1.0, 0.15625]]
@@ -139,15 +152,23 @@ def describe_measures(rows: Iterable[str]) -> pd.DataFrame:
 class _Chosen:
     """Some of the rows of measures that are computed together."""
 
-    def __init__(self, measures: Measures, rows: Sequence[str]) -> None:
+    def __init__(self, measures: survival.SurvivalMeasures, rows: Sequence[str]) -> None:
         self.rows, self._all = list(rows), measures
+        self._chosen = [measures.rows.index(name) for name in rows]
 
     @property
     def n_diverging(self) -> int:
         return self._all.n_diverging if "calibration_slope" in self.rows else 0
 
     def __call__(self, counts: Floats) -> Floats:
-        return self._all(counts)[:, [self._all.rows.index(name) for name in self.rows]]
+        return self._all(counts)[:, self._chosen]
+
+    def with_gaps(self, counts: Floats) -> Floats:
+        values = self._all.with_gaps(counts)
+        return np.hstack([values[:, self._chosen], values[:, len(self._all.rows) :]])
+
+    def gaps(self, name: str, columns: Floats) -> Floats:
+        return columns
 
     def why_undefined(self) -> list[str]:
         return self._all.why_undefined()

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError, check_key
-from pyimpl.core.resampling import percentile_table
+from pyimpl.evaluation.catalogue import describe_measures
+from pyimpl.evaluation.limits import difference_table
 from pyimpl.evaluation.pictures import Picture, Risks, core_figure, draw
 from pyimpl.evaluation.result import Evaluation, printout, reportable
 
@@ -35,12 +36,8 @@ class ModelComparison:
         return next(iter(self.models.values()))
 
     def difference(self, model: str, reference: str) -> pd.DataFrame:
-        """One model's measures less another's, with percentile limits from the paired resamples."""
-        a, b = self[model], self[reference]
-        with np.errstate(invalid="ignore"):
-            estimate = a.table["estimate"].to_numpy() - b.table["estimate"].to_numpy()
-            replicates = a.replicates.to_numpy() - b.replicates.to_numpy()
-        return percentile_table(estimate, replicates, list(a.table.index), level=a.level).rename_axis("measure")
+        """One model's measures less another's, with limits from the paired resamples."""
+        return difference_table(self[model], self[reference])
 
     @property
     def differences(self) -> dict[str, pd.DataFrame]:
@@ -50,16 +47,17 @@ class ModelComparison:
 
     def to_frame(self) -> pd.DataFrame:
         """By model and measure. The differences from the first model follow the models."""
-        about = self.first.to_frame().drop(columns=self.first.table.columns)
-        tables = self._tables()
-        return pd.concat([table.join(about) for _, table in tables], keys=[name for name, _ in tables], names=["model"])
+        about, differences = describe_measures(self.first.table.index), self.differences
+        tables = [model.to_frame() for model in self.models.values()]
+        tables += [table.join(about) for table in differences.values()]
+        return pd.concat(tables, keys=[*self.models, *differences], names=["model"])
 
     def summary(self, *, full: bool = False) -> pd.DataFrame:
-        """The models and their differences side by side: the recommended core, or with `full` every row."""
-        names, tables = zip(*self._tables(), strict=True)
-        return pd.concat(
-            [reportable(table, None if full else self.first.printed) for table in tables], axis=1, keys=names
-        )
+        """The models, their differences and treating all, side by side: the core, or with `full` every row."""
+        parts = [(name, reportable(table, None if full else self.first.printed)) for name, table in self._tables()]
+        if not self.first.treat_all.empty:
+            parts.append(("treat_all", self.first.treat_all.to_frame("estimate")))
+        return pd.concat([table for _, table in parts], axis=1, keys=[name for name, _ in parts])
 
     def plot(self, ax: Axes | None = None, *, kind: Picture = "calibration") -> Axes:
         """One picture, with the models overlaid."""
@@ -77,8 +75,9 @@ class ModelComparison:
         columns = {name: with_limits(reportable(table, self.first.printed)) for name, table in self._tables()}
         shared = [note for note in self.first.notes if all(note in model.notes for model in self.models.values())]
         own = [f"{name}: {note}" for name, model in self.models.items() for note in model.notes if note not in shared]
-        table = pd.DataFrame(columns).rename_axis(None).to_string()
-        return printout("Models on the same patients", self.first, [table], shared + own)
+        table = self.first.beside_treat_all(pd.DataFrame(columns)).rename_axis(None)
+        text = table.to_string(na_rep="", float_format="{:.3g}".format)
+        return printout("Models on the same patients", self.first, [text], shared + own)
 
     def _tables(self) -> list[tuple[str, pd.DataFrame]]:
         return [*((name, model.table) for name, model in self.models.items()), *self.differences.items()]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, overload
+from dataclasses import dataclass, replace
+from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_series, check_fraction, labelled_like
+from pyimpl.core.columns import as_series, check_choice, check_fraction, labelled_like
 from pyimpl.core.errors import InputError, listing, plural, warn
 from pyimpl.core.inputs import as_written
 from pyimpl.core.random_stream import RandomStream
@@ -18,9 +18,11 @@ from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.evaluation.binary import FEWEST_TO_SMOOTH
 from pyimpl.evaluation.calibration import FEW_RISKS
-from pyimpl.evaluation.catalogue import CORE, Measures, choose_rows, measures_of
+from pyimpl.evaluation.catalogue import CORE, SURVIVAL_CORE, Measures, choose_rows, measures_of
 from pyimpl.evaluation.cohort import Cohort, read_models, several_models
 from pyimpl.evaluation.comparison import ModelComparison
+from pyimpl.evaluation.distances import SIZES, Distance
+from pyimpl.evaluation.limits import covering_table
 from pyimpl.evaluation.result import Evaluation
 from pyimpl.evaluation.subgroups import Subgroups
 
@@ -48,6 +50,7 @@ def evaluate(  # type: ignore[misc]
     by: Column | None = None,
     measures: str | Sequence[str] | None = None,
     level: float = 0.95,
+    like: Literal["guidance"] | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> Evaluation | ModelComparison | Subgroups:
@@ -57,8 +60,10 @@ def evaluate(  # type: ignore[misc]
     a risk at or above it is positive. A `Surv` needs `horizon`, and has 12 rows. The recommended core is printed.
     `measures="all"` prints every row, and a list of names computes only those.
 
-    Limits are type 7 percentiles over `n_boot` resamples of all rows, drawn as R's `sample(n, replace = TRUE)` draws
-    them after `set.seed(seed)`. The risks are taken as given.
+    Limits at `level` come from `n_boot` resamples of all rows, drawn as R's `sample(n, replace = TRUE)` draws them
+    after `set.seed(seed)`. The risks are taken as given. The limits are type 7 percentiles, moved out where those
+    would not cover: for the calibration errors, which noise adds to; for the least expected cost, which it takes
+    from; and where a handful of patients decide a measure. `like="guidance"` gives the percentiles in every row.
 
     A mapping or table of risks puts several models side by side, with paired differences. `by` evaluates each
     subgroup or centre, and pools them by random effects.
@@ -67,18 +72,21 @@ def evaluate(  # type: ignore[misc]
     >>> round(evaluate(y, risk, measures=["auroc", "brier"], n_boot=0)["auroc"].value, 3)
     0.889
     """
+    check_choice(like, (None, "guidance"), "like")
     labels, codes = (None, {}) if by is None else _group_codes(by)
     cohort, risks, columns = read_models(outcome, risk, horizon, positive, nan_policy, codes)
     threshold = None if threshold is None else float(as_written(check_fraction(threshold, "threshold")))
     everything = isinstance(measures, str) and measures == "all"
     rows = choose_rows(None if everything else measures, censored=cohort.horizon is not None, threshold=threshold)
+    core = CORE if cohort.horizon is None else SURVIVAL_CORE
     plan = _Plan(
         rows,
-        printed=tuple(name for name in rows if measures is not None or name in CORE),
+        printed=tuple(name for name in rows if measures is not None or name in core),
         threshold=threshold,
         n_boot=check_replicates(n_boot),
         seed=RandomStream(seed).seed,
         level=check_fraction(level, "level"),
+        like=like,
         several=several_models(risk) is not None,
     )
     if labels is None:
@@ -98,6 +106,7 @@ class _Plan:
     n_boot: int
     seed: int
     level: float
+    like: str | None
     several: bool
 
     def run(self, cohort: Cohort, risks: dict[str, Floats], where: str) -> Evaluation | ModelComparison:
@@ -106,8 +115,9 @@ class _Plan:
             measures_of(cohort.outcome, risk, self.rows, horizon=cohort.horizon, threshold=self.threshold)
             for risk in risks.values()
         ]
+        statistics = [kernel.with_gaps if self.n_boot and not self.like else kernel for kernel in kernels]
         estimates, replicates = bootstrap(
-            lambda counts: np.hstack([kernel(counts) for kernel in kernels]),
+            lambda counts: np.hstack([statistic(counts) for statistic in statistics]),
             RandomStream(self.seed),
             cohort.n,
             self.n_boot,
@@ -120,8 +130,10 @@ class _Plan:
         return ModelComparison(models) if self.several else models["risk"]
 
     def _result(
-        self, cohort: Cohort, risk: Floats, kernel: Measures, estimate: Floats, replicates: Floats, where: str
+        self, cohort: Cohort, risk: Floats, kernel: Measures, whole: Floats, resampled: Floats, where: str
     ) -> Evaluation:
+        """`whole` and `resampled` are the kernel's values, followed by any gaps."""
+        (estimate, gaps), (replicates, resampled_gaps) = (np.hsplit(a, [len(self.rows)]) for a in (whole, resampled))
         # A resample that happens to miss the rows which make a measure undefined says nothing about it.
         replicates = np.where(np.isnan(estimate), np.nan, replicates)
         cautions = [] if np.isfinite(estimate).all() else kernel.why_undefined()
@@ -132,9 +144,20 @@ class _Plan:
         resamples = pd.DataFrame(replicates, columns=self.rows)
         notes = [*cautions, *_size_notes(cohort), *_resample_notes(resamples.loc[:, ~np.isnan(estimate)], kernel)]
         table = percentile_table(estimate, replicates, self.rows, level=self.level).rename_axis("measure")
-        return Evaluation(
-            table, cohort, risk, self.threshold, resamples, self.level, self.seed, self.printed, tuple(notes)
+        result = Evaluation(
+            table, cohort, risk, self.threshold, resamples, self.level, self.seed, self.printed, tuple(notes), self.like
         )
+        if self.like or not self.n_boot:
+            return result
+        distances = {
+            name: Distance(name, value, values, kernel.gaps(name, gaps), kernel.gaps(name, resampled_gaps), self.level)
+            for name, value, values in zip(self.rows, estimate, replicates.T, strict=True)
+            if name in SIZES and not np.isnan(values).all()
+        }
+        optimism = kernel.gaps("expected_cost", resampled_gaps)[:, 0] if "expected_cost" in self.rows else None
+        table = covering_table(replace(result, distances=distances), optimism)
+        # Only a difference needs the gaps again, and they are larger than all the rest.
+        return replace(result, table=table, distances=distances if self.several else {})
 
 
 def _size_notes(cohort: Cohort) -> list[str]:

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from pyimpl.core.types import Bools, Floats
+from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Tally
 from pyimpl.fitting.intercept_solver import fit_intercept
 from pyimpl.fitting.logistic_solver import solve_like_glm, solve_like_lrm
@@ -30,7 +30,7 @@ class Recalibration:
     @cached_property
     def separated(self) -> Bools:
         """Whether the risks vary, and no event lies below a non-event or none above one. The slope is then infinite."""
-        (low, high), (control_low, control_high) = _ends(self._tally.cases), _ends(self._tally.controls)
+        (low, high), (control_low, control_high) = ends(self._tally.cases), ends(self._tally.controls)
         apart: Bools = (low >= control_high) ^ (high <= control_low)
         return apart & self.finite
 
@@ -58,7 +58,7 @@ class Recalibration:
         return np.column_stack([np.ones(len(self.y)), self.logit])
 
 
-def _ends(weights: Floats) -> tuple[Floats, Floats]:
+def ends(weights: Floats) -> tuple[Ints, Ints]:
     """The positions of the first and the last weight in each line."""
     present = weights > 0
     return present.argmax(axis=1), present.shape[1] - 1 - present[:, ::-1].argmax(axis=1)

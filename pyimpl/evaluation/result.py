@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from pyimpl.core.types import Floats
 from pyimpl.evaluation.calibration import CalibrationCurve, calibration_curve
 from pyimpl.evaluation.catalogue import MEASURES, describe_measures
 from pyimpl.evaluation.cohort import Cohort
+from pyimpl.evaluation.distances import Distance
 from pyimpl.evaluation.pictures import Picture, core_figure, draw
-from pyimpl.evaluation.utility import DecisionCurve, decision_curve
+from pyimpl.evaluation.utility import DecisionCurve, decision_curve, treating_all
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +27,7 @@ class Evaluation(EstimateTable):
     """The result of `evaluate` for one model. `result["auroc"]` is one row, and `to_frame()` is all of them.
 
     `printed` names the rows that are shown by default. `replicates` has every resample's values, and `notes` what a
-    reader of the numbers should know.
+    reader of the numbers should know. `like` is "guidance" if every limit is a percentile.
     """
 
     cohort: Cohort
@@ -37,6 +38,9 @@ class Evaluation(EstimateTable):
     seed: int
     printed: tuple[str, ...]
     notes: tuple[str, ...]
+    like: str | None
+    distances: dict[str, Distance] = field(default_factory=dict)
+    """What the limits of a difference in calibration error need, where this is one of several models."""
 
     @property
     def n(self) -> int:
@@ -50,18 +54,31 @@ class Evaluation(EstimateTable):
     def n_boot(self) -> int:
         return len(self.replicates)
 
+    @property
+    def treat_all(self) -> pd.Series[float]:
+        """The net benefit and expected cost of treating everyone, for those of them that are rows here."""
+        values = {} if self.threshold is None else treating_all(self.cohort, self.threshold)
+        return pd.Series(values, dtype=float, name="treat_all").filter(list(self.table.index))
+
     def to_frame(self) -> pd.DataFrame:
-        """Every measure: estimate, se, lower and upper, then its domain, properness and advice."""
-        return self.table.join(describe_measures(self.table.index))
+        """Every measure: estimate, se, lower and upper, then its domain, properness and advice.
+
+        With a threshold, `treat_all` has the value of treating everyone, in the rows of clinical utility.
+        """
+        return self.beside_treat_all(self.table).join(describe_measures(self.table.index))
 
     def summary(self, *, full: bool = False) -> pd.DataFrame:
         """The table to report: the recommended core, or with `full` every row.
 
-        Clinical utility has no limits here, as the guidance advises. `to_frame()` has them.
+        Clinical utility has `treat_all` beside it, and no limits, as the guidance advises. `to_frame()` has them.
         """
-        return reportable(self.table, None if full else self.printed).join(
+        return self.beside_treat_all(reportable(self.table, None if full else self.printed)).join(
             describe_measures(self.table.index)[["domain", "proper", "advice"]].fillna("")
         )
+
+    def beside_treat_all(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table by measure with the column `treat_all`, if any row has such a value."""
+        return table if self.treat_all.empty else table.join(self.treat_all)
 
     def calibration_curve(self, **options: Any) -> CalibrationCurve:
         """`calibration_curve` on the same rows."""
@@ -85,7 +102,8 @@ class Evaluation(EstimateTable):
         if self.threshold is not None:
             lines.append(f"A risk of {self.threshold:g} or more is positive")
         if self.n_boot:
-            lines.append(f"{100 * self.level:g}% percentile limits from {self.n_boot:,} resamples (seed {self.seed})")
+            kind = "percentile" if self.like else "bootstrap"
+            lines.append(f"{100 * self.level:g}% {kind} limits from {self.n_boot:,} resamples (seed {self.seed})")
         return "\n".join(lines)
 
     def __repr__(self) -> str:
@@ -100,8 +118,8 @@ def reportable(table: pd.DataFrame, rows: tuple[str, ...] | None) -> pd.DataFram
 
 
 def show_blank(table: pd.DataFrame) -> str:
-    """A table as results print it, with nothing in place of missing limits."""
-    limits = table.filter(["lower", "upper"]).dropna(axis=1, how="all")
+    """A table as results print it, with nothing where a row has no limits or no value for treating all."""
+    limits = table.filter(["lower", "upper", "treat_all"]).dropna(axis=1, how="all")
     return show(table.assign(**{str(name): limits[name].map("{:.4g}".format).replace("nan", "") for name in limits}))
 
 

@@ -9,7 +9,7 @@ from pyimpl.core.arrays import row_dots
 from pyimpl.core.columns import is_number
 from pyimpl.core.errors import InfiniteEstimateError, InputError
 from pyimpl.core.resampling import ones
-from pyimpl.core.results import normal_quantile
+from pyimpl.core.results import normal_quantile, wilson_limits
 from pyimpl.core.types import Bools, Floats
 from pyimpl.discrimination.area import Ranking
 from pyimpl.fitting.logistic_solver import solve_like_glm
@@ -31,8 +31,8 @@ class Smoother(Protocol):
 
 
 class LoessCurve:
-    def __init__(self, y: Bools, risk: Floats, at: Floats, span: float | None) -> None:
-        self._y, self._risk, self._at, self._ranking = y, risk, at, Ranking(risk)
+    def __init__(self, y: Bools, risk: Floats, at: Floats, span: float | None, like: str | None) -> None:
+        self._y, self._risk, self._at, self._ranking, self._like = y, risk, at, Ranking(risk), like
         self._span = SPAN if span is None else _check_span(span)
         self.name = f"loess (span {self._span:.4g}, degree 2)"
         self._whole = self._fit(ones(len(y)))
@@ -48,12 +48,19 @@ class LoessCurve:
 
     def limits(self, observed: Floats, level: float) -> Limits:
         values, rows = self._ranking.values, self._ranking.totals(ones(len(self._y)))[0]
-        variance, exact_df = self._whole.sampling(values, rows, self._at)
-        df = approximate_residual_df(self._risk, self._span) or exact_df
-        residuals = self._y - self._whole.at(values)[0, self._ranking.step]
-        se = np.sqrt(variance * (residuals @ residuals) / (df if df > 1e-6 else np.nan))
-        margin = normal_quantile(level) * se
-        return {"se": se, "lower": observed - margin, "upper": observed + margin}, "limits from loess's standard errors"
+        fitted = self._whole.at(values)[0]
+        if self._like:
+            variance, exact_df = self._whole.sampling(values, rows, self._at)
+            df = approximate_residual_df(self._risk, self._span) or exact_df
+            residuals = self._y - fitted[self._ranking.step]
+            se = np.sqrt(variance * (residuals @ residuals) / (df if df > 1e-6 else np.nan))
+            return _normal(observed, se, level), "limits from loess's standard errors"
+        noise = (fitted * (1 - fitted)).clip(0)
+        limits = _normal(observed, np.sqrt(self._whole.variance(values, rows, self._at, noise)), level)
+        # Where events are rare the fitted variance is too small. The curve is as good as a share of this many rows.
+        lower, upper = wilson_limits(observed.clip(0, 1), 1 / self._whole.variance(values, rows, self._at, 1), level)
+        limits |= {"lower": np.minimum(limits["lower"], lower), "upper": np.maximum(limits["upper"], upper)}
+        return limits, "limits from the binomial variance"
 
     def _fit(self, counts: Floats) -> Loess:
         ranking = self._ranking
@@ -97,6 +104,11 @@ class SplineCurve:
         margin = normal_quantile(level) * np.sqrt(row_dots(self._at @ self._whole.covariance[0], self._at))
         limits = {"lower": special.expit(logit - margin), "upper": special.expit(logit + margin)}
         return limits, "Wald limits, on the logit scale"
+
+
+def _normal(observed: Floats, se: Floats, level: float) -> dict[str, Floats]:
+    margin = normal_quantile(level) * se
+    return {"se": se, "lower": observed - margin, "upper": observed + margin}
 
 
 def _check_span(span: object) -> float:

@@ -16,6 +16,7 @@ from pyimpl.discrimination import roc
 from pyimpl.evaluation.binary import whole_sample
 from pyimpl.evaluation.catalogue import MEASURES
 from pyimpl.evaluation.comparison import ModelComparison, with_limits
+from pyimpl.evaluation.distances import SIZES
 from pyimpl.evaluation.result import Evaluation
 from pyimpl.pooling import Pooled, pool
 from pyimpl.pooling.studies import SCALES
@@ -29,6 +30,7 @@ Scale = Literal["identity", "log", "logit"]
 _SHARES = ("auroc", "auc", "harrell_c", "uno_c", "sensitivity", "specificity", "ppv", "npv")
 _SCALES: dict[str, Scale] = {**dict.fromkeys(_SHARES, "logit"), "oe_ratio": "log", "dor": "log"}
 _USUAL = ("auroc", "auc", "oe_ratio", "calibration_slope")
+_BIASED = {*SIZES, "expected_cost", "expected_cost_threshold"}
 _IDEAL = {"nearer 0": 0.0, "nearer 1": 1.0}
 
 
@@ -57,7 +59,7 @@ class Subgroups:
         return pd.concat({label: result.to_frame() for label, result in self.groups.items()}, names=["group"])
 
     def estimates(self, measure: str, *, model: str | None = None) -> pd.DataFrame:
-        """By group: n, events, and the estimate and standard error that are pooled.
+        """By group: n, events, and the estimate and standard error that are pooled; for net benefit, also treat_all.
 
         For a binary outcome the standard error of auroc is DeLong's, that of oe_ratio is binomial, and those of the
         calibration intercept and slope are the fits' own, as is that of a survival slope.
@@ -69,17 +71,28 @@ class Subgroups:
                 f"There is no measure {measure!r} here. {suggestion(str(measure), results[0].table.index)}"
             )
         rows = [[r.n, r.n_events, r[measure].value, _standard_error(r, measure)] for r in results]
-        return pd.DataFrame(rows, pd.Index(list(self.groups), name="group"), ["n", "events", "estimate", "se"])
+        table = pd.DataFrame(rows, pd.Index(list(self.groups), name="group"), ["n", "events", "estimate", "se"])
+        return (
+            table.assign(treat_all=[r.treat_all[measure] for r in results])
+            if measure in results[0].treat_all
+            else table
+        )
 
     def pool(self, measure: str | None = None, *, model: str | None = None, **options: Any) -> Pooled:
         """The random-effects summary of a measure, by default the AUC. `options` are those of `pool`.
 
         Areas and proportions are pooled as logits, ratios as logarithms, and the rest as they are (Debray et al.,
-        Stat Methods Med Res 2019). The result has the prediction interval, `regress()` and the forest plot.
+        Stat Methods Med Res 2019). The result has the prediction interval, `regress()` and the forest plot. A
+        calibration error or a least cost is biased in each group, and is pooled only under `like`.
         """
         measure = measure or self._main_measures(model)[0]
         options = {"scale": _SCALES.get(measure, "identity"), "level": _of_model(self.overall, model).level} | options
         table = self.estimates(measure, model=model)
+        if measure in _BIASED and not (options.get("like") or _of_model(self.overall, model).like):
+            raise InputError(
+                f"Noise biases {measure} the same way in every group, so its pooled limits would miss the truth. Pool "
+                'oe_ratio, calibration_slope or net_benefit, or pass like="metafor" to pool it all the same.'
+            )
         if table["se"].isna().all() and not _of_model(self.overall, model).n_boot:
             raise InputError(f"Pooling {measure} needs its bootstrap standard errors. Evaluate with n_boot=1000.")
         usable = _poolable(table, options["scale"])
@@ -90,20 +103,26 @@ class Subgroups:
             )
         return pool(table["estimate"].where(usable), table["se"], nan_policy="omit", **options)
 
-    def summary(self, *, model: str | None = None) -> pd.DataFrame:
-        """The random-effects summaries of the AUC, the O:E ratio and the slope, or of the measures asked for."""
-        rows = {}
+    def summary(self, *, model: str | None = None, like: Literal["metafor"] | None = None) -> pd.DataFrame:
+        """The random-effects summaries of the AUC, the O:E ratio and the slope, or of the measures asked for.
+
+        `like` is that of `pool`. A measure that cannot be pooled has no row.
+        """
+        rows, overall = {}, _of_model(self.overall, model)
         for measure in self._main_measures(model):
             table, scale = self.estimates(measure, model=model), _SCALES.get(measure, "identity")
-            if len(table := table[_poolable(table, scale)]) > 1:
-                level = _of_model(self.overall, model).level
-                rows[measure] = pool(table["estimate"], table["se"], scale=scale, level=level).to_frame()
+            if len(table := table[_poolable(table, scale)]) > 1 and (like or overall.like or measure not in _BIASED):
+                pooled = pool(table["estimate"], table["se"], scale=scale, level=overall.level, like=like)
+                rows[measure] = pooled.to_frame().assign(**_pooled_treat_all(table, pooled))
         return pd.concat(rows, names=["measure"]).droplevel(1) if rows else pd.DataFrame()
 
     def plot(self, ax: Axes | None = None, *, measure: str | None = None, model: str | None = None) -> Axes:
         """The forest plot of a measure, by default the AUC."""
         measure = measure or self._main_measures(model)[0]
         pooled, about = self.pool(measure, model=model), MEASURES[measure]
+        treat_all = _pooled_treat_all(self.estimates(measure, model=model), pooled).get("treat_all")
+        if treat_all is not None:
+            return pooled.plot(ax, label=f"{about.label} (the line is that of treating all)", reference=treat_all)
         return pooled.plot(ax, label=about.label, reference=_IDEAL.get(about.better or ""))
 
     def __repr__(self) -> str:
@@ -122,7 +141,11 @@ class Subgroups:
         measures = self._main_measures(model)
         results = [_of_model(result, model) for result in (*self.groups.values(), self.overall)]
         rows = [[r.n, r.n_events, *with_limits(r.table.loc[measures])] for r in results]
-        text = pd.DataFrame(rows, [*self.groups, "(all rows)"], ["n", "events", *measures]).to_string()
+        table = pd.DataFrame(rows, [*self.groups, "(all rows)"], ["n", "events", *measures])
+        for name in results[0].treat_all.filter(measures).index:
+            after = table.columns.tolist().index(name) + 1
+            table.insert(after, "treat_all", [f"{r.treat_all[name]:.3g}" for r in results], allow_duplicates=True)
+        text = table.to_string()
         if (pooled := self.summary(model=model)).empty:
             return text
         pooled = pooled.drop(columns=["se", "q", "q_p_value"]).rename(columns={"n_studies": "groups"})
@@ -160,6 +183,11 @@ def _standard_error(result: Evaluation, measure: str) -> float:
         case "calibration_slope":
             return float(whole_sample(y, result.risk).recalibration.slope()[1][0])
     return result[measure].se
+
+
+def _pooled_treat_all(table: pd.DataFrame, pooled: Pooled) -> dict[str, float]:
+    """The mean value of treating all, with the weights of the summary, if the measure has one."""
+    return {name: (pooled.studies["weight"] * table[name]).sum() for name in table.filter(["treat_all"]).columns}
 
 
 def _poolable(table: pd.DataFrame, scale: str) -> pd.Series[bool]:

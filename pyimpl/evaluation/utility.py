@@ -116,6 +116,13 @@ def decision_curve(
     return DecisionCurve(table, cohort, rate)
 
 
+def treating_all(cohort: Cohort, threshold: float) -> dict[str, float]:
+    """Each measure of clinical utility if everyone were treated, which is what a model must beat."""
+    rate = _event_rate(cohort, None)
+    benefit = rate - (1 - rate) * threshold / (1 - threshold)
+    return {"net_benefit": benefit, "standardized_net_benefit": benefit / rate, "expected_cost": 1 - rate}
+
+
 def _scales(net_benefit: Floats, treat_all: Floats, thresholds: Floats, prevalence: float) -> dict[str, Floats]:
     avoided = (net_benefit - treat_all) / (thresholds / (1 - thresholds))
     return dict(zip(_KINDS, (net_benefit, net_benefit / prevalence, avoided), strict=True))

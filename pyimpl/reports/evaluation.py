@@ -71,14 +71,15 @@ class EvaluationReport:
         return self.models[self.risks[0]]
 
     def measures(self, *, full: bool) -> Table:
-        """The recommended core or every measure: a column for each model, and for each difference from the first."""
-        tables = [(name, model.table) for name, model in self.models.items()]
-        if isinstance(self.overall, ModelComparison):
-            tables += self.overall.differences.items()
+        """The recommended core or every measure: a column for each model, each difference, and treating all."""
         names = tuple(self.first.table.index) if full else self.first.printed
-        columns = [[with_limits(*row) for row in reportable(table, names).to_numpy()] for _, table in tables]
+        headings = [self._label(name) or "Estimate" for name, _ in self._tables]
+        columns = [[with_limits(*row) for row in reportable(table, names).to_numpy()] for _, table in self._tables]
+        if not (treat_all := self.first.treat_all).empty:
+            headings.append("Treat all")
+            columns.append([number(treat_all[name]) if name in treat_all else "" for name in names])
         rows = [[MEASURES[name].label, *cells] for name, *cells in zip(names, *columns, strict=True)]
-        return Table(["Measure", *(self._label(name) or "Estimate" for name, _ in tables)], rows)
+        return Table(["Measure", *headings], rows)
 
     def annotated_measures(self) -> Table:
         """Every measure under its domain, with its name in the CSV file, its properness and the guidance's advice."""
@@ -137,6 +138,11 @@ class EvaluationReport:
             tables[_POOLED_FILE] = pd.concat(pooled, names=["model", "measure"])
         texts = {name: csv_text(table) for name, table in tables.items()}
         return write_report(folder, page, texts, [*core, *forests, *further]), notes
+
+    @cached_property
+    def _tables(self) -> list[tuple[str, pd.DataFrame]]:
+        differences = self.overall.differences if isinstance(self.overall, ModelComparison) else {}
+        return [*((name, model.table) for name, model in self.models.items()), *differences.items()]
 
     @cached_property
     def _curves(self) -> dict[str, CalibrationCurve]:

@@ -98,10 +98,24 @@ def _limits(first: Evaluation, names: list[str]) -> Iterator[str]:
         f"The {100 * first.level:g}% confidence limits of the measures are percentiles of "
         f"{plural(first.n_boot, 'bootstrap resample')} of patients (seed {first.seed}), with the risks held fixed."
     )
+    if not first.like:
+        yield from _wider_limits(first)
     if len(names) > 1:
         yield f"Differences from {names[0]} are paired: all models were evaluated on the same resamples."
     if first.threshold is not None:
         yield "No limits are reported for clinical utility, whose uncertainty is still debated."
+
+
+def _wider_limits(first: Evaluation) -> Iterator[str]:
+    yield (
+        "Because noise inflates a calibration error, its lower limit is the least error that a bootstrap test does not "
+        "reject, found by scaling down the fitted miscalibration."
+    )
+    table = ", and to Jeffreys limits for a two-by-two table with a cell under 5" if first.threshold else ""
+    yield (
+        "Where a few patients decided a measure, limits were extended to score limits for an area under the ROC curve"
+        f"{table if first.cohort.horizon is None else ''}."
+    )
 
 
 def _groups(first: Evaluation, by: str) -> Iterator[str]:
@@ -109,5 +123,6 @@ def _groups(first: Evaluation, by: str) -> Iterator[str]:
     yield (
         f"The analysis was repeated in each group of {by}. Where two or more groups had an estimate with a standard "
         f"error, the AUC (as a logit), the O:E ratio (as a logarithm) and the calibration slope were pooled by "
-        f"random effects (REML), with {errors} and a prediction interval for a new group."
+        f"random effects (REML), with {errors}. The limits of a summary and the prediction interval for a new group "
+        "allow for the uncertainty of the between-group variance, by averaging over its Q-profile distribution."
     )

@@ -8,7 +8,9 @@ Data come as m distinct values of x in increasing order, with the rows at each a
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -68,19 +70,26 @@ class Loess:
 
         With L the matrix that takes y to the fit, those are the diagonal of L L' and the trace of (I - L)(I - L)'.
         """
-        vertices, residual_df, variance = self.vertices[0], float(rows.sum()), np.empty(len(at))
-        cell_of_x, cell_of_at = (vertices[1:-1].searchsorted(points) for points in (x, at))
-        upper = _operator(x, rows, vertices[0], self.radius[0, 0])
-        for cell in range(len(vertices) - 1):
-            lower, upper = upper, _operator(x, rows, vertices[cell + 1], self.radius[0, cell + 1])
-            operator = np.concatenate([lower, upper])
-            covariance = (operator * rows) @ operator.T
-            basis = _hermite(at[cell_of_at == cell], *vertices[cell : cell + 2])
-            variance[cell_of_at == cell] = (basis * (covariance @ basis)).sum(axis=0)
+        residual_df, cell_of_x = float(rows.sum()), self.vertices[0, 1:-1].searchsorted(x)
+        for cell, ends, operator in self._cells(x, rows):
             inside = cell_of_x == cell
-            basis = _hermite(x[inside], *vertices[cell : cell + 2])
+            basis, covariance = _hermite(x[inside], *ends), (operator * rows) @ operator.T
             residual_df += (basis * (covariance @ basis - 2 * operator[:, inside])).sum(axis=0) @ rows[inside]
-        return variance, residual_df
+        return self.variance(x, rows, at, 1), residual_df
+
+    def variance(self, x: Floats, rows: Floats, at: Floats, noise: Floats | float) -> Floats:
+        """Of a fit to one sample at `at`, if a row at each x has the variance `noise`."""
+        variance, cell_of_at = np.empty(len(at)), self.vertices[0, 1:-1].searchsorted(at)
+        for cell, ends, operator in self._cells(x, rows):
+            basis, covariance = _hermite(at[cell_of_at == cell], *ends), (operator * (rows * noise)) @ operator.T
+            variance[cell_of_at == cell] = (basis * (covariance @ basis)).sum(axis=0)
+        return variance
+
+    def _cells(self, x: Floats, rows: Floats) -> Iterator[tuple[int, Floats, Floats]]:
+        """Each cell's number, its ends, and the operator (4, m) that gives the value and slope at both."""
+        operators = (_operator(x, rows, *vertex) for vertex in zip(self.vertices[0], self.radius[0], strict=True))
+        for cell, pair in enumerate(pairwise(operators)):
+            yield cell, self.vertices[0, cell : cell + 2], np.concatenate(pair)
 
 
 def _vertices(ranks: Ranks, span: float) -> Floats:

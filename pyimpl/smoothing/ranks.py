@@ -4,6 +4,13 @@ import numpy as np
 
 from pyimpl.core.types import Floats, Ints
 
+_POINTS = 101
+
+
+def evenly_ranked(x: Floats) -> Ints:
+    """The positions of the least value, the greatest, and those at each hundredth of the way between their ranks."""
+    return np.argsort(x, kind="stable")[np.arange(_POINTS) * (len(x) - 1) // (_POINTS - 1)]
+
 
 class Ranks:
     """All replicates' sorted samples, end to end, from distinct x (m,) in increasing order and their rows (B, m).

@@ -8,6 +8,7 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking
+from pyimpl.smoothing.ranks import evenly_ranked
 from pyimpl.survival.calibration import SurvivalCalibration
 from pyimpl.survival.follow_up import FollowUp, net_benefit
 from pyimpl.survival.weighted_pairs import WeightedPairs
@@ -33,11 +34,19 @@ class SurvivalMeasures:
         self.follow_up, self.calibration = FollowUp(surv, horizon), SurvivalCalibration(surv, risk, horizon)
         self.n_diverging = 0
         self._risk, self._thresholds = risk, np.array([] if threshold is None else [threshold])
-        self._pairs, self._ranking = WeightedPairs(self.follow_up, risk), Ranking(risk)
+        self._pairs, self._ranking, self._points = (
+            WeightedPairs(self.follow_up, risk),
+            Ranking(risk),
+            evenly_ranked(risk),
+        )
         self._infinite_slope = bool(self.calibration.slope(ones(len(risk)))[1][0])
 
     def __call__(self, counts: Floats) -> Floats:
-        values = np.full((len(counts), len(self.rows)), np.nan)
+        return self.with_gaps(counts)[:, : len(self.rows)]
+
+    def with_gaps(self, counts: Floats) -> Floats:
+        """The values, then observed less predicted risk at evenly ranked rows."""
+        values = np.full((len(counts), len(self.rows) + len(self._points)), np.nan)
         usable = (counts @ self.follow_up.case > 0) & (counts @ self.follow_up.late > 0)
         if usable.any():
             with np.errstate(divide="ignore", invalid="ignore"):
@@ -82,7 +91,7 @@ class SurvivalMeasures:
         expected = row_dots(counts, risk) / n
         slope, diverging = self.calibration.slope(counts)
         self.n_diverging += 0 if self._infinite_slope else int(diverging.sum())
-        gaps = np.where(self.calibration.diverges, np.nan, np.abs(self.calibration.observed(counts) - risk))
+        gaps = np.where(self.calibration.diverges, np.nan, self.calibration.observed(counts) - risk)
         return np.column_stack(
             [
                 self._pairs.totals(counts, np.ones(1)).concordance,
@@ -92,8 +101,9 @@ class SurvivalMeasures:
                 1 - brier / (observed * (1 - observed)),
                 np.where(expected > 0, observed / expected, np.nan),
                 np.where(self._infinite_slope, np.nan, slope),
-                [_summary(np.repeat(*line)) for line in zip(gaps, counts.astype(np.intp), strict=True)],
+                [_summary(np.repeat(*line)) for line in zip(np.abs(gaps), counts.astype(np.intp), strict=True)],
                 net_benefit(follow_up, risk, self._thresholds, counts),
+                gaps[:, self._points],
             ]
         )
 

@@ -184,3 +184,24 @@ def test_a_file_that_is_not_there(run):
     assert code == 2
     assert "other.csv" in printed
     assert "Traceback" not in printed
+
+
+def test_the_first_table_has_treat_all_and_a_survival_model_s_calibration(run, cohort, tmp_path):
+    code, printed = run(f"{SURVIVAL} --threshold 0.2 --n-boot 0")
+    curve = rp.decision_curve(rp.Surv(cohort.time, cohort.death), cohort.risk, 0.2, 2000).to_frame()
+    page = (tmp_path / "out" / "report.html").read_text("utf-8").partition("</table>")[0]
+    assert code == 0
+    for text in ("Treat all", f"{curve.treat_all.item():.3f}", "O:E ratio", "Calibration slope"):
+        assert text in printed and text in page
+    saved = pd.read_csv(tmp_path / "out" / "measures.csv", index_col=0)
+    assert saved.treat_all["net_benefit"] == pytest.approx(curve.treat_all.item())
+
+
+def test_like_guidance_gives_percentiles_and_says_so(run, cohort, tmp_path):
+    assert run(f"{BINARY} --like guidance --n-boot 30 --seed 1")[0] == 0
+    expected = rp.evaluate(cohort.y, cohort.risk, n_boot=30, seed=1, like="guidance")
+    assert_saved(tmp_path / "out" / "measures.csv", expected.to_frame())
+    page = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert "--like guidance" in page and "bootstrap test" not in page
+    code, printed = run(f"{BINARY} --like paper")
+    assert code == 2 and "--like must be" in printed

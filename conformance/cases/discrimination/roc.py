@@ -9,8 +9,9 @@ import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
 from conformance.cases.datasets import TWENTY, first, shipped, with_columns
 from conformance.cases.discrimination.datasets import ASAH, BACKWARDS, GENERATED, TIED, on_each
+from conformance.cases.r_code import SCORE_LIMITS_IN_R, in_r
 from conformance.data import Data
-from conformance.tolerance import EXACT
+from conformance.tolerance import EXACT, ITERATIVE
 
 CURVE = "roc gives pROC's curve, thresholds, AUC and DeLong interval"
 PARTIAL = "Partial areas equal pROC's, raw and standardised"
@@ -36,7 +37,7 @@ COLUMNS = ["threshold", "sensitivity", "specificity", "ppv", "npv", "accuracy", 
 )
 def curve(data: pd.DataFrame) -> object:
     """Every point of the curve, and the area with DeLong's variance and limits."""
-    curve = rp.roc(data.y, data.a, level=0.9)
+    curve = rp.roc(data.y, data.a, level=0.9, like="pROC")
     reversed_curve = rp.roc(data.y, data.a, direction="lower")
     return {
         "thresholds": curve.thresholds,
@@ -221,3 +222,29 @@ def infinite_marker(data: pd.DataFrame) -> object:
 def one_class(data: pd.DataFrame) -> object:
     """Everyone has the event."""
     return rp.roc(data.y, data.x)
+
+
+@case(
+    requirement=HARD,
+    data=with_columns(TWENTY, a=lambda data: data.index + 10 * data.y),
+    tolerance=ITERATIVE,
+    deviation=Deviation(
+        reason="Where the classes barely overlap, DeLong's limits cover as little as two times in three, and at an AUC "
+        'of 1 they have no width. like="pROC" gives them.',
+        right_source="The score limit, with Hanley and McNeil's variance at the limit itself.",
+        right=in_r(
+            SCORE_LIMITS_IN_R,
+            """
+            area <- c(pROC::auc(data$y, data$a, levels = 0:1, direction = "<"))
+            list(default = score_lower(area, sum(data$y), sum(1 - data$y)))
+            """,
+        ),
+    ),
+    r="""
+        lower <- pROC::ci.auc(data$y, data$a, levels = 0:1, direction = "<")[1]
+        list(default = lower, like_proc = lower)
+    """,
+)
+def barely_overlapping(data: pd.DataFrame) -> object:
+    """The lower limit of an AUC near 1, from twenty patients."""
+    return {"default": rp.roc(data.y, data.a).auc.lower, "like_proc": rp.roc(data.y, data.a, like="pROC").auc.lower}

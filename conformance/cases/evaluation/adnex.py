@@ -100,7 +100,7 @@ def _figures(rows: dict[str, str]) -> dict[str, list[str]]:
 )
 def table(data: pd.DataFrame) -> object:
     """Every measure at a threshold of 10%, with limits from 1,000 resamples."""
-    return rp.evaluate(data.y, data.p, threshold=0.1, seed=2345).to_frame()[LIMITS].to_dict("index")
+    return rp.evaluate(data.y, data.p, threshold=0.1, seed=2345, like="guidance").to_frame()[LIMITS].to_dict("index")
 
 
 @case(
@@ -117,5 +117,5 @@ def table(data: pd.DataFrame) -> object:
 def counts_and_curve(data: pd.DataFrame) -> object:
     """The two-by-two table at 10%, and the calibration curve with its standard errors."""
     cells = rp.classification_curve(data.y, data.p, thresholds=0.1).to_frame()
-    curve = rp.calibration_curve(data.y, data.p, at=[k / 10 for k in range(1, 10)]).to_frame()
+    curve = rp.calibration_curve(data.y, data.p, at=[k / 10 for k in range(1, 10)], like="loess").to_frame()
     return dict(cells[["tp", "fp", "tn", "fn"]]) | dict(curve[["observed", "se"]])

@@ -67,9 +67,8 @@ def packages(data: pd.DataFrame) -> object:
 )
 def bootstrap(data: pd.DataFrame, threshold: float, level: float) -> object:
     """All 34 rows with their limits. In the tied data some risks equal the threshold."""
-    return rp.evaluate(data.y, data.p, threshold=threshold, n_boot=50, seed=11, level=level).to_frame()[
-        ["estimate", "lower", "upper"]
-    ]
+    result = rp.evaluate(data.y, data.p, threshold=threshold, n_boot=50, seed=11, level=level, like="guidance")
+    return result.to_frame()[["estimate", "lower", "upper"]]
 
 
 @case(
@@ -122,7 +121,7 @@ def six_rows(data: pd.DataFrame) -> object:
 )
 def paired_differences(data: pd.DataFrame) -> object:
     """A new model less an old one, both scored on each resample."""
-    result = rp.evaluate(data.y, {"old": data.old, "new": data.p}, threshold=0.2, n_boot=30, seed=5)
+    result = rp.evaluate(data.y, {"old": data.old, "new": data.p}, threshold=0.2, n_boot=30, seed=5, like="guidance")
     return result.difference("new", "old")[["estimate", "lower", "upper"]]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, case, each
+from conformance.case import Deviation, Evidence, case, each
 from conformance.cases.evaluation.datasets import CENTRES, ROUNDED, SCORED, TOO_LOW, scored_trials
 from conformance.data import Data
 
@@ -35,8 +35,38 @@ def _variants(span: float) -> dict[str, dict[str, Any]]:
 )
 def loess(data: pd.DataFrame, span: float) -> object:
     """The curve and its band, which have no value outside the range of the risks."""
-    curve = rp.calibration_curve(data.y, data.p, span=span, at=np.arange(26) / 25)
+    curve = rp.calibration_curve(data.y, data.p, span=span, at=np.arange(26) / 25, like="loess")
     return curve.to_frame()[["observed", "se", "upper"]]
+
+
+@case(
+    requirement=LOESS,
+    data=SCORED,
+    deviation=Deviation(
+        reason="loess takes the same variance at every risk. Where events are rare, its band covers three times in "
+        'four at the higher risks. like="loess" gives it.',
+        right_source="The variance of the same fit for a binomial outcome, from its weights, and Wilson's limits.",
+        right="""
+            at <- data.frame(p = c(0.02, 0.1, 0.5, 0.9)); fit <- loess(y ~ p, data)
+            unit <- function(y) predict(loess(y ~ data$p, statistics = "none"), at$p)
+            weights <- unname(apply(diag(nrow(data)), 2, unit)); curve <- c(weights %*% data$y)
+            se <- sqrt(c(weights^2 %*% pmax(fitted(fit) * (1 - fitted(fit)), 0)))
+            n <- 1 / rowSums(weights^2); share <- pmin(pmax(curve, 0), 1)
+            wilson <- mapply(function(x, n) prop.test(x, n, correct = FALSE)$conf.int, share * n, n)
+            list(se = se, lower = pmin(curve - qnorm(0.975) * se, wilson[1, ]),
+                 upper = pmax(curve + qnorm(0.975) * se, wilson[2, ]))
+        """,
+    ),
+    r="""
+        fit <- predict(loess(y ~ p, data), data.frame(p = c(0.02, 0.1, 0.5, 0.9)), se = TRUE)
+        margin <- qnorm(0.975) * fit$se.fit
+        lapply(list(observed = fit$fit, se = fit$se.fit, lower = fit$fit - margin, upper = fit$fit + margin), unname)
+    """,
+)
+def loess_band(data: pd.DataFrame) -> object:
+    """The default band, whose variance is that of a binary outcome."""
+    curve = rp.calibration_curve(data.y, data.p, at=[0.02, 0.1, 0.5, 0.9])
+    return curve.to_frame()[["observed", "se", "lower", "upper"]]
 
 
 @case(

@@ -155,7 +155,8 @@ def competing_calibration_crr(data: pd.DataFrame) -> object:
 )
 def bootstrap(data: pd.DataFrame) -> object:
     """The whole table with its limits, against a loop in R with the same seed. Each resample places its own knots."""
-    result = rp.evaluate(rp.Surv(data.time, data.status), data.risk, horizon=3, threshold=0.4, n_boot=15, seed=11)
+    surv = rp.Surv(data.time, data.status)
+    result = rp.evaluate(surv, data.risk, horizon=3, threshold=0.4, n_boot=15, seed=11, like="guidance")
     return result.to_frame()[["estimate", "se", "lower", "upper"]]
 
 

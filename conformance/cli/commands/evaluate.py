@@ -33,6 +33,10 @@ def evaluate(
     n_boot: options.NBoot = 1000,
     seed: options.Seed = None,
     level: Annotated[float, option("P", "The confidence level.", RESAMPLING)] = 0.95,
+    like: Annotated[
+        str | None,
+        option("guidance", "The published percentile limits in every row, even where they do not cover.", RESAMPLING),
+    ] = None,
     drop_missing: options.DropMissing = False,
     encoding: options.Encoding = None,
     separator: options.Separator = None,
@@ -67,6 +71,7 @@ def evaluate(
                     seed=seed,
                     by=patients.by,
                     level=level,
+                    like=like,
                     nan_policy="omit",
                 )
         except rp.InputError as error:

@@ -68,10 +68,18 @@ def test_results_say_what_made_them():
     assert "at specificity" in repr(CURVE.bootstrap_at(specificity=0.9, n_boot=20))
 
 
+def test_a_perfect_auc_has_limits_that_narrow_with_the_sample():
+    small, large, backwards = (
+        rp.roc(np.arange(n) >= n / 2, sign * np.arange(n)) for n, sign in ((10, 1), (100, 1), (10, -1))
+    )
+    assert 0.5 < small.auc.lower < large.auc.lower < large.auc.upper == 1 and "score limits" in repr(small)
+    assert (backwards.auc.lower, backwards.auc.upper) == pytest.approx((0, 1 - small.auc.lower))
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: rp.roc([0, 0, 1, 1], [1, 2, 3, 4]).auc, "no width"),
+        (lambda: rp.roc([0, 0, 1, 1], [1, 2, 3, 4], like="pROC").auc, "no width"),
         (lambda: rp.roc([0, 0, 1, 1], [1, 1, 1, 1]).auc, "no width"),
         (lambda: rp.roc([0, 0, 1], [1, 3, 2]).auc, "one row only"),
         (lambda: rp.roc(D.y, -D.a).partial_auc(specificity=(0.8, 1), standardize=True), "below the diagonal"),
