@@ -31,10 +31,10 @@ class Population:
 
     def risk(self, eta: Column) -> Floats:
         """Of the event, by the horizon if there is one."""
-        eta = np.asarray(eta, float)
+        values: Floats = np.asarray(eta, float)
         if self.kind == "binary":
-            return special.expit(eta)
-        risk: Floats = -np.expm1(np.exp(eta) * np.log1p(_OF_INTEREST[self.kind] * np.expm1(-HORIZON)))
+            return special.expit(values)
+        risk: Floats = -np.expm1(np.exp(values) * np.log1p(_OF_INTEREST[self.kind] * np.expm1(-HORIZON)))
         return risk.clip(max=1 - 1e-12)
 
     def draw(self, rng: np.random.Generator, n: int) -> pd.DataFrame:
