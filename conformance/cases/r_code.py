@@ -50,7 +50,7 @@ MEASURES_IN_R = """
     }
 """
 
-SCORE_LIMITS_IN_R = """
+SCORE_LOWER_IN_R = """
     score_lower <- function(area, m, n) {
       variance <- function(a) a * (1 - a) * (1 + ((m + n) / 2 - 1) * ((1 - a) / (2 - a) + a / (1 + a))) / (m * n)
       uniroot(function(a) (area - a)^2 / variance(a) - qchisq(0.95, 1), c(1e-6, area - 1e-6), tol = 1e-14)$root

@@ -105,6 +105,7 @@ def compare_roc(
     stratified: bool = True,
     direction: Direction = "higher",
     level: float = 0.95,
+    like: Literal["pROC"] | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> ROCComparison:
@@ -117,6 +118,7 @@ def compare_roc(
     A range in `sensitivity` or `specificity` compares partial areas, and a single value the other measure at that
     point. These take their standard error from `n_boot` resamples, as whole areas do with `method="bootstrap"`: the
     ones that pROC draws after `set.seed(seed)`. The limits are two-sided whatever the `alternative`.
+    Each marker's own DeLong limits are those of `roc`, and `like` is its option.
 
     >>> from pyimpl import load_dataset
     >>> patients = load_dataset("aSAH")
@@ -126,6 +128,7 @@ def compare_roc(
     """
     check_choice(method, (None, "delong", "bootstrap"), "method")
     check_choice(alternative, _ALTERNATIVES, "alternative")
+    check_choice(like, (None, "pROC"), "like")
     level, target = check_fraction(level, "level"), _target(sensitivity, specificity, standardize)
     if method == "delong" and target != Region():
         raise InputError(f'DeLong\'s test is for the whole AUC. For the {target}, use method="bootstrap".')
@@ -151,6 +154,10 @@ def compare_roc(
     if df is not None:
         margin[2] = se[2] * special.stdtrit(df, (1 + level) / 2)
     lower, upper = np.maximum(estimate - margin, [0, 0, -np.inf]), np.minimum(estimate + margin, [1, 1, np.inf])
+    curves = ROC(first, level, like), ROC(second, level, like)
+    for row, curve in enumerate(curves):
+        if curve.has_score_limits and not resampled:
+            lower[row], upper[row] = curve.auc.lower, curve.auc.upper
     name = f"{'Paired' if paired else 'Unpaired'} {'bootstrap' if resampled else 'DeLong'} test of the {target}"
     return ROCComparison(
         pd.DataFrame({"estimate": estimate, "se": se, "lower": lower, "upper": upper}, _ROWS),
@@ -159,7 +166,7 @@ def compare_roc(
         p_value=_p_value(statistic, df, alternative),
         df=df,
         covariance=pd.DataFrame(covariance[:2, :2], _ROWS[:2], _ROWS[:2]),
-        curves=(ROC(first, level), ROC(second, level)),
+        curves=curves,
         resampling=resampling,
     )
 

@@ -60,11 +60,16 @@ class ROC:
             warn("A class has one row only, so the AUC has no standard error or limits.")
         normal = Estimate.normal(area, np.sqrt(variance), self.level)
         limits = [normal.lower, normal.upper]
-        if self._extended:
+        if self.has_score_limits:
             limits += score_limits(area, self.n_events, self.n - self.n_events, self.level)
         elif variance == 0:
             warn("The marker is constant or separates the classes fully, so DeLong's limits have no width.")
         return Estimate(area, normal.se, *np.clip([np.min(limits), np.max(limits)], 0, 1).tolist())
+
+    @property
+    def has_score_limits(self) -> bool:
+        """Whether the limits of `auc` are extended beyond DeLong's."""
+        return not self.like and barely_overlap(self._tally.area()[0], self.n_events, self.n - self.n_events)
 
     @property
     def variance(self) -> float:
@@ -225,7 +230,7 @@ class ROC:
         return ax
 
     def __repr__(self) -> str:
-        kind = "DeLong and score" if self._extended else "DeLong"
+        kind = "DeLong and score" if self.has_score_limits else "DeLong"
         return (
             f"ROC curve of {len(self.sample.observed[0]) + 1:,} points: {self.sample.describe_direction()}\n"
             f"{self.sample.describe_rows()}; {100 * self.level:g}% {kind} limits\n\n"
@@ -235,10 +240,6 @@ class ROC:
     @property
     def _tally(self) -> Tally:
         return self.sample.observed[1]
-
-    @property
-    def _extended(self) -> bool:
-        return not self.like and barely_overlap(self._tally.area()[0], self.n_events, self.n - self.n_events)
 
     def _points(self, thresholds: Floats) -> Ints:
         return np.searchsorted(self.sample.observed[0], self.sample.sign * thresholds)

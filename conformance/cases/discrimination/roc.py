@@ -9,7 +9,7 @@ import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
 from conformance.cases.datasets import TWENTY, first, shipped, with_columns
 from conformance.cases.discrimination.datasets import ASAH, BACKWARDS, GENERATED, TIED, on_each
-from conformance.cases.r_code import SCORE_LIMITS_IN_R, in_r
+from conformance.cases.r_code import SCORE_LOWER_IN_R, in_r
 from conformance.data import Data
 from conformance.tolerance import EXACT, ITERATIVE
 
@@ -233,18 +233,22 @@ def one_class(data: pd.DataFrame) -> object:
         'of 1 they have no width. like="pROC" gives them.',
         right_source="The score limit, with Hanley and McNeil's variance at the limit itself.",
         right=in_r(
-            SCORE_LIMITS_IN_R,
+            SCORE_LOWER_IN_R,
             """
             area <- c(pROC::auc(data$y, data$a, levels = 0:1, direction = "<"))
-            list(default = score_lower(area, sum(data$y), sum(1 - data$y)))
+            list(default = rep(score_lower(area, sum(data$y), sum(1 - data$y)), 2))
             """,
         ),
     ),
     r="""
         lower <- pROC::ci.auc(data$y, data$a, levels = 0:1, direction = "<")[1]
-        list(default = lower, like_proc = lower)
+        list(default = rep(lower, 2), like_proc = rep(lower, 2))
     """,
 )
 def barely_overlapping(data: pd.DataFrame) -> object:
-    """The lower limit of an AUC near 1, from twenty patients."""
-    return {"default": rp.roc(data.y, data.a).auc.lower, "like_proc": rp.roc(data.y, data.a, like="pROC").auc.lower}
+    """The lower limit of an AUC near 1, from twenty patients, alone and beside another marker."""
+    y, a, b = data.y, data.a, data.a % 7
+    return {
+        "default": [rp.roc(y, a).auc.lower, rp.compare_roc(y, a, b)["a"].lower],
+        "like_proc": [rp.roc(y, a, like="pROC").auc.lower, rp.compare_roc(y, a, b, like="pROC")["a"].lower],
+    }

@@ -7,7 +7,7 @@ import pyimpl as rp
 from conformance.case import Deviation, Evidence, case
 from conformance.cases.datasets import TWENTY, with_columns
 from conformance.cases.evaluation.datasets import ROUNDED, SCORED
-from conformance.cases.r_code import MEASURES_IN_R, SCORE_LIMITS_IN_R, in_r
+from conformance.cases.r_code import MEASURES_IN_R, SCORE_LOWER_IN_R, in_r
 from conformance.cases.survival.datasets import GBSG
 from conformance.tolerance import ITERATIVE
 
@@ -158,7 +158,7 @@ def least_cost(data: pd.DataFrame) -> object:
         'do they cover a calibration error or a least cost, which noise biases. like="guidance" gives them.',
         right_source="Jeffreys limits, drawn in R, and the score limits of an area.",
         right=in_r(
-            SCORE_LIMITS_IN_R,
+            SCORE_LOWER_IN_R,
             """
             set.seed(3)
             cells <- replicate(200, qgamma(runif(4), t(table(data$y, data$p >= 0.3)) + 0.5))
