@@ -17,7 +17,7 @@ from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, describ
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Column, Floats, Ints, NanPolicy
 from pyimpl.survival.follow_up import FollowUp
-from pyimpl.survival.small_samples import area_limits, effective_size, student_limits, student_p_value
+from pyimpl.survival.small_samples import area_limits, effective_size, is_doubtful, student_limits, student_p_value
 from pyimpl.survival.weighted_pairs import WeightedPairs
 
 Method = Literal["harrell", "uno"]
@@ -173,7 +173,10 @@ def _estimates(
         normal = Estimate.normal(value, float(np.linalg.norm(influence)), level)
         pairs = weight * parts.comparable
         events, others = (np.array([effective_size(part)]) for part in (pairs[follow_up.case], pairs))
-        lower, upper = area_limits(normal.to_frame(), events, others, normal_quantile(level)).to_numpy()[0, 2:].tolist()
+        lower, upper = max(normal.lower, 0.0), min(normal.upper, 1.0)
+        if is_doubtful(value, normal.se, np.minimum(events, others))[0]:
+            limits = area_limits(normal.to_frame(), events, others, normal_quantile(level))
+            lower, upper = limits.to_numpy()[0, 2:].tolist()
         result = Concordance(
             value,
             normal.se,

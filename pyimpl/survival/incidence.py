@@ -44,7 +44,8 @@ class AalenJohansen:
         A time past the end of follow-up is an error, unless `extend` carries the last values forward.
         """
         steps = read_steps(self.table, _AT_START, times, extend=extend)
-        steps.loc[(steps.index > 0) & (steps.index < self.table.index[0]), "upper"] = _unseen(self.n, self.level)
+        if (early := (steps.index > 0) & (steps.index < self.table.index[0])).any():
+            steps.loc[early, "upper"] = _unseen(self.n, self.level)
         return steps
 
     def to_frame(self) -> pd.DataFrame:

@@ -40,6 +40,11 @@ def too_few(size: Floats) -> Bools:
     return size < FEWEST - 0.5
 
 
+def is_doubtful(estimate: Floats | float, se: Floats | float, size: Floats) -> Bools:
+    """Whether a share's normal or percentile limits would fall short."""
+    return (size < MANY) | (np.minimum(estimate, 1 - estimate) <= _CLEARANCE * se)
+
+
 def area_limits(table: pd.DataFrame, cases: Floats, controls: Floats, multiple: float) -> pd.DataFrame:
     """For a share of pairs in the right order. Its variance at a value is that of Newcombe (2006, method 5)."""
     half, pairs = (cases + controls) / 2, reciprocal(cases * controls)
@@ -88,8 +93,7 @@ def _score_limits(
     """
     estimate, se, lower, upper = _columns(table)
     limits = np.clip([lower, upper], 0, 1)
-    doubtful = (size < MANY) | (np.minimum(estimate, 1 - estimate) <= _CLEARANCE * se)
-    if (doubtful := doubtful & ~np.isnan(estimate + se)).any():
+    if (doubtful := is_doubtful(estimate, se, size) & ~np.isnan(estimate + se)).any():
         share = np.clip(estimate, 0, 1)
         expected = np.where(share * (1 - share) > NO_ERROR, variance(share), 0)
         scale = multiple**2 * np.maximum((se * _student(size)[1]) ** 2 * reciprocal(expected), 1)
@@ -105,8 +109,8 @@ def _score_limits(
     return _with(table, limits, too_few(size))
 
 
-def _columns(table: pd.DataFrame) -> list[Floats]:
-    return [table[name].to_numpy() for name in ("estimate", "se", "lower", "upper")]
+def _columns(table: pd.DataFrame) -> Floats:
+    return table.to_numpy(np.float64).T
 
 
 def _with(table: pd.DataFrame, limits: Floats, unknown: Bools) -> pd.DataFrame:

@@ -38,7 +38,7 @@ def kernel_density(
         scores = special.ndtri((np.cumsum(totals) - totals / 2) / problem.n)
         for_marker, widths = problem.n**-_RATE, _default_widths(problem)
         settings: dict[str, object] = {"bandwidth in normal scores": for_marker}
-        settings |= {"in time": widths.tolist()} if widths.any() else {}
+        settings |= {f"in time at {problem.horizons.max():g}": float(widths.max())} if widths.any() else {}
     else:
         for_marker, for_time = _check_bandwidths(problem, bandwidth)
         widths, settings = np.full(len(problem.horizons), for_time), {"bandwidth": (for_marker, for_time)}

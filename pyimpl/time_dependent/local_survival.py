@@ -20,6 +20,8 @@ from pyimpl.time_dependent.windows import EDGE, Kernel, choose_window, kth_dista
 MAX_ROWS = 50_000
 # Each block first picks its rows from all n, so blocks larger than `block_size` gives are up to 1.6 times as fast.
 _BLOCK_CELLS, _WINDOWS_AT_ONCE = 400_000, 48
+# Beyond this many rows, the bias of tdROC's fixed span is no longer small beside the standard error.
+_MOST_AT_A_TENTH = 3000
 _TINY = np.finfo(float).tiny
 
 
@@ -76,13 +78,19 @@ def nearest_neighbour(
 
 
 def conditional_probability(
-    problem: Problem, *, span: float | None = None, bandwidth: float | None = None, kernel: str | None = None
+    problem: Problem,
+    *,
+    span: float | None = None,
+    bandwidth: float | None = None,
+    kernel: str | None = None,
+    like: str | None = None,
 ) -> Estimation:
     """A row censored before the horizon is a case by its chance of the event in between (Li, Greene, Hu 2018).
 
     That chance is the Aalen-Johansen incidence, from the censoring time on, among the n `span` nearest rows.
     """
-    window = choose_window(problem.marker, span, bandwidth, kernel, default_span=0.1)
+    default_span = 0.1 if like else 0.1 * min(1, (_MOST_AT_A_TENTH / problem.n) ** (1 / 3))
+    window = choose_window(problem.marker, span, bandwidth, kernel, default_span=default_span)
     ranking, follow_up = Ranking(problem.marker), _FollowUp(problem)
     unknown = np.flatnonzero((problem.status == CENSORED) & (problem.time < problem.horizons.max()))
     unknown = unknown[np.argsort(problem.marker[unknown])]

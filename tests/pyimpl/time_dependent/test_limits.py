@@ -118,3 +118,9 @@ def test_an_incident_auc_long_after_the_last_event_has_no_limits():
 def test_like_names_the_estimators_that_follow_the_package():
     with pytest.raises(rp.InputError, match="choose from 'km', 'nearest_neighbour'"):
         rp.time_roc(*cohort(1, 50), 1, like="survivalROC")
+
+
+def test_the_span_of_conditional_probabilities_shrinks_in_a_large_cohort():
+    surv, x = cohort(1, 24_000, censoring=0.01)
+    ours, as_in_r = (rp.time_roc(surv, x, 1, "conditional_probability", n_boot=0, like=o) for o in (None, "tdROC"))
+    assert (ours.settings["span"], as_in_r.settings["span"]) == pytest.approx((0.05, 0.1))
