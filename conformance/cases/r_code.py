@@ -136,3 +136,20 @@ SCORE_LIMITS_IN_R = """
         c(uniroot(gap, c(0, area), tol = 1e-14)$root, uniroot(gap, c(area, 1), tol = 1e-14)$root)
     }
 """
+
+# The baseline's part in the closed test, for rows with 75 events or more and their LP from the fit `old`.
+BASELINE_TEST_IN_R = """
+    baseline_test <- function(rows) {
+        known <- subset(basehaz(old), diff(c(0, hazard)) > 0 & time <= quantile(new$time, 0.8))
+        ends <- known[sapply(1:3 / 3 * max(known$hazard), function(h) which.min(abs(known$hazard - h))), ]
+        fit <- coxph(Surv(time, status) ~ LP, rows, init = 1, iter.max = 0, model = TRUE)
+        curve <- survfit(fit, data.frame(LP = 0), se.fit = FALSE)
+        jump <- diff(c(0, curve$cumhaz))
+        period <- cut(curve$time, c(0, ends$time))
+        rise <- tapply(jump, period, sum)
+        at_risk <- rise / tapply(jump^2 / pmax(curve$n.event, 1), period, sum)
+        observed <- at_risk * rise
+        expected <- at_risk * diff(c(0, ends$hazard))
+        sum(poisson()$dev.resids(observed, expected, 1) / (1 + 1 / pmax(observed, expected)))
+    }
+"""

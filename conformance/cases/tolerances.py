@@ -17,6 +17,13 @@ NEARLY_SINGULAR = Tolerance(
     "Under separation each Newton step solves a nearly singular system, which magnifies the order of rounding.",
 )
 
+VANISHING_INFORMATION = Tolerance(
+    "vanishing information",
+    1e-8,
+    0,
+    "The information about an infinite term is near 1e-7, and keeps the rounding error of sums that are near 10.",
+)
+
 RISK_DIFFERENCES = Tolerance(
     "risks",
     0,

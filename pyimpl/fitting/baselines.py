@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, TypeAlias
@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import as_numbers, check_choice
-from pyimpl.core.errors import InputError, listing, plural
+from pyimpl.core.errors import InputError, listing, plural, warn
 from pyimpl.core.surv import ROUNDING
-from pyimpl.core.types import Floats, Ints
+from pyimpl.core.types import Bools, Floats, Ints
 
 _MAX_HORIZONS = 10
+CHOOSE_A_HORIZON = "Choose one of those horizons; or if they are the steps of a curve, build the model with curve=True."
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +36,21 @@ class TabulatedBaseline:
         return float(self.time[-1])
 
     def at(self, times: Floats) -> Floats:
-        if self.interpolated:
-            return np.asarray(np.interp(times, self.time, self.hazard))
+        """A curve is 0 before its first time, and NaN past its end."""
         if self.curve:
-            return np.append(0, self.hazard)[np.searchsorted(self.time, times, side="right")]
+            hazard = (
+                np.interp(times, self.time, self.hazard, left=0)
+                if self.interpolated
+                else np.append(0, self.hazard)[np.searchsorted(self.time, times, side="right")]
+            )
+            return np.where(reaches(self.end, times), hazard, np.nan)
         nearest: Ints = np.abs(self.time - times[:, None]).argmin(axis=1)
-        if (unknown := ~np.isclose(self.time[nearest], times, rtol=ROUNDING, atol=0)).any():
+        if (unknown := (times > 0) & ~np.isclose(self.time[nearest], times, rtol=ROUNDING, atol=0)).any():
             raise InputError(
                 f"The model has its baseline at {listing(self.time.tolist(), 10)} only, so it cannot predict at "
-                f"{times[unknown][0]:g}. Choose one of those horizons; or if they are all the steps of a curve, "
-                "build the model with curve=True."
+                f"{times[unknown][0]:g}. {CHOOSE_A_HORIZON}"
             )
-        return self.hazard[nearest]
+        return np.where(times > 0, self.hazard[nearest], 0)
 
     def transformed(self, shift: float, power: float) -> TabulatedBaseline:
         """The baseline whose log is `shift` plus `power` times the log of this one."""
@@ -82,6 +86,20 @@ class WeibullBaseline:
 
 
 Baseline: TypeAlias = TabulatedBaseline | WeibullBaseline
+
+
+def reaches(end: Floats | float, horizon: Floats | float) -> Bools:
+    """Whether follow-up that stops at `end` covers the horizon, but for rounding error."""
+    return np.less_equal(horizon, end * (1 + ROUNDING))
+
+
+def warn_of_short_strata(labels: Sequence[str], horizon: float) -> None:
+    if labels:
+        warn(f"Follow-up ends before {horizon:g} in the stratum {listing(labels)}, so its rows have no risk by then.")
+
+
+def warn_of_no_event(horizon: float, end: float) -> None:
+    warn(f"No event occurs by {horizon:g}, so every risk is 0. Follow-up runs to {end:g}: check the unit of time.")
 
 
 def read_baseline(given: Any, horizon: object, curve: bool | None) -> Baseline:

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from pyimpl.core.arrays import group_sums
-from pyimpl.core.columns import as_complete, check_choice
-from pyimpl.core.errors import InputError, listing, warn
+from pyimpl.core.columns import check_choice, is_number
+from pyimpl.core.errors import InputError, listing
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import HypothesisTest
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Bools, Column, Floats, Ints
-from pyimpl.fitting.baselines import TabulatedBaseline
+from pyimpl.fitting.baselines import TabulatedBaseline, reaches, warn_of_no_event, warn_of_short_strata
 from pyimpl.fitting.cox_solver import STOPPING_RULES, PartialLikelihood, relative_hazard
 from pyimpl.fitting.fit import Fit, check_events, labelled_solution
 from pyimpl.fitting.model import CoxModel
 from pyimpl.fitting.newton import Solutions, linear_predictor
 from pyimpl.fitting.predictor import Predictor
-from pyimpl.fitting.separation import check_cox
-from pyimpl.formula.frame import ModelFrame, column_of, model_frame
+from pyimpl.fitting.relations import Relation, learn_relations
+from pyimpl.fitting.separation import POLICIES, Separation, check_cox
+from pyimpl.formula.design import Design
+from pyimpl.formula.frame import ModelFrame, model_frame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,16 +44,21 @@ class CoxFit(Fit):
 
     @property
     def model(self) -> CoxModel:
-        return self._model(Predictor.of(self.frame.design, self.coef, self.covariance))
+        return self._model(self._predictor(self.coef, self.covariance))
 
     def model_with(self, coef: Floats | pd.Series[float]) -> CoxModel:
         """The model with other coefficients, in the order of `coef`, and the baseline that they give in these rows."""
-        return self._model(Predictor.of(self.frame.design, coef))
+        return self._model(self._predictor(coef))
 
     @property
     def time(self) -> Floats:
         """The follow-up times as the fit used them."""
         return _time(self.outcome, self.like)
+
+    @cached_property
+    def relations(self) -> tuple[Relation, ...]:
+        frame, collinear = self.frame, self.coef.index[self.coef.isna()]
+        return cox_relations(frame.design, frame.x, collinear, self.time, self.outcome.event, frame.stratum)
 
     @property
     def wald(self) -> HypothesisTest:
@@ -68,14 +77,25 @@ class CoxFit(Fit):
     def predict(self, data: pd.DataFrame | None = None, *, horizon: float | None = None) -> pd.Series[float]:
         """The risk by `horizon`, 1 - exp(-H0(horizon) exp(lp)), for `data` or for the rows that were used.
 
-        H0 is a step function, and each stratum has its own. A row that lacks a value gets NaN.
+        H0 is a step function that is 0 before the first event, and each stratum has its own. The risk is NaN where
+        the linear predictor is, and in a stratum whose follow-up ends before the horizon.
         """
-        horizon = check_horizon(self.outcome, horizon, needs_controls=False)
+        horizon = self._check_horizon(horizon)
         eta, stratum = self.linear_predictor(data), self.frame.strata(data)
-        self._check_strata(stratum, horizon)
+        short = self.short_strata(horizon, stratum)
+        warn_of_short_strata(list(short.values()), horizon)
         baseline = self.likelihood.cumulative_hazard(self._jumps(), horizon)[0]
-        hazard = np.where(stratum < 0, np.nan, baseline[stratum]) * relative_hazard(eta.to_numpy() - self._mean_offset)
-        return pd.Series(-np.expm1(-hazard), eta.index, name="risk")
+        hazard = np.where(np.isin(stratum, [-1, *short]), np.nan, baseline[stratum])
+        risk = -np.expm1(-hazard * relative_hazard(eta.to_numpy() - self._mean_offset))
+        return pd.Series(risk, eta.index, name="risk")
+
+    def short_strata(self, horizon: float, stratum: Ints) -> dict[int, str]:
+        """The labels, by position, of those among the rows' strata whose follow-up ends before the horizon."""
+        labels = self.frame.design.stratum_labels()
+        last = pd.Series(self.time).groupby(self.frame.stratum).max().reindex(np.unique(stratum[stratum >= 0]))
+        if unseen := [labels[code] for code in last.index[last.isna()]]:
+            raise InputError(f"The fit had no rows in the stratum {listing(unseen)}. Drop those rows.")
+        return {code: labels[code] for code in last.index[~reaches(last.to_numpy(), horizon)]}
 
     def baseline_hazard(self, *, centered: bool = True) -> pd.DataFrame:
         """The cumulative hazard at each time of follow-up, as `basehaz`: at `center`, or with all columns at 0.
@@ -99,8 +119,7 @@ class CoxFit(Fit):
     ) -> pd.Series[float] | pd.DataFrame:
         """As `residuals(fit, kind)`, labelled by row. Schoenfeld's are one per event, by stratum and time."""
         check_choice(kind, ("martingale", "schoenfeld", "score"), "kind")
-        eta = self.linear_predictor().to_numpy() - self._mean_offset
-        martingale, schoenfeld, score = self.likelihood.residuals(self.frame.x, eta)
+        martingale, schoenfeld, score = self.likelihood.residuals(self.frame.x, self._eta)
         if kind == "martingale":
             return pd.Series(martingale, self.frame.index, name=kind)
         if kind == "score":
@@ -115,21 +134,24 @@ class CoxFit(Fit):
     def _mean_offset(self) -> float:
         return float(np.average(self.frame.offset, weights=self.frame.weights))
 
+    @property
+    def _eta(self) -> Floats:
+        """Of the rows that were used, with any offset centred. Unlike a prediction, it is never NaN."""
+        eta = linear_predictor(self.frame.x - self._origin(), self.coef.fillna(0).to_numpy()) + self.frame.offset
+        return eta - self._mean_offset
+
     def _model(self, predictor: Predictor) -> CoxModel:
         frame = self.frame
         return estimated_model(predictor, self.center, self.likelihood, frame.x, frame.offset, self.time, frame.stratum)
 
     def _jumps(self) -> Floats:
-        eta = self.linear_predictor().to_numpy() - self._mean_offset
-        return self.likelihood.hazard_jumps(eta[None], ones(self.n))
+        return self.likelihood.hazard_jumps(self._eta[None], ones(self.n))
 
-    def _check_strata(self, stratum: Ints, horizon: float) -> None:
-        labels = self.frame.design.stratum_labels()
-        last = pd.Series(self.time).groupby(self.frame.stratum).max().reindex(np.unique(stratum[stratum >= 0]))
-        if unseen := [labels[code] for code in last.index[last.isna()]]:
-            raise InputError(f"The fit had no rows in the stratum {listing(unseen)}. Drop those rows.")
-        if short := [labels[code] for code in last.index[last < horizon]]:
-            warn(f"Follow-up ends before {horizon:g} in the stratum {listing(short)}, whose risk is that at its end.")
+    def _check_horizon(self, horizon: object) -> float:
+        if is_number(horizon) and 0 < horizon < self.outcome.time[self.outcome.event].min():
+            warn_of_no_event(float(horizon), self.time.max())
+            return float(horizon)
+        return check_horizon(self.outcome, horizon, needs_controls=False)
 
     def _origin(self) -> Floats:
         return self.center.to_numpy()
@@ -147,13 +169,17 @@ def cox(
     weights: str | Column | None = None,
     cluster: str | Column | None = None,
     robust: bool | None = None,
+    separation: Separation = "raise",
 ) -> CoxFit:
     """Fit h(t | x) = h0(t) exp(x'b + offset) by partial likelihood, as `survival::coxph`.
 
     The formula may have `strata()` and `offset()`. `weights` and `cluster` are a column's name, or one value per
     row. As in coxph, standard errors are robust if there is a `cluster` or any weight is not whole, unless
     `robust` says otherwise. `like="cph"` follows rms::cph: it stops earlier, centres 0/1 columns too, and keeps
-    nearly equal times apart. Rows that lack a value are dropped with a warning; an infinite estimate is an error.
+    nearly equal times apart. Rows that lack a value, a weight or a cluster are dropped with a warning.
+
+    An infinite estimate is an error, unless `separation` is "keep": the fit is then returned where R's
+    stops, with a warning, and its `infinite` names those terms.
 
     >>> from pyimpl import load_dataset
     >>> fit = cox("Surv(time, status == 2) ~ age + log(bili) + sex", load_dataset("pbc"))
@@ -163,9 +189,10 @@ def cox(
     check_choice(ties, ("efron", "breslow"), "ties")
     check_choice(like, STOPPING_RULES, "like")
     check_choice(robust, (None, True, False), "robust")
+    check_choice(separation, POLICIES, "separation")
     if cluster is not None and robust is False:
         raise InputError("cluster= asks for robust standard errors, and robust=False for none. Leave one out.")
-    frame = model_frame(formula, data, weights=weights, survival=True)
+    frame = model_frame(formula, data, weights=weights, survival=True, groups={"cluster": cluster})
     surv, names = cast(Surv, frame.response), frame.design.names
     check_events(surv, frame.response_label)
     time, counts = _time(surv, like), ones(len(surv))
@@ -173,19 +200,20 @@ def cox(
         time, surv.event, stratum=frame.stratum, weights=frame.weights, efron=ties == "efron"
     )
     solution = likelihood.solve(frame.x, counts, offset=frame.offset, rule=STOPPING_RULES[like])
-    check_cox(solution, frame.x, time, surv.event, frame.stratum, names)
+    infinite = check_cox(solution, frame.x, time, surv.event, frame.stratum, names, separation)
 
     center = np.average(frame.x, axis=0, weights=frame.weights) if names else np.empty(0)
     if like == "coxph":
         center[uncentred(frame.x)] = 0
     if robust is None:
         robust = cluster is not None or (like == "coxph" and bool((frame.weights % 1).any()))
-    covariance = _sandwich(likelihood, frame, solution, _clusters(data, cluster, frame)) if robust else None
+    covariance = _sandwich(likelihood, frame, solution) if robust else None
     return CoxFit(
         **labelled_solution(solution, names, covariance),
         null_loglik=float(likelihood.loglik(frame.offset, counts)[0]),
         like=like,
         frame=frame,
+        infinite=infinite,
         ties=ties,
         center=pd.Series(center, names, name="center"),
         robust=robust,
@@ -196,6 +224,16 @@ def cox(
 def uncentred(x: Floats) -> Bools:
     """The columns that coxph takes for indicators, and leaves at 0 where it puts the others at their mean."""
     return np.array([np.isin(column, (-1, 0, 1)).all() for column in x.T], bool)
+
+
+def cox_relations(
+    design: Design, x: Floats, collinear: Collection[str], time: Floats, event: Bools, stratum: Ints
+) -> tuple[Relation, ...]:
+    """A row that left before the first event of its stratum is in no risk set, and tells the fit nothing."""
+    if not len(collinear):
+        return ()
+    at_risk = time >= pd.Series(np.where(event, time, np.inf)).groupby(stratum).transform("min").to_numpy()
+    return learn_relations(design, x[at_risk], collinear, stratum[at_risk])
 
 
 def estimated_model(
@@ -227,14 +265,9 @@ def _time(surv: Surv, like: str) -> Floats:
     return surv.raw_time if like == "cph" else surv.time
 
 
-def _clusters(data: pd.DataFrame, cluster: str | Column | None, frame: ModelFrame) -> Ints:
-    if cluster is None:
-        return np.arange(len(frame.index))
-    return pd.factorize(as_complete(column_of(data, cluster, "cluster"), "cluster", frame.kept))[0]
-
-
-def _sandwich(likelihood: PartialLikelihood, frame: ModelFrame, solution: Solutions, cluster: Ints) -> Floats:
+def _sandwich(likelihood: PartialLikelihood, frame: ModelFrame, solution: Solutions) -> Floats:
     """The sum of squares of each cluster's influence on the coefficients (Lin and Wei 1989)."""
+    cluster = pd.factorize(frame.groups["cluster"])[0] if "cluster" in frame.groups else np.arange(len(frame.x))
     eta = linear_predictor(frame.x, solution.coef[0]) + frame.offset
     score = likelihood.residuals(frame.x, eta - eta.mean())[2] * frame.weights[:, None]
     influence: Floats = solution.covariance[0] @ group_sums(score.T, cluster, int(cluster.max()) + 1)

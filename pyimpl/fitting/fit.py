@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,19 +19,25 @@ from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Floats
 from pyimpl.fitting.model import Model, standard_errors
 from pyimpl.fitting.newton import Solutions, linear_predictor
+from pyimpl.fitting.predictor import Predictor, describe_infinite
+from pyimpl.fitting.relations import Relation, gaps_in_prediction, learn_relations
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import ModelFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Regression:
-    """What every fit has. `coef` and `covariance` are under R's term names, and NaN for a collinear term."""
+    """What every fit has. `coef` and `covariance` are under R's term names, and NaN for a collinear term.
+
+    `infinite` names the terms that have no finite estimate, which only a fit made with `separation="keep"` can have.
+    """
 
     coef: pd.Series[float]
     covariance: pd.DataFrame
     loglik: float
     iterations: int
     frame: ModelFrame
+    infinite: tuple[str, ...]
 
     @property
     def se(self) -> pd.Series[float]:
@@ -44,12 +51,34 @@ class Regression:
     def n_omitted(self) -> int:
         return len(self.frame.kept) - self.n
 
+    @cached_property
+    def relations(self) -> tuple[Relation, ...]:
+        """How each collinear term depends on the others. A row in which it does not has no prediction."""
+        return learn_relations(self.frame.design, self.frame.x, self.coef.index[self.coef.isna()])
+
     def summary(self, *, level: float = 0.95) -> pd.DataFrame:
-        """R's table of coefficients with Wald limits, and exp() of each: the odds or hazard ratio."""
-        return coefficient_table(self.coef, self.se, level)
+        """R's table of coefficients with Wald limits, and exp() of each: the odds or hazard ratio.
+
+        If any term is `infinite`, a column says which.
+        """
+        return self._marked(coefficient_table(self.coef, self.se, level))
 
     def to_frame(self) -> pd.DataFrame:
-        return self.summary().loc[:, :"upper"]
+        return self._marked(self.summary().loc[:, :"upper"])
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(infinite=table.index.isin(self.infinite)) if self.infinite else table
+
+    def _printed(self, table: pd.DataFrame) -> str:
+        text = show(table.drop(columns=["lower", "upper"]))
+        return f"{text}\n\n{describe_infinite(self.infinite)}" if self.infinite else text
+
+    def _columns(self, data: pd.DataFrame | None) -> tuple[Floats, Floats, pd.Index[Any]]:
+        """Those of the frame, with an offset of NaN in a row that the fit cannot predict for."""
+        x, offset, index = self.frame.columns(data)
+        if self.relations:
+            offset = offset + gaps_in_prediction(self.relations, self.frame.design, x, self.frame.strata(data))
+        return x, offset, index
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,8 +125,11 @@ class Fit(Regression, ABC):
         return HypothesisTest.chi_squared("Likelihood ratio test", 2 * (self.loglik - self.null_loglik), df)
 
     def linear_predictor(self, data: pd.DataFrame | None = None) -> pd.Series[float]:
-        """For `data`, or for the rows that were used. It includes any offset; a row that lacks a value gets NaN."""
-        x, offset, index = self.frame.columns(data)
+        """For `data`, or for the rows that were used. It includes any offset.
+
+        A row gets NaN if it lacks a value, or has values that the fit never saw together and so cannot predict for.
+        """
+        x, offset, index = self._columns(data)
         eta = linear_predictor(x - self._origin(), self.coef.fillna(0).to_numpy()) + offset
         return pd.Series(eta, index, name="linear_predictor")
 
@@ -111,9 +143,12 @@ class Fit(Regression, ABC):
 
     def __repr__(self) -> str:
         rows = describe_rows(self.n, self.n_omitted)
-        table = show(self.summary().drop(columns=["lower", "upper"])) if len(self.coef) else "No coefficients."
+        table = self._printed(self.summary()) if len(self.coef) else "No coefficients."
         heading = f"{self._title()}\n{self.frame.formula}\n{rows}, {self.n_events:,} events"
         return f"{heading}\n\n{table}\n\n{self.likelihood_ratio!r}"
+
+    def _predictor(self, coef: Floats | pd.Series[float], covariance: pd.DataFrame | None = None) -> Predictor:
+        return Predictor.of(self.frame.design, coef, covariance).limited(self.relations, self.infinite)
 
     def _origin(self) -> Floats | float:
         """The values of the columns at which the linear predictor is 0."""

@@ -21,8 +21,7 @@ from pyimpl.fitting.links import LINKS
 from pyimpl.fitting.logistic_solver import solve_like_glm, solve_like_lrm
 from pyimpl.fitting.model import LogisticModel
 from pyimpl.fitting.newton import Solutions
-from pyimpl.fitting.predictor import Predictor
-from pyimpl.fitting.separation import check_logistic
+from pyimpl.fitting.separation import POLICIES, Separation, check_logistic
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import ModelFrame, model_frame
 
@@ -40,11 +39,11 @@ class LogisticFit(Fit):
 
     @property
     def model(self) -> LogisticModel:
-        return LogisticModel(Predictor.of(self.frame.design, self.coef, self.covariance), link=self.link)
+        return LogisticModel(self._predictor(self.coef, self.covariance), link=self.link)
 
     def model_with(self, coef: Floats | pd.Series[float]) -> LogisticModel:
         """The model with the same terms and other coefficients, in the order of `coef`."""
-        return LogisticModel(Predictor.of(self.frame.design, coef), link=self.link)
+        return LogisticModel(self._predictor(coef), link=self.link)
 
     @property
     def deviance(self) -> float:
@@ -55,7 +54,7 @@ class LogisticFit(Fit):
         return -2 * self.null_loglik
 
     def predict(self, data: pd.DataFrame | None = None, *, horizon: None = None) -> pd.Series[float]:
-        """The risk of each row of `data`, or of the rows that were used. A row that lacks a value gets NaN."""
+        """The risk of each row of `data`, or of the rows that were used. It is NaN where the linear predictor is."""
         refuse_horizon(horizon)
         eta = self.linear_predictor(data)
         return pd.Series(self.risk_of(eta.to_numpy()), eta.index, name="risk")
@@ -83,12 +82,16 @@ def logistic(
     positive: Hashable | None = None,
     weights: str | Column | None = None,
     link: Literal["logit", "probit", "cloglog", "cauchit"] = "logit",
+    separation: Separation = "raise",
 ) -> LogisticFit:
     """Fit logit P(y = 1) = x'b + offset by maximum likelihood, as `glm(formula, binomial, data)`.
 
     `like="lrm"` starts and stops as rms::lrm does, which moves the standard errors from their fifth digit on.
     `positive` names the event of an outcome that is not 0/1 or boolean. `weights` is a column's name, or one
-    positive number per row. Rows that lack a value are dropped with a warning, and separation is an error.
+    positive number per row. Rows that lack a value are dropped with a warning.
+
+    An infinite estimate is an error, unless `separation` is "keep": the fit is then returned where R's
+    stops, with a warning, and its `infinite` names those terms.
 
     >>> from pyimpl import load_dataset
     >>> fit = logistic("outcome ~ log(s100b) + gender", load_dataset("aSAH"), positive="Poor")
@@ -97,14 +100,27 @@ def logistic(
     """
     check_choice(like, ("glm", "lrm"), "like")
     check_choice(link, LINKS, "link")
+    check_choice(separation, POLICIES, "separation")
     frame = model_frame(formula, data, weights=weights, survival=False)
+    return fit_logistic(frame, like, positive=positive, link=link, separation=separation)
+
+
+def fit_logistic(
+    frame: ModelFrame,
+    like: str = "glm",
+    *,
+    positive: Hashable | None,
+    link: str = "logit",
+    separation: Separation | None = None,
+) -> LogisticFit:
+    """`logistic`, for rows that are chosen already."""
     y = check_both_classes(as_binary(frame.response, frame.response_label, positive), frame.response_label)
     names, counts = frame.design.names, ones(len(y))
     has_intercept = INTERCEPT in names
     if like == "lrm" and (link != "logit" or not has_intercept):
         raise InputError('like="lrm" needs the logit link and an intercept. Use like="glm".')
     solution = _solve(frame.x, y, counts, frame, like, link)
-    check_logistic(solution, frame.x, y, names)
+    infinite = check_logistic(solution, frame.x, y, names, separation)
     if has_intercept and not frame.offset.any():
         totals = np.bincount(y, frame.weights)
         null_loglik = totals @ np.log(totals / totals.sum())
@@ -117,6 +133,7 @@ def logistic(
         null_loglik=float(null_loglik),
         like=like,
         frame=frame,
+        infinite=infinite,
         y=y,
         link=link,
     )

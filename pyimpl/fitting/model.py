@@ -14,11 +14,19 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import as_numbers, check_choice, check_whole, is_number
-from pyimpl.core.errors import InputError, listing, warn
+from pyimpl.core.errors import InputError, listing
 from pyimpl.core.files import write_atomically
 from pyimpl.core.inputs import refuse_horizon
+from pyimpl.core.surv import ROUNDING
 from pyimpl.core.types import Floats, Ints
-from pyimpl.fitting.baselines import Baseline, read_baseline
+from pyimpl.fitting.baselines import (
+    CHOOSE_A_HORIZON,
+    Baseline,
+    reaches,
+    read_baseline,
+    warn_of_no_event,
+    warn_of_short_strata,
+)
 from pyimpl.fitting.cox_solver import relative_hazard
 from pyimpl.fitting.links import LINKS
 from pyimpl.fitting.model_record import baseline_record, json_text, predictor_record
@@ -54,7 +62,7 @@ class Model(ABC):
 
     @abstractmethod
     def predict(self, data: pd.DataFrame, *, horizon: Any = None) -> pd.Series[float]:
-        """The risk of each row of `data`. A row that lacks a value gets NaN."""
+        """The risk of each row of `data`. It is NaN if the row lacks a value, or if the model cannot know it."""
 
     def equation(self, *, digits: int = 9) -> str:
         """The model in full, with numbers to `digits` significant digits."""
@@ -191,19 +199,26 @@ class CoxModel(Model):
         return pd.Series(self._evaluate(data)[0], data.index, name="linear_predictor")
 
     def predict(self, data: pd.DataFrame, *, horizon: Any = None) -> pd.Series[float]:
-        """The risk of each row by `horizon`, which a model with a baseline at one horizon does not need."""
+        """The risk of each row by `horizon`, which a model with a baseline at one horizon does not need.
+
+        It is 0 before the first event, and NaN in a stratum whose baseline ends before the horizon.
+        """
         hazard = self.cumulative_hazard(data, horizon=horizon).to_numpy()
         return pd.Series(-np.expm1(-hazard), data.index, name="risk")
 
     def cumulative_hazard(self, data: pd.DataFrame, *, horizon: Any = None) -> pd.Series[float]:
         """-log(1 - risk), which still tells apart the risks that round to 1."""
-        eta, stratum = self._evaluate(data)
-        hazard = self.hazard_at(self.check_horizon(horizon), stratum) * relative_hazard(eta)
+        (eta, stratum), at = self._evaluate(data), self.check_horizon(horizon)
+        hazard = self.hazard_at(at, stratum) * relative_hazard(eta)
+        if np.isnan(hazard).any():
+            warn_of_short_strata(self.short_strata(at, stratum), at)
+        if not (hazard > 0).any() and not self.has_event_by(at):
+            warn_of_no_event(at, self.end)
         return pd.Series(hazard, data.index, name="cumulative_hazard")
 
     def baseline_survival(self, times: Any) -> pd.Series[float] | pd.DataFrame:
-        """S0 at `times`. With strata it has a column for each."""
-        at = np.array([self.check_horizon(time) for time in as_numbers(times, "times")])
+        """S0 at `times`. With strata it has a column for each, which is NaN past the end of that stratum's baseline."""
+        at = np.array([self.check_horizon(time) if time else 0.0 for time in as_numbers(times, "times")])
         curves = {stratum: np.exp(-baseline.at(at)) for stratum, baseline in self.baselines.items()}
         table = pd.DataFrame(curves, pd.Index(at, name="time"))
         return table if self.predictor.design.strata else table[""].rename("survival")
@@ -214,20 +229,32 @@ class CoxModel(Model):
         listed = [set(baseline.time.tolist()) for baseline in self.baselines.values() if not baseline.curve]  # type: ignore[union-attr]
         return sorted(set.intersection(*listed)) if listed else None
 
+    @property
+    def end(self) -> float:
+        """The last time at which any stratum has a baseline."""
+        return max(baseline.end for baseline in self.baselines.values())
+
     def check_horizon(self, horizon: object) -> float:
         """A time at which the model can predict."""
-        listed, end = self.horizons, max(baseline.end for baseline in self.baselines.values())
+        listed, end = self.horizons, self.end
         if horizon is None and listed and len(listed) == 1:
             return listed[0]
         known = f"is at {listing(listed, 10)}" if listed else f"runs to {end:g}"
         if not (is_number(horizon) and horizon > 0):
             raise InputError(f"A Cox model needs horizon=, one time above 0. Its baseline {known}.")
-        at = float(horizon)
-        if not listed and at > end:
-            raise InputError(f"The model's baseline {known}, so it cannot predict at {at:g}. Check the unit of time.")
-        if not any(baseline.at(np.array([at]))[0] for baseline in self.baselines.values()):
-            raise InputError(f"The model has no event by {at:g}. Its baseline {known}. Check the unit of time.")
+        at, remedy = float(horizon), CHOOSE_A_HORIZON if listed else "Check the unit of time."
+        if not (np.isclose(listed, at, rtol=ROUNDING, atol=0).any() if listed else reaches(end, at)):
+            raise InputError(f"The model's baseline {known}, so it cannot predict at {at:g}. {remedy}")
         return at
+
+    def has_event_by(self, horizon: float) -> bool:
+        return any(baseline.at(np.array([horizon]))[0] for baseline in self.baselines.values())
+
+    def short_strata(self, horizon: float, stratum: Ints) -> list[str]:
+        """The labels of those among the rows' strata whose baseline ends before the horizon."""
+        labels = self.predictor.design.stratum_labels()
+        present = (labels[code] for code in np.unique(stratum[stratum >= 0]))
+        return [label for label in present if not reaches(self.baseline_of(label).end, horizon)]
 
     def hazard_at(self, horizon: float, stratum: Ints) -> Floats:
         """The baseline's cumulative hazard for each row, by its position among the labels of the strata."""
@@ -235,10 +262,7 @@ class CoxModel(Model):
         # A missing stratum is -1, which takes the last element.
         hazard = np.full(len(labels) + 1, np.nan)
         for code in np.unique(stratum[stratum >= 0]):
-            baseline = self.baseline_of(labels[code])
-            hazard[code] = baseline.at(np.array([horizon]))[0]
-            if baseline.curve and baseline.end < horizon:
-                warn(f"The baseline of {labels[code]!r} ends before {horizon:g}, so its risk is that at its end.")
+            hazard[code] = self.baseline_of(labels[code]).at(np.array([horizon]))[0]
         return hazard[stratum]
 
     def baseline_of(self, stratum: str) -> Baseline:

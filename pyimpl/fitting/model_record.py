@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,14 @@ def predictor_record(kind: str, predictor: Predictor, own: dict[str, Any]) -> di
         for label, variable in predictor.declared.items()
     }
     collinear = predictor.coef.index[predictor.coef.isna()].tolist()
-    optional = {"collinear": collinear, "variables": variables, "offsets": design.offsets, "strata": design.strata}
+    optional = {
+        "collinear": collinear,
+        "relations": [asdict(relation) for relation in predictor.relations],
+        "infinite": predictor.infinite,
+        "variables": variables,
+        "offsets": design.offsets,
+        "strata": design.strata,
+    }
     record = {
         "format": FORMAT,
         "format_version": VERSION,

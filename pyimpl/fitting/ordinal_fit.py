@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.columns import as_series, is_numeric
+from pyimpl.core.columns import as_series, check_choice, is_numeric
 from pyimpl.core.errors import InputError, listing, plural
-from pyimpl.core.results import describe_rows, show
+from pyimpl.core.results import describe_rows
 from pyimpl.core.types import Column, Floats, Ints
 from pyimpl.fitting.fit import Regression, labelled_solution
 from pyimpl.fitting.newton import Predictors, Progress, Solutions, linear_predictor
-from pyimpl.fitting.separation import check_separation
+from pyimpl.fitting.separation import POLICIES, Separation, check_separation
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import model_frame
 
@@ -31,30 +31,37 @@ class OrdinalFit(Regression):
     levels: list[Any]
 
     def predict(self, data: pd.DataFrame | None = None) -> pd.DataFrame:
-        """Each level's probability, for `data` or for the rows that were used. A row that lacks a value gets NaN."""
-        x, offset, index = self.frame.columns(data)
+        """Each level's probability, for `data` or for the rows that were used.
+
+        A row gets NaN if it lacks a value, or has values that the fit never saw together and so cannot predict for.
+        """
+        x, offset, index = self._columns(data)
         thresholds, slopes = np.split(self.coef.fillna(0).to_numpy(), [len(self.levels) - 1])
         edges = np.r_[-np.inf, thresholds, np.inf] - (linear_predictor(x[:, 1:], slopes) + offset)[:, None]
         return pd.DataFrame(_between(edges[:, :-1], edges[:, 1:]), index, self.levels)
 
     def __repr__(self) -> str:
-        rows, table = describe_rows(self.n, self.n_omitted), self.to_frame().drop(columns=["lower", "upper"])
+        rows = describe_rows(self.n, self.n_omitted)
         return (
             f"Proportional-odds regression, logit P(y <= level) = threshold - x'b\n{self.frame.formula}\n"
-            f"{rows}, levels {listing(self.levels, 12)}\n\n{show(table)}"
+            f"{rows}, levels {listing(self.levels, 12)}\n\n{self._printed(self.to_frame())}"
         )
 
 
-def proportional_odds(formula: str, data: pd.DataFrame) -> OrdinalFit:
+def proportional_odds(formula: str, data: pd.DataFrame, *, separation: Separation = "raise") -> OrdinalFit:
     """Fit logit P(y <= j) = threshold_j - x'b by maximum likelihood (McCullagh 1980), as `ordinal::clm`.
 
     The outcome is numbers, or a categorical in its own order. A level that no row has is left out. Rows that lack a
-    value are dropped with a warning, and separation is an error.
+    value are dropped with a warning.
+
+    An infinite estimate is an error, unless `separation` is "keep": the fit is then returned where it
+    stopped, with a warning, and its `infinite` names those terms.
 
     >>> from pyimpl import load_dataset
     >>> proportional_odds("stage ~ albumin", load_dataset("pbc").head(312)).coef.round(2).to_dict()
     {'1|2': -9.13, '2|3': -7.17, '3|4': -5.37, 'albumin': -1.71}
     """
+    check_choice(separation, POLICIES, "separation")
     frame = model_frame(formula, data, weights=None, survival=False)
     if INTERCEPT not in frame.design.names:
         raise InputError("The thresholds are this model's intercepts, and cannot be left out. Remove the - 1 or + 0.")
@@ -69,13 +76,11 @@ def proportional_odds(formula: str, data: pd.DataFrame) -> OrdinalFit:
     indicators = np.eye(len(levels) + 1)[:, 1:-1]
     edges = np.vstack([np.hstack([indicators[y + side], -x]) for side in (0, 1)])
     solution = _solve(edges, y, frame.offset)
-    finite, terms = edges[:, : len(levels) - 1].any(axis=1), frame.design.names[1:]
-    if solution.diverging[0]:
-        below = np.repeat([False, True], len(y))
-        check_separation(solution, edges[finite], below[finite], ["threshold"] * (len(levels) - 1) + terms)
     labels = [f"{level:g}" if isinstance(level, float) else str(level) for level in levels]
-    names = [f"{a}|{b}" for a, b in pairwise(labels)] + terms
-    return OrdinalFit(**labelled_solution(solution, names), frame=frame, levels=levels)
+    names = [f"{a}|{b}" for a, b in pairwise(labels)] + frame.design.names[1:]
+    finite, below = edges[:, : len(levels) - 1].any(axis=1), np.repeat([False, True], len(y))
+    infinite = check_separation(solution, edges[finite], below[finite], names, separation)
+    return OrdinalFit(**labelled_solution(solution, names), frame=frame, infinite=infinite, levels=levels)
 
 
 def ordered_levels(outcome: Column, name: str) -> pd.Categorical:

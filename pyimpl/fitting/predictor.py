@@ -11,8 +11,9 @@ import pandas as pd
 
 from pyimpl.core.columns import as_floats
 from pyimpl.core.errors import InputError, listing
-from pyimpl.core.types import Floats, Ints
+from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.fitting.newton import linear_predictor
+from pyimpl.fitting.relations import Relation, gaps_in_prediction
 from pyimpl.fitting.term_names import INTERCEPTS, label_of, read_design
 from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, Variable, check_data
 from pyimpl.formula.expressions import Expression
@@ -22,12 +23,17 @@ ByTerm: TypeAlias = "Mapping[str, float] | pd.Series[float]"
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """`coef` is NaN for a collinear term. `declared` are the variables that the data have no say in."""
+    """`coef` is NaN for a collinear term. `declared` are the variables that the data have no say in.
+
+    A row that breaks one of the `relations` has no prediction. An `infinite` term has the value where its fit stopped.
+    """
 
     design: Design
     coef: pd.Series[float]
     covariance: pd.DataFrame | None
     declared: Mapping[str, Variable]
+    relations: tuple[Relation, ...] = ()
+    infinite: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, design: Design, coef: Floats | pd.Series[float], covariance: Any = None) -> Predictor:
@@ -40,6 +46,15 @@ class Predictor:
     def values(self) -> Floats:
         """The coefficients as predictions use them."""
         return self.coef.fillna(0).to_numpy()
+
+    def limited(self, relations: Sequence[Relation], infinite: Sequence[str] = ()) -> Predictor:
+        """With these relations and infinite terms too."""
+        marked = tuple(name for name in self.design.names if name in (*self.infinite, *infinite))
+        return replace(self, relations=(*self.relations, *relations), infinite=marked)
+
+    def built_on(self, source: Predictor) -> Predictor:
+        """For coefficients that were derived from those of `source`, and so know no more than it did."""
+        return self.limited(source.relations, source.infinite)
 
     def settled(self, data: pd.DataFrame) -> Predictor:
         """With the names that could be read in two ways read as these data require."""
@@ -59,7 +74,8 @@ class Predictor:
         added = tuple(DesignColumn(label, label, ((label, 0),)) for label in design.offsets)
         design = replace(design, columns=design.columns + added, offsets=())
         covariance = None if self.covariance is None else self.covariance.reindex(design.names, columns=design.names)
-        return Predictor(design, self.coef.reindex(design.names, fill_value=coefficient), covariance, self.declared)
+        coef = self.coef.reindex(design.names, fill_value=coefficient)
+        return replace(self, design=design, coef=coef, covariance=covariance)
 
     def columns(self, data: pd.DataFrame) -> tuple[Floats, Floats, Ints]:
         """The design matrix (n, p), the offset and the stratum of each row. What is missing is NaN, or -1."""
@@ -70,7 +86,18 @@ class Predictor:
     def evaluate(self, data: pd.DataFrame, center: Floats | float = 0.0) -> tuple[Floats, Ints]:
         """The linear predictor, which is 0 where the columns are at `center`, and the stratum."""
         x, offset, stratum = self.columns(data)
-        return linear_predictor(x - center, self.values) + offset, stratum
+        eta = linear_predictor(x - center, self.values) + offset
+        if self.relations:
+            eta += gaps_in_prediction(self.relations, self.design, x, stratum)
+        return eta, stratum
+
+    def unknown(self, data: pd.DataFrame) -> Bools:
+        """The rows that break a relation."""
+        if not self.relations:
+            return np.zeros(len(data), dtype=bool)
+        x, _, stratum = self.columns(data)
+        unknown: Bools = np.any([relation.broken(self.design, x, stratum) for relation in self.relations], axis=0)
+        return unknown
 
     def sum_lines(self, digits: int) -> list[str]:
         """The right-hand side of the equation, one term to a line."""
@@ -93,6 +120,15 @@ class Predictor:
         if any(variable.knots for variable in variables):
             yield "With knots t[1..k] and c(t) = max(x - t, 0)^3 / (t[k] - t[1])^2, the term with j primes is"
             yield "c(t[j]) - (c(t[k-1]) * (t[k] - t[j]) - c(t[k]) * (t[k-1] - t[j])) / (t[k] - t[k-1])."
+        if self.relations:
+            terms = listing(dict.fromkeys(relation.term for relation in self.relations), 30)
+            yield f"The fit could not estimate {terms}, so values that it never saw together have no risk."
+        if self.infinite:
+            yield describe_infinite(self.infinite)
+
+
+def describe_infinite(terms: Sequence[str]) -> str:
+    return f"The estimate for {listing(terms, 30)} is infinite, and is shown where the fit stopped."
 
 
 def published_predictor(

@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InfiniteEstimateError, InputError, plural
 from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv
@@ -17,7 +18,7 @@ from pyimpl.fitting.fit import Fit, check_events, coefficient_table, labelled_so
 from pyimpl.fitting.model import CoxModel, standard_errors
 from pyimpl.fitting.newton import Solutions
 from pyimpl.fitting.predictor import Predictor
-from pyimpl.fitting.separation import check_separation
+from pyimpl.fitting.separation import POLICIES, Separation, check_separation
 from pyimpl.fitting.weibull_solver import solve_weibull
 from pyimpl.formula.design import INTERCEPT, DesignColumn
 from pyimpl.formula.frame import model_frame
@@ -48,6 +49,7 @@ class WeibullFit(Fit):
         slopes = np.column_stack([np.zeros(len(values)), -np.eye(len(values)), np.nan_to_num(values)]) / self.scale
         covariance = slopes @ self.full_covariance.fillna(0).to_numpy() @ slopes.T + 0 * np.outer(values, values)
         predictor = Predictor.of(replace(design, columns=design.columns[1:]), -values / self.scale, covariance)
+        predictor = predictor.limited(self.relations, self.infinite)
         if design.offsets:
             predictor = predictor.offsets_as_terms(-1 / self.scale)
         # Centred, so that the baseline is within the range of floating point wherever the terms have their 0.
@@ -68,23 +70,29 @@ class WeibullFit(Fit):
     def summary(self, *, level: float = 0.95) -> pd.DataFrame:
         """R's table of coefficients with Wald limits, and exp() of each: the ratio of times."""
         estimate = pd.Series([*self.coef, np.log(self.scale)], self.full_covariance.index)
-        return coefficient_table(estimate, standard_errors(self.full_covariance), level)
+        return self._marked(coefficient_table(estimate, standard_errors(self.full_covariance), level))
 
     def _title(self) -> str:
         return "Weibull regression, like survreg"
 
 
-def weibull(formula: str, data: pd.DataFrame, *, weights: str | Column | None = None) -> WeibullFit:
+def weibull(
+    formula: str, data: pd.DataFrame, *, weights: str | Column | None = None, separation: Separation = "raise"
+) -> WeibullFit:
     """Fit log T = x'b + offset + scale * W by maximum likelihood, as `survival::survreg(dist = "weibull")`.
 
     W has the extreme-value distribution, so S(t) = exp(-exp((log t - x'b) / scale)), and a positive coefficient
-    means a longer time. Rows that lack a value are dropped with a warning; an infinite estimate is an error.
+    means a longer time. Rows that lack a value are dropped with a warning.
+
+    An infinite estimate is an error, unless `separation` is "keep": the fit is then returned where R's
+    stops, with a warning, and its `infinite` names those terms. A scale of 0 is always an error.
 
     >>> from pyimpl import load_dataset
     >>> fit = weibull("Surv(time, status == 2) ~ age + log(bili)", load_dataset("pbc"))
     >>> fit.coef.round(3).to_dict(), round(fit.scale, 3)
     ({'(Intercept)': 10.473, 'age': -0.032, 'log(bili)': -0.734}, 0.742)
     """
+    check_choice(separation, POLICIES, "separation")
     frame = model_frame(formula, data, weights=weights, survival=True)
     if frame.design.strata or not parse_formula(formula, data.columns).intercept:
         raise InputError("A Weibull fit has an intercept and one scale. Leave out strata() and any 0 or -1.")
@@ -95,13 +103,14 @@ def weibull(formula: str, data: pd.DataFrame, *, weights: str | Column | None = 
     if zeros := int((surv.raw_time == 0).sum()):
         raise InputError(f"The time is 0 in {plural(zeros, 'row')}, and a Weibull fit needs its log. Drop those rows.")
     solution = solve_weibull(frame.x, surv.raw_time, surv.event, counts, frame.offset)
-    check_weibull(solution, frame.x, surv.event, design.names)
+    infinite = check_weibull(solution, frame.x, surv.event, design.names, separation)
     fields = labelled_solution(solution, [*design.names, LOG_SCALE])
     return WeibullFit(
         **fields | {"coef": fields["coef"].iloc[:-1], "covariance": fields["covariance"].iloc[:-1, :-1]},
         null_loglik=float(solve_weibull(frame.x[:, :1], surv.raw_time, surv.event, counts, frame.offset).loglik[0]),
         like="survreg",
         frame=frame,
+        infinite=infinite,
         scale=float(np.exp(solution.coef[0, -1])),
         full_covariance=fields["covariance"],
     )
@@ -113,13 +122,18 @@ def weibull_risk(eta: Floats, log_scale: Floats | float, horizon: float) -> Floa
     return risk
 
 
-def check_weibull(solution: Solutions, x: Floats, event: Bools, names: list[str]) -> None:
-    if not solution.diverging[0] and solution.covariance[0, -1, -1] > 0 and solution.coef[0, -1] > -15:
-        return
+def check_weibull(
+    solution: Solutions, x: Floats, event: Bools, names: list[str], separation: Separation | None = None
+) -> tuple[str, ...]:
+    """As `check_logistic`."""
+    has_scale = solution.covariance[0, -1, -1] > 0 and solution.coef[0, -1] > -15
+    if has_scale and not solution.diverging[0]:
+        return ()
     # An estimate is infinite if it can lengthen a censored time and move no event: each event counts on both sides.
     sides = np.arange(len(x) + event.sum()) < len(x)
     terms_only = replace(solution, aliased=solution.aliased[:, :-1], converged=np.array([True]))
-    check_separation(terms_only, np.vstack([x, x[event]]), sides, names)
+    if (infinite := check_separation(terms_only, np.vstack([x, x[event]]), sides, names, separation)) and has_scale:
+        return infinite
     raise InfiniteEstimateError(
         f"The estimate for {LOG_SCALE!r} is infinite, or the fit did not converge: the terms give the times of the "
         "events (almost) exactly. Use fewer terms, or more events."

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_floats, common_index
+from pyimpl.core.columns import as_floats, as_series, common_index
 from pyimpl.core.errors import InputError, plural, suggestion, warn
 from pyimpl.core.inputs import check_magnitude, complete_rows, describe_missing
 from pyimpl.core.surv import Surv
@@ -28,7 +29,10 @@ from pyimpl.formula.terms import MAX_COLUMNS, parse_formula
 
 @dataclass(frozen=True, eq=False)
 class ModelFrame:
-    """`x` is (rows, columns of `design`). `index` labels the rows, and `kept` marks them in the data."""
+    """`x` is (rows, columns of `design`). `index` labels the rows, and `kept` marks them in the data.
+
+    `groups` has the labels that say which rows belong together, under the name of their option.
+    """
 
     formula: str
     design: Design
@@ -40,6 +44,7 @@ class ModelFrame:
     weights: Floats
     index: pd.Index[Any]
     kept: Bools
+    groups: Mapping[str, pd.Series[Any]]
 
     def columns(self, data: pd.DataFrame | None) -> tuple[Floats, Floats, pd.Index[Any]]:
         """The design matrix, offset and index of `data`, or of the rows that were used."""
@@ -54,8 +59,18 @@ class ModelFrame:
         return self.design.stratum({name: evaluate_variable(name, data)[0] for name in self.design.strata}, len(data))
 
 
-def model_frame(text: str, data: pd.DataFrame, *, weights: str | Column | None, survival: bool) -> ModelFrame:
-    """With `survival`, the response is a Surv and the baseline hazard takes the place of the intercept."""
+def model_frame(
+    text: str,
+    data: pd.DataFrame,
+    *,
+    weights: str | Column | None,
+    survival: bool,
+    groups: Mapping[str, str | Column | None] | None = None,
+) -> ModelFrame:
+    """With `survival`, the response is a Surv and the baseline hazard takes the place of the intercept.
+
+    `groups` are options such as a cluster, by name. A row that lacks one is dropped like any other incomplete row.
+    """
     check_data(data)
     formula = parse_formula(text, data.columns)
     response = _response(formula.response, data, survival=survival)
@@ -63,9 +78,12 @@ def model_frame(text: str, data: pd.DataFrame, *, weights: str | Column | None, 
         raise InputError(f"{formula.strata[0]} is for a Cox model. Use factor() for one intercept per group.")
     evaluated = {label: evaluate_variable(label, data) for label in formula.variables}
     weight = np.ones(len(data)) if weights is None else as_floats(column_of(data, weights, "weights"), "weights")
+    given = {name: column for name, column in (groups or {}).items() if column is not None}
+    labels = {name: as_series(column_of(data, column, name), name) for name, column in given.items()}
 
     missing = {formula.response: response.missing if isinstance(response, Surv) else response.isna().to_numpy()}
     missing |= {label: np.asarray(pd.isna(values)) for label, (values, _) in evaluated.items()}
+    missing |= {f"the {name}": column.isna().to_numpy() for name, column in labels.items()}
     kept = _complete_rows(missing | {"weights": np.isnan(weight)})
     if bad := int((weight[kept] <= 0).sum()):
         raise InputError(f"weights has {plural(bad, 'value')} of 0 or less. Drop those rows.")
@@ -100,6 +118,7 @@ def model_frame(text: str, data: pd.DataFrame, *, weights: str | Column | None, 
         weights=weight[kept],
         index=data.index[kept],
         kept=kept,
+        groups={name: column[kept] for name, column in labels.items()},
     )
 
 

@@ -11,11 +11,12 @@ from typing import Any
 import pandas as pd
 
 from pyimpl.core.columns import as_numbers
-from pyimpl.core.errors import InputError, listing, suggestion
+from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.fitting.baselines import Baseline, WeibullBaseline, tabulate
 from pyimpl.fitting.model import CoxModel, LogisticModel
 from pyimpl.fitting.model_record import FORMAT, VERSION
 from pyimpl.fitting.predictor import Predictor, published_predictor
+from pyimpl.fitting.relations import Relation
 from pyimpl.fitting.term_names import check_knots, label_of
 from pyimpl.formula.design import INTERCEPT, Variable
 from pyimpl.formula.functions import level_label
@@ -28,6 +29,8 @@ _SHARED = (
     "kind",
     "coefficients",
     "collinear",
+    "relations",
+    "infinite",
     "variables",
     "offsets",
     "covariance",
@@ -123,7 +126,32 @@ def _predictor(record: dict[str, Any]) -> Predictor:
     if not all(name in zeros for name in collinear):
         raise InputError('Each of "collinear" must be a term whose coefficient is 0.')
     predictor.coef[collinear] = math.nan
-    return predictor
+    relations = [_relation(entry, predictor) for entry in _field(record, "relations", list, [])]
+    if unexplained := [name for name in collinear if name not in [relation.term for relation in relations]]:
+        warn(
+            f"The file does not say why its fit could not estimate {listing(unexplained)}, so a row with values that "
+            "the fit never saw together gets a risk that it should not. Fit the model again, and save it."
+        )
+    infinite = _field(record, "infinite", list, [])
+    if not all(name in predictor.design.names for name in infinite):
+        raise InputError('Each of "infinite" must be a term.')
+    return predictor.limited(relations, infinite)
+
+
+def _relation(entry: Any, predictor: Predictor) -> Relation:
+    _check_fields(entry, ("term", "weights", "constants", "tolerance"))
+    term, weights, constants = (
+        _field(entry, "term", str),
+        _field(entry, "weights", dict),
+        _field(entry, "constants", dict),
+    )
+    design = predictor.design
+    if not ({term, *weights} <= set(design.names) and constants and constants.keys() <= set(design.stratum_labels())):
+        raise InputError('Each of "relations" must be among the terms of the model, with "constants" by stratum.')
+    numbers = [entry.get("tolerance"), *weights.values(), *constants.values()]
+    if not all(type(number) in (int, float) and math.isfinite(number) for number in numbers) or numbers[0] < 0:
+        raise InputError('The "weights" and "constants" of a relation must be numbers, and its "tolerance" 0 or more.')
+    return Relation(term, weights, constants, entry["tolerance"])
 
 
 def _covariance(entry: Any) -> pd.DataFrame:

@@ -31,9 +31,12 @@ def plot_corrections(table: pd.DataFrame, ax: Axes | None, level: float, better:
     ax.hlines(lines, places["lower"], places["upper"], color=BLUE, linewidth=1.2)
     ax.plot(places["corrected"], lines, "s", color=BLUE, markersize=5, label=_corrected(level, table))
     ax.plot(places["apparent"], lines, "o", markersize=8, **_APPARENT)
+    treat_all = table.reindex(columns=["treat_all"]).to_numpy().ravel()
     for line, (apparent, corrected, lower, upper) in enumerate(values.to_numpy()):
         limits = "" if np.isnan(lower + upper) else f" ({lower:.3g} to {upper:.3g})"
-        ax.text(1.08, line, f"{apparent:.3g} \N{RIGHTWARDS ARROW} {corrected:.3g}{limits}", va="center", size="small")
+        beside = "" if np.isnan(treat_all[line]) else f"\nTreat all: {treat_all[line]:.3g}"
+        text = f"{apparent:.3g} \N{RIGHTWARDS ARROW} {corrected:.3g}{limits}{beside}"
+        ax.text(1.08, line, text, va="center", size="small")
     ways = {} if better is None else better.dropna().to_dict()
     labels = [as_text(row) + (f" ({ways[row]} is better)" if row in ways else "") for row in table.index]
     ax.set_yticks(lines, labels)

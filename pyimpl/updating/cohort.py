@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.arrays import row_dots
+from pyimpl.core.arrays import group_sums, row_dots
 from pyimpl.core.columns import check_choice, common_index
-from pyimpl.core.errors import InputError
+from pyimpl.core.errors import InputError, listing
 from pyimpl.core.inputs import Rows, check_magnitude, outcome_rows
 from pyimpl.core.surv import Surv, refuse_competing_risks
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
-from pyimpl.fitting.cox_fit import estimated_model, uncentred
+from pyimpl.fitting.baselines import reaches
+from pyimpl.fitting.cox_fit import cox_relations, estimated_model, uncentred
 from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard
 from pyimpl.fitting.fit import check_events
 from pyimpl.fitting.intercept_solver import fit_intercept
@@ -24,8 +25,9 @@ from pyimpl.fitting.logistic_solver import solve_like_glm
 from pyimpl.fitting.model import CoxModel, LogisticModel
 from pyimpl.fitting.newton import Solutions, linear_predictor
 from pyimpl.fitting.predictor import Predictor
-from pyimpl.fitting.separation import check_cox, check_logistic
-from pyimpl.formula.design import check_data
+from pyimpl.fitting.relations import Relation, learn_relations
+from pyimpl.fitting.separation import check_cox, check_logistic, diverged_cox, diverged_logistic
+from pyimpl.formula.design import Design, check_data
 from pyimpl.formula.outcome import named_outcome
 
 
@@ -52,6 +54,14 @@ class Cohort(ABC):
         """Refuse an infinite estimate."""
 
     @abstractmethod
+    def diverged(self, solution: Solutions, x: Floats, counts: Floats) -> Bools:
+        """The resamples with an infinite estimate."""
+
+    @abstractmethod
+    def relations(self, design: Design, collinear: Collection[str]) -> tuple[Relation, ...]:
+        """How some of the design's columns depend on its others in these rows."""
+
+    @abstractmethod
     def loglik(self, coef: Floats, counts: Floats) -> Floats: ...
 
     @abstractmethod
@@ -61,6 +71,24 @@ class Cohort(ABC):
     @abstractmethod
     def model(self, predictor: Predictor) -> LogisticModel | CoxModel:
         """For coefficients on some or all of the columns. A baseline comes from these rows."""
+
+    def check_risks(self, model: LogisticModel | CoxModel, horizon: float | None) -> None:
+        """Refuse a model that cannot be scored in all of these rows."""
+        if unknown := int(model.predictor.unknown(self.data).sum()):
+            raise InputError(f"The model has no risk for {unknown:,} rows, whose values its fit never saw together.")
+        if not isinstance(model, CoxModel):
+            return
+        at = model.check_horizon(horizon)
+        if short := model.short_strata(at, self.stratum):
+            raise InputError(
+                f"The model's baseline ends before {at:g} in the stratum {listing(short)}, so it has no risk there. "
+                "Choose an earlier horizon, or drop those rows."
+            )
+        if not model.has_event_by(at):
+            raise InputError(f"The model has no event by {at:g}, and runs to {model.end:g}. Check the unit of time.")
+
+    def _columns(self, design: Design) -> Floats:
+        return self.x[:, self.predictor.coef.index.get_indexer(pd.Index(design.names))]
 
 
 class LogisticCohort(Cohort):
@@ -78,6 +106,12 @@ class LogisticCohort(Cohort):
 
     def check(self, solution: Solutions, x: Floats, names: list[str]) -> None:
         check_logistic(solution, x, self.event, names)
+
+    def diverged(self, solution: Solutions, x: Floats, counts: Floats) -> Bools:
+        return diverged_logistic(solution, x, self.event, counts)
+
+    def relations(self, design: Design, collinear: Collection[str]) -> tuple[Relation, ...]:
+        return learn_relations(design, self._columns(design), collinear)
 
     def loglik(self, coef: Floats, counts: Floats) -> Floats:
         risk = self.predictions(coef, counts, None)
@@ -108,6 +142,20 @@ class CoxCohort(Cohort):
     def check(self, solution: Solutions, x: Floats, names: list[str]) -> None:
         check_cox(solution, x, self.time, self.event, self.stratum, names)
 
+    def diverged(self, solution: Solutions, x: Floats, counts: Floats) -> Bools:
+        return diverged_cox(solution, x, self.time, self.event, self.stratum, counts)
+
+    def relations(self, design: Design, collinear: Collection[str]) -> tuple[Relation, ...]:
+        return cox_relations(design, self._columns(design), collinear, self.time, self.event, self.stratum)
+
+    def check_follow_up(self, horizon: float) -> None:
+        labels = self.predictor.design.stratum_labels()
+        if len(short := np.setdiff1d(self.stratum, self.stratum[reaches(self.time, horizon)])):
+            raise InputError(
+                f"Follow-up ends before {horizon:g} in the stratum {listing(labels[code] for code in short)}, so its "
+                "risks by then cannot be estimated. Choose an earlier horizon, or drop those rows."
+            )
+
     def loglik(self, coef: Floats, counts: Floats) -> Floats:
         return self.likelihood.loglik(self.centred(coef), counts)
 
@@ -115,7 +163,8 @@ class CoxCohort(Cohort):
         assert horizon is not None
         eta = self.centred(coef)
         baseline = self.likelihood.cumulative_hazard(self.likelihood.hazard_jumps(eta, counts), horizon)
-        hazard: Floats = baseline[:, self.stratum] * relative_hazard(eta)
+        followed = group_sums(counts * reaches(self.time, horizon), self.stratum, baseline.shape[1]) > 0
+        hazard: Floats = np.where(followed, baseline, np.nan)[:, self.stratum] * relative_hazard(eta)
         return hazard
 
     def centred(self, coef: Floats) -> Floats:
@@ -123,7 +172,7 @@ class CoxCohort(Cohort):
         return linear_predictor(self.x - self.means, coef)
 
     def model(self, predictor: Predictor) -> CoxModel:
-        x = self.x[:, self.predictor.coef.index.get_indexer(predictor.coef.index)]
+        x = self._columns(predictor.design)
         center = pd.Series(x.mean(axis=0) * ~uncentred(x), predictor.coef.index)
         return estimated_model(predictor, center, self.likelihood, x, np.zeros(self.n), self.time, self.stratum)
 
@@ -151,7 +200,7 @@ def read_cohort(
     positive: Hashable | None,
     nan_policy: NanPolicy,
 ) -> Cohort:
-    """The rows that have the outcome and every variable of `predictor`. `model` gives the kind and the link."""
+    """The rows that have the outcome and a value of `predictor`. `model` gives the kind and the link."""
     check_choice(ties, ("efron", "breslow"), "ties")
     outcome = read_outcome(outcome, data)
     if isinstance(model, CoxModel) and not isinstance(outcome, Surv):
@@ -163,6 +212,8 @@ def read_cohort(
         label: pd.Series(np.where(pd.isna(values), np.nan, 0), data.index)
         for label, values in predictor.design.evaluate(data).items()
     }
+    unknown = np.where(predictor.unknown(data), np.nan, 0)
+    presence["the model's risk (for values that its fit never saw together)"] = pd.Series(unknown, data.index)
     presence["data"] = pd.Series(0.0, data.index)
     rows: Rows[Any] = outcome_rows(outcome, presence, horizon=horizon, positive=positive, nan_policy=nan_policy)
     if isinstance(model, CoxModel):

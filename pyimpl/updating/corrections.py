@@ -12,7 +12,7 @@ from pyimpl.core.errors import InputError
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import HypothesisTest
 from pyimpl.core.types import Floats, Ints
-from pyimpl.fitting.baselines import Baseline, TabulatedBaseline
+from pyimpl.fitting.baselines import Baseline, TabulatedBaseline, reaches
 from pyimpl.fitting.cox_solver import relative_hazard
 from pyimpl.fitting.life_table import LifeTable
 from pyimpl.fitting.model import CoxModel, LogisticModel
@@ -116,6 +116,7 @@ class RiskGroups(_LogHazardLine):
 
     def __init__(self, cohort: CoxCohort, original: CoxModel, settings: Settings) -> None:
         super().__init__(cohort, original, settings)
+        cohort.check_risks(original, settings.horizon)
         self._at, self._n_groups = original.check_horizon(settings.horizon), settings.n_groups
         self._fix_slope, self._life = settings.fix_slope, LifeTable(cohort.time, self._at)
         self._hazard = self._old_baseline() * relative_hazard(self._lp)
@@ -132,7 +133,10 @@ class RiskGroups(_LogHazardLine):
             pd.RangeIndex(1, self._n_groups + 1, name="group"),
         )
         at = np.array([self._at])
-        self.model = self._model({k: TabulatedBaseline(at, b.at(at), False) for k, b in original.baselines.items()})
+        known = {
+            stratum: baseline for stratum, baseline in original.baselines.items() if reaches(baseline.end, self._at)
+        }
+        self.model = self._model({k: TabulatedBaseline(at, baseline.at(at), False) for k, baseline in known.items()})
         shift, _, slope = self._line(ones(cohort.n))[:, 0]
         self.estimates = {"intercept": (shift, np.nan)} | ({} if self._fix_slope else {"slope": (slope, np.nan)})
 
@@ -190,7 +194,8 @@ class WeibullCalibration(_LogHazardLine):
         return solve_weibull(self._x, self._exposure, self._event, counts * self._used)
 
     def _line(self, counts: Floats) -> Floats:
-        a, b, log_scale = self._solve(counts).coef.T
+        solution = self._solve(counts)
+        a, b, log_scale = np.where(solution.converged, solution.coef.T, np.nan)
         line: Floats = np.array([-a, np.ones(len(a)), -b]) / np.exp(log_scale)
         return line
 
@@ -198,7 +203,7 @@ class WeibullCalibration(_LogHazardLine):
 def _on_own_terms(cohort: Cohort, settings: Settings, coef: Floats) -> Predictor:
     """Without the columns that the cohort has for the sake of other steps."""
     own = [*range(cohort.n_intercepts), *settings.own]
-    return Predictor.of(restricted(cohort.predictor.design, own), coef[own])
+    return Predictor.of(restricted(cohort.predictor.design, own), coef[own]).built_on(cohort.predictor)
 
 
 def _exposure(baseline: Baseline, time: Floats) -> Floats:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -100,8 +102,8 @@ def stack_models(
     """
     check_choice(nonnegative, (True, False), "nonnegative")
     named = named_models(models)
-    cohort, coefs = joint_cohort(named, outcome, data, ties=ties, positive=positive, nan_policy=nan_policy)
-    first = cohort.n_intercepts
+    cohort, predictors = joint_cohort(named, outcome, data, ties=ties, positive=positive, nan_policy=nan_policy)
+    first, coefs = cohort.n_intercepts, np.array([predictor.values for predictor in predictors])
     x, names = (
         np.column_stack([cohort.x[:, :first], linear_predictor(cohort.x, coefs).T]),
         [INTERCEPT] * first + list(named),
@@ -112,10 +114,14 @@ def stack_models(
         cohort.check(solution, x[:, used], [name for name, kept in zip(names, used, strict=True) if kept])
     coef = weights[first:] @ coefs
     coef[:first] += weights[:first]
-    kept = np.flatnonzero(coefs[weights[first:] != 0].any(axis=0) | (np.arange(len(coef)) < first))
+    sources = list(compress(predictors, weights[first:]))
+    related = [name for source in sources for each in source.relations for name in (each.term, *each.weights)]
+    needed = coefs[weights[first:] != 0].any(axis=0) | cohort.predictor.coef.index.isin(related)
+    kept = np.flatnonzero(needed | (np.arange(len(coef)) < first))
+    stacked = Predictor.of(restricted(cohort.predictor.design, kept.tolist()), coef[kept])
     weights[np.flatnonzero(used)[solution.aliased[0]]] = np.nan
     return Stack(
-        cohort.model(Predictor.of(restricted(cohort.predictor.design, kept.tolist()), coef[kept])),
+        cohort.model(reduce(Predictor.built_on, sources, stacked)),
         pd.Series(weights, names, name="weight"),
         -2 * float(solution.loglik[0]),
         nonnegative,
@@ -167,10 +173,11 @@ def named_models(models: Any, *, fewest: int = 2) -> dict[str, LogisticModel | C
 
 def joint_cohort(
     models: Mapping[str, LogisticModel | CoxModel], outcome: str | Column | Surv, data: pd.DataFrame, **options: Any
-) -> tuple[Cohort, Floats]:
-    """The rows with every model's columns, and the models' coefficients on those (models, columns)."""
-    design, coefs = joined([changeable(model, data) for model in models.values()])
-    return read_cohort(next(iter(models.values())), Predictor.of(design, coefs[0]), outcome, data, **options), coefs
+) -> tuple[Cohort, list[Predictor]]:
+    """The rows for which every model has a risk, with the columns of all; and each model on those columns."""
+    predictors = joined([changeable(model, data) for model in models.values()])
+    strictest = reduce(Predictor.built_on, predictors)
+    return read_cohort(next(iter(models.values())), strictest, outcome, data, **options), predictors
 
 
 def _solve(cohort: Cohort, x: Floats, used: Bools) -> tuple[Solutions, Floats]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pyimpl.core.columns import check_fraction
 from pyimpl.core.errors import InputError, warn
-from pyimpl.core.resampling import block_size, check_replicates, ones
+from pyimpl.core.resampling import block_size, check_replicates, ones, percentile_table
 from pyimpl.core.results import describe_rows, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
@@ -21,7 +21,8 @@ from pyimpl.fitting.fit import Fit
 from pyimpl.fitting.model import CoxModel, LogisticModel
 from pyimpl.updating.measures import Measures, measures_of, predictions
 from pyimpl.updating.one_step import Update, correction, take_step
-from pyimpl.updating.problem import COX_STEPS, LOGISTIC_STEPS, Options, Problem, pose, step_name
+from pyimpl.updating.problem import COX_STEPS, LOGISTIC_STEPS, STEP_TITLES, Options, Problem, pose, step_name
+from pyimpl.updating.regressions import ORIGINAL as UNCHANGED
 from pyimpl.updating.regressions import Regressions
 from pyimpl.updating.steps import CHOICES, SHRINKABLE, shrunk
 from pyimpl.updating.terms import as_model
@@ -42,7 +43,8 @@ class Ladder:
 
     `steps` has each step's deviance and test, `coefficients` its model, and `risks` its risks for these rows.
     `performance` has a row for each step and measure, with the columns of `validate`. The original model has not
-    seen these rows, so it has no optimism. `n_diverging` counts, by step, the resamples with an infinite estimate.
+    seen these rows, so it has no optimism, and its limits are percentiles of the same resamples. `n_diverging`
+    counts, by step, the resamples with an infinite estimate, which are left out of that step.
     """
 
     original: LogisticModel | CoxModel
@@ -99,7 +101,7 @@ class Ladder:
     def plot(self, ax: Axes | None = None) -> Axes:
         """The apparent calibration of the steps, one over the other."""
         for step in self.risks.columns:
-            ax = self.calibration_curve(step).plot(ax, label=step)
+            ax = self.calibration_curve(step).plot(ax, label=STEP_TITLES[step])
         assert ax is not None
         return ax
 
@@ -125,6 +127,10 @@ class Ladder:
             if self.n_boot or kind == "apparent":
                 wide = self.performance[kind].unstack("measure", sort=False)
                 parts.append(f"{title}\n{show(wide.rename_axis(index=None, columns=None))}")
+        if self.n_boot:
+            limits = self.performance[["corrected", "lower", "upper"]].rename(columns={"corrected": "estimate"})
+            limits = limits.loc[[ORIGINAL]].droplevel("step").rename_axis(None)
+            parts.append(f"The original model, with {100 * self.level:g}% limits\n{show(limits)}")
         return "\n\n".join([*parts, f"Coefficients\n{show(self.coefficients)}"]).replace(" NaN", "    ")
 
     def _closed_test(self) -> Update:
@@ -179,11 +185,12 @@ def update_ladder(
     options.refuse_unused(wanted)
     problem = pose(original, outcome, data, options, ties=ties, positive=positive, nan_policy=nan_policy)
     cohort, updates, skipped = problem.cohort, {}, {}
+    cohort.check_risks(original, horizon)
     plan = make_plan("boot", cohort.n, n_boot or 1, seed)
     for step in wanted:
         try:
             updates[step] = take_step(problem, step, level)
-            updates[step].model.predict(cohort.data.head(1), horizon=horizon)
+            cohort.check_risks(updates[step].model, horizon)
         except InputError as error:
             if steps is not None:
                 raise type(error)(f"In the step {step!r}: {error}") from None
@@ -207,16 +214,23 @@ def update_ladder(
     if n_boot:
         # Resamples that select the same terms are fitted together, so larger blocks than usual pay.
         score, size = _Replicate(problem, list(updates), measures), block_size(cohort.n // 2)
-        replicates = run_replicates(score, plan, apparent[1:].size, n_jobs=n_jobs, block_size=size)
-        first = len(measures.names)
-        performance.iloc[first:] = correct(
-            apparent[1:].ravel(), replicates, list(index[first:]), level=level
+        replicates = run_replicates(score, plan, apparent.size, n_jobs=n_jobs, block_size=size)
+        corrected = correct(apparent.ravel(), replicates, list(index), level=level).set_axis(index)
+        performance.iloc[len(measures.names) :] = corrected.iloc[len(measures.names) :]
+        resampled = replicates.training[:, : len(measures.names)]
+        limits = percentile_table(apparent[0], resampled, measures.names, level=level)[["lower", "upper"]]
+        performance.loc[ORIGINAL, ["lower", "upper", "n"]] = limits.assign(
+            n=np.isfinite(resampled).sum(axis=0)
         ).to_numpy()
         n_failed = resampled_fields(replicates, level, 0)["failures"].total()
         fields = {"seed": plan.seed, "n_failed": n_failed, "n_diverging": replicates.tallies}
-        if replicates.tallies:
-            found = ", ".join(f"{count:,} for {step}" for step, count in replicates.tallies.items())
-            warn(f"Some of the {n_boot:,} resamples have an infinite coefficient: {found}. As in R, they are kept.")
+        usable = corrected["n"].groupby("step", sort=False).max()
+        if len(lost := (n_boot - n_failed - usable).loc[lambda counts: counts > 0]):
+            found = ", ".join(f"{count:,} for {STEP_TITLES[str(step)]!r}" for step, count in lost.items())
+            warn(
+                f"Some of the {n_boot:,} resamples are left out of a step, because an estimate was infinite "
+                f"(separation) or could not be made: {found}."
+            )
     return Ladder(
         original,
         updates,
@@ -235,28 +249,33 @@ def update_ladder(
 
 
 class _Replicate:
-    """Takes every step anew in each resample of a block, and scores it there and in the data."""
+    """Takes every step anew in each resample of a block, and scores it there and in the data.
+
+    The original model comes first, and is scored in the resample only.
+    """
 
     def __init__(self, problem: Problem, steps: list[str], measures: Measures) -> None:
         self._problem, self._steps, self._measures = problem, steps, measures
+        self._original = predictions(problem.original, problem.cohort.data, problem.settings.horizon)
         self._corrections = {step: correction(problem, step) for step in steps if step not in CHOICES}
 
     def __call__(self, block: Block) -> Scores:
         usable = self._measures.usable(block.training)
         failures = dict.fromkeys(np.flatnonzero(~usable).tolist(), "no events, or nothing but events")
         counts, tallies = block.training[usable], Counter[str]()
-        scores = np.empty((2, len(counts), len(self._steps), len(self._measures.names)))
+        scores = np.zeros((2, len(counts), 1 + len(self._steps), len(self._measures.names)))
         if len(counts):
             fits, everyone = Regressions(self._problem.cohort, counts), np.ones(counts.shape)
-            for position, step in enumerate(self._steps):
+            scores[0, :, 0] = self._measures(np.broadcast_to(self._original, counts.shape), counts)
+            for position, step in enumerate(self._steps, 1):
                 with np.errstate(all="ignore"):
                     predicted, tallies[step] = self._predictions(fits, step)
                 scores[:, :, position] = self._measures(predicted, counts), self._measures(predicted, everyone)
-        training, test = scores.reshape(2, len(counts), len(self._steps) * len(self._measures.names))
+        training, test = scores.reshape(2, len(counts), scores.shape[2] * scores.shape[3])
         return Scores(training, test, failures, +tallies)
 
     def _predictions(self, fits: Regressions, step: str) -> tuple[Floats, int]:
-        """For all rows (B, n); and the number of resamples with an infinite estimate."""
+        """For all rows (B, n), NaN where the step fails; and the number of resamples with an infinite estimate."""
         if step in self._corrections:
             return self._corrections[step].predictions(fits.counts), 0
         settings = self._problem.settings
@@ -264,7 +283,11 @@ class _Replicate:
         fitted = fits.fit(choice.regressions)
         if settings.shrink and step in SHRINKABLE:
             fitted = replace(fitted, coef=shrunk(fits, choice)[0])
-        return fits.cohort.predictions(fitted.coef, fits.counts, settings.horizon), int(fitted.diverging.sum())
+        predicted = fits.cohort.predictions(fitted.coef, fits.counts, settings.horizon)
+        predicted[[regression == UNCHANGED for regression in choice.regressions]] = self._original
+        infinite, lacking = fits.failures(choice.regressions, settings.own)
+        predicted[infinite | lacking] = np.nan
+        return predicted, int(infinite.sum())
 
 
 def _wanted(model: LogisticModel | CoxModel, steps: Sequence[str] | None, *, extends: bool) -> list[str]:

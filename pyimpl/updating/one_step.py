@@ -123,6 +123,7 @@ def update(
     - "refit": all coefficients anew.
     - "extend": the predictors in `add` on top of the step `base`: all, or with `select` by that forward test.
     - "closed_test": the simplest step that the refit does not beat at `alpha` (Vergouwe et al., Stat Med 2017).
+      For a Cox model, the test of the original includes its baseline.
 
     `horizon` is otherwise only checked against the follow-up, since the other steps give a whole baseline curve.
     `shrink` multiplies what a revision, refit or extension changes by max(0, (chi2 - df) / chi2).
@@ -136,7 +137,8 @@ def update(
     step = step_name(original, method)
     options = Options(terms, interactions, add, base, select, alpha, shrink, horizon, n_groups, fix_slope)
     options.refuse_unused([step])
-    problem = pose(original, outcome, data, options, ties=ties, positive=positive, nan_policy=nan_policy)
+    anew = step == "refit" and not shrink
+    problem = pose(original, outcome, data, options, ties=ties, positive=positive, nan_policy=nan_policy, anew=anew)
     return take_step(problem, step, check_fraction(level, "level"))
 
 
@@ -201,7 +203,11 @@ def _regressed(problem: Problem, method: str) -> tuple[dict[str, tuple[float, fl
     if regression.slope == "dropped" and "shrinkage" not in fields:
         order = np.argsort([*range(cohort.n_intercepts), *regression.columns])
         covariance = np.where(aliased | aliased[:, None], np.nan, solution.covariance[0])[np.ix_(order, order)]
-    model = problem.original if regression == ORIGINAL else cohort.model(Predictor.of(design, coef, covariance))
+    relations = cohort.relations(design, cohort.predictor.coef.index[sorted(missed)])
+    predictor = Predictor.of(design, coef, covariance).limited(relations)
+    if regression.slope != "dropped" or "shrinkage" in fields:
+        predictor = predictor.built_on(cohort.predictor)
+    model = problem.original if regression == ORIGINAL else cohort.model(predictor)
     values = np.where(aliased, np.nan, [solution.coef[0], np.sqrt(np.diag(solution.covariance[0]))])
     labels = ["intercept" if name == INTERCEPT else name for name in names]
     fields |= {"model": model, "details": _details(choice)} | _comparison(problem, fits, method, choice)
@@ -232,8 +238,10 @@ def _comparison(problem: Problem, fits: Regressions, method: str, choice: Choice
         _checked(fits, CHOICES["refit"](fits, problem.settings).regressions[0])
         step = {ORIGINAL: "original", INTERCEPT_ONLY: first, RECALIBRATION: "recalibrate"}.get(regression, "refit")
         return {"step": step, "test": choice.tests[-1][1], "against": "recalibrate" if step == "refit" else "refit"}
-    if method == "baseline":
-        return {"test": None, "against": None}
+    if method == "baseline" and (baseline := problem.settings.baseline_test):
+        if not baseline.df:
+            return {"test": None, "against": None}
+        return {"test": likelihood_ratio(baseline.statistic(fits.counts)[0], baseline.df), "against": "original"}
     against = problem.settings.base if method == "extend" else _SIMPLER[method]
     simpler = ORIGINAL if against == "original" else CHOICES[against](fits, problem.settings).regressions[0]
     small, large = fits.fit(simpler), fits.fit(regression)

@@ -8,20 +8,21 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from pyimpl.core.columns import as_complete, check_choice, check_fraction, check_whole
+from pyimpl.core.columns import check_choice, check_fraction, check_whole
 from pyimpl.core.errors import InputError, listing, suggestion
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import EstimateTable, describe_rows, show
 from pyimpl.core.types import Column, Floats, Ints
 from pyimpl.fitting.fit import coefficient_table
-from pyimpl.fitting.logistic_fit import LogisticFit, logistic
+from pyimpl.fitting.logistic_fit import LogisticFit, fit_logistic
 from pyimpl.fitting.logistic_solver import solve_like_glm
 from pyimpl.fitting.model import LogisticModel
 from pyimpl.fitting.predictor import Predictor
 from pyimpl.fitting.separation import check_logistic
 from pyimpl.formula.design import INTERCEPT
-from pyimpl.formula.frame import column_of
+from pyimpl.formula.frame import model_frame
 from pyimpl.formula.functions import factor, level_label, read_column
 from pyimpl.formula.terms import MAX_COLUMNS
 from pyimpl.updating.random_intercepts import fit_random_intercepts
@@ -67,13 +68,17 @@ def pool_patients(
     *,
     n_points: int = 1,
     level: float = 0.95,
+    like: Literal["glmer"] | None = None,
     positive: Hashable | None = None,
 ) -> PooledPatients:
     """Fit logit P(y = 1) = a[source] + x'b. `source` is a column's name, or one label per row.
 
     Fixed `intercepts` are `glm(y ~ source + ...)`, and the model for a new source has their plain mean. Random ones
     are `lme4::glmer(y ~ ... + (1 | source))`, with `n_points` as its nAGQ. For follow-up, fit `cox` with
-    `strata(source)`.
+    `strata(source)`. Rows that lack a value or a source are dropped with a warning.
+
+    With random intercepts, the limits of the mean intercept, and of any term that is constant within each source,
+    allow for the sd being estimated from few sources. `like="glmer"` gives normal limits, which take it as known.
 
     >>> from pyimpl import load_dataset
     >>> cohort = load_dataset("rotterdam")
@@ -82,12 +87,14 @@ def pool_patients(
     """
     check_choice(intercepts, ("fixed", "random"), "intercepts")
     n_points, level = check_whole(n_points, "n_points", low=1, high=25), check_fraction(level, "level")
-    if intercepts == "fixed" and n_points != 1:
-        raise InputError('n_points= is for intercepts="random". Leave it out.')
-    fit = logistic(formula, data, positive=positive)
+    check_choice(like, (None, "glmer"), "like")
+    if intercepts == "fixed" and (n_points != 1 or like):
+        raise InputError(f'{"like" if like else "n_points"}= is for intercepts="random". Leave it out.')
+    frame = model_frame(formula, data, weights=None, survival=False, groups={"source": source})
+    fit = fit_logistic(frame, positive=positive)
     if INTERCEPT not in fit.coef:
         raise InputError("The formula must keep its intercept, which is the mean of the sources' own.")
-    labels = factor(read_column(as_complete(column_of(data, source, "source"), "source", fit.frame.kept), "source"))
+    labels = factor(read_column(frame.groups["source"], "source"))
     names, codes = labels.cat.categories, labels.cat.codes.to_numpy(dtype=np.intp)
     if not 2 <= len(names) <= (most := min(fit.n // 2, MAX_COLUMNS if intercepts == "fixed" else fit.n)):
         raise InputError(
@@ -97,16 +104,39 @@ def pool_patients(
         coef, covariance, own, loglik = _fixed(fit, codes, names.tolist())
         sd = None
     else:
-        frame, used = fit.frame, fit.coef.notna().to_numpy()
+        used = fit.coef.notna().to_numpy()
         mixed = fit_random_intercepts(frame.x[:, used], fit.y, frame.offset, codes, fit.coef[used].to_numpy(), n_points)
         coef, covariance = np.full(len(used), np.nan), np.full((len(used), len(used)), np.nan)
         coef[used], covariance[np.ix_(used, used)] = mixed.coef, mixed.covariance
         own, loglik, sd = coef[0] + mixed.deviations, mixed.loglik, mixed.sd
-    model = LogisticModel(Predictor.of(fit.frame.design, coef, covariance))
+    model = LogisticModel(Predictor.of(fit.frame.design, coef, covariance).limited(fit.relations))
     table = coefficient_table(model.coef, model.se, level).loc[:, :"upper"]
+    if sd is not None and not like:
+        table = _allowing_for_few_sources(table, fit, codes, sd, level)
     return PooledPatients(
         table, model, pd.Series(own, names, name="intercept"), sd, loglik, n_points, fit.n, fit.n_omitted
     )
+
+
+def _allowing_for_few_sources(
+    table: pd.DataFrame, fit: LogisticFit, codes: Ints, sd: float, level: float
+) -> pd.DataFrame:
+    """With limits and p-values from t for the terms that compare whole sources.
+
+    That part of their variance is scaled as REML would, and gives the degrees of freedom by Satterthwaite's rule.
+    """
+    by_source = pd.DataFrame(fit.frame.x).groupby(codes)
+    shared = (by_source.max() == by_source.min()).all().to_numpy() & fit.coef.notna().to_numpy()
+    z, risk = by_source.first().to_numpy()[:, shared], fit.predict().to_numpy()
+    precision = 1 / (sd**2 + 1 / np.bincount(codes, risk * (1 - risk)))
+    between, left = np.diag(np.linalg.inv(z.T * precision @ z)), len(z) - z.shape[1] or np.nan
+    estimate, se = table.loc[shared, ["estimate", "se"]].to_numpy().T
+    variance = np.maximum(se**2 - between, 0) + between * len(z) / left
+    df = left * (variance / (between * len(z) / left)) ** 2
+    margin, table = special.stdtrit(df, (1 + level) / 2) * np.sqrt(variance), table.copy()
+    p_value = 2 * special.stdtr(df, -np.abs(estimate) / np.sqrt(variance))
+    table.loc[shared, ["p_value", "lower", "upper"]] = np.column_stack([p_value, estimate - margin, estimate + margin])
+    return table
 
 
 def _fixed(fit: LogisticFit, codes: Ints, sources: list[str]) -> tuple[Floats, Floats, Floats, float]:

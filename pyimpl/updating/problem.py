@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,28 @@ from pyimpl.core.types import Column, NanPolicy
 from pyimpl.fitting.model import CoxModel, LogisticModel
 from pyimpl.fitting.predictor import Predictor
 from pyimpl.formula.design import check_data
+from pyimpl.updating.baseline_test import BaselineTest
 from pyimpl.updating.cohort import Cohort, CoxCohort, read_cohort
 from pyimpl.updating.steps import SHRINKABLE, Settings
 from pyimpl.updating.terms import Terms, changeable, columns_read, terms_of, with_terms
 
 LOGISTIC_STEPS = ("correction", "intercept", "recalibrate", "revise", "refit", "extend", "closed_test")
 COX_STEPS = ("means", "baseline", "risk_groups", "recalibrate", "weibull", "revise", "refit", "extend", "closed_test")
+STEP_TITLES = {
+    "original": "Original model",
+    "correction": "Correction factor",
+    "intercept": "New intercept",
+    "means": "Kaplan-Meier baseline",
+    "baseline": "New baseline",
+    "risk_groups": "Risk groups",
+    "recalibrate": "Recalibration",
+    "weibull": "Weibull calibration",
+    "revise": "Revision",
+    "refit": "Full refit",
+    "extend": "New predictors",
+    "closed_test": "Closed test",
+}
+"""How a report or a figure names each step."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +101,9 @@ def pose(
     ties: str,
     positive: Hashable | None,
     nan_policy: NanPolicy,
+    anew: bool = False,
 ) -> Problem:
+    """With `anew`, nothing is kept of the model's coefficients, so rows for which it has no risk can be used."""
     check_data(data)
     check_choice(options.base, ("intercept", "baseline", "recalibrate", "revise", "refit"), "base")
     for flag in ("select", "shrink", "fix_slope"):
@@ -97,6 +115,8 @@ def pose(
             "terms= names all that a revision changes, so interactions= has no place. List them in terms=."
         )
     original = changeable(model, data)
+    if anew:
+        original = replace(original, relations=())
     own = terms_of(original.design)
     predictor, named = _revised(original, options.terms, data)
     predictor, interactions = _revised(predictor, options.interactions, data)
@@ -120,9 +140,12 @@ def pose(
         horizon=None,
         n_groups=check_whole(options.n_groups, "n_groups", low=2 - options.fix_slope, high=100),
         fix_slope=options.fix_slope,
+        baseline_test=BaselineTest(cohort, cast(CoxModel, model)) if isinstance(cohort, CoxCohort) else None,
     )
     if isinstance(cohort, CoxCohort) and options.horizon is not None:
-        settings = replace(settings, horizon=check_horizon(cohort.outcome, options.horizon))
+        horizon = check_horizon(cohort.outcome, options.horizon)
+        cohort.check_follow_up(horizon)
+        settings = replace(settings, horizon=horizon)
     return Problem(model, cohort, settings)
 
 

@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
+from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.fitting.newton import Solutions
 from pyimpl.updating.cohort import Cohort
@@ -42,7 +43,6 @@ class Fitted:
     coef: Floats
     loglik: Floats
     rank: Ints
-    diverging: Bools
 
 
 class Regressions:
@@ -80,7 +80,7 @@ class Regressions:
     def fit(self, chosen: Regression | Sequence[Regression]) -> Fitted:
         """The same regression in every resample, or each one's own."""
         cohort, size = self.cohort, self.size
-        fitted = Fitted(np.zeros((size, len(cohort.old))), np.zeros(size), np.zeros(size, int), np.zeros(size, bool))
+        fitted = Fitted(np.zeros((size, len(cohort.old))), np.zeros(size), np.zeros(size, int))
         for regression, lines in grouped([chosen] * size if isinstance(chosen, Regression) else chosen):
             solution, first = self.solve(regression, lines), cohort.n_intercepts * regression.intercept
             free = regression.slope == "free"
@@ -88,8 +88,24 @@ class Regressions:
             coef = slope[:, None] * cohort.old
             coef[:, [*range(first), *regression.columns]] += np.delete(solution.coef, [first] * free, axis=1)
             fitted.coef[lines], fitted.loglik[lines] = coef, solution.loglik
-            fitted.rank[lines], fitted.diverging[lines] = (~solution.aliased).sum(axis=1), solution.diverging
+            fitted.rank[lines] = (~solution.aliased).sum(axis=1)
         return fitted
+
+    def failures(self, chosen: Sequence[Regression], own: Sequence[int]) -> tuple[Bools, Bools]:
+        """The resamples with an infinite estimate; and those that lack an estimate which some row of the data needs.
+
+        Beside the old linear predictor, a term among its `own` needs none.
+        """
+        infinite, lacking = np.zeros((2, self.size), dtype=bool)
+        for regression, lines in grouped(chosen):
+            solution, x = self.solve(regression, lines), self.matrix(regression)
+            infinite[lines] = self.cohort.diverged(solution, x, self.counts[lines])
+            needed = np.ones(x.shape[1], dtype=bool)
+            if regression.slope != "dropped":
+                needed[len(needed) - len(regression.columns) :] = ~np.isin(regression.columns, own)
+            if (lost := solution.aliased & needed).any():
+                lacking[lines] = (lost & ~self.cohort.solve(x, ones(len(x))).aliased).any(axis=1)
+        return infinite, lacking
 
 
 def grouped(keys: Sequence[Key]) -> Iterator[tuple[Key, Ints]]:

@@ -123,6 +123,7 @@ def rolling_update(
     options |= {"ties": ties} | ({"horizon": horizon} if step == "risk_groups" else {})
     labels = starts.tolist() if first_day is None else list(first_day + pd.to_timedelta(starts, unit="D"))
     settled = _settled(original, cohort.data)
+    cohort.check_risks(settled, horizon)
 
     current, models, failures, reach = settled, {}, {}, window or np.inf
     # The last update is for the patients to come, and can use every outcome in the data.
@@ -135,7 +136,7 @@ def rolling_update(
                 raise InputError("No one entered in the window.")
             seen = _as_known(cohort, known, start - entered[known])
             updated = update(settled, seen, cohort.data[known], method, **options).model
-            updated.predict(cohort.data[known].head(1), horizon=horizon)
+            cohort.check_risks(updated, horizon)
             current = updated
         except InputError as error:
             failures[label] = str(error)

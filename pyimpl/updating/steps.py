@@ -12,6 +12,7 @@ from pyimpl.core.arrays import row_dots
 from pyimpl.core.results import HypothesisTest
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.fitting.newton import invert, linear_predictor
+from pyimpl.updating.baseline_test import BaselineTest
 from pyimpl.updating.regressions import INTERCEPT_ONLY, ORIGINAL, RECALIBRATION, Regression, Regressions, grouped
 from pyimpl.updating.terms import Terms
 
@@ -37,6 +38,7 @@ class Settings:
     horizon: float | None
     n_groups: int
     fix_slope: bool
+    baseline_test: BaselineTest | None
 
 
 @dataclass(frozen=True)
@@ -74,15 +76,22 @@ def extend(fits: Regressions, settings: Settings) -> Choice:
 
 
 def closed_test(fits: Regressions, settings: Settings) -> Choice:
-    """A partial likelihood says nothing of the baseline, so a Cox model is never kept as it was."""
-    simpler = {"original": ORIGINAL, "intercept": INTERCEPT_ONLY, "recalibrate": RECALIBRATION}
-    if not fits.cohort.n_intercepts:
-        simpler = {"baseline": INTERCEPT_ONLY, "recalibrate": RECALIBRATION}
+    """To be kept as it was, a Cox model must pass with its baseline too. If that cannot be tested, it is not kept."""
+    baseline = settings.baseline_test
+    simpler = {
+        "original": ORIGINAL,
+        "baseline" if baseline else "intercept": INTERCEPT_ONLY,
+        "recalibrate": RECALIBRATION,
+    }
+    if baseline and not baseline.df:
+        del simpler["original"]
     choice = refit(fits, settings)
     full, undecided = fits.fit(choice.regressions), np.ones(fits.size, dtype=bool)
     for name, regression in simpler.items():
         small = fits.fit(regression)
         statistic, df = 2 * (full.loglik - small.loglik), full.rank - small.rank
+        if baseline and regression == ORIGINAL:
+            statistic, df = statistic + baseline.statistic(fits.counts), df + baseline.df
         rejected = _significant(statistic, df, settings.alpha)
         if undecided[0]:
             choice.tests.append((f"refit against {name}", likelihood_ratio(statistic[0], df[0]), bool(rejected[0])))

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError, listing
-from pyimpl.core.types import Floats
 from pyimpl.fitting.fit import Fit
 from pyimpl.fitting.model import CoxModel, LogisticModel, Model
 from pyimpl.fitting.predictor import Predictor
@@ -49,7 +48,7 @@ def changeable(model: Model, data: pd.DataFrame) -> Predictor:
     if isinstance(model, CoxModel) or INTERCEPT in predictor.coef:
         return predictor
     design = replace(predictor.design, columns=(DesignColumn(INTERCEPT, INTERCEPT, ()), *predictor.design.columns))
-    return Predictor.of(design, np.append(0, predictor.coef))
+    return Predictor.of(design, np.append(0, predictor.coef)).built_on(predictor)
 
 
 def terms_of(design: Design) -> Terms:
@@ -79,7 +78,7 @@ def with_terms(predictor: Predictor, given: str | Sequence[str], data: pd.DataFr
             if (name := _existing(design, term)) is None:
                 design, name = _appended(design, term, data), ":".join(term)
             found[name] = terms_of(design)[name]
-    return Predictor.of(design, predictor.coef.reindex(design.names, fill_value=0)), found
+    return Predictor.of(design, predictor.coef.reindex(design.names, fill_value=0)).built_on(predictor), found
 
 
 def restricted(design: Design, columns: Sequence[int]) -> Design:
@@ -93,27 +92,36 @@ def columns_read(design: Design) -> set[str]:
     return {name for label in design.variables for name in Expression(label).columns}
 
 
-def joined(predictors: Sequence[Predictor]) -> tuple[Design, Floats]:
-    """One design with every model's columns, and each model's coefficients on it (models, columns)."""
+def joined(predictors: Sequence[Predictor]) -> list[Predictor]:
+    """The same predictors on one design, which has the columns of all."""
     if len({predictor.design.strata for predictor in predictors}) > 1:
         raise InputError("The models have different strata, so they cannot share a baseline.")
     variables: dict[str, Variable] = {}
     columns: dict[frozenset[tuple[str, int]], DesignColumn] = {}
-    rows = []
+    renamings = []
     for predictor in predictors:
         own = predictor.design.variables
         labels = {label: _join_variable(variable, variables) for label, variable in own.items()}
-        row = {}
-        for column, value in zip(predictor.design.columns, predictor.values, strict=True):
+        names = {}
+        for column in predictor.design.columns:
             suffixes = [(labels[label], own[label].suffixes()[part]) for label, part in column.parts]
             parts = tuple((label, variables[label].suffixes().index(suffix)) for label, suffix in suffixes)
             name = ":".join(label + suffix for label, suffix in suffixes) or INTERCEPT
             term = ":".join(label for label, _ in parts) or INTERCEPT
-            row[columns.setdefault(frozenset(parts), DesignColumn(name, term, parts)).name] = value
-        rows.append(row)
+            names[column.name] = columns.setdefault(frozenset(parts), DesignColumn(name, term, parts)).name
+        renamings.append(names)
     design = Design(variables, tuple(columns.values()), strata=predictors[0].design.strata)
     _refuse_repeats(design)
-    return design, pd.DataFrame(rows, columns=design.names, dtype=float).fillna(0).to_numpy()
+    return [_renamed(predictor, names, design) for predictor, names in zip(predictors, renamings, strict=True)]
+
+
+def _renamed(predictor: Predictor, names: dict[str, str], design: Design) -> Predictor:
+    coef = pd.Series(predictor.values, list(names.values())).reindex(design.names, fill_value=0)
+    relations = [
+        replace(relation, term=names[relation.term], weights={names[k]: w for k, w in relation.weights.items()})
+        for relation in predictor.relations
+    ]
+    return Predictor.of(design, coef).limited(relations, [names[term] for term in predictor.infinite])
 
 
 def _existing(design: Design, term: tuple[str, ...]) -> str | None:

@@ -23,6 +23,7 @@ from pyimpl.updating.one_step import update
 from pyimpl.updating.terms import changeable, joined
 
 _NEW = "new data"
+_OTHER_UNIT = 1e6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +54,7 @@ def pool_models(
     method: Literal["reml", "ml", "dl", "pm", "sj", "fixed"] = "reml",
     ties: Literal["efron", "breslow"] = "efron",
     level: float = 0.95,
+    like: Literal["metafor"] | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> PooledModel:
@@ -61,6 +63,9 @@ def pool_models(
     Term by term this is `metafor::rma`, and needs each model's `se`. With `joint=True` it is `rma.mv` with an
     unstructured covariance between the sources, and needs each model's `covariance`. `method` is that of `pool`.
     A logistic model's intercept is pooled like any term; a Cox model gets its baseline from the new patients.
+
+    The limits are those of `pool`, which allow for the spread between a few sources being uncertain. `like="metafor"`
+    gives metafor's normal limits.
 
     >>> from pyimpl import load_dataset
     >>> published = LogisticModel({"(Intercept)": -1.2, "log(nodes)": 0.8}, se={"(Intercept)": 0.1, "log(nodes)": 0.1})
@@ -77,12 +82,17 @@ def pool_models(
     aligned[_NEW], terms = _aligned(_NEW, new, cohort, data, joint=joint), cohort.predictor.coef.index
     coefs, covariances = ({name: pair[part] for name, pair in aligned.items()} for part in (0, 1))
     sources = pd.DataFrame(coefs, terms).T
+    errors = pd.DataFrame({name: np.sqrt(np.diag(matrix)) for name, matrix in covariances.items()}, terms).T
+    if (apart := errors.max() > _OTHER_UNIT * errors.min()).any():
+        raise InputError(
+            f"The standard errors of {listing(terms[apart])} differ between the sources by a factor of over "
+            f"{_OTHER_UNIT:g}. Check that all have it in the same unit."
+        )
     if joint:
-        pooled = pool_jointly(sources, covariances, method=method, level=level, like="metafor")  # type: ignore[arg-type]
+        pooled = pool_jointly(sources, covariances, method=method, level=level, like=like)  # type: ignore[arg-type]
         table, covariance = pooled.to_frame(), pooled.covariance.to_numpy()
     else:
-        errors = pd.DataFrame({name: np.sqrt(np.diag(matrix)) for name, matrix in covariances.items()}, terms).T
-        rows = [pool(sources[term], errors[term], method=method, test="z", level=level).to_frame() for term in terms]
+        rows = [pool(sources[term], errors[term], method=method, level=level, like=like).to_frame() for term in terms]
         table = pd.concat(rows).set_axis(terms).drop(columns="n_studies")
         covariance = np.where(np.eye(len(terms)), table["se"].to_numpy() ** 2, np.nan)
     model = cohort.model(Predictor.of(cohort.predictor.design, table["estimate"], covariance))
@@ -96,7 +106,7 @@ def _aligned(
     predictor = changeable(model, data)
     # The same column can be spelt in several ways, and a spline with other knots is another column.
     positions = Predictor.of(predictor.design, np.arange(1.0, len(predictor.coef) + 1))
-    place = joined([cohort.predictor, positions])[1][1, : len(cohort.old)].astype(int) - 1
+    place = joined([cohort.predictor, positions])[1].values[: len(cohort.old)].astype(int) - 1
     if (place < 0).any():
         raise InputError(
             f"{name} lacks {listing(cohort.predictor.coef.index[place < 0])}. Pooling needs the same terms, reference "

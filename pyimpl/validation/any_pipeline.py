@@ -52,6 +52,7 @@ class Optimism(Resampled, CorrectedTable):
     """The result of `optimism`. `model` is the one built from all rows, and `result["auroc"]` a corrected measure.
 
     `better` says which way each measure is. `decision_curve` has the net benefit by threshold, beside `treat_all`.
+    `n_diverging` counts the replicates whose calibration slope was infinite, and is left out of that row.
     """
 
     model: Any
@@ -69,7 +70,10 @@ class Optimism(Resampled, CorrectedTable):
         return pd.Series(gaps, self.table.index, dtype=float, name="overstated")
 
     def to_frame(self) -> pd.DataFrame:
-        """`optimism` is training less test, whichever way is better. `n` counts the replicates that gave a value."""
+        """`optimism` is training less test, whichever way is better. `n` counts the replicates that gave a value.
+
+        Beside a net benefit, `treat_all` has that of treating everyone.
+        """
         return self.table.copy()
 
     def plot(self, ax: Axes | None = None, *, kind: str | None = None) -> Axes:
@@ -91,7 +95,10 @@ class Optimism(Resampled, CorrectedTable):
             table = table.drop(np.delete(rows.to_numpy(), printed))
             notes = f"\nNet benefit is shown at {_PRINTED_THRESHOLDS} of {len(rows):,} thresholds"
         if self.n_diverging:
-            notes += f"\nReplicates with an infinite calibration slope, which were kept: {self.n_diverging:,}"
+            notes += f"\nReplicates with an infinite calibration slope, left out of that row: {self.n_diverging:,}"
+        if "treat_all" in table:
+            benefits = table.pop("treat_all")
+            table.insert(5, "treat_all", benefits.map("{:.4g}".format).where(benefits.notna(), ""))
         table["better"] = table["better"].fillna("") if self.better.notna().any() else None
         return (
             f"Performance corrected for optimism\n{self._describe(self.plan.method == 'boot')}{notes}\n\n{show(table)}"
@@ -182,15 +189,18 @@ def optimism(
         may_fail=0.5,
     )
     table = correct(apparent.to_numpy(), replicates, apparent.index.tolist(), level=level)
-    if method != "boot":
-        # The rule for the limits was made for the ordinary bootstrap, and the spread over folds is another thing.
-        table[["lower", "upper"]] = np.nan
     if len(undefined := apparent.index[~np.isfinite(apparent)]):
         warn(f"On the data as they are there is no finite value for {listing(undefined)}, so none is corrected.")
-    warn_of_gaps(table.drop(undefined), replicates, "the rows have too few events, or an outcome was given no chance")
+    warn_of_gaps(
+        table.drop(undefined),
+        replicates,
+        "the rows have too few events or are separated, or an outcome was given no chance",
+    )
     curve = None
+    if named and (treat_all := named.treat_all()):
+        table["treat_all"] = pd.Series(treat_all)
     if named and len(named.thresholds):
-        curve = table.loc[named.curve_rows].assign(treat_all=named.treat_all(), row=named.curve_rows)
+        curve = table.loc[named.curve_rows].assign(row=named.curve_rows)
         curve.index = pd.Index(named.thresholds, name="threshold")
     return Optimism(
         table=table,

@@ -24,7 +24,7 @@ from pyimpl.fitting.fit import Fit
 from pyimpl.fitting.logistic_fit import LogisticFit
 from pyimpl.validation.correction import correct
 from pyimpl.validation.curves import FEWEST_EVENTS, GroupGaps, LowessGaps, SplineGaps
-from pyimpl.validation.hazards import Hazards, warn_of_short_strata
+from pyimpl.validation.hazards import Hazards, check_strata
 from pyimpl.validation.plans import Method
 from pyimpl.validation.refits import Measure, Refitted, Refitter
 from pyimpl.validation.replicates import run_replicates
@@ -149,7 +149,7 @@ def calibrate(
         apparent = gaps(whole)[0][0]
     else:
         assert isinstance(fit, CoxFit)
-        warn_of_short_strata(fit, horizon := check_horizon(fit.outcome, horizon))
+        check_strata(fit, horizon := check_horizon(fit.outcome, horizon))
         hazards = own = Hazards(fit, fit.likelihood, horizon)
         risk = -np.expm1(-own(shown)[0])
         if refitter.like_rms:

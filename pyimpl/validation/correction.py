@@ -86,8 +86,9 @@ def correct(
 ) -> pd.DataFrame:
     """One row per quantity, with the COLUMNS. A replicate counts where it has a training and a test value.
 
-    Optimism is mean training - mean test, or 0.632 (apparent - weighted mean test). The limits are those of rms.
-    `like_rms` adds two of its quirks: one missing value leaves no limits, and .632 counts a missing value as 0.
+    Optimism is mean training - mean test, or 0.632 (apparent - weighted mean test). The limits are those of rms,
+    whose rule was made for the ordinary bootstrap. `like_rms` adds its quirks: the other methods get those limits too,
+    one missing value leaves none, and .632 counts a missing value as 0.
     """
     rows = [
         _correct(value, replicates.training[:, k], replicates.test[:, k], replicates, level, like_rms)
@@ -109,7 +110,8 @@ def _correct(
     else:
         mean_test = test.mean()
         optimism, spread = training.mean() - mean_test, training - test
-    below, above = (np.nan, np.nan) if like_rms and not usable.all() else _one_sided_sds(training - 1.25 * test)
+    has_limits = usable.all() if like_rms else replicates.plan.method == "boot"
+    below, above = _one_sided_sds(training - 1.25 * test) if has_limits else (np.nan, np.nan)
     corrected, z = apparent - optimism, normal_quantile(level)
     limits = corrected - z * above, corrected + z * below
     error = _monte_carlo_error(spread, replicates.plan)

@@ -29,7 +29,7 @@ class LowessGaps:
     def __call__(self, refits: Refits) -> tuple[Floats, Floats, Bools]:
         risk = special.expit(refits.eta)
         training, test = (lowess(risk, self._y, c, self._at) - self._at for c in (refits.training, refits.test))
-        return training, test, np.zeros(len(risk), dtype=bool)
+        return training, test, np.zeros(test.shape, dtype=bool)
 
 
 class SplineGaps:
@@ -48,7 +48,7 @@ class SplineGaps:
         known = hazard > 0
         x = np.log(np.where(known, hazard, 1))
         (training, first), (test, second) = (self._gaps(x, c * known) for c in (refits.training, refits.test))
-        return training, test, first | second
+        return training, test, np.broadcast_to((first | second)[:, None], test.shape)
 
     def _gaps(self, x: Floats, counts: Floats) -> tuple[Floats, Bools]:
         n = x.shape[1]
@@ -88,7 +88,7 @@ class GroupGaps:
         training, test = (each["observed"] - each["predicted"] for each in groups)
         if self._hazards.fit.like == "cph":
             test[row_dots(refits.test, self._hazards.fit.outcome.event) < FEWEST_EVENTS] = np.nan
-        return training, test, np.zeros(len(test), dtype=bool)
+        return training, test, np.zeros(test.shape, dtype=bool)
 
     def groups(self, refits: Refits, samples: list[Floats]) -> list[dict[str, Floats]]:
         """For each set of counts: every group's rows, events, predicted and observed risk and its se, (B, groups)."""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
 from pyimpl.core.arrays import group_sums
 from pyimpl.core.errors import listing, warn
 from pyimpl.core.types import Floats
+from pyimpl.fitting.baselines import reaches
 from pyimpl.fitting.cox_fit import CoxFit
 from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard
 from pyimpl.validation.refits import Refits
@@ -26,22 +26,21 @@ class Hazards:
 def baseline_hazards(fit: CoxFit, likelihood: PartialLikelihood, refits: Refits, horizon: float) -> Floats:
     """Each row's cumulative hazard by the horizon at an `eta` of 0, from the training rows: (B, n).
 
-    It is NaN in a stratum with no such row. rms also gives none where the stratum's follow-up ends earlier.
+    It is NaN in a stratum in which no such row is followed to the horizon.
     """
-    stratum, like_rms = fit.frame.stratum, fit.like == "cph"
+    stratum = fit.frame.stratum
     jumps = likelihood.hazard_jumps(refits.eta, refits.training)
     hazard = likelihood.cumulative_hazard(jumps, reach(fit, horizon))
-    followed = group_sums(refits.training * (fit.time >= horizon * like_rms), stratum, hazard.shape[1])
+    followed = group_sums(refits.training * reaches(fit.time, horizon), stratum, hazard.shape[1])
     return np.where(followed > 0, hazard, np.nan)[:, stratum]
 
 
-def warn_of_short_strata(fit: CoxFit, horizon: float) -> None:
-    last, labels = pd.Series(fit.time).groupby(fit.frame.stratum).max(), fit.frame.design.stratum_labels()
-    if short := [labels[code] for code in last.index[last < horizon]]:
-        fate = (
-            "As in rms, its rows have no risk, and are left out" if fit.like == "cph" else "Its risk is that at its end"
+def check_strata(fit: CoxFit, horizon: float) -> None:
+    if short := fit.short_strata(horizon, fit.frame.stratum):
+        warn(
+            f"Follow-up ends before {horizon:g} in the stratum {listing(short.values())}, so its rows have no risk by "
+            "then, and are left out of what needs one."
         )
-        warn(f"Follow-up ends before {horizon:g} in the stratum {listing(short)}. {fate}.")
 
 
 def reach(fit: CoxFit, horizon: float) -> float:

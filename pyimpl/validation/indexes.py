@@ -20,6 +20,8 @@ from pyimpl.validation.rank_correlation import RankCorrelation
 from pyimpl.validation.refits import Refits
 
 _EMAX_RISKS = np.arange(1, 2000) * 0.0005
+# Where recalibration has no maximum, the other indexes have a limit.
+_UNBOUNDED = ("Intercept", "Slope", "Emax", "g")
 
 
 class LogisticIndexes:
@@ -67,7 +69,9 @@ class LogisticIndexes:
                 gain,
                 fitted,
             )
-        return training, test, refit.diverging & exists
+        infinite = refit.diverging & exists
+        infinite[infinite] = _apart(eta[infinite], self._y, refits.test[infinite])
+        return training, test, np.outer(infinite, np.isin(self.names, _UNBOUNDED))
 
 
 class CoxIndexes:
@@ -106,7 +110,7 @@ class CoxIndexes:
         # cph can stop far from a finite maximum, so coxph decides whether there is none.
         if (infinite := refit.diverging & exists).any():
             infinite[infinite] = likelihood.solve(eta[infinite, :, None], refits.test[infinite]).diverging
-        return training, test, infinite
+        return training, test, np.outer(infinite, np.isin(self.names, _UNBOUNDED))
 
     def _dxy(self, pairs: RankCorrelation, refits: Refits, sorting: _Sorting) -> Floats:
         if self._horizon is None:
@@ -147,6 +151,16 @@ class _Sorting:
             step = np.cumsum(rises, axis=1) - 1
             cases, controls = (group_sums(part, step, len(y)) for part in (cases, controls))
         return Tally(cases, controls).area()
+
+
+def _apart(eta: Floats, y: Bools, counts: Floats) -> Bools:
+    """Whether no event lies below a non-event, or none above one. An outlier alone can make a last step long."""
+    low, high = (
+        [extreme(np.where((counts > 0) & side, eta, np.nan), axis=1) for side in (y, ~y)]
+        for extreme in (np.nanmin, np.nanmax)
+    )
+    apart: Bools = (low[0] >= high[1]) | (low[1] >= high[0])
+    return apart
 
 
 def _gini(counts: Floats, series: list[Floats]) -> list[Floats]:

@@ -17,7 +17,7 @@ from pyimpl.fitting.cox_fit import CoxFit
 from pyimpl.fitting.fit import Fit
 from pyimpl.fitting.logistic_fit import LogisticFit
 from pyimpl.validation.correction import CorrectedTable, correct, warn_of_gaps
-from pyimpl.validation.hazards import warn_of_short_strata
+from pyimpl.validation.hazards import check_strata
 from pyimpl.validation.indexes import CoxIndexes, LogisticIndexes
 from pyimpl.validation.plans import Method
 from pyimpl.validation.refits import CPH_GIVES_UP, Refitted, Refitter
@@ -71,7 +71,8 @@ def validate(
 
     The model is fitted anew to each of `n_boot` samples. "boot" tests it on all rows, and ".632" on those left out.
     With "crossvalidation", `n_boot` is the number of folds, as B is in rms, and `repeats` the number of splits.
-    A fit made `like="lrm"` or `"cph"` gives what rms gives after `set.seed(seed)`.
+    A fit made `like="lrm"` or `"cph"` gives what rms gives after `set.seed(seed)`. For other fits, a replicate with
+    an infinite estimate counts as failed.
 
     `bw=True`, or a `Backward`, selects terms in all rows and again in every replicate. `cluster` (one value per row)
     resamples whole patients, and `group` samples within each group. With strata, Dxy needs a `horizon`. `n_jobs` is
@@ -90,7 +91,7 @@ def validate(
     else:
         assert isinstance(fit, CoxFit)
         if horizon is not None:
-            warn_of_short_strata(fit, horizon := check_horizon(fit.outcome, horizon, needs_controls=False))
+            check_strata(fit, horizon := check_horizon(fit.outcome, horizon, needs_controls=False))
         indexes = CoxIndexes(fit, horizon)
         # Where it needs survival curves, rms refits with cph itself, which never gives up.
         if refitter.like_rms and not (fit.frame.design.strata and horizon is not None):
@@ -99,5 +100,5 @@ def validate(
     whole = refitter.whole()
     replicates = run_replicates(partial(refitter.score, indexes, size), plan, size, n_jobs=n_jobs)
     table = correct(indexes(whole)[0][0], replicates, indexes.names, level=level, like_rms=refitter.like_rms)
-    warn_of_gaps(table, replicates, "a model has no term left, or its test rows have too few events")
+    warn_of_gaps(table, replicates, "a model has no term left, or its test rows have too few events or are separated")
     return Validation(table=table, horizon=horizon, **refitter.fields(replicates, level, whole))

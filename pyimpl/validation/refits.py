@@ -12,7 +12,7 @@ import pandas as pd
 
 from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.columns import as_series, split_rows
-from pyimpl.core.errors import InputError, suggestion, warn
+from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.fitting.cox_fit import CoxFit
 from pyimpl.fitting.cox_solver import STOPPING_RULES, CoxSolutions
@@ -20,6 +20,7 @@ from pyimpl.fitting.fit import Fit
 from pyimpl.fitting.logistic_fit import LogisticFit
 from pyimpl.fitting.logistic_solver import intercept_loglik, solve_like_glm, solve_like_lrm
 from pyimpl.fitting.newton import Solutions, invert, linear_predictor
+from pyimpl.fitting.separation import diverged_cox, diverged_logistic
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.validation.correction import Resampled, resampled_fields
 from pyimpl.validation.plans import Block, Method, Plan, make_plan
@@ -27,6 +28,8 @@ from pyimpl.validation.replicates import Replicates, Scores
 from pyimpl.validation.selection import Backward, select
 
 _SEPARATED, _KEPT = "separated", "kept "
+_INFINITE = "an estimate is infinite (separation)"
+_LIKE_RMS = ("lrm", "cph")
 # rms counts a Cox fit that needs this many iterations as failed.
 CPH_GIVES_UP = STOPPING_RULES["cph"].max_iterations
 
@@ -55,7 +58,7 @@ class Refits:
 
 
 Measure: TypeAlias = Callable[[Refits], tuple[Floats, Floats, Bools]]
-"""Training and test values (B, quantities), and where an estimate on the way to them was infinite (B,)."""
+"""Training and test values (B, quantities), and which of them rest on an infinite estimate of its own."""
 
 
 class Refitter:
@@ -65,7 +68,12 @@ class Refitter:
         check_fit(fit, caller)
         if not isinstance(bw, bool | Backward):
             raise InputError(f"bw must be True, False or a Backward(...), not {bw!r}.")
-        self.fit, self.like_rms = fit, fit.like in ("lrm", "cph")
+        self.fit, self.like_rms = fit, fit.like in _LIKE_RMS
+        if fit.infinite and not self.like_rms:
+            raise InputError(
+                f"The estimate for {listing(fit.infinite)} is infinite, as it would be in every replicate, so {caller} "
+                "has nothing to go by. Drop the term, or merge its sparse levels."
+            )
         self.backward = Backward() if bw is True else bw or None
         estimated = fit.coef.notna().to_numpy()
         self.x = fit.frame.x[:, estimated]
@@ -102,16 +110,23 @@ class Refitter:
             return Scores.of_failures(n_quantities, failures)
         training, test, infinite = measure(self._refits(block, solution, kept, usable))
         tallies = Counter({_KEPT + term: int(n) for term, n in zip(self.terms, kept[usable].sum(axis=0), strict=True)})
-        tallies[_SEPARATED] = int((infinite | self._infinite(solution, block.training, kept)[usable]).sum())
+        separated = infinite.any(axis=1)
+        if self.like_rms:
+            separated |= self._infinite_for_rms(solution, block.training, kept)[usable]
+        else:
+            test = np.where(infinite, np.nan, test)
+        tallies[_SEPARATED] = int(separated.sum())
         return Scores(training, test, failures, tallies)
 
     def fields(self, replicates: Replicates, level: float, whole: Refits) -> dict[str, Any]:
         """The fields of a Refitted, with a warning of replicates that failed or were separated."""
         fields = resampled_fields(replicates, level, self.fit.n_omitted)
-        if n_diverging := replicates.tallies[_SEPARATED]:
+        n_diverging = replicates.tallies[_SEPARATED] + replicates.failures[_INFINITE]
+        if n_diverging and self.like_rms:
             warn(
                 f"In {n_diverging:,} of {replicates.plan.size:,} replicates an estimate is infinite (separation). "
-                "As in R they are kept, which can distort every corrected value that does not rest on ranks alone."
+                "As in rms they are kept, which can distort every corrected value that does not rest on ranks alone. "
+                "A fit made without like= leaves them out."
             )
         times = pd.Series({term: replicates.tallies[_KEPT + term] for term in self.terms})
         kept = pd.DataFrame({"selected": whole.kept[0], "times_kept": times, "share": times / len(replicates.test)})
@@ -147,10 +162,10 @@ class Refitter:
             used[:, columns] = stays[:, None]
         return used
 
-    def _infinite(self, solution: Solutions, counts: Floats, kept: Bools) -> Bools:
+    def _infinite_for_rms(self, solution: Solutions, counts: Floats, kept: Bools) -> Bools:
         """cph can stop far from a finite maximum, so coxph decides whether there is none."""
         infinite = solution.diverging
-        if self.likelihood is not None and self.like_rms and infinite.any():
+        if self.likelihood is not None and infinite.any():
             x = self.x * self._columns_of(kept[infinite])[:, None] if self.backward else self.x
             infinite[infinite] = self.likelihood.solve(x, counts[infinite]).diverging
         return infinite
@@ -168,10 +183,20 @@ class Refitter:
             "no non-events": (events == counts.sum(axis=1)) & logistic,
             "a term is constant or collinear in the sample": (solution.aliased & used).any(axis=1),
             "an estimate is infinite, and its information singular": self._singular_for_cph(solution, counts, used),
+            _INFINITE: self._diverged(solution, counts),
             "the fit did not converge": (solution.iterations >= self.iteration_limit)
             | (~solution.converged & (self.fit.like == "lrm")),
         }
         return np.select(list(causes.values()), list(causes), "")
+
+    def _diverged(self, solution: Solutions, counts: Floats) -> Bools:
+        """rms keeps such a replicate at the value where its fitter stopped."""
+        fit = self.fit
+        if self.like_rms:
+            return np.zeros(len(counts), dtype=bool)
+        if isinstance(fit, CoxFit):
+            return diverged_cox(solution, self.x, fit.time, self._events, fit.frame.stratum, counts)
+        return diverged_logistic(solution, self.x, self._events, counts)
 
     def _singular_for_cph(self, solution: Solutions, counts: Floats, used: Bools) -> Bools:
         """cph fails on a pivot under 1e-9 of the largest variance, with columns scaled by their mean deviation."""
@@ -224,6 +249,9 @@ class Refitter:
 class Refitted(Resampled):
     """What `validate` and `calibrate` share. `n_diverging` counts the replicates with an infinite estimate.
 
+    Unless the fit is like rms, such a replicate has failed; or if only a regression on its predictions is infinite, it
+    lacks the values that come from that.
+
     `kept` says of each term whether it is `selected` in all rows, and in how many replicates it was kept. `coef` is
     the model of all rows after that selection, with 0 for a term that was dropped.
     """
@@ -236,9 +264,13 @@ class Refitted(Resampled):
 
     def _report(self, title: str, body: str) -> str:
         model = "Cox" if isinstance(self.fit, CoxFit) else "logistic"
-        text = f"{title} of a {model} fit, like {self.fit.like}\n{self.fit.frame.formula}\n{self._describe()}"
-        if self.n_diverging:
+        like_rms = self.fit.like in _LIKE_RMS
+        text = f"{title} of a {model} fit, like {self.fit.like}\n{self.fit.frame.formula}\n"
+        text += self._describe(like_rms or self.plan.method == "boot")
+        if like_rms and self.n_diverging:
             text += f"\nReplicates with an infinite estimate (separation), which were kept: {self.n_diverging:,}"
+        elif partly := self.n_diverging - self.failures[_INFINITE]:
+            text += f"\nReplicates left out only of what needs a finite recalibration: {partly:,}"
         text += f"\n\n{body}"
         if self.backward:
             text += f"\n\nTerms dropped while {self.backward}, in every replicate\n{self.kept.round(3).to_string()}"

@@ -114,7 +114,7 @@ class NamedMeasures:
         self.better |= dict.fromkeys(self.curve_rows, "higher")
 
     def __call__(self, model: Any, data: pd.DataFrame, counts: Floats) -> tuple[Floats, bool]:
-        """The values (B, rows) for counts (B, n), and whether a calibration slope was infinite."""
+        """The values (B, rows) for counts (B, n), and whether a calibration slope was infinite, which leaves none."""
         predicted = predictions(model, data.copy(), self._predictors, self.horizon)
         if np.ndim(predicted) == 0:
             raise InputError(f"The model must give one prediction per row, not a {type(predicted).__name__}.")
@@ -133,15 +133,23 @@ class NamedMeasures:
         if self._rows:
             measures = measures_of(outcome, risk, self._rows, horizon=self.horizon, threshold=self._threshold)
             values, infinite = measures(counts), measures.n_diverging > 0
+            if infinite:
+                values[:, self._rows.index("calibration_slope")] = np.nan
             values[:, np.isin(self._rows, _SUMS)] *= len(data) / n[:, None]
-        return np.hstack([values, self._net_benefit(risk, counts)]), infinite
+        return np.hstack([values, self._net_benefit(risk, counts, self.thresholds)]), infinite
 
-    def treat_all(self) -> Floats:
-        n = len(self._outcome)
-        return self._net_benefit(np.ones(n), ones(n)).ravel()
+    def treat_all(self) -> dict[str, float]:
+        """For each row of results that is a net benefit, that of treating everyone."""
+        single = [row for row in self._rows if row.endswith("net_benefit")]
+        if not single and not len(self.thresholds):
+            return {}
+        n, points = len(self._outcome), np.array([0, self._threshold or 0, *self.thresholds])
+        event_rate, at_threshold, *curve = self._net_benefit(np.ones(n), ones(n), points)[0].tolist()
+        benefits = {row: at_threshold / (1 if row == "net_benefit" else event_rate) for row in single}
+        return benefits | dict(zip(self.curve_rows, curve, strict=True))
 
-    def _net_benefit(self, risk: Floats, counts: Floats) -> Floats:
-        outcome, thresholds = self._outcome, self.thresholds
+    def _net_benefit(self, risk: Floats, counts: Floats, thresholds: Floats) -> Floats:
+        outcome = self._outcome
         # As in decision_curve, a risk of exactly 0 is never treated.
         risk = np.where(risk == 0, -1, risk)
         if not len(thresholds):
@@ -158,7 +166,7 @@ class NamedMeasures:
         numbers = as_floats(values, "The model's prediction")
         if missing := int(np.isnan(numbers).sum()):
             raise InputError(
-                f"The model gives no prediction for {plural(missing, 'row')}. Drop the incomplete rows from the data, "
-                "or impute inside the pipeline."
+                f"The model gives no prediction for {plural(missing, 'row')}. If they are incomplete, drop them from "
+                "the data, or impute inside the pipeline. If the fit never saw their like, merge sparse levels."
             )
         return numbers

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import is_number
-from pyimpl.core.errors import InputError, warn
+from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import show
 from pyimpl.core.types import Floats
@@ -32,15 +32,22 @@ class Shrinkage:
     validation: Validation | None
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame({"original": self.fit.coef, "shrunken": self.model.coef})
+        """`shrunken` is `original` times the factor. After a selection, `full` has the fit from before it."""
+        if self.validation is None or self.validation.backward is None:
+            return pd.DataFrame({"original": self.fit.coef, "shrunken": self.model.coef})
+        return pd.DataFrame({"full": self.fit.coef, "original": self.validation.coef, "shrunken": self.model.coef})
 
     def __repr__(self) -> str:
         source = "as given" if self.validation is None else f"the corrected slope from {self.validation.plan}"
         part = "baseline" if isinstance(self.fit, CoxFit) else "intercept"
-        return (
-            f"Uniform shrinkage by {self.factor:.4g}, {source}\n{self.fit.frame.formula}\n"
-            f"The {part} was estimated again in {self.fit.n:,} rows\n\n{show(self.to_frame())}"
-        )
+        lines, table = [f"Uniform shrinkage by {self.factor:.4g}, {source}", self.fit.frame.formula], self.to_frame()
+        if self.validation is not None and self.validation.backward is not None:
+            kept = self.validation.kept
+            dropped = listing(kept.index[~kept["selected"]], 30) or "no term"
+            lines.append(f"Backward selection dropped {dropped}, and the selected model is the one that was shrunk")
+            table.columns = pd.Index(["before selection", "selected", "selected and shrunken"])
+        lines.append(f"The {part} was estimated again in {self.fit.n:,} rows")
+        return "\n".join([*lines, "", show(table)])
 
 
 def shrink(

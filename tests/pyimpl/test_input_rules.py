@@ -110,7 +110,7 @@ def test_a_missing_value_is_counted_and_costs_only_its_row(name, column):
     ("name", "column"),
     [
         *[("patient_folds", "patient"), ("smoother_optimism", "z"), ("optimism", "y"), ("optimism", "x")],
-        *[("pool_patients", "centre"), ("rolling_update", "centre"), ("landmark_roc", "patient")],
+        *[("rolling_update", "centre"), ("landmark_roc", "patient")],
         *[(name, column) for name in taking("patient", among=FORMULAS) for column in ("patient", "time", "event")],
     ],
 )

@@ -382,3 +382,18 @@ def monotone_likelihood(data: pd.DataFrame, like: Any) -> object:
 def outlier_moves_the_centre(data: pd.DataFrame) -> object:
     """One censored row has a covariate of -700."""
     return {"risk": rp.cox("Surv(time, status) ~ x", data).predict(data.head(3), horizon=19)}
+
+
+@case(
+    requirement=COXPH,
+    data=with_columns(PBC, centre=lambda data: (data.id % 40).mask(data.id % 25 == 0)),
+    r="""
+        library(survival); library(rms)
+        fit <- coxph(Surv(time, death) ~ rcs(age, 3) + log(bili), data, cluster = centre)
+        list(n = fit$n, coef = coef(fit), se = sqrt(diag(vcov(fit))))
+    """,
+)
+def missing_cluster(data: pd.DataFrame) -> object:
+    """A row that lacks its cluster is dropped, after a spline's knots are placed."""
+    fit = rp.cox("Surv(time, death) ~ rcs(age, 3) + log(bili)", data, cluster="centre")
+    return {"n": fit.n, "coef": fit.coef, "se": fit.se}

@@ -203,3 +203,26 @@ def huge_covariate(data: pd.DataFrame) -> object:
 def runaway(data: pd.DataFrame) -> object:
     """Far outliers make a full Newton step too long."""
     return rp.logistic("y ~ x + z", data)
+
+
+@case(
+    requirement=HARD,
+    data=PBC_BINARY,
+    deviation=Deviation(
+        reason="For logLik and AIC, glm rounds each weight to a whole number, and so ignores the rows whose weight is "
+        "under a half. The fit itself uses the weights as they are.",
+        right_source="The deviance of the same fit, plus twice the number of coefficients.",
+        right="""
+            fit <- suppressWarnings(glm(y ~ age + log(bili), binomial, data, weights = stage / 2.5))
+            list(loglik = -deviance(fit) / 2, aic = deviance(fit) + 2 * fit$rank)
+        """,
+    ),
+    r="""
+        fit <- suppressWarnings(glm(y ~ age + log(bili), binomial, data, weights = stage / 2.5))
+        list(coef = coef(fit), deviance = deviance(fit), loglik = c(logLik(fit)), aic = AIC(fit))
+    """,
+)
+def fractional_weights(data: pd.DataFrame) -> object:
+    """Weights that are not whole."""
+    fit = rp.logistic("y ~ age + log(bili)", data, weights=data.stage / 2.5)
+    return {"coef": fit.coef, "deviance": fit.deviance, "loglik": fit.loglik, "aic": fit.aic}

@@ -47,7 +47,7 @@ def _periods(data: pd.DataFrame) -> tuple[list[pd.DataFrame], pd.DataFrame]:
         fits <- lapply(parts, function(part) glm(status == "yes" ~ size + log1p(nodes) + log1p(pgr), binomial, part))
         pooled <- sapply(names(coef(fits[[1]])), function(term) {
             fit <- rma(sapply(fits, function(fit) coef(fit)[[term]]), sapply(fits, function(fit) vcov(fit)[term, term]),
-                       method = toupper(method), level = 90, control = list(threshold = 1e-14, maxiter = 1000))
+                       method = toupper(method), level = 90)
             c(estimate = fit$beta, se = fit$se, lower = fit$ci.lb, tau2 = fit$tau2)
         })
         list(table = t(pooled))
@@ -58,7 +58,9 @@ def term_by_term(data: pd.DataFrame, method: Any) -> object:
     """Four published logistic models and the new data."""
     earlier, new = _periods(data)
     models = [rp.logistic("status ~ size + log1p(nodes) + log1p(pgr)", part, positive="yes") for part in earlier]
-    pooled = rp.pool_models(models, "status", new, method=method, level=0.9, positive="yes", nan_policy="omit")
+    pooled = rp.pool_models(
+        models, "status", new, method=method, level=0.9, like="metafor", positive="yes", nan_policy="omit"
+    )
     return {"table": pooled.to_frame()[["estimate", "se", "lower", "tau2"]]}
 
 
@@ -116,22 +118,24 @@ def fixed_intercepts(data: pd.DataFrame) -> object:
     requirement=PATIENTS,
     data=YEARS,
     tolerance=GLMER,
-    tolerances={"loglik": ITERATIVE, "se": GLMER_SE},
+    tolerances={"loglik": ITERATIVE, "se": GLMER_SE, "margin": GLMER_SE},
     variants=each("n_points", 1, 9),
     r="""
         library(lme4)
         fit <- glmer(death ~ meno + log1p(nodes) + (1 | year), data, binomial, nAGQ = n_points,
                      control = glmerControl(optimizer = "bobyqa", optCtrl = list(rhoend = 1e-10), tolPwrss = 1e-13))
         list(coef = fixef(fit), se = unname(sqrt(diag(as.matrix(vcov(fit))))), sd = unname(getME(fit, "theta")),
-             loglik = logLik(fit)[1], intercepts = coef(fit)$year[[1]])
+             loglik = logLik(fit)[1], intercepts = coef(fit)$year[[1]],
+             margin = unname(confint(fit, "beta_", method = "Wald")[, 2] - fixef(fit)))
     """,
 )
 def random_intercepts(data: pd.DataFrame, n_points: int) -> object:
     """A normal intercept for each year of surgery, by Laplace's approximation and by quadrature."""
-    pooled = rp.pool_patients("death ~ meno + log1p(nodes)", data, "year", "random", n_points=n_points)
+    pooled = rp.pool_patients("death ~ meno + log1p(nodes)", data, "year", "random", n_points=n_points, like="glmer")
     return {
         "coef": pooled.model.coef,
         "se": pooled.model.se.tolist(),
+        "margin": (pooled.to_frame().upper - pooled.model.coef).tolist(),
         "sd": pooled.sd,
         "loglik": pooled.loglik,
         "intercepts": pooled.intercepts.tolist(),

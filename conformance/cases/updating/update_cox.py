@@ -8,7 +8,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Evidence, case
 from conformance.cases.datasets import PBC_TIED
-from conformance.cases.r_code import BREAST_IN_R, FORWARD_IN_R, in_r
+from conformance.cases.r_code import BASELINE_TEST_IN_R, BREAST_IN_R, FORWARD_IN_R, in_r
 from conformance.cases.strategies import resamples
 from conformance.cases.updating.datasets import BREAST, breast_model
 from conformance.data import Data
@@ -101,15 +101,17 @@ def selection(data: pd.DataFrame, method: Any) -> object:
 @case(
     requirement=STEPS,
     data=BREAST,
+    evidence=Evidence.TRANSCRIPTION,
     r=in_r(
         BREAST_IN_R,
+        BASELINE_TEST_IN_R,
         """
         fit <- function(terms) coxph(as.formula(paste("Surv(time, status) ~", terms)), new)
         revised <- fit("LP + size + hormon")
         loglik <- sapply(c("offset(LP)", "LP", terms), function(terms) tail(fit(terms)$loglik, 1), USE.NAMES = FALSE)
         changes <- c(age = 0, meno = 0, coef(revised)[2:3], grade3 = 0, `log1p(nodes)` = 0, coef(revised)[4])
         list(revised = coef(revised)[["LP"]] * coef(old) + changes, se = unname(sqrt(diag(vcov(revised)))),
-             closed_test = 2 * (loglik[3] - loglik[1:2]), df = c(7, 6))
+             closed_test = 2 * (loglik[3] - loglik[c(1, 1, 2)]) + c(baseline_test(new), 0, 0), df = c(10, 7, 6))
         """,
     ),
 )
@@ -225,3 +227,22 @@ def baseline_by_hand(data: pd.DataFrame) -> object:
     """Breslow's baseline for a fixed linear predictor."""
     result = rp.update(rp.CoxModel({"x": np.log(2)}, {3: 0.9}, 0), rp.Surv(data.time, data.status), data, "baseline")
     return {"risk": result.model.predict(data, horizon=3), "deviance": result.deviance}
+
+
+@case(
+    requirement=STEPS,
+    data=Data.of("five rows", time=[1, 2, 4, 4, 4], status=[1, 1, 0, 0, 0], x=[1, 0, 1, 0, 0]),
+    evidence=Evidence.CLOSED_FORM,
+    r="""
+        # The risk sets of the two events weigh 7 and 5. One Poisson count would be as precise as these two jumps.
+        hazard <- 1 / 7 + 1 / 5
+        count <- hazard^2 / (1 / 49 + 1 / 25)
+        ratio <- -log(0.9) / hazard
+        list(statistic = 2 * count * (ratio - 1 - log(ratio)) / (1 + 1 / count), df = 1)
+    """,
+)
+def baseline_test_by_hand(data: pd.DataFrame) -> object:
+    """A baseline that is known at one horizon is tested there."""
+    test = rp.update(rp.CoxModel({"x": np.log(2)}, {3: 0.9}, 0), rp.Surv(data.time, data.status), data, "baseline").test
+    assert test is not None
+    return {"statistic": test.statistic, "df": test.df}

@@ -6,7 +6,7 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Evidence, case
-from conformance.cases.r_code import BREAST_IN_R, FORWARD_IN_R, in_r
+from conformance.cases.r_code import BASELINE_TEST_IN_R, BREAST_IN_R, FORWARD_IN_R, in_r
 from conformance.cases.strategies import resamples
 from conformance.cases.updating.datasets import ASAP, BREAST, WORDED_LIVER, breast_model
 from conformance.tolerance import ITERATIVE
@@ -15,6 +15,7 @@ LADDER = "update_ladder equals a loop of R's fits over R's resamples"
 
 LOOP_IN_R = """
     # `ladder(rows)` gives each step's risks for all rows, and `score(risk, rows)` their measures in those rows.
+    # `original` has the risks of the model as it was.
     n <- nrow(new)
     scores <- function(risks, rows) c(sapply(risks, function(risk) score(risk[rows], new[rows, ])))
     apparent <- scores(ladder(1:n), 1:n)
@@ -24,7 +25,10 @@ LOOP_IN_R = """
         risks <- ladder(rows)
         scores(risks, rows) - scores(risks, 1:n)
     })
-    list(apparent = apparent, corrected = apparent - rowMeans(optimism))
+    set.seed(1)
+    resampled <- replicate(n_boot, scores(list(original), sample(n, replace = TRUE)))
+    list(apparent = apparent, corrected = apparent - rowMeans(optimism),
+         original_limits = unname(t(apply(resampled, 1, quantile, c(0.025, 0.975)))))
 """
 
 LOGISTIC_IN_R = in_r(
@@ -34,6 +38,7 @@ LOGISTIC_IN_R = in_r(
     own <- c("age", "sex", "log(AFP)", "log(pivka)")
     b <- c(-7.57711770, 0.04666357, -0.57611693, 0.42243533, 1.10518910)
     new$LP <- drop(model.matrix(reformulate(own), new) %*% b)
+    original <- plogis(new$LP)
     drawn <- new
     ladder <- function(rows) {
         drawn <<- new[rows, ]
@@ -46,7 +51,7 @@ LOGISTIC_IN_R = in_r(
             forward(fits$refit, c("cause", "albumin"), alpha)$fit
         ), predict, new, type = "response")
         factor <- qlogis(mean(drawn$y)) - qlogis(mean(plogis(drawn$LP)))
-        c(list(plogis(new$LP + factor)), risks, c(list(plogis(new$LP)), risks[c(1, 2, 4)])[kept])
+        c(list(plogis(new$LP + factor)), risks, c(list(original), risks[c(1, 2, 4)])[kept])
     }
     score <- function(risk, rows) with(rows, unname(c(
         (mean(rank(risk)[y]) - (sum(y) + 1) / 2) / sum(!y), mean((y - risk)^2), mean(y) / mean(risk),
@@ -59,12 +64,14 @@ LOGISTIC_IN_R = in_r(
 COX_IN_R = in_r(
     BREAST_IN_R,
     FORWARD_IN_R,
+    BASELINE_TEST_IN_R,
     """
     own <- labels(terms(old))
     H0 <- with(basehaz(old), stepfun(time, c(0, hazard)))
     first <- subset(basehaz(old), hazard > 0)[1, ]
     new$exposure <- ifelse(new$time < first$time, first$hazard * new$time / first$time, H0(new$time))
     hazard <- H0(1826) * exp(new$LP)
+    original <- 1 - exp(-hazard)
     km <- function(formula, rows) summary(survfit(formula, rows), times = 1826, extend = TRUE)$surv
     drawn <- new
     ladder <- function(rows) {
@@ -72,7 +79,8 @@ COX_IN_R = in_r(
         fit <- function(terms) coxph(reformulate(terms, "Surv(time, status)", env = environment(ladder)), drawn)
         fits <- list(baseline = fit("offset(LP)"), recalibrate = fit("LP"), refit = fit(own))
         loglik <- sapply(fits, function(fit) tail(fit$loglik, 1))
-        kept <- min(which(pchisq(2 * (loglik[3] - loglik[1:2]), 7:6, lower.tail = FALSE) >= 0.05), 3)
+        statistics <- 2 * (loglik[3] - loglik[c(1, 1, 2)]) + c(baseline_test(drawn), 0, 0)
+        kept <- min(which(pchisq(statistics, c(10, 7, 6), lower.tail = FALSE) >= 0.05), 4)
         fits$revise <- forward(fits$recalibrate, own, 0.05)$fit
         risks <- lapply(fits, function(fit) {
             lp <- if (length(coef(fit))) predict(fit, new) else new$LP
@@ -84,7 +92,8 @@ COX_IN_R = in_r(
         weibull <- survreg(Surv(exposure, status) ~ LP, drawn)
         list(1 - km(Surv(time, status) ~ 1, drawn)^exp(new$LP - mean(drawn$LP)), risks$baseline,
              1 - exp(-exp(line[1]) * hazard^line[2]), risks$recalibrate,
-             pweibull(H0(1826), 1 / weibull$scale, predict(weibull, new)), risks$revise, risks$refit, risks[[kept]])
+             pweibull(H0(1826), 1 / weibull$scale, predict(weibull, new)), risks$revise, risks$refit,
+             c(list(original), risks)[[kept]])
     }
     score <- function(risk, rows) with(rows, {
         case <- status == 1 & time <= 1826
@@ -101,7 +110,9 @@ COX_IN_R = in_r(
 
 
 def _updated(ladder: rp.Ladder) -> dict[str, Any]:
-    return {kind: ladder.performance[kind].drop("original", level=0).tolist() for kind in ("apparent", "corrected")}
+    table = ladder.performance
+    updated = {kind: table[kind].drop("original", level=0).tolist() for kind in ("apparent", "corrected")}
+    return updated | {"original_limits": table[["lower", "upper"]].loc["original"].to_numpy()}
 
 
 @case(

@@ -178,6 +178,43 @@ def failures(data: pd.DataFrame, formula: str, method: Any) -> object:
 
 
 @case(
+    requirement=HARD,
+    data=_rare(PBC_BINARY),
+    tolerance=ITERATIVE,
+    deviation=Deviation(
+        reason='rms keeps a replicate with an infinite estimate at the value where lrm stopped. like="lrm" follows it.',
+        right_source="A loop of glm over the same samples, without those in which the rare trait has one outcome only.",
+        right="""
+            gini <- function(x) sum(abs(outer(x, x, "-"))) / length(x) / (length(x) - 1)
+            model <- function(rows) glm(y ~ age + bili + rare, binomial, data[rows, ])
+            set.seed(1)
+            each <- replicate(60, {
+              rows <- sample(60, replace = TRUE)
+              if (length(unique(data$y[rows][data$rare[rows] == 1])) < 2) c(NA, NA) else {
+                lp <- predict(model(rows), data)
+                slope <- coef(glm(data$y ~ lp, binomial))[[2]]
+                c(1 - slope, gini(lp[rows]) - gini(slope * lp))
+              }
+            })
+            apparent <- c(1, gini(predict(model(1:60))))
+            list(corrected = apparent - rowMeans(each, na.rm = TRUE), n = sum(!is.na(each[1, ])))
+        """,
+    ),
+    r="""
+        library(rms)
+        fit <- lrm(y ~ age + bili + rare, data, x = TRUE, y = TRUE)
+        set.seed(1)
+        v <- validate(fit, B = 60)
+        list(corrected = round(unname(v[c("Slope", "g"), "index.corrected"]), 4), n = v[["g", "n"]])
+    """,
+)
+def separated_replicates(data: pd.DataFrame) -> object:
+    """The corrected slope and g, where a rare trait separates many samples."""
+    table = rp.validate(rp.logistic("y ~ age + bili + rare", data), n_boot=60, seed=1).to_frame()
+    return {"corrected": table.corrected[["Slope", "g"]].tolist(), "n": table.n["g"]}
+
+
+@case(
     requirement="validate of a default fit differs from rms only by the fitter's stopping rule",
     data=PBC_BINARY,
     tolerance=GLM_STOPS_SOONER,
@@ -209,7 +246,8 @@ def like_glm(data: pd.DataFrame) -> object:
             weight <- colMeans(out / rowSums(out))
             dxy <- sapply(1:60, function(b) {
               fit <- suppressWarnings(coxph(Surv(time, death) ~ age + bili + rare, data[rows[, b], ]))
-              if (anyNA(coef(fit))) NA else 2 * concordance(fit, newdata = data[out[, b], ])$concordance - 1
+              if (anyNA(coef(fit)) || abs(coef(fit)[["rare"]]) > 10) return(NA)
+              2 * concordance(fit, newdata = data[out[, b], ])$concordance - 1
             })
             list(test_dxy = weighted.mean(dxy, weight, na.rm = TRUE))
         """,

@@ -62,6 +62,14 @@ def test_an_infinite_estimate_names_its_term(pbc, fit):
         fit(data, "age + rare + bili")
 
 
+def test_a_missing_cluster_drops_its_row(pbc):
+    data = pbc.assign(centre=(pbc.id % 30).astype(str).mask(pbc.id == 5))
+    with pytest.warns(rp.RparityWarning, match="1 in the cluster"):
+        fit = rp.cox("Surv(time, death) ~ age", data, cluster="centre")
+    assert fit.summary().equals(rp.cox("Surv(time, death) ~ age", data[data.id != 5], cluster="centre").summary())
+    assert rp.validate(fit, n_boot=3, seed=1, cluster=data.centre).n_omitted == 1
+
+
 def test_an_outlier_is_not_taken_for_separation(pbc):
     data = pbc.assign(bili=pbc.bili.mask(pbc.id == 1, 1e4))
     assert rp.logistic("death ~ bili", data).coef["bili"] == pytest.approx(
@@ -86,7 +94,7 @@ def test_the_unit_of_time_changes_nothing(pbc, unit):
         (lambda d: rp.cox("Surv(time, death) ~ age", d, weights=d.ascites), "0 or less"),
         (lambda d: rp.cox("Surv(time, death) ~ age", d, weights=d.age[::-1]), "different pandas indexes"),
         (lambda d: rp.cox("Surv(time, death) ~ age", d).predict(d), "needs horizon="),
-        (lambda d: rp.cox("Surv(time, death) ~ age", d).predict(d, horizon=5), "first event at 41"),
+        (lambda d: rp.cox("Surv(time, death) ~ age", d).predict(d, horizon=-5), "first event at 41"),
         (lambda d: rp.cox("Surv(time, death) ~ age", d).predict(d, horizon=5000), "from 41 to 4556"),
         (lambda d: rp.logistic("death ~ age", d).predict(d, horizon=5), "is binary"),
         (lambda d: rp.logistic("death ~ age", d.head(0)), "no rows"),

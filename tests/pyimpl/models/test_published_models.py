@@ -1,6 +1,7 @@
 """Models from coefficients: how their terms are read, how they print, and their files."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -113,7 +114,7 @@ def test_a_table_predicts_at_its_horizons_and_a_curve_between_them(pbc):
     curve = rp.kaplan_meier(rp.Surv(pbc.time, pbc.death))
     model = rp.CoxModel(**COX | {"baseline_survival": curve.to_frame()})
     assert model.baseline_survival(2000).item() == pytest.approx(curve.at(2000).survival.item(), rel=1e-14)
-    for horizon, message in {5: "no event by 5", 9000: "runs to 4556", None: "needs horizon="}.items():
+    for horizon, message in {0: "above 0", 9000: "runs to 4556", None: "needs horizon="}.items():
         with pytest.raises(rp.InputError, match=message):
             model.predict(pbc, horizon=horizon)
 
@@ -241,3 +242,11 @@ def test_any_value_in_any_field_loads_or_is_refused(pbc, tmp_path_factory, data,
 def test_weibull_refuses(pbc, formula, message):
     with pytest.raises(rp.InputError, match=message):
         rp.weibull(formula, pbc)
+
+
+@pytest.mark.parametrize("name", ["logistic", "cox", "weibull", "published"])
+def test_a_file_from_the_first_release_gives_its_risks(name):
+    folder = Path(__file__).parent / "released"
+    model = rp.load_model(folder / f"{name}.model.json")
+    risk = model.predict(rp.load_dataset("pbc").head(20), horizon=1826 if isinstance(model, rp.CoxModel) else None)
+    np.testing.assert_allclose(risk, json.loads((folder / "risks.json").read_text())[name], rtol=1e-13)

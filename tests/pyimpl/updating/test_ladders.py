@@ -1,5 +1,7 @@
 """The identities of the ladders, and what they refuse."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 import pyimpl as rp
+from benchmarks.closed_test_level import CURVE, FIVE_YEARS, STRATIFIED, YEARLY, cohort, share_kept
 from conformance.cases.strategies import trials
 
 SLOPES = {"age": 0.02, "log(bili)": 1.2, "protime": 0.1}
@@ -163,7 +166,7 @@ def test_the_table_has_the_measures_of_evaluate(trial, model, outcome):
     assert ladder.to_frame().loc["extend", "coef albumin"] == ladder.updates["extend"].model.coef["albumin"]
     assert ladder.model is ladder.updates["closed_test"].model
     assert len(ladder.figure().axes) == len(ladder.steps)
-    assert set(ladder.steps.index) <= set(ladder.plot().get_legend_handles_labels()[1])
+    assert {"Original model", "Full refit", "Closed test"} <= set(ladder.plot().get_legend_handles_labels()[1])
     assert ladder.chosen in repr(ladder)
 
 
@@ -177,16 +180,16 @@ def test_a_refit_on_noise_looks_calibrated_until_it_is_corrected():
 
 
 def test_the_seed_is_recorded_and_blocks_change_nothing(trial, monkeypatch):
-    first = rp.update_ladder(COX, SURV, trial, n_boot=6, shrink=True)
+    first = rp.update_ladder(COX, SURV, trial, n_boot=6, shrink=True, n_groups=2)
     monkeypatch.setattr("pyimpl.core.resampling._BLOCK_CELLS", len(trial))
     with np.errstate(invalid="ignore"):
-        again = rp.update_ladder(COX, SURV, trial, n_boot=6, shrink=True, seed=first.seed)
+        again = rp.update_ladder(COX, SURV, trial, n_boot=6, shrink=True, n_groups=2, seed=first.seed)
     np.testing.assert_allclose(again.performance.corrected, first.performance.corrected, rtol=1e-9)
 
 
 def test_a_step_that_the_data_cannot_support_is_left_out_unless_it_is_named(trial):
     data = trial.assign(protime=1.0 * (trial.y == 1) * (trial.age > 60))
-    with pytest.warns(rp.RparityWarning, match="is left out|infinite coefficient"):
+    with pytest.warns(rp.RparityWarning, match="is left out"):
         ladder = rp.update_ladder(LOGISTIC, "y", data, n_boot=3, seed=1)
     assert {"refit", "closed_test"} <= set(ladder.skipped) and "recalibrate" in ladder.updates
     with pytest.raises(rp.InputError, match="'protime' is infinite"):
@@ -200,3 +203,43 @@ def test_resamples_without_an_event_are_counted(trial):
     with pytest.warns(rp.RparityWarning, match="replicates failed"):
         ladder = rp.update_ladder(LOGISTIC, "y", data, n_boot=30, seed=1, steps=["intercept"])
     assert ladder.performance.n["intercept", "brier"] == 30 - ladder.n_failed < 30
+
+
+@pytest.mark.parametrize("model", [CURVE, FIVE_YEARS, YEARLY, STRATIFIED], ids=["curve", "horizon", "steps", "strata"])
+def test_the_closed_test_keeps_a_cox_model_only_if_its_baseline_is_right(model):
+    assert share_kept(model, partial(cohort, n=400), 40) >= 0.85
+    assert share_kept(model, partial(cohort, n=400, ratio=2), 10) == 0
+
+
+@pytest.mark.parametrize("center", [-2000, -10, 10, 2000])
+def test_a_baseline_that_is_far_off_is_rejected(trial, center):
+    assert rp.update(rp.CoxModel(SLOPES, {2000: 0.7}, center), SURV, trial, "baseline").test.p_value < 1e-20
+
+
+def test_a_cox_model_is_kept_in_its_own_data_unless_its_baseline_cannot_be_tested(trial):
+    fit = rp.cox(f"{SURV} ~ age + log(bili) + strata(sex)", trial)
+    ladder = rp.update_ladder(fit, SURV, trial, horizon=2000, n_boot=0, steps=["closed_test"])
+    assert ladder.chosen == "original" and ladder.model is ladder.original
+    assert ladder.updates["closed_test"].test.statistic == pytest.approx(0, abs=1e-8)
+    later = rp.CoxModel(rp.cox(f"{SURV} ~ age", trial).coef, {9000: 0.2}, 2)
+    assert rp.update(later, SURV, trial, "closed_test").details.index.tolist() == ["refit against baseline"]
+
+
+@both_kinds
+def test_resamples_with_no_finite_estimate_are_left_out_of_their_step(trial, model, outcome):
+    # One of the two rows has the event, and the other outlives it.
+    data, stream = trial.assign(rare=1 * trial.id.isin([2, 4])), rp.RandomStream(1)
+    drawn = [np.isin([1, 3], stream.indices(312, replace=True)).tolist() for _ in range(30)]
+    with pytest.warns(rp.RparityWarning, match="for 'New predictors'"):
+        ladder = rp.update_ladder(model, outcome, data, n_boot=30, seed=1, steps=["refit", "extend"], add="rare")
+    separated = drawn.count([True, False]) + drawn.count([False, True]) * (model is LOGISTIC)
+    assert ladder.n_diverging == {"extend": separated}
+    assert ladder.performance.n["extend", "brier"] == 30 - separated - drawn.count([False, False])
+    assert ladder.performance.n["refit", "brier"] == 30
+
+
+@both_kinds
+def test_the_original_model_has_limits_and_no_optimism(trial, model, outcome):
+    ladder = rp.update_ladder(model, outcome, trial, n_boot=40, seed=1, steps=["recalibrate"])
+    assert ladder.performance.loc["original"].eval("lower < apparent == corrected < upper").all()
+    assert "The original model, with 95% limits" in repr(ladder)

@@ -64,6 +64,32 @@ def test_pooling_a_model_with_its_own_data_halves_its_variance(pbc, fit):
         np.testing.assert_allclose(pooled.to_frame().loc[fit.coef.index], np.c_[fit.coef, fit.se / 2**0.5], rtol=1e-6)
 
 
+def test_a_missing_source_drops_its_row(pbc):
+    data = pbc.assign(centre=(pbc.id % 3).mask(pbc.id == 5))
+    with pytest.warns(rp.RparityWarning, match="1 in the source"):
+        pooled = rp.pool_patients("death ~ age", data, "centre")
+    assert pooled.to_frame().equals(rp.pool_patients("death ~ age", data[data.id != 5], "centre").to_frame())
+
+
+@pytest.mark.parametrize("joint", [False, True])
+def test_pooled_coefficients_have_the_limits_of_pool(pbc, joint):
+    fits = [rp.logistic("death ~ age", part) for _, part in pbc.groupby(pbc.id % 3)]
+    new = pbc[pbc.id % 3 == 2]
+    ours, normal = (rp.pool_models(fits[:2], "death", new, joint=joint, like=like)["age"] for like in (None, "metafor"))
+    alone = rp.pool([fit.coef["age"] for fit in fits], [fit.se["age"] for fit in fits]).summary
+    assert ours.upper - ours.lower == pytest.approx(alone.upper - alone.lower, rel=1e-6)
+    assert ours.upper - ours.lower > 1.2 * (normal.upper - normal.lower)
+
+
+def test_only_terms_that_compare_whole_sources_get_wider_limits(pbc):
+    formula = "death ~ I(age - 50) + I(stage > 2)"
+    ours, normal = (rp.pool_patients(formula, pbc, "stage", "random", like=like).to_frame() for like in (None, "glmer"))
+    assert (ours.upper > normal.upper).tolist() == [True, False, True]
+    assert ours[["estimate", "se"]].equals(normal[["estimate", "se"]])
+    at_its_p = rp.pool_patients(formula, pbc, "stage", "random", level=1 - ours.p_value.iloc[-1]).to_frame()
+    assert at_its_p.lower.iloc[-1] == pytest.approx(0, abs=1e-7)
+
+
 def test_sources_that_do_not_differ_have_no_spread(pbc):
     copies = pd.concat([pbc.assign(centre=name) for name in "abc"])
     pooled = rp.pool_patients("death ~ age + I(2 * age)", copies, "centre", "random")
@@ -85,7 +111,8 @@ def test_meta_models_refuse(pbc, fit):
         "se= or covariance=": lambda: rp.pool_models([bare], "death", pbc),
         "term by term": lambda: rp.pool_models([rp.LogisticModel(fit.coef, se=fit.se)], "death", pbc, joint=True),
         "2 to 156 sources": lambda: rp.pool_patients("death ~ age", pbc, "id"),
-        "source is missing": lambda: rp.pool_patients("death ~ age", pbc, pbc.chol // 300),
+        "same unit": lambda: rp.pool_models([rp.logistic("death ~ age", pbc)], "death", pbc.assign(age=pbc.age / 1e9)),
+        "like= is for": lambda: rp.pool_patients("death ~ age", pbc, "stage", like="glmer"),
         "'source 1' is infinite": lambda: rp.pool_patients("death ~ age", pbc, 1 * (pbc.status == 1)),
         "correct_intercept": lambda: rp.replace_baseline(fit, {5: 0.9}, 0),
         "not a percentage": lambda: rp.correct_intercept(fit, 12, 0.1),

@@ -216,3 +216,23 @@ def test_a_risk_that_rounds_to_1_does_not_cost_its_replicate(pbc):
     assert results[0].model.predict().max() == 1
     lrm, glm = (result.to_frame().iloc[0] for result in results)
     assert lrm.n == 20 and lrm.corrected == pytest.approx(glm.corrected, abs=1e-3)
+
+
+def test_net_benefit_has_treat_all_beside_it(pbc):
+    rows = ["auroc", "net_benefit", "standardized_net_benefit"]
+    result = rp.optimism(lambda data: rp.logistic("death ~ age", data), rows, pbc, 5, 1, threshold=0.2)
+    rate = pbc.death.mean()
+    benefit = rate - (1 - rate) / 4
+    np.testing.assert_allclose(result.to_frame().treat_all, [np.nan, benefit, benefit / rate])
+    assert "treat_all" in repr(result) and f"{benefit:.4g}" in repr(result)
+    assert sum("Treat all" in text.get_text() for text in result.plot().texts) == 2
+
+
+def test_an_infinite_calibration_slope_is_left_out_of_its_row(pbc):
+    data = pbc.head(12)
+    with pytest.warns(rp.RparityWarning, match="separated"):
+        result = rp.optimism(
+            lambda rows: lambda new: new.age / 100, ["brier", "calibration_slope"], data, 40, 1, outcome="death"
+        )
+    n = result.to_frame().n
+    assert 0 < result.n_diverging == n["brier"] - n["calibration_slope"]

@@ -98,3 +98,12 @@ def test_units_and_a_collinear_term_change_no_ordinal_prediction(pbc, scale, shi
     assert fit.coef.isna().tolist() == [False] * 5 + [True]
     expected = rp.proportional_odds("stage ~ age + bili", pbc).predict()
     np.testing.assert_allclose(fit.predict().iloc[:, ::-1], expected, rtol=1e-8)
+
+
+def test_after_a_selection_the_table_compares_the_selected_model_with_itself(pbc):
+    fit = rp.logistic("death ~ trt + age + log(bili) + hepato", pbc)
+    result = rp.shrink(fit, rp.validate(fit, n_boot=20, seed=1, bw=True))
+    table = result.to_frame().drop("(Intercept)")
+    np.testing.assert_allclose(table.shrunken, result.factor * table.original)
+    assert table.full.equals(fit.coef.iloc[1:]) and table.original["trt"] == 0
+    assert "dropped 'trt'" in repr(result) and "before selection" in repr(result)

@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import special
 
 import pyimpl as rp
+from pyimpl.reports.parts import collected_notes
 from pyimpl.survival.pairs import Pairs
 from pyimpl.validation.rank_correlation import RankCorrelation
 
@@ -71,14 +73,40 @@ def test_the_monte_carlo_error_is_the_spread_over_seeds(pbc):
 
 def test_failed_and_separated_replicates_are_counted_and_shown(pbc):
     data = pbc.assign(rare=pbc.id.isin([1, 2]).astype(int))
-    stream = rp.RandomStream(1)
+    stream, fit = rp.RandomStream(1), FITS["logistic"](data, "age + rare")
     drawn = [np.isin([0, 1], stream.indices(312, replace=True)).sum() for _ in range(30)]
-    with pytest.warns(rp.RparityWarning) as caught:
-        result = rp.validate(FITS["logistic"](data, "age + rare"), n_boot=30, seed=1)
-    assert (result.n_failed, result.n_diverging, len(caught)) == (drawn.count(0), drawn.count(1), 2)
-    assert set(result.to_frame().n) == {30 - drawn.count(0)}
-    assert f"{drawn.count(0)}  a term is constant" in repr(result)
-    assert f"were kept: {drawn.count(1)}" in repr(result)
+    for resample in (rp.validate, rp.calibrate):
+        with pytest.warns(rp.RparityWarning, match="replicates failed"):
+            result = resample(fit, n_boot=30, seed=1)
+        assert (result.n_failed, result.n_diverging) == (30 - drawn.count(2), drawn.count(1))
+        assert result.to_frame().n.max() == drawn.count(2)
+        assert f"{drawn.count(0)}  a term is constant" in repr(result)
+        assert f"{drawn.count(1)}  an estimate is infinite" in repr(result)
+    with pytest.warns(rp.RparityWarning):
+        like_rms = rp.validate(rp.logistic("death ~ age + rare", data, like="lrm"), n_boot=30, seed=1)
+    assert f"were kept: {drawn.count(1)}" in repr(like_rms)
+
+
+def test_separated_replicates_do_not_ruin_g():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"x": rng.normal(size=150), "rare": (np.arange(150) < 6) * 1})
+    data["y"] = np.r_[[1, 1, 1, 1, 0, 0], rng.random(144) < special.expit(data.x[6:] - 1)]
+    with pytest.warns(rp.RparityWarning, match="separation"):
+        assert rp.validate(rp.logistic("y ~ x + rare", data), seed=1)["g"].lower >= 0
+
+
+@pytest.mark.parametrize("kind", ["logistic", "cox"])
+def test_a_replicate_fails_exactly_if_its_own_fit_is_refused(pbc, kind):
+    """An outlier makes a last step long, and two terms can separate where neither does alone."""
+    data = pbc.head(24).assign(bili=lambda rows: rows.bili.mask(rows.id == 1, 1e3))
+    terms, stream, refused = "age + bili + albumin", rp.RandomStream(1), 0
+    for _ in range(40):
+        try:
+            FITS[kind](data.iloc[stream.indices(24, replace=True)], terms)
+        except rp.InputError:
+            refused += 1
+    with collected_notes():
+        assert rp.validate(FITS[kind](data, terms), n_boot=40, seed=1).n_failed == refused
 
 
 def test_a_fit_that_cph_stops_early_is_not_called_separated():
@@ -100,7 +128,8 @@ def test_a_cox_model_left_with_no_term_has_no_slope(pbc):
 def test_a_fold_with_one_class_is_left_out_of_the_indexes_that_need_both(logistic):
     with pytest.warns(rp.RparityWarning):
         n = rp.validate(logistic, "crossvalidation", 78, seed=1).to_frame().n
-    assert n["Dxy"] == n["Slope"] < n["B"] == 78
+    # A fold that the model separates has no finite slope, but to leave out its Dxy of 1 would be unfair.
+    assert n["Slope"] < n["Dxy"] < n["B"] == 78
 
 
 def test_a_cluster_may_cover_rows_that_the_fit_dropped(pbc):
@@ -115,10 +144,10 @@ def test_strata_without_a_horizon_say_why_there_is_no_dxy(pbc):
     assert "Pass horizon=" in repr(rp.validate(FITS["cox"](pbc, "age + strata(sex)"), n_boot=3))
 
 
-@pytest.mark.parametrize(("like", "fate"), [("cph", "left out"), ("coxph", "at its end")])
-def test_a_stratum_that_ends_before_the_horizon_is_named(pbc, like, fate):
+@pytest.mark.parametrize("like", ["cph", "coxph"])
+def test_a_stratum_that_ends_before_the_horizon_is_named(pbc, like):
     fit = rp.cox("Surv(time, death) ~ bili + strata(sex)", pbc, like=like)
-    with pytest.warns(rp.RparityWarning, match=f"stratum '.*m'.*{fate}"):
+    with pytest.warns(rp.RparityWarning, match="stratum 'm'.*left out"):
         assert rp.validate(fit, n_boot=3, seed=1, horizon=4500)["Dxy"].value > 0.4
 
 
@@ -215,3 +244,10 @@ def test_plots_draw_the_corrected_values(logistic, cox):
         assert "Corrected error" in repr(result)
     validation = rp.validate(cox, n_boot=10, seed=1)
     assert f"{validation['Dxy'].value:.3g}" in validation.plot().texts[0].get_text()
+
+
+@pytest.mark.parametrize(("method", "n"), [(".632", 25), ("crossvalidation", 4)])
+def test_only_the_ordinary_bootstrap_has_limits(logistic, method, n):
+    for result in (rp.validate(logistic, method, n, 1), rp.calibrate(logistic, n, 1, method=method, at=[0.3, 0.5])):
+        assert result.to_frame()[["lower", "upper"]].isna().all(axis=None) and "limits" not in repr(result)
+        assert "Corrected" in result.plot().get_legend_handles_labels()[1]
