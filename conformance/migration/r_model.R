@@ -90,12 +90,27 @@ baselines_of <- function(fit, data) {
   setNames(split(data.frame(time = curves$time, hazard = c(curves$cumhaz)), stratum), same$labels)
 }
 
+# The columns of the rows that a fit with collinear terms learnt from, or NULL if they are not to be had.
+learnt_from <- function(fit, data) {
+  if (!anyNA(coef(fit)) || is_rms(fit)) return(NULL)
+  kept <- !is.null(fit[["x"]]) || !is.null(fit[["model"]])
+  if (!kept && !nrow(data)) return(NULL)
+  x <- if (kept) model.matrix(fit) else model.matrix(fit, data = model.frame(formula(fit), data, xlev = fit$xlevels))
+  if (nrow(x) != length(fit$linear.predictors)) return(NULL)
+  if (!is_cox(fit)) return(list(x = unname(x[fit$prior.weights > 0, , drop = FALSE])))
+  same <- cox_on_lp(fit, data)
+  stratum <- if (length(same$labels) > 1) as.integer(same$model[["strata(stratum)"]]) else rep(1L, same$n)
+  list(x = unname(x[, , drop = FALSE]), time = unname(same$y[, "time"]), event = unname(same$y[, "status"] == 1),
+       stratum = same$labels[stratum])
+}
+
 describe_fit <- function(fit, data) {
   coef <- coef(fit)
   centre <- if (is_rms(fit)) fit$center else sum(fit$means * coef, na.rm = TRUE)
   kept <- if (is.data.frame(fit[["data"]]) && all(inputs_of(fit) %in% names(fit[["data"]]))) fit[["data"]][inputs_of(fit)]
   list(kind = class(fit)[1], coef = coef, covariance = unname(as.matrix(vcov(fit))), variables = variables_of(fit),
        link = if (is_rms(fit)) "logit" else fit$family$link, means = fit$means, kept = kept,
+       learnt_from = learnt_from(fit, data),
        centre = if (is_cox(fit)) centre, baselines = if (is_cox(fit)) baselines_of(fit, data))
 }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, cast
@@ -20,9 +20,11 @@ from conformance.migration.script import case_id
 from conformance.quantities import Quantities
 from conformance.tolerance import Tolerance
 from pyimpl import CoxModel, InputError, LogisticModel
-from pyimpl.core.errors import listing, plural, suggestion
+from pyimpl.core.errors import listing, plural, suggestion, warn
 from pyimpl.core.tables import with_names
 from pyimpl.fitting.baselines import TabulatedBaseline
+from pyimpl.fitting.cox_fit import cox_relations
+from pyimpl.fitting.relations import learn_relations
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.expressions import quote
 from rbridge import RArray, RError, RSession
@@ -96,6 +98,7 @@ def import_fit(path: Path, data: pd.DataFrame | None, r: RSession) -> tuple[Logi
     variables = [_Variable.of(found) for found in fit["variables"].values()]
     try:
         model = _model(fit, variables)
+        _limit(model, fit, variables)
     except InputError as error:
         raise InputError(f"{path.name} cannot be imported. {error}") from error
 
@@ -108,6 +111,11 @@ def import_fit(path: Path, data: pd.DataFrame | None, r: RSession) -> tuple[Logi
         rows, source = pd.DataFrame({name: _column(item) for name, item in fit["kept"].items()}), "the fit's own data"
     else:
         rows, source = _invented_rows(variables, fit["means"]), "invented values"
+    # R gives a number even where the fit has none.
+    if (rows := rows[~model.predictor.unknown(rows)]).empty:
+        raise InputError(
+            f"The fit has collinear terms, and no risk for any row of {source}. Give its rows with --data."
+        )
     horizons = _horizons(model)
 
     def predictions(data: pd.DataFrame) -> object:
@@ -155,14 +163,42 @@ def _model(fit: dict[str, Any], variables: list[_Variable]) -> LogisticModel | C
         return LogisticModel(coef, link=fit["link"].values[0], **options)
 
     strata = [item for item in variables if item.kind == "strata"]
-    labels = dict(_stratum_labels(strata)) if strata else {"all": ""}
+    labels = dict(_stratum_labels(strata))
     baselines = {labels[label.rstrip()]: _baseline(curve) for label, curve in fit["baselines"].items()}
     columns_of_strata = [argument for item in strata for argument in item.call[1:]]
     return CoxModel(coef, baselines, float(fit["centre"].values[0]), strata=columns_of_strata or None, **options)
 
 
+def _limit(model: LogisticModel | CoxModel, fit: dict[str, Any], variables: list[_Variable]) -> None:
+    """Leave the model no risk for the rows that its collinear terms leave open."""
+    names, design, rows = fit["coef"].names[0], model.predictor.design, fit["learnt_from"]
+    if not (collinear := [name for name, value in zip(names, fit["coef"].values, strict=True) if np.isnan(value)]):
+        return
+    if rows is None:
+        warn(
+            f"The fit could not estimate {listing(collinear)}, and did not keep the rows that say why. So values that "
+            "it never saw together get a risk that they should not. Give its rows with --data."
+        )
+        return
+    # An intercept of 0 that was added here is no column of the fit.
+    design, x = (
+        replace(design, columns=tuple(column for column in design.columns if column.name in names)),
+        rows["x"].values,
+    )
+    if isinstance(model, CoxModel):
+        labels = dict(_stratum_labels([item for item in variables if item.kind == "strata"]))
+        ours = pd.Index([labels[label.rstrip()] for label in rows["stratum"].values])
+        stratum = pd.Index(design.stratum_labels()).get_indexer(ours)
+        relations = cox_relations(design, x, collinear, rows["time"].values, rows["event"].values, stratum)
+    else:
+        relations = learn_relations(design, x, collinear)
+    model.predictor = model.predictor.limited(relations)
+
+
 def _stratum_labels(strata: list[_Variable]) -> Iterator[tuple[str, str]]:
     """Each way in which R may write a stratum, with ours."""
+    if not strata:
+        yield "all", ""
     for levels in itertools.product(*(item.levels for item in strata)):
         plain = [item.plain_level(level) for item, level in zip(strata, levels, strict=True)]
         in_rms = ".".join(f"{item.name}={level}" for item, level in zip(strata, plain, strict=True))

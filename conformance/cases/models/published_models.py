@@ -8,7 +8,7 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Evidence, Refusal, case
-from conformance.cases.datasets import PBC, PBC_BINARY, UNTIED
+from conformance.cases.datasets import PBC, PBC_BINARY, UNTIED, shipped
 from conformance.cases.strategies import resamples
 from conformance.cases.updating.datasets import ASAP, LIVER
 from conformance.data import Data
@@ -165,3 +165,26 @@ def statsmodels(data: pd.DataFrame) -> object:
 
     model = rp.from_statsmodels(logit("y ~ sex * np.log(bili) + C(stage > 2) + I(age ** 2)", data).fit(disp=0))
     return {"coef": model.coef.tolist(), "risk": model.predict(data.head(20))}
+
+
+@case(
+    requirement="A converted model predicts as R does, where its source does",
+    data=shipped("aSAH"),
+    tolerance=ITERATIVE,
+    r="""
+        fit <- glm(outcome ~ log(s100b) + age, binomial, data, epsilon = 1e-14)
+        model <- list(coef = coef(fit), risk = unname(head(fitted(fit), 20)))
+        list(text = model, boolean = model)
+    """,
+)
+def statsmodels_event(data: pd.DataFrame) -> object:
+    """R models the second level of a factor or a logical, and statsmodels the first."""
+    from statsmodels.api import families
+    from statsmodels.formula.api import glm
+
+    data = data.assign(poor=data.outcome == "Poor")
+    text, boolean = (
+        glm(f"{y} ~ np.log(s100b) + age", data, family=families.Binomial()).fit() for y in ("outcome", "poor")
+    )
+    models = {"text": rp.from_statsmodels(text, positive="Poor"), "boolean": rp.from_statsmodels(boolean)}
+    return {name: {"coef": model.coef, "risk": model.predict(data.head(20))} for name, model in models.items()}

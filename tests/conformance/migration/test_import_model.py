@@ -71,6 +71,33 @@ def test_a_fit_with_no_equal_is_refused(saved, r, call, message):
         import_fit(Path("fit.rds"), None, r)
 
 
+SEEN = "subset(trial, sex == 'f' | hepato == 1)"
+
+
+@pytest.mark.parametrize(
+    ("call", "needs_data"),
+    [
+        (f"glm(death ~ age + sex * hepato, binomial, {SEEN})", False),
+        (f"glm(death ~ 0 + age + sex * hepato, binomial, {SEEN})", False),
+        (f"coxph({Y} ~ age + sex * hepato + strata(trt), {SEEN}, x = TRUE)", False),
+        (f"coxph({Y} ~ age + sex * hepato + strata(trt), {SEEN})", True),
+    ],
+)
+def test_an_imported_model_has_no_risk_in_an_empty_cell(saved, r, pbc, call, needs_data):
+    saved(call)
+    cell = (pbc.sex == "m") & (pbc.hepato == 0)
+    model, case = import_fit(Path("fit.rds"), pbc[~cell] if needs_data else None, r)
+    assert run_against(case, None, r=r).judgement.verdict == "agrees"
+    with pytest.warns(rp.RparityWarning, match="never saw"):
+        assert model.predict(pbc, horizon=2000 if Y in call else None).isna().equals(cell)
+
+
+def test_a_collinear_fit_without_its_rows_is_imported_with_a_warning(saved, r):
+    saved(f"coxph({Y} ~ age + sex * hepato, {SEEN})")
+    with pytest.warns(rp.RparityWarning, match="--data"):
+        import_fit(Path("fit.rds"), None, r)
+
+
 def test_other_rows_cannot_give_the_baseline(saved, r, pbc):
     saved(f"coxph({Y} ~ age + strata(sex), trial)")
     with pytest.raises(rp.InputError, match="not the rows"):

@@ -137,3 +137,113 @@ def test_sklearn_on_an_array(cohorts, tmp_path):
 def test_other_sklearn_estimators_are_refused(cohorts, estimator, outcome):
     with pytest.raises(rp.InputError):
         rp.from_sklearn(estimator.fit(cohorts[0][["bili"]], cohorts[0][outcome]), cohorts[0])
+
+
+def binomial(formula, data, link=None, **options):
+    return smf.glm(formula, data, family=sm.families.Binomial(link)).fit(**options)
+
+
+@pytest.mark.parametrize("link", [sm.families.links.Logit(), sm.families.links.Probit()])
+@pytest.mark.parametrize(
+    ("outcome", "positive"),
+    [("died", None), ("C(death)", None), ("fate", "dead"), ("mark", "event"), ("death + lived", None), ("lived", 0)],
+)
+def test_statsmodels_gives_the_risk_of_the_event(pbc, link, outcome, positive):
+    data = pbc.assign(died=pbc.death == 1, lived=1 - pbc.death, fate=np.where(pbc.death, "dead", "alive"))
+    data["mark"] = np.where(pbc.death, "event", "no event")
+    model = rp.from_statsmodels(binomial(f"{outcome} ~ age + sex", data, link), positive=positive)
+    expected = binomial("death ~ age + sex", data, link)
+    np.testing.assert_allclose(model.predict(data), expected.predict(data), rtol=1e-6)
+    np.testing.assert_allclose(model.covariance, expected.cov_params(), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "positive", "message"),
+    [
+        ("sex ~ age", {}, None, "positive="),
+        ("sex ~ age", {}, "F", "not among"),
+        ("I(death == 1) ~ age", {"link": sm.families.links.CLogLog()}, None, "not symmetric"),
+    ],
+)
+def test_statsmodels_events_that_are_not_clear_are_refused(pbc, formula, options, positive, message):
+    with pytest.raises(rp.InputError, match=message):
+        rp.from_statsmodels(binomial(formula, pbc, **options), positive=positive)
+
+
+def test_statsmodels_keeps_robust_errors(pbc):
+    groups = (pbc.id // 3).to_numpy()
+    results = [
+        binomial("death ~ age + bili", pbc, cov_type="cluster", cov_kwds={"groups": groups}),
+        smf.logit("death ~ 0 + age + bili", pbc).fit(disp=0, cov_type="HC0"),
+        smf.phreg("time ~ age + albumin", pbc, status="death").fit(groups=groups),
+    ]
+    for result in results:
+        covariance = rp.from_statsmodels(result).covariance.to_numpy()
+        np.testing.assert_array_equal(covariance[-2:, -2:], np.asarray(result.cov_params())[-2:, -2:])
+
+
+@pytest.mark.filterwarnings("ignore:.*(rank|singular)")
+@pytest.mark.parametrize("start", ["", "0 + "])
+def test_statsmodels_has_no_risk_in_an_empty_cell(pbc, start):
+    cell = (pbc.sex == "m") & (pbc.hepato == 0)
+    model = rp.from_statsmodels(binomial(f"death ~ {start}age + sex * hepato", pbc[~cell]))
+    with pytest.warns(rp.RparityWarning, match="never saw"):
+        assert model.predict(pbc).isna().equals(cell)
+
+
+def test_a_status_that_the_libraries_read_otherwise_than_r_is_refused(pbc):
+    lifelines = pytest.importorskip("lifelines")
+    data = pbc.assign(coded=pbc.death + 1)
+    converters = [
+        lambda status: rp.from_statsmodels(smf.phreg("time ~ age", data, status=status).fit()),
+        lambda status: rp.from_lifelines(lifelines.CoxPHFitter().fit(data, "time", status, formula="age"), data),
+    ]
+    for convert in converters:
+        with pytest.raises(rp.InputError, match="codes 1 and 2"):
+            convert("coded")
+        with pytest.warns(rp.RparityWarning, match="codes 0, 1, 2"):
+            convert("status")
+
+
+@pytest.mark.parametrize("options", [{"robust": True}, {"cluster_col": "id"}, {"cluster_col": "id", "strata": "trt"}])
+def test_lifelines_keeps_robust_errors(pbc, options):
+    lifelines = pytest.importorskip("lifelines")
+    # Without ties, its sandwich is that of coxph.
+    data = pbc.assign(time=pbc.time + pbc.id / 1000, id=pbc.id // 3)
+    converged = {"precision": 1e-14, "r_precision": 1e-18}
+    fitter = lifelines.CoxPHFitter().fit(
+        data, "time", "death", formula="age + albumin", fit_options=converged, **options
+    )
+    before = fitter.predict_partial_hazard(data)
+    formula = "Surv(time, death) ~ age + albumin" + " + strata(trt)" * ("strata" in options)
+    ours = rp.cox(formula, data, robust=True, cluster=options.get("cluster_col"))
+    np.testing.assert_allclose(rp.from_lifelines(fitter, data[::-1]).covariance, ours.covariance, rtol=1e-6)
+    for other_rows in (data.head(50), data.assign(age=data.age**1.1), data[["age", "albumin", "trt"]]):
+        model = rp.from_lifelines(fitter, other_rows)
+        np.testing.assert_allclose(model.se, fitter.standard_errors_, rtol=1e-12)
+        assert np.isnan(model.covariance.iloc[0, 1])
+    assert fitter.predict_partial_hazard(data).equals(before)
+
+
+def test_a_lifelines_baseline_has_the_span_of_its_follow_up(pbc):
+    lifelines = pytest.importorskip("lifelines")
+    model = rp.from_lifelines(lifelines.CoxPHFitter().fit(pbc, "time", "death", formula="age", strata="sex"), pbc)
+    assert (model.baseline_survival(30) == 1).all(axis=None)
+    with pytest.warns(rp.RparityWarning, match="stratum 'm'"):
+        assert model.predict(pbc, horizon=4500).isna().equals(pbc.sex == "m")
+    late = lifelines.CoxPHFitter().fit(
+        pbc.assign(start=pbc.time / 2), "time", "death", formula="age", entry_col="start"
+    )
+    with pytest.raises(rp.InputError, match="entry times"):
+        rp.from_lifelines(late, pbc)
+
+
+@pytest.mark.parametrize(("event", "other"), [("event", "no event"), ("dead", "alive"), (1, 2), (True, False)])
+def test_sklearn_gives_the_risk_of_the_event(pbc, event, other):
+    x = pbc[["age", "bili"]]
+    estimator, coded = (LogisticRegression(tol=1e-10).fit(x, y) for y in (np.where(pbc.death, event, other), pbc.death))
+    model = rp.from_sklearn(estimator, pbc, positive=None if event is True else event)
+    np.testing.assert_allclose(model.predict(pbc), coded.predict_proba(x)[:, 1], rtol=1e-6)
+    if event is not True:
+        with pytest.raises(rp.InputError, match="positive="):
+            rp.from_sklearn(estimator, pbc)
