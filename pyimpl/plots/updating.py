@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from pyimpl.evaluation import CalibrationCurve
 from pyimpl.plots.fonts import legible
 from pyimpl.plots.style import GUIDE, as_text, axes, next_series
+from pyimpl.updating.problem import STEP_TITLES
 
 _LABELS = {
     "oe_ratio": ("Observed / expected", 1),
@@ -42,7 +43,7 @@ def plot_step(step: str, curve: CalibrationCurve, slopes: pd.DataFrame, ax: Axes
     apparent, corrected = slopes["apparent"][step], slopes["corrected"][step]
     note = f"slope {apparent:.2f}" * (not np.isnan(apparent))
     note += f", corrected {corrected:.2f}" * (step != "original" and not np.isnan(corrected))
-    ax.set_title(f"{step}\n{note}", loc="left", fontsize=10)
+    ax.set_title(f"{STEP_TITLES[step]}\n{note}", loc="left", fontsize=10)
 
 
 def plot_coefficient(table: pd.DataFrame, ax: Axes | None, across: str, term: str, *, points: bool) -> Axes:

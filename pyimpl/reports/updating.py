@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,25 +13,36 @@ from pyimpl.core.errors import InputError, plural, warn
 from pyimpl.core.results import describe_rows
 from pyimpl.plots.updating import plot_step
 from pyimpl.reports.pages import render_page
-from pyimpl.reports.parts import Picture, Table, collected_notes, csv_text, draw, number, versions, write_report
+from pyimpl.reports.parts import (
+    Picture,
+    Table,
+    collected_notes,
+    csv_text,
+    draw,
+    number,
+    versions,
+    with_limits,
+    write_report,
+)
 from pyimpl.updating import Ladder, Update
+from pyimpl.updating.problem import STEP_TITLES
 
 MODEL_FILE = "updated-model.json"
 TABLES = _STEPS_FILE, _PERFORMANCE_FILE = "steps.csv", "performance.csv"
 
-_STEPS = {
-    "original": "The model as it was given",
-    "correction": "Intercept, by a correction factor",
-    "intercept": "Intercept, fitted anew",
-    "means": "Kaplan-Meier baseline at the new means",
-    "baseline": "Baseline, estimated anew",
-    "risk_groups": "A line through Kaplan-Meier risk groups",
-    "recalibrate": "Level and slope",
-    "weibull": "Level, slope and shape of the baseline",
-    "revise": "Recalibration, and selected terms",
-    "refit": "All coefficients anew",
-    "extend": "New predictors",
-    "closed_test": "The simplest step that the refit does not beat",
+_CHANGES = {
+    "original": "Nothing changes",
+    "correction": "The intercept is moved by a correction factor",
+    "intercept": "The intercept is fitted anew",
+    "means": "The baseline is the Kaplan-Meier curve, at the new means",
+    "baseline": "The baseline is estimated anew",
+    "risk_groups": "Risks follow a line through Kaplan-Meier risk groups",
+    "recalibrate": "The level and one common slope are fitted anew",
+    "weibull": "The level, the slope and the baseline's shape are fitted anew",
+    "revise": "After recalibration, some coefficients are fitted anew",
+    "refit": "All coefficients are fitted anew",
+    "extend": "Predictors are added",
+    "closed_test": "The simplest step that a full refit does not beat",
 }
 _MEASURES = {
     "auroc": "AUROC",
@@ -62,47 +73,58 @@ class UpdateReport:
         return f"{kind} updated in {describe_rows(ladder.n, ladder.n_omitted)} with {plural(ladder.n_events, 'event')}."
 
     def verdict(self) -> str:
-        if self.method != "closed_test":
-            return f'The step "{self.method}" is kept, as asked. {_STEPS[self.method]}.'
-        return f'The closed test chose the step "{self.kept.step}". {_STEPS[self.kept.step]}.'
+        step = self.kept.step
+        if step == "original":
+            return "The closed test kept the original model: a full refit does not fit these patients clearly better."
+        how = "The closed test chose" if self.method == "closed_test" else "As asked, the model is from"
+        return f'{how} the step "{STEP_TITLES[step]}". {_CHANGES[step]}.'
+
+    def glossary(self) -> Table:
+        rows = [[STEP_TITLES[step], _CHANGES[step], step] for step in self.ladder.updates]
+        return Table(["Step", "What it does", "--method"], rows, 3)
 
     def steps(self) -> Table:
         rows = []
         for step, row in self.ladder.steps.iterrows():
-            test = ["", "", "", ""]
+            against, test = "", ["", "", ""]
             if pd.notna(row["against"]):
-                test = [row["against"], f"{row['statistic']:.2f}", f"{row['test_df']:.0f}", _p_value(row["p_value"])]
-            rows.append([str(step), _STEPS[str(step)], str(row["df"]), f"{row['deviance']:,.2f}", *test])
-        return Table(["Step", "What changes", "Parameters", "Deviance", "Against", "Chi-squared", "df", "p"], rows, 2)
+                against = STEP_TITLES[row["against"]]
+                test = [f"{row['statistic']:.2f}", f"{row['test_df']:.0f}", _p_value(row["p_value"])]
+            if step == "closed_test":
+                # Its tests have a table of their own.
+                against, test = "", ["", "", ""]
+            rows.append([self._title(str(step)), against, str(row["df"]), f"{row['deviance']:,.2f}", *test])
+        return Table(["Step", "Tested against", "Parameters", "Deviance", "Chi-squared", "df", "p"], rows, 2)
 
-    def performance(self) -> Table:
-        """Apparent values, with the corrected ones in brackets."""
-        table, rows = self.ladder.performance, []
-        for step in table.index.unique("step"):
-            pairs = table.loc[step, ["apparent", "corrected"]].to_numpy().round(6) + 0
-            corrects = self.ladder.n_boot and step != "original"
-            rows.append([step, *(number(a) + (f" ({number(c)})" if corrects else "") for a, c in pairs)])
-        return Table(["Step", *(_MEASURES[name] for name in table.index.unique("measure"))], rows)
+    def corrected(self) -> Table:
+        """What to expect in new patients, with limits."""
+        return self._performance(with_limits, ["corrected", "lower", "upper"])
+
+    def apparent(self) -> Table:
+        return self._performance(number, ["apparent"])
 
     def coefficients(self) -> Table:
         table = self.ladder.coefficients
         rows = [[str(term), *("" if pd.isna(v) else f"{v:.4g}" for v in row)] for term, row in table.iterrows()]
-        return Table(["Term", *table.columns], rows)
+        return Table(["Term", *(STEP_TITLES[step] for step in table.columns)], rows)
 
     def tests(self) -> dict[str, Table]:
         """Those of each selection, and of the closed test, in their order."""
-        found = {step: result.details for step, result in self.ladder.updates.items()}
-        return {
-            step: Table(
-                ["Test", "Chi-squared", "df", "p", "Significant"],
+        tables = {}
+        for step, result in self.ladder.updates.items():
+            if result.details is None or "significant" not in result.details:
+                continue
+            closed = step == "closed_test"
+            rows = [
                 [
-                    [name, f"{statistic:.2f}", str(df), _p_value(p), "yes" if significant else "no"]
-                    for name, statistic, df, p, significant in details.itertuples()
-                ],
-            )
-            for step, details in found.items()
-            if details is not None and "significant" in details
-        }
+                    STEP_TITLES[name.split()[-1]] if closed else name,
+                    *(f"{statistic:.2f}", str(df), _p_value(p), "yes" if significant else "no"),
+                ]
+                for name, statistic, df, p, significant in result.details.itertuples()
+            ]
+            first, last = ("Full refit against", "Refit is better") if closed else ("Term tried", "Added")
+            tables[STEP_TITLES[step]] = Table([first, "Chi-squared", "df", "p", last], rows)
+        return tables
 
     def write(self, folder: Path, warnings: list[str], record: Mapping[str, str]) -> tuple[Path, list[str]]:
         """Write the page, its files and the updated model, and give the page's path and the notes on it."""
@@ -118,15 +140,29 @@ class UpdateReport:
         texts = {_STEPS_FILE: csv_text(ladder.to_frame()), _PERFORMANCE_FILE: csv_text(ladder.performance)}
         return write_report(folder, page, texts | {MODEL_FILE: self.kept.model.to_json()}, figures), notes
 
+    def _title(self, step: str) -> str:
+        if step == "closed_test":
+            return f"{STEP_TITLES[step]}: {STEP_TITLES[self.ladder.chosen].lower()}"
+        return STEP_TITLES[step]
+
+    def _performance(self, cell: Callable[..., str], columns: list[str]) -> Table:
+        table = self.ladder.performance
+        rows = [
+            [self._title(step), *(cell(*values) for values in table.loc[step, columns].to_numpy().round(6) + 0)]
+            for step in table.index.unique("step")
+        ]
+        return Table(["Step", *(_MEASURES[name] for name in table.index.unique("measure"))], rows)
+
     def _figures(self) -> Iterator[Picture]:
         slopes = pd.DataFrame(self.ladder.performance.xs("calibration_slope", level="measure"))
         for step in self.ladder.risks.columns:
             try:
                 curve = self.ladder.calibration_curve(step)
             except InputError as error:
-                warn(f"The step {step!r} has no calibration plot. {error}")
+                warn(f"The step {STEP_TITLES[step]!r} has no calibration plot. {error}")
             else:
-                yield draw(f"calibration_{step}", f"{_STEPS[step]}.", partial(plot_step, step, curve, slopes), (4, 4.2))
+                caption = f"{self._title(step)}. {_CHANGES[step]}."
+                yield draw(f"calibration_{step}", caption, partial(plot_step, step, curve, slopes), (4, 4.2))
 
 
 def _p_value(p: float) -> str:

@@ -52,6 +52,18 @@ def test_a_cox_model_is_scored_at_its_one_horizon(run, pbc):
     assert rp.load_model("out/updated-model.json").to_json() == expected.to_json()
 
 
+def test_the_report_has_plain_names_and_brackets_hold_limits_only(run, pbc):
+    done = run(
+        "--outcome death --time time --horizon 2000 --n-boot 20 --seed 1", rp.cox("Surv(time, death) ~ age", pbc)
+    )
+    assert done.code == 0 and "kept the original model" in done.output
+    page = Path("out/report.html").read_text()
+    cells = re.findall(r"<t[dh][^>]*>(.*?)</t[dh]>", re.sub(r"(?s)<h2>The steps.*?</table>", "", page))
+    assert not [cell for cell in cells if "_" in cell]
+    assert all(re.fullmatch(r"\S+ \(\S+ to \S+\)", cell) for cell in cells if "(" in cell)
+    assert all("(" in cell for cell in cells[cells.index("Original model") + 1 :][:4])
+
+
 def test_missing_values_are_left_out_only_when_asked(run):
     assert "Add --drop-missing" in run("--outcome death --add chol").output
     assert "284 rows (28 with missing" in run("--outcome death --add chol --drop-missing --n-boot 0").output

@@ -85,9 +85,11 @@ def update(
         warnings = [as_options(context, warning) for warning in warnings]
         page, notes = report.write(out, warnings, provenance(context, ladder.seed, table))
     console.print(f"{report.describe()}\n{report.event}")
-    steps, performance = report.steps(), report.performance()
-    print_columns(["Step", *steps.headings[2:]], [[row[0], *row[2:]] for row in steps.rows])
-    console.print(f"Apparent (corrected for optimism, seed {ladder.seed})" if n_boot else "Apparent, and so optimistic")
+    steps, performance = report.steps(), report.corrected() if n_boot else report.apparent()
+    print_columns(steps.headings, steps.rows)
+    console.print(
+        f"Corrected for optimism (95% limits), seed {ladder.seed}" if n_boot else "Apparent, and so optimistic"
+    )
     print_columns(performance.headings, performance.rows)
     console.print(f"{report.verdict()}\n\n{report.kept.model!r}\n")
     for note in notes:
