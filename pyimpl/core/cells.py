@@ -26,7 +26,7 @@ _LEADING_ZERO = re.compile(r"^0\d", re.M)
 
 
 class _Convention:
-    """Numbers with one decimal mark. The other mark, or a space, may stand between thousands."""
+    """Numbers with one decimal mark, in any of its forms. The other mark, or a space, may stand between thousands."""
 
     def __init__(self, mark: str, thousands: str) -> None:
         whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}{_SPACES}]\d{{3}})+)"
@@ -34,9 +34,9 @@ class _Convention:
         self.matches = re.compile(
             rf"[+\-\N{{MINUS SIGN}}]?(?:{digits}(?:e[+-]?\d+|\s?%)?|inf(?:inity)?)", re.I
         ).fullmatch
-        self._mark = mark
+        self._mark = mark[0]
         dropped = dict.fromkeys(thousands + _SPACES, "")
-        self._plain = str.maketrans(dropped | {mark: ".", "\N{MINUS SIGN}": "-", "%": "e-2"})
+        self._plain = str.maketrans(dropped | dict.fromkeys(mark, ".") | {"\N{MINUS SIGN}": "-", "%": "e-2"})
 
     def values(self, cells: list[str]) -> Floats | None:
         """None unless all are numbers."""
@@ -50,7 +50,7 @@ class _Convention:
         return None
 
 
-CONVENTIONS = {".": _Convention(".", ","), ",": _Convention(",", ".")}
+CONVENTIONS = {".": _Convention(".\N{FULLWIDTH FULL STOP}", ","), ",": _Convention(",", ".")}
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,6 +39,7 @@ SAME = {
     "thousands points": EUROPEAN.replace("1234", "1.234"),
     "thousands spaces": EUROPEAN.replace("1234", "1\u00a0234"),
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "full-width digits": CLEAN.replace("0.8", "\uff10\uff0e\uff18"),
     "tabs": CLEAN.replace(",", "\t"),
     "spaces around cells": CLEAN.replace(",", " , "),
     "separator line": "sep=;\n" + EUROPEAN,
