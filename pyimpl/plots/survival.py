@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from pyimpl.plots.fonts import legible
 from pyimpl.plots.style import as_text, axes, next_series
 
 _MAX_TICKS = 500
@@ -41,4 +42,5 @@ def _steps(ax: Axes, table: pd.DataFrame, column: str, start: float, label: str 
     ax.step(time, curve, where="post", label=None if label is None else as_text(label), **style)
     if label is not None:
         ax.legend(frameon=False)
+        legible(ax)
     return style["color"]

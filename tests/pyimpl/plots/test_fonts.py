@@ -47,6 +47,8 @@ def installed(tmp_path, monkeypatch):
 
 PLOTS = {
     "legend": lambda d: rp.roc(d.death, d.bili).plot(label=LABEL),
+    "survival": lambda d: rp.kaplan_meier(rp.Surv(d.time, d.death)).plot(label=LABEL),
+    "horizons": lambda d: rp.time_roc(rp.Surv(d.time, d.death), d.bili, [1000, 2000]).plot(label=LABEL),
     "ticks": lambda d: rp.pool([0.1, 0.5, 0.2], [0.1, 0.2, 0.1], labels=[LABEL, "b", "c"]).plot(),
     "panels": lambda d: rp.evaluate(d.death, {LABEL: d.age / 100, "b": d.bili / 30}, n_boot=0).figure(),
 }
