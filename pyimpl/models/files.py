@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from pyimpl.fitting.model_record import FORMAT, VERSION
 from pyimpl.fitting.predictor import Predictor, published_predictor
 from pyimpl.fitting.relations import Relation
 from pyimpl.fitting.term_names import check_knots, label_of
-from pyimpl.formula.design import INTERCEPT, Variable
+from pyimpl.formula.design import INTERCEPT, Design, Variable
 from pyimpl.formula.functions import level_label
 
 MAX_BYTES = 200_000_000
@@ -127,7 +127,8 @@ def _predictor(record: dict[str, Any]) -> Predictor:
         raise InputError('Each of "collinear" must be a term whose coefficient is 0.')
     predictor.coef[collinear] = math.nan
     relations = [_relation(entry, predictor) for entry in _field(record, "relations", list, [])]
-    if unexplained := [name for name in collinear if name not in [relation.term for relation in relations]]:
+    explained = {*(relation.term for relation in relations), *_of_unseen_levels(predictor.design)}
+    if unexplained := [name for name in collinear if name not in explained]:
         warn(
             f"The file does not say why its fit could not estimate {listing(unexplained)}, so a row with values that "
             "the fit never saw together gets a risk that it should not. Fit the model again, and save it."
@@ -136,6 +137,14 @@ def _predictor(record: dict[str, Any]) -> Predictor:
     if not all(name in predictor.design.names for name in infinite):
         raise InputError('Each of "infinite" must be a term.')
     return predictor.limited(relations, infinite)
+
+
+def _of_unseen_levels(design: Design) -> Iterator[str]:
+    """The columns of levels that are refused anyway."""
+    for column in design.columns:
+        variables = [(design.variables[label], part) for label, part in column.parts]
+        if any(variable.suffixes()[part] in variable.unseen for variable, part in variables):
+            yield column.name
 
 
 def _relation(entry: Any, predictor: Predictor) -> Relation:

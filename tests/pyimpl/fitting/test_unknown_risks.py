@@ -112,6 +112,14 @@ def test_a_file_with_collinear_terms_and_no_relations_gives_its_risks_with_a_war
     np.testing.assert_allclose(model.predict(gbsg[~cell]), fit.predict(), rtol=1e-12)
 
 
+def test_a_level_that_is_refused_anyway_needs_no_relation(gbsg, tmp_path):
+    data = gbsg.assign(grade=pd.Categorical(gbsg.grade, [1, 2, 3, 4]))
+    record = json.loads(rp.cox(f"{SURV} ~ grade", data).model.to_json())
+    del record["relations"]
+    (tmp_path / "model.json").write_text(json.dumps(record))
+    assert rp.load_model(tmp_path / "model.json").predict(data, horizon=1000).notna().all()
+
+
 @pytest.mark.parametrize(
     "change", [{"term": "other"}, {"weights": {"age": "1"}}, {"constants": {}}, {"tolerance": -1}, {"slack": 1}]
 )
