@@ -1,7 +1,7 @@
 """`python -m benchmarks.time_roc_simulation [FACTOR]` prints the bias and coverage of every time-dependent estimator.
 
 The marker and log time are standard normal with a correlation of -0.7, so the true AUC is known. The hazard of
-censoring is 0.4, or 0.4 exp(0.8 marker). FACTOR multiplies the number of cohorts; 1 takes about six minutes.
+censoring is 0.4, or 0.4 exp(0.8 marker). FACTOR multiplies the number of cohorts; 1 takes about seven minutes.
 """
 
 import sys
