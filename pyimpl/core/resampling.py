@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_whole
@@ -77,6 +78,16 @@ def bootstrap(
     check_resampled_values(n_boot, estimate.size)
     replicates = [statistic(counts) for counts in bootstrap_counts(stream, n, n_boot, strata=strata)]
     return estimate[0], np.concatenate([estimate[:0], *replicates])
+
+
+def draw_cells(counts: Floats, n_boot: int, seed: int) -> Floats:
+    """Tables (n_boot, *counts.shape) under Jeffreys's prior, by R's `qgamma(runif(), counts + 0.5)`.
+
+    Unlike resamples, they have something in a cell that is empty in the data.
+    """
+    uniform = RandomStream(seed).runif(n_boot * counts.size).reshape(n_boot, *counts.shape)
+    cells: Floats = special.gammaincinv(counts + 0.5, uniform)
+    return cells
 
 
 def percentile_table(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import warn
 from pyimpl.core.results import Estimate, show
@@ -27,7 +28,13 @@ from pyimpl.discrimination.coordinates import (
     thresholds_between,
 )
 from pyimpl.discrimination.few_pairs import barely_overlap, score_limits
-from pyimpl.discrimination.intervals import AreaInterval, CoordinateIntervals, Resampling, interval_table
+from pyimpl.discrimination.intervals import (
+    AreaInterval,
+    CoordinateIntervals,
+    Resampling,
+    beyond_empty_cells,
+    interval_table,
+)
 from pyimpl.discrimination.partial import Region
 from pyimpl.discrimination.sample import Direction, Sample, read_samples
 
@@ -152,6 +159,9 @@ class ROC:
         value, se, lower, upper, median = interval_table(
             np.array([region.estimate(self._tally)]), areas, self.level
         ).iloc[0]
+        if region.focus is None and self.has_score_limits:
+            low, high = score_limits(value, self.n_events, self.n - self.n_events, self.level)
+            lower, upper = min(lower, low), max(upper, high)
         heading = self._heading(f"The {region}", resampling)
         return AreaInterval(value, se, lower, upper, median, areas[:, 0], resampling, heading)
 
@@ -165,7 +175,10 @@ class ROC:
         seed: int | None = None,
         stratified: bool = True,
     ) -> CoordinateIntervals:
-        """`at` with percentile limits: `ci.thresholds`, `ci.sp`, `ci.se` and `ci.coords` after `set.seed(seed)`."""
+        """`at` with percentile limits: `ci.thresholds`, `ci.sp`, `ci.se` and `ci.coords` after `set.seed(seed)`.
+
+        At a threshold with a nearly empty cell, the limits also hold Jeffreys's.
+        """
         name, targets = _targets(threshold, sensitivity, specificity)
         resampling, sample = Resampling.from_options(n_boot, seed, stratified), self.sample
 
@@ -185,6 +198,8 @@ class ROC:
         )
         index = pd.MultiIndex.from_product([list(observed), targets.tolist()], names=["measure", f"at {name}"])
         table = interval_table(estimate, replicates, self.level).set_axis(index)
+        if name == "threshold" and not self.like:
+            table = beyond_empty_cells(table, self._tally, self._points(targets), resampling, self.level)
         return CoordinateIntervals(table, resampling, self._heading("Points of the ROC curve", resampling), name)
 
     def bootstrap_best(
@@ -200,13 +215,21 @@ class ROC:
     ) -> CoordinateIntervals:
         """`best`, chosen anew in each resample, with percentile limits: `ci.coords("best")` after `set.seed(seed)`.
 
-        A resample with several best points gives one at random, or with `ties="omit"` is left out.
+        A resample with several best points gives one at random, or with `ties="omit"` is left out. The lower
+        limit of Youden's index allows for the optimism of choosing the point.
         """
         check_choice(ties, ("random", "omit"), "ties")
         criterion, resampling = Criterion(method, cost, prevalence), Resampling.from_options(n_boot, seed, stratified)
         best = self.best(method, cost=cost, prevalence=prevalence).drop(columns=list(COUNTS))
         replicates = resampling.best_points(self.sample, criterion, ties, list(best.columns))
         limits = interval_table(best.to_numpy()[0], replicates, self.level)
+        if not self.like:
+            # The point was chosen for its merit, so Youden's index there is too high, by as much as in the resamples.
+            row = list(best).index("youden")
+            usable = replicates[~np.isnan(replicates[:, row])]
+            optimism = usable[:, row] - at_points(self._tally, self._points(usable[:, 0]))["youden"][0]
+            least = best["youden"].min() - quantiles(optimism, [(1 + self.level) / 2])[0]
+            limits["lower"] = limits["lower"].mask(np.arange(len(limits)) == row, limits["lower"].clip(upper=least))
         index = pd.MultiIndex.from_product([list(best), range(1, len(best) + 1)], names=["measure", "point"])
         table = limits.iloc[np.repeat(np.arange(len(limits)), len(best))].assign(estimate=best.to_numpy().T.ravel())
         heading = self._heading(f"The best point of the ROC curve ({criterion})", resampling)
@@ -269,7 +292,7 @@ def roc(
     and Clarke-Pearson (Biometrics 1988), in O(n log n). `level` holds for every interval of the curve.
 
     DeLong's limits are too narrow where the classes barely overlap, and have no width at an AUC of 1. They are then
-    extended to score limits, unless `like="pROC"`.
+    extended to score limits. `like="pROC"` keeps pROC's limits there, and in the curve's bootstrap methods.
 
     >>> from pyimpl import load_dataset
     >>> patients = load_dataset("aSAH")

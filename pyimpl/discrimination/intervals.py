@@ -14,7 +14,14 @@ from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import check_key, warn
 from pyimpl.core.progress import report
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.resampling import MAX_REPLICATES, Statistic, bootstrap_counts, check_resampled_values, percentile_table
+from pyimpl.core.resampling import (
+    MAX_REPLICATES,
+    Statistic,
+    bootstrap_counts,
+    check_resampled_values,
+    draw_cells,
+    percentile_table,
+)
 from pyimpl.core.results import Estimate, show
 from pyimpl.core.types import Floats, Ints
 from pyimpl.discrimination.area import Tally
@@ -23,6 +30,8 @@ from pyimpl.discrimination.sample import Sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_FEWEST_IN_A_CELL = 3
 
 
 @dataclass(frozen=True)
@@ -126,3 +135,23 @@ def interval_table(estimate: Floats, replicates: Floats, level: float) -> pd.Dat
     """`percentile_table` with the median of the replicates."""
     table = percentile_table(estimate, replicates, [""] * len(estimate), level=level)
     return table.assign(median=[quantiles(column, [0.5])[0] for column in replicates.T])
+
+
+def beyond_empty_cells(
+    table: pd.DataFrame, tally: Tally, points: Ints, resampling: Resampling, level: float
+) -> pd.DataFrame:
+    """The limits by measure and threshold, moved out to Jeffreys's where a cell has too few rows to resample."""
+    found = at_points(tally, points)
+    counts = np.array([found[name][0] for name in ("fn", "tp", "tn", "fp")]).T
+    lower, upper = (table[end].to_numpy(copy=True).reshape(-1, len(points)) for end in ("lower", "upper"))
+    divides = (points > 0) & (points < tally.cases.shape[1])
+    for point in np.flatnonzero((counts.min(axis=1) < _FEWEST_IN_A_CELL) & divides):
+        cells = draw_cells(counts[point].reshape(2, 2), resampling.n_boot, resampling.seed)
+        drawn = at_points(Tally(cells[:, 0], cells[:, 1]), slice(1, 2))
+        for row, name in enumerate(table.index.unique("measure")):
+            low, high = quantiles(drawn[name][:, 0], [(1 - level) / 2, (1 + level) / 2])
+            lower[row, point], upper[row, point] = (
+                np.minimum(lower[row, point], low),
+                np.maximum(upper[row, point], high),
+            )
+    return table.assign(lower=lower.ravel(), upper=upper.ravel())

@@ -50,14 +50,18 @@ class Distance:
     def minus(self, other: Distance) -> Floats:
         """What the limits of the difference must hold, if the true gaps are the fitted ones or are at their least.
 
-        That is the basic bootstrap limits under each such truth, and the difference itself with one at its least.
+        That is the basic bootstrap limits under each such truth, and the difference itself with one at its least,
+        give or take what other risks would make of it.
+
         Two models share much of their noise. So what is taken from one's gaps is taken from the other's too, by the
         slope of that one's noise on the first's at each point.
         """
         mine, theirs = ((1 - one._least_share) * one.gaps for one in (self, other))
         noise, estimate = (self._noise(), other._noise()), self.estimate - other.estimate
         alone = (mine, _slope(*noise) * mine), (_slope(*noise[::-1]) * theirs, theirs)
-        held = [estimate + self._change(own) - other._change(others) for own, others in alone]
+        margin = quantiles(np.abs(self._rest - other._rest), [self.level])[0]
+        least = [estimate + self._change(own) - other._change(others) for own, others in alone]
+        held = [value + side * margin for value in least for side in (-1, 1)]
         for own, others in (*alone, (mine, theirs), (0 * mine, 0 * theirs)):
             errors = self._errors(own, noise[0]) - other._errors(others, noise[1])
             held.extend(estimate - quantiles(errors, [(1 - self.level) / 2, (1 + self.level) / 2]))
@@ -71,16 +75,19 @@ class Distance:
     def _least_share(self) -> float:
         """Of the fitted gaps, at which the estimate is the upper percentile of the estimates that they would give."""
         size, noise = SIZES[self.name], self._noise()
-        # What the points miss, and what comes from drawing other risks, shrinks with the gaps.
-        rest = self.replicates - size(self.gaps + noise)
 
         def room(share: float) -> float:
-            estimates = size(share * self.gaps + noise) + share**self._power * rest
+            estimates = size(share * self.gaps + noise) + share**self._power * self._rest
             return float(quantiles(estimates, [(1 + self.level) / 2])[0]) - self.estimate
 
         if room(0) >= 0:
             return 0.0
         return float(optimize.brentq(room, 0, 1, xtol=1e-13)) if room(1) > 0 else 1.0
+
+    @cached_property
+    def _rest(self) -> Floats:
+        """What the points miss of each replicate, and what comes from drawing other risks. It shrinks with the gaps."""
+        return self.replicates - SIZES[self.name](self.gaps + self._noise())
 
     def _noise(self) -> Floats:
         return np.nan_to_num(self.resampled - self.gaps)

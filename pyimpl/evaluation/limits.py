@@ -7,14 +7,15 @@ import pandas as pd
 from scipy import special
 
 from pyimpl.core.arrays import quantiles
-from pyimpl.core.resampling import percentile_table
+from pyimpl.core.resampling import Statistic, draw_cells, percentile_table
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.few_pairs import barely_overlap, score_limits
 from pyimpl.evaluation.binary import PARTIAL_SENSITIVITY
 from pyimpl.evaluation.catalogue import AT_THE_THRESHOLD
 from pyimpl.evaluation.result import Evaluation
-from pyimpl.evaluation.small_cells import SMALL, cell_counts, draw_cells, measures_of_cells
+from pyimpl.evaluation.small_cells import SMALL, cell_counts, measures_of_cells
+from pyimpl.evaluation.utility import event_rate
 
 Reach = tuple[str, Iterable[float]]
 """A row, and values that its limits must hold."""
@@ -42,7 +43,7 @@ def difference_table(a: Evaluation, b: Evaluation) -> pd.DataFrame:
     ]
     if (name := "expected_cost_threshold") in table.index:
         reaches.append((name, [2 * table["estimate"][name] - table[end][name] for end in ("lower", "upper")]))
-    return _widened(table, [*reaches, *_paired_cells(a, b)])
+    return _widened(table, [*reaches, *_paired_cells(a, b, table)])
 
 
 def _widened(table: pd.DataFrame, reaches: list[Reach]) -> pd.DataFrame:
@@ -88,36 +89,40 @@ def _areas(result: Evaluation) -> Iterator[Reach]:
 
 
 def _cells(result: Evaluation) -> Iterator[Reach]:
-    if _has_small_cell(result):
-        y, threshold, rows = np.asarray(result.cohort.outcome), result.threshold or 0, _rows_at_the_threshold(result)
-        cells = draw_cells(cell_counts(y, result.risk >= threshold), result.n_boot, result.seed)
-        yield from _percentiles(rows, measures_of_cells(cells, rows, threshold), result.level)
-
-
-def _paired_cells(a: Evaluation, b: Evaluation) -> Iterator[Reach]:
-    """A difference rests on the patients whom the two models classify differently, and those may be few."""
-    y, threshold, rows = a.cohort.outcome, a.threshold or 0, _rows_at_the_threshold(a)
-    if isinstance(y, Surv) or not rows:
+    if not (rows := _rows_at_the_threshold(result)):
         return
-    counts = cell_counts(y, a.risk >= threshold, b.risk >= threshold)
-    if _has_small_cell(a) or _has_small_cell(b) or (counts[:, 0, 1] + counts[:, 1, 0]).min() < SMALL:
-        cells = draw_cells(counts, a.n_boot, a.seed)
+    threshold = result.threshold or 0
+    counts = cell_counts(np.asarray(result.cohort.status() == "event"), result.risk >= threshold)
+    if counts.min() < SMALL:
+        yield from _drawn(result, counts, result.table, lambda cells: measures_of_cells(cells, rows, threshold))
+
+
+def _paired_cells(a: Evaluation, b: Evaluation, table: pd.DataFrame) -> Iterator[Reach]:
+    """A difference rests on the patients whom the two models classify differently, and those may be few."""
+    if not (rows := _rows_at_the_threshold(a)):
+        return
+    threshold = a.threshold or 0
+    counts = cell_counts(np.asarray(a.cohort.status() == "event"), a.risk >= threshold, b.risk >= threshold)
+
+    def difference(cells: Floats) -> Floats:
         first, second = (measures_of_cells(cells.sum(axis=other), rows, threshold) for other in (3, 2))
-        yield from _percentiles(rows, first - second, a.level)
+        return first - second
+
+    discordant = counts[:, 0, 1] + counts[:, 1, 0]
+    if min(discordant.min(), counts.sum(axis=1).min(), counts.sum(axis=2).min()) < SMALL:
+        yield from _drawn(a, counts, table, difference)
 
 
-def _has_small_cell(result: Evaluation) -> bool:
-    """Whether some rows at the threshold have limits from a table with a nearly empty cell."""
-    y = result.cohort.outcome
-    if isinstance(y, Surv) or result.threshold is None or not _rows_at_the_threshold(result):
-        return False
-    return bool(cell_counts(y, result.risk >= result.threshold).min() < SMALL)
+def _drawn(result: Evaluation, counts: Floats, table: pd.DataFrame, statistic: Statistic) -> Iterator[Reach]:
+    """The percentiles of the rows at the threshold, over tables that are drawn about these counts."""
+    rows, draws = _rows_at_the_threshold(result), statistic(draw_cells(counts, result.n_boot, result.seed))
+    if isinstance(result.cohort.outcome, Surv):
+        # The table takes the censored for non-events. So only its spread is used, scaled up for the events unseen.
+        unseen = event_rate(result.cohort, None) * result.n / result.n_events
+        draws = table["estimate"][rows].to_numpy() + unseen * (draws - statistic(counts[None]))
+    for name, column in zip(rows, draws.T, strict=True):
+        yield name, quantiles(column, [(1 - result.level) / 2, (1 + result.level) / 2])
 
 
 def _rows_at_the_threshold(result: Evaluation) -> list[str]:
     return [name for name in result.table.index if name in AT_THE_THRESHOLD]
-
-
-def _percentiles(rows: list[str], draws: Floats, level: float) -> Iterator[Reach]:
-    for name, column in zip(rows, draws.T, strict=True):
-        yield name, quantiles(column, [(1 - level) / 2, (1 + level) / 2])

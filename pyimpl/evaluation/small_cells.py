@@ -7,9 +7,7 @@ The cells are then also drawn from their Dirichlet distribution under Jeffreys's
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
 
-from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.types import Bools, Floats
 from pyimpl.discrimination.area import Tally
 from pyimpl.evaluation.binary import FORMULAS, Sample
@@ -21,13 +19,6 @@ def cell_counts(*marks: Bools) -> Floats:
     """The rows in each cell of a table with an axis of length 2 for each of the marks."""
     shape = (2,) * len(marks)
     return np.bincount(np.ravel_multi_index(marks, shape), minlength=2 ** len(marks)).reshape(shape).astype(float)
-
-
-def draw_cells(counts: Floats, n_boot: int, seed: int) -> Floats:
-    """(n_boot, *counts.shape), by R's `qgamma(runif())`."""
-    uniform = RandomStream(seed).runif(n_boot * counts.size).reshape(n_boot, *counts.shape)
-    cells: Floats = special.gammaincinv(counts + 0.5, uniform)
-    return cells
 
 
 def measures_of_cells(cells: Floats, rows: Sequence[str], threshold: float) -> Floats:

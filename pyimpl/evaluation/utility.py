@@ -95,7 +95,7 @@ def decision_curve(
     """
     cohort, risks, _ = read_models(outcome, risk, horizon, positive, nan_policy)
     grid = np.arange(100) / 100 if thresholds is None else as_written(check_points(thresholds, "thresholds"))
-    harms, rate = _harms(harm, list(risks)), _event_rate(cohort, prevalence)
+    harms, rate = _harms(harm, list(risks)), event_rate(cohort, prevalence)
     tables = {}
     for name, values in risks.items():
         true, false = _positives(cohort, np.where(values == 0, -1, values), grid, rate)
@@ -118,7 +118,7 @@ def decision_curve(
 
 def treating_all(cohort: Cohort, threshold: float) -> dict[str, float]:
     """Each measure of clinical utility if everyone were treated, which is what a model must beat."""
-    rate = _event_rate(cohort, None)
+    rate = event_rate(cohort, None)
     benefit = rate - (1 - rate) * threshold / (1 - threshold)
     return {"net_benefit": benefit, "standardized_net_benefit": benefit / rate, "expected_cost": 1 - rate}
 
@@ -128,7 +128,7 @@ def _scales(net_benefit: Floats, treat_all: Floats, thresholds: Floats, prevalen
     return dict(zip(_KINDS, (net_benefit, net_benefit / prevalence, avoided), strict=True))
 
 
-def _event_rate(cohort: Cohort, prevalence: float | None) -> float:
+def event_rate(cohort: Cohort, prevalence: float | None) -> float:
     if not isinstance(cohort.outcome, Surv):
         return float(cohort.outcome.mean()) if prevalence is None else check_fraction(prevalence, "prevalence")
     if prevalence is not None:

@@ -114,7 +114,7 @@ def _wider_limits(first: Evaluation) -> Iterator[str]:
     table = ", and to Jeffreys limits for a two-by-two table with a cell under 5" if first.threshold else ""
     yield (
         "Where a few patients decided a measure, limits were extended to score limits for an area under the ROC curve"
-        f"{table if first.cohort.horizon is None else ''}."
+        f"{table}."
     )
 
 

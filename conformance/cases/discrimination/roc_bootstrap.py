@@ -46,7 +46,7 @@ def defaults(data: pd.DataFrame) -> object:
 )
 def areas(data: pd.DataFrame, stratified: bool) -> object:
     """The whole area, a partial one and a standardised one."""
-    curve = rp.roc(data.y, data.a, level=0.9)
+    curve = rp.roc(data.y, data.a, level=0.9, like="pROC")
     draws: dict[str, Any] = {"n_boot": 200, "seed": 2, "stratified": stratified}
     areas = {
         "whole": curve.bootstrap_auc(**draws),
@@ -74,7 +74,7 @@ def areas(data: pd.DataFrame, stratified: bool) -> object:
 )
 def points(data: pd.DataFrame, stratified: bool) -> object:
     """Sensitivity at given specificities, the reverse, and several measures at given thresholds."""
-    curve = rp.roc(data.y, data.a)
+    curve = rp.roc(data.y, data.a, like="pROC")
     draws: dict[str, Any] = {"n_boot": 150, "seed": 3, "stratified": stratified}
     cuts, values = curve.bootstrap_at([0.13, 2, 3.5], **draws), curve.bootstrap_at([0.13, 2], **draws)
     tables = {
@@ -167,3 +167,44 @@ def resamples_without_events(data: pd.DataFrame) -> object:
     """With two events, one unstratified resample in eight has none, and is left out."""
     area = rp.roc(data.y, data.x).bootstrap_auc(n_boot=200, seed=6, stratified=False)
     return {"auc": [area.lower, area.median, area.upper]}
+
+
+@case(
+    requirement=SAME_SEED,
+    data=ASAH,
+    deviation=Deviation(
+        reason="Resamples cannot fill an empty cell, so one true positive gives a predictive value of 1 with no width. "
+        "The best point's Youden index is optimistic, and its percentiles cover three times in four. "
+        'like="pROC" gives both.',
+        right_source="Jeffreys limits drawn in R, and the optimism of pROC's best points in the same resamples.",
+        right="""
+            library(pROC)
+            set.seed(6)
+            cells <- replicate(100, qgamma(runif(4), c(sum(data$y) - 1, 1, sum(1 - data$y), 0) + 0.5))
+            curve <- roc(data$y, data$a, direction = "<"); merit <- function(at) at$sensitivity + at$specificity - 1
+            set.seed(6)
+            optimism <- replicate(100, {
+                controls <- sample(curve$controls, replace = TRUE); cases <- sample(curve$cases, replace = TRUE)
+                best <- coords(roc(controls = controls, cases = cases, direction = "<"), "best")
+                if (nrow(best) == 1) merit(best) - merit(coords(curve, best$threshold)) else NA
+            })
+            list(ppv = quantile(cells[2, ] / (cells[2, ] + cells[4, ]), 0.025, names = FALSE),
+                 youden = merit(coords(curve, "best")) - quantile(optimism, 0.975, names = FALSE, na.rm = TRUE))
+        """,
+    ),
+    r="""
+        library(pROC)
+        curve <- roc(data$y, data$a, direction = "<")
+        set.seed(6)
+        ppv <- ci.coords(curve, 2, ret = "ppv", boot.n = 100)$ppv[1]
+        youden <- ci.coords(curve, "best", ret = "youden", best.policy = "random", boot.n = 100)$youden[1] - 1
+        list(ppv = ppv, youden = youden)
+    """,
+)
+def beyond_percentiles(data: pd.DataFrame) -> object:
+    """The lower limits of a predictive value from one patient, and of Youden's index at its best."""
+    curve = rp.roc(data.y, data.a)
+    return {
+        "ppv": curve.bootstrap_at(2, n_boot=100, seed=6)["ppv"].lower.item(),
+        "youden": curve.bootstrap_best(ties="omit", n_boot=100, seed=6)["youden"].lower.item(),
+    }

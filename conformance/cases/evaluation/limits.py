@@ -27,7 +27,7 @@ DISTANCE_IN_R = """
       ends <- quantile(replicates, c(0.025, 0.975), names = FALSE)
       change <- function(shift) size(gaps - shift) - size(gaps)
       list(limits = range(ends, share^power * estimate, 2 * estimate - ends[1]), estimate = estimate, noise = noise,
-           replicates = replicates, shift = (1 - share) * gaps, change = change,
+           replicates = replicates, shift = (1 - share) * gaps, change = change, rest = replicates - sizes(gaps),
            errors = function(shift) replicates - estimate + sizes(gaps - shift) - sizes(gaps) - change(shift))
     }
     evenly_ranked <- function(x) order(x)[1 + (0:100 * (length(x) - 1)) %/% 100]
@@ -82,7 +82,9 @@ def calibration_errors(data: pd.DataFrame) -> object:
         shifts <- list(list(a$shift, follows(a, b)), list(follows(b, a), b$shift), list(a$shift, b$shift), list(0, 0))
         basic <- sapply(shifts, function(s) estimate - quantile(a$errors(s[[1]]) - b$errors(s[[2]]), c(0.025, 0.975)))
         least <- sapply(shifts[1:2], function(s) estimate + a$change(s[[1]]) - b$change(s[[2]]))
-        list(limits = range(basic, least, quantile(a$replicates - b$replicates, c(0.025, 0.975))))
+        margin <- quantile(abs(a$rest - b$rest), 0.95)
+        list(limits = range(basic, least - margin, least + margin,
+                            quantile(a$replicates - b$replicates, c(0.025, 0.975))))
         """,
     ),
 )
@@ -205,4 +207,31 @@ def few_discordant(data: pd.DataFrame) -> object:
     """The difference in sensitivity of two models that classify nearly everyone alike."""
     risks = {"old": data.old, "new": data.p}
     result = rp.evaluate(data.y, risks, threshold=0.3, measures="sensitivity", n_boot=200, seed=3)
+    return {"limits": result.difference("new", "old")[LIMITS].to_numpy()[0]}
+
+
+@case(
+    requirement=COVERING,
+    data=GBSG,
+    evidence=Evidence.TRANSCRIPTION,
+    r="""
+        library(survival)
+        risk_in <- function(d) 1 - summary(survfit(Surv(time, status) ~ 1, d), times = 3)$surv
+        benefit <- function(d, treated) mean(treated) * (risk_in(d[treated, ]) - 0.4) / 0.6
+        gain <- function(d) benefit(d, d$risk >= 0.4) - benefit(d, 0.999 * d$risk >= 0.4)
+        set.seed(3)
+        resampled <- replicate(50, gain(data[sample(nrow(data), replace = TRUE), ]))
+        y <- data$status == 1 & data$time <= 3
+        counts <- c(table(0.999 * data$risk >= 0.4, data$risk >= 0.4, y))
+        of_cells <- function(x) (x[7] - x[6] - (x[3] - x[2]) * 0.4 / 0.6) / sum(x)
+        set.seed(3)
+        spread <- replicate(50, of_cells(qgamma(runif(8), counts + 0.5))) - of_cells(counts)
+        drawn <- gain(data) + risk_in(data) / mean(y) * spread
+        list(limits = range(sapply(list(resampled, drawn), quantile, c(0.025, 0.975))))
+    """,
+)
+def few_discordant_censored(data: pd.DataFrame) -> object:
+    """The difference in net benefit at a horizon, of two models that classify nearly everyone alike."""
+    surv, risks = rp.Surv(data.time, data.status), {"old": 0.999 * data.risk, "new": data.risk}
+    result = rp.evaluate(surv, risks, horizon=3, threshold=0.4, measures="net_benefit", n_boot=50, seed=3)
     return {"limits": result.difference("new", "old")[LIMITS].to_numpy()[0]}
