@@ -1,8 +1,9 @@
 """Invented patients for the scenarios, with two standard normal predictors, x and z."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from typing import Literal
+from functools import cache, partial
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,8 @@ import pyimpl as rp
 from pyimpl.core.types import Column, Floats
 
 HORIZON, CENSORING_HAZARD = 1.0, 0.4
+# Fewer resamples than the defaults, which makes the limits a little noisier and cover a little less.
+RESAMPLING: dict[str, Any] = {"n_boot": 200, "seed": 1}
 # The share of patients at a linear predictor of 0 whose event, in the end, is the one of interest.
 _OF_INTEREST = {"censored": 1.0, "competing": 0.6}
 _DRAWS = 5
@@ -41,6 +44,9 @@ class Population:
         """x, z, their combination `score`, the true predictor `eta`, and y or else time and status."""
         return self.patients(rng.random((n, _DRAWS)))
 
+    def cohorts(self, n: int) -> Callable[[np.random.Generator], pd.DataFrame]:
+        return partial(self.draw, n=n)
+
     def patients(self, uniform: Floats) -> pd.DataFrame:
         u, (x, z), (end, other) = uniform[:, 0], special.ndtri(uniform[:, 1:3].T), -np.log(uniform[:, 3:].T)
         score = 0.8 * x + 0.6 * z
@@ -58,7 +64,17 @@ class Population:
         return rows["y"] if self.kind == "binary" else rp.Surv(rows["time"], rows["status"], cause=1)
 
 
+BINARY, RARE = Population(), Population(intercept=-3)
+CENSORED, COMPETING = Population("censored", -1.1, 0.7), Population("competing", -0.5, 0.7)
+
+
 @cache
 def everyone(population: Population) -> pd.DataFrame:
     """So many patients, and so evenly spread, that their estimates stand for the truth."""
     return population.patients(stats.qmc.Sobol(_DRAWS, bits=52, rng=0).random_base2(18))
+
+
+def large_sample(population: Population, table: Callable[..., pd.DataFrame]) -> Callable[[object], dict[Any, float]]:
+    """The truth of each row of `table(rows, n_boot)`, which is its estimate in everyone. It is computed when needed."""
+    estimates = cache(lambda: table(everyone(population), n_boot=0)["estimate"].to_dict())
+    return lambda _: estimates()

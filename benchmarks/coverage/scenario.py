@@ -3,7 +3,7 @@
 import pkgutil
 import warnings
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -24,8 +24,8 @@ class Scenario:
 
     The limits are an `Estimate`, with a number as the `truth`. Or they are a table with the columns estimate, lower
     and upper, and the truth maps each row that is judged to its value. `truth` may be a function of the cohort, where
-    it varies with that or is slow to compute. With `together`, the rows share one line of the page. An interval that
-    is not the `default` is shown for comparison, and may fall short.
+    it varies with that or is slow to compute. With `together`, the rows share one line of the page, but for
+    those `apart`. An interval that is not the `default` is shown for comparison, and may fall short.
     """
 
     name: str
@@ -34,6 +34,7 @@ class Scenario:
     interval: Callable[[Any], Limits]
     cohorts: int = 400
     together: bool = False
+    apart: Sequence[str] = ()
     default: bool = True
 
 

@@ -16,8 +16,11 @@ HEAD = [
 
 
 def lines(subject: str, scenario: Scenario, cohorts: int, found: pd.DataFrame, *, together: bool) -> list[str]:
-    """A line for each quantity of a `study`, or one for the range of them all."""
-    rows = [_range(found)] if together else [_cells(str(name), row) for name, row in found.iterrows()]
+    """A line for each quantity of a `study`, or one for the range of those that are not apart."""
+    apart = found.loc[list(scenario.apart)] if together else found
+    rows = [_cells(str(name), row) for name, row in apart.iterrows()]
+    if len(apart) < len(found):
+        rows.append(_range(found.drop(apart.index), "others" if len(apart) else "quantities"))
     return [
         f"| {' | '.join([subject, '' if position else scenario.name, quantity, f'{cohorts:,}', *cells])} |"
         for position, (quantity, *cells) in enumerate(rows)
@@ -36,16 +39,16 @@ def _subject(line: str) -> str:
 
 
 def _cells(name: str, row: "pd.Series[float]") -> list[str]:
-    numbers = [f"{row['truth']:z.3f}", f"{row['bias']:+z.3f}", _percent(row["coverage"]), f"{row['width']:.3f}"]
+    numbers = [f"{row['truth']:z.3f}", f"{row['bias']:+z.3f}", f"{100 * row['coverage']:.0f}", f"{row['width']:.3f}"]
     return [name, *("" if "nan" in text else text for text in numbers), _percent(1 - row["given"], zero="")]
 
 
-def _range(found: pd.DataFrame) -> list[str]:
+def _range(found: pd.DataFrame, noun: str) -> list[str]:
     coverage = found["coverage"]
-    span = f"{_percent(coverage.min())} to {_percent(coverage.max())}"
-    name = f"{len(found)}; lowest is {coverage.idxmin()}"
+    span = " to ".join(dict.fromkeys([_percent(coverage.min()), _percent(coverage.max())]))
+    name = f"{len(found)} {noun}; lowest: {coverage.idxmin()}"
     return [name, "", "", span, "", _percent(1 - found["given"].min(), zero="")]
 
 
 def _percent(share: float, zero: str = "0") -> str:
-    return f"{100 * share:.0f}" if share else zero
+    return f"{100 * share:.0f}" if round(100 * share) else zero

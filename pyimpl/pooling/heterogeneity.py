@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import optimize
@@ -31,7 +31,10 @@ class Weighted:
         self.coef: Floats = np.linalg.solve(self._triangle, self._basis.mT @ (problem.y * root)[..., None])[..., 0]
         self.residual: Floats = problem.y - self.coef @ problem.x.T
         self.q: Floats = row_dots(self.weight, self.residual**2)
-        self.leverage: Floats = (self._basis**2).sum(axis=-1)
+
+    @cached_property
+    def leverage(self) -> Floats:
+        return row_dots(self._basis, self._basis)
 
     def covariance(self) -> Floats:
         inverse = np.linalg.inv(self._triangle)

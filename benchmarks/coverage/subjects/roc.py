@@ -1,24 +1,87 @@
-"""A marker that is standard normal in controls, and normal about 1 in cases."""
+"""A marker that is standard normal in controls, and normal about `shift` in cases. A second is the first plus noise."""
 
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+import pandas as pd
+from scipy import integrate, special
 
 import pyimpl as rp
+from benchmarks.coverage.cohorts import RESAMPLING
 from benchmarks.coverage.scenario import Scenario
 from pyimpl.core.types import Bools, Floats
 
-AUC = float(special.ndtr(np.sqrt(0.5)))
+
+class Markers(NamedTuple):
+    y: Bools
+    a: Floats
+    b: Floats
+    shift: float
+
+    @property
+    def curve(self) -> rp.ROC:
+        return rp.roc(self.y, self.a)
 
 
-def cohort(rng: np.random.Generator, cases: int, controls: int) -> tuple[Bools, Floats]:
+def markers(rng: np.random.Generator, cases: int, controls: int, shift: float) -> Markers:
     y = np.arange(cases + controls) < cases
-    return y, y + rng.normal(size=len(y))
+    a = shift * y + rng.normal(size=len(y))
+    return Markers(y, a, a + rng.normal(size=len(y)), shift)
 
 
+def auc(found: Markers) -> float:
+    return float(special.ndtr(found.shift / np.sqrt(2)))
+
+
+def aucs(found: Markers) -> dict[str, float]:
+    noisy = float(special.ndtr(found.shift / 2))
+    return {"a": auc(found), "b": noisy, "difference": auc(found) - noisy}
+
+
+def compared(found: Markers, **options: Any) -> pd.DataFrame:
+    return rp.compare_roc(found.y, found.a, found.b, **options).to_frame()
+
+
+def other_share(share: float) -> float:
+    """The sensitivity at this specificity, and the reverse, for a shift of 1."""
+    return float(special.ndtr(1 - special.ndtri(share)))
+
+
+def at_threshold(found: Markers) -> pd.DataFrame:
+    return found.curve.bootstrap_at(0.5, **RESAMPLING).to_frame().droplevel(1)
+
+
+def at_sensitivity(found: Markers) -> pd.DataFrame:
+    return found.curve.bootstrap_at(sensitivity=0.9, **RESAMPLING).to_frame().droplevel(1)
+
+
+def at_best(found: Markers) -> pd.DataFrame:
+    return found.curve.bootstrap_best(**RESAMPLING).to_frame().groupby(level="measure").first()
+
+
+USUAL, FEW = partial(markers, cases=50, controls=150, shift=1), partial(markers, cases=10, controls=100, shift=2)
+SHARE = float(special.ndtr(0.5))
+MIDWAY = {"sensitivity": SHARE, "specificity": SHARE, "accuracy": SHARE, "youden": 2 * SHARE - 1}
 SCENARIOS = [
+    Scenario("`roc`, 50 cases and 150 controls", USUAL, auc, lambda found: found.curve.auc, 1000),
+    Scenario("`roc`, 10 cases and 100 controls", FEW, auc, lambda found: found.curve.auc, 1000),
+    Scenario('The same, `like="pROC"`', FEW, auc, lambda m: rp.roc(m.y, m.a, like="pROC").auc, 1000, default=False),
+    Scenario("`compare_roc`, 50 cases", USUAL, aucs, compared, together=True),
+    Scenario("`compare_roc`, 10 cases", FEW, aucs, compared, together=True),
+    Scenario("`bootstrap_auc`, 50 cases", USUAL, auc, lambda found: found.curve.bootstrap_auc(**RESAMPLING), 300),
+    Scenario("`bootstrap_auc`, 10 cases", FEW, auc, lambda found: found.curve.bootstrap_auc(**RESAMPLING), 300),
     Scenario(
-        "`roc().auc`, 50 cases and 150 controls", partial(cohort, cases=50, controls=150), AUC, lambda c: rp.roc(*c).auc
+        "`bootstrap_auc`, sensitivity 0.8 to 1, 50 cases",
+        USUAL,
+        integrate.quad(other_share, 0.8, 1)[0],
+        lambda found: found.curve.bootstrap_auc(sensitivity=(0.8, 1), **RESAMPLING),
+        300,
     ),
+    Scenario("`bootstrap_at` a threshold, 50 cases", USUAL, MIDWAY, at_threshold, 300, together=True),
+    Scenario(
+        "`bootstrap_at` a sensitivity of 0.9, 50 cases", USUAL, {"specificity": other_share(0.9)}, at_sensitivity, 300
+    ),
+    Scenario("`bootstrap_at` a threshold, 10 cases", FEW, {"sensitivity": special.ndtr(1.5)}, at_threshold, 300),
+    Scenario("`bootstrap_best`, 50 cases", USUAL, MIDWAY | {"threshold": 0.5}, at_best, 150, together=True),
 ]

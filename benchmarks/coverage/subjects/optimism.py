@@ -1,0 +1,63 @@
+"""Limits that are corrected for optimism. The truth is how the cohort's own fit does in new patients."""
+
+import numpy as np
+import pandas as pd
+
+import pyimpl as rp
+from benchmarks.coverage.cohorts import BINARY, CENSORED, HORIZON, RESAMPLING, Population, everyone
+from benchmarks.coverage.scenario import Scenario
+
+N_ROWS, N_NEW, TERMS = 300, 2**13, "x + z + I(x^2) + I(z^2) + x:z"
+RISKS = [0.1, 0.3, 0.5]
+MEASURES = ["auroc", "brier", "calibration_slope", "ici"]
+
+
+def new_patients(population: Population) -> pd.DataFrame:
+    return everyone(population).head(N_NEW)
+
+
+def logistic(rows: pd.DataFrame) -> rp.LogisticFit:
+    return rp.logistic(f"y ~ {TERMS}", rows)
+
+
+def cox(rows: pd.DataFrame) -> rp.CoxFit:
+    return rp.cox(f"Surv(time, status) ~ {TERMS}", rows)
+
+
+def corrected(table: pd.DataFrame) -> pd.DataFrame:
+    return table.rename(columns={"corrected": "estimate"})
+
+
+def performance(rows: pd.DataFrame) -> dict[str, float]:
+    new = new_patients(BINARY)
+    result = rp.evaluate(new["y"], logistic(rows).predict(new), measures=MEASURES, n_boot=0)
+    return {name: result[name].value for name in MEASURES}
+
+
+def true_curve(risk: "pd.Series[float]") -> dict[float, float]:
+    """The mean true risk of the new patients whose predicted risks are nearest to each of the RISKS."""
+    true = CENSORED.risk(new_patients(CENSORED)["eta"])
+    return {at: true[np.argsort(np.abs(risk.to_numpy() - at))[: N_NEW // 40]].mean() for at in RISKS}
+
+
+def calibrated(fit: rp.CoxFit) -> pd.DataFrame:
+    return corrected(rp.calibrate(fit, horizon=HORIZON, at=RISKS, **RESAMPLING).to_frame()).set_axis(RISKS)
+
+
+SCENARIOS = [
+    Scenario(
+        "`calibrate`, Cox, 300 rows",
+        CENSORED.cohorts(N_ROWS),
+        lambda rows: true_curve(cox(rows).predict(new_patients(CENSORED), horizon=HORIZON)),
+        lambda rows: calibrated(cox(rows)),
+        60,
+        together=True,
+    ),
+    Scenario(
+        "`optimism`, logistic, 300 rows, 40 resamples",
+        BINARY.cohorts(N_ROWS),
+        performance,
+        lambda rows: corrected(rp.optimism(logistic, MEASURES, rows, n_boot=40, seed=1).to_frame()),
+        60,
+    ),
+]
