@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from pyimpl.core.errors import InputError
+from pyimpl.core.errors import InputError, listing
 from pyimpl.core.types import Bools, Floats
 from pyimpl.fitting.cox_fit import CoxFit
 from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard
@@ -90,6 +90,11 @@ def _refit_weibull(fit: WeibullFit, horizon: float) -> _Refit:
 
 
 def _refit_cox(fit: CoxFit, horizon: float) -> _Refit:
+    if short := fit.short_strata(horizon, fit.frame.stratum):
+        raise InputError(
+            f"Follow-up ends before {horizon:g} in the stratum {listing(short.values())}, so its rows have no risk by "
+            "then. Choose an earlier horizon, or fit without those rows."
+        )
     x, offset = fit.frame.x - fit.frame.x.mean(axis=0), fit.frame.offset - fit.frame.offset.mean()
 
     def refit(counts: Floats) -> tuple[Floats, Solutions]:

@@ -171,3 +171,9 @@ def test_before_the_first_event_the_baseline_is_1(pbc):
             assert (model.predict(pbc, horizon=5) == 0).all()
     with pytest.raises(rp.InputError, match="unit of time"):
         rp.update_ladder(fit, "Surv(time, death)", pbc.assign(time=pbc.time / 365), horizon=5)
+
+
+def test_no_one_is_reclassified_past_the_follow_up_of_a_stratum(short):
+    fits = [rp.cox(f"Surv(t, e) ~ {terms} + strata(g)", short) for terms in ("x", "x + I(x^2)")]
+    with pytest.raises(rp.InputError, match="stratum '1'"):
+        rp.idi_from_fits(*fits, horizon=5, n_boot=0)
