@@ -50,13 +50,6 @@ MEASURES_IN_R = """
     }
 """
 
-SCORE_LOWER_IN_R = """
-    score_lower <- function(area, m, n) {
-      variance <- function(a) a * (1 - a) * (1 + ((m + n) / 2 - 1) * ((1 - a) / (2 - a) + a / (1 + a))) / (m * n)
-      uniroot(function(a) (area - a)^2 / variance(a) - qchisq(0.95, 1), c(1e-6, area - 1e-6), tol = 1e-14)$root
-    }
-"""
-
 # R for the cases that state an estimator from its definition, one pair of rows at a time.
 PAIRS_IN_R = """
     area <- function(x, a, b) c(a %*% (outer(x, x, ">") + outer(x, x, "==") / 2) %*% b) / sum(a) / sum(b)
@@ -126,14 +119,15 @@ FORWARD_IN_R = """
     }
 """
 
-# Newcombe's limits for a share of pairs, with the variance scaled up to that of the data.
+# Newcombe's limits for a share of pairs, with the variance scaled up to that of the data if `se` is larger.
 SCORE_LIMITS_IN_R = """
     score_limits <- function(area, se, cases, controls) {
         variance <- function(a) a * (1 - a) / (cases * controls) *
             (1 + ((cases + controls) / 2 - 1) * ((1 - a) / (2 - a) + a / (1 + a)))
-        size <- min(cases, controls); scale <- max(1, se^2 * size / (size - 1) / variance(area))
+        size <- min(cases, controls); scale <- if (se > 0) max(1, se^2 * size / (size - 1) / variance(area)) else 1
         gap <- function(a) (a - area)^2 - qnorm(0.975)^2 * scale * variance(a)
-        c(uniroot(gap, c(0, area), tol = 1e-14)$root, uniroot(gap, c(area, 1), tol = 1e-14)$root)
+        root <- function(from, to) uniroot(gap, c(from, to), tol = 1e-14)$root
+        c(root(0, area - 1e-9), if (area < 1) root(area, 1) else 1)
     }
 """
 

@@ -14,6 +14,7 @@ from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import warn
 from pyimpl.core.results import Estimate, show
+from pyimpl.core.small_samples import barely_overlap, score_limits
 from pyimpl.core.types import Column, Floats, Ints, NanPolicy
 from pyimpl.discrimination.area import Tally
 from pyimpl.discrimination.coordinates import (
@@ -27,7 +28,6 @@ from pyimpl.discrimination.coordinates import (
     one_of,
     thresholds_between,
 )
-from pyimpl.discrimination.few_pairs import barely_overlap, score_limits
 from pyimpl.discrimination.intervals import (
     AreaInterval,
     CoordinateIntervals,

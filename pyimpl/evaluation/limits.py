@@ -8,9 +8,9 @@ from scipy import special
 
 from pyimpl.core.arrays import quantiles
 from pyimpl.core.resampling import Statistic, draw_cells, percentile_table
+from pyimpl.core.small_samples import barely_overlap, score_limits
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Floats
-from pyimpl.discrimination.few_pairs import barely_overlap, score_limits
 from pyimpl.evaluation.binary import PARTIAL_SENSITIVITY
 from pyimpl.evaluation.catalogue import AT_THE_THRESHOLD
 from pyimpl.evaluation.result import Evaluation

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.results import normal_quantile
+from pyimpl.core.small_samples import MANY, NO_ERROR, proportion_limits, student_limits
 from pyimpl.core.types import Floats
-from pyimpl.survival.small_samples import MANY, NO_ERROR, proportion_limits, student_limits
 
 ENOUGH = 10
 """From this many events and non-events, the NRI's percentiles, which are nricens's, cover 90% of the time or more."""

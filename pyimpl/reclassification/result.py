@@ -13,9 +13,9 @@ from pyimpl.core.errors import InputError, warn
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import bootstrap_counts, check_replicates, ones
 from pyimpl.core.results import EstimateTable, HypothesisTest, describe_rows
+from pyimpl.core.small_samples import FEWEST
 from pyimpl.core.types import Floats
 from pyimpl.reclassification.risks import RiskPair
-from pyimpl.survival.small_samples import FEWEST
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,10 +14,10 @@ from pyimpl.core.columns import as_series, check_choice, check_fraction, labelle
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import survival_rows
 from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, describe_rows, normal_quantile, show
+from pyimpl.core.small_samples import area_limits, effective_size, is_doubtful, student_limits, student_p_value
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Column, Floats, Ints, NanPolicy
 from pyimpl.survival.follow_up import FollowUp
-from pyimpl.survival.small_samples import area_limits, effective_size, is_doubtful, student_limits, student_p_value
 from pyimpl.survival.weighted_pairs import WeightedPairs
 
 Method = Literal["harrell", "uno"]

@@ -13,8 +13,8 @@ from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.progress import report
 from pyimpl.core.resampling import percentile_table
 from pyimpl.core.results import normal_quantile, show
+from pyimpl.core.small_samples import MANY, NO_ERROR, student_limits, student_p_value
 from pyimpl.core.types import Floats
-from pyimpl.survival.small_samples import MANY, NO_ERROR, student_limits, student_p_value
 from pyimpl.time_dependent.over_time import OverTime, normal_table
 from pyimpl.time_dependent.result import TimeROC
 

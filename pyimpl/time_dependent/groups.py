@@ -8,9 +8,9 @@ import numpy as np
 from pyimpl.core.columns import is_number
 from pyimpl.core.errors import InputError, warn
 from pyimpl.core.resampling import Statistic
+from pyimpl.core.small_samples import effective_size
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking
-from pyimpl.survival.small_samples import effective_size
 from pyimpl.time_dependent.estimator import Curve
 from pyimpl.time_dependent.tallies import curve_of
 

@@ -12,8 +12,8 @@ from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import bootstrap, check_replicates, percentile_table
 from pyimpl.core.results import normal_quantile
+from pyimpl.core.small_samples import area_limits, proportion_limits, too_few
 from pyimpl.core.types import Floats
-from pyimpl.survival.small_samples import area_limits, proportion_limits, too_few
 from pyimpl.time_dependent.estimator import Definition, Estimation, Like
 from pyimpl.time_dependent.over_time import Cohort, Limits, normal_table
 from pyimpl.time_dependent.result import TimeROC

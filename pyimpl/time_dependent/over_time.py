@@ -14,8 +14,8 @@ from pyimpl.core.errors import InputError, listing
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import MAX_REPLICATES, block_size
 from pyimpl.core.results import Estimate, EstimateTable, describe_rows, normal_quantile, show
+from pyimpl.core.small_samples import FEWEST, area_limits, too_few
 from pyimpl.core.types import Floats
-from pyimpl.survival.small_samples import FEWEST, area_limits, too_few
 from pyimpl.time_dependent.estimator import Like
 
 Limits = Literal["influence function", "bootstrap", "posterior"] | None

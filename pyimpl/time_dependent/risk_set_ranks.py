@@ -12,12 +12,12 @@ from scipy import special
 from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.columns import as_numbers
 from pyimpl.core.errors import InfiniteEstimateError, InputError, listing, plural
+from pyimpl.core.small_samples import effective_size
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking
 from pyimpl.fitting.newton import Predictors, invert
 from pyimpl.survival.orders import JointOrder
 from pyimpl.survival.pairs import Pairs
-from pyimpl.survival.small_samples import effective_size
 from pyimpl.time_dependent.estimator import Curve, Estimation, Problem
 from pyimpl.time_dependent.event_times import EventTimes
 from pyimpl.time_dependent.tallies import curve_of

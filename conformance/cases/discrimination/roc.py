@@ -9,7 +9,7 @@ import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
 from conformance.cases.datasets import TWENTY, first, shipped, with_columns
 from conformance.cases.discrimination.datasets import ASAH, BACKWARDS, GENERATED, TIED, on_each
-from conformance.cases.r_code import SCORE_LOWER_IN_R, in_r
+from conformance.cases.r_code import SCORE_LIMITS_IN_R, in_r
 from conformance.data import Data
 from conformance.tolerance import EXACT, ITERATIVE
 
@@ -233,10 +233,10 @@ def one_class(data: pd.DataFrame) -> object:
         'of 1 they have no width. like="pROC" gives them.',
         right_source="The score limit, with Hanley and McNeil's variance at the limit itself.",
         right=in_r(
-            SCORE_LOWER_IN_R,
+            SCORE_LIMITS_IN_R,
             """
             area <- c(pROC::auc(data$y, data$a, levels = 0:1, direction = "<"))
-            list(default = rep(score_lower(area, sum(data$y), sum(1 - data$y)), 2))
+            list(default = rep(score_limits(area, 0, sum(data$y), sum(1 - data$y))[1], 2))
             """,
         ),
     ),

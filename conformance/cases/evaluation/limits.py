@@ -7,7 +7,7 @@ import pyimpl as rp
 from conformance.case import Deviation, Evidence, case
 from conformance.cases.datasets import TWENTY, with_columns
 from conformance.cases.evaluation.datasets import ROUNDED, SCORED
-from conformance.cases.r_code import MEASURES_IN_R, SCORE_LOWER_IN_R, in_r
+from conformance.cases.r_code import MEASURES_IN_R, SCORE_LIMITS_IN_R, in_r
 from conformance.cases.survival.datasets import GBSG
 from conformance.tolerance import ITERATIVE
 
@@ -160,13 +160,13 @@ def least_cost(data: pd.DataFrame) -> object:
         'do they cover a calibration error or a least cost, which noise biases. like="guidance" gives them.',
         right_source="Jeffreys limits, drawn in R, and the score limits of an area.",
         right=in_r(
-            SCORE_LOWER_IN_R,
+            SCORE_LIMITS_IN_R,
             """
             set.seed(3)
             cells <- replicate(200, qgamma(runif(4), t(table(data$y, data$p >= 0.3)) + 0.5))
             list(sensitivity = quantile(cells[4, ] / (cells[3, ] + cells[4, ]), 0.025, names = FALSE),
-                 auroc = score_lower(1, sum(data$y), sum(1 - data$y)),
-                 pauroc = 0.2 * score_lower(1, 0.2 * sum(data$y), sum(1 - data$y)))
+                 auroc = score_limits(1, 0, sum(data$y), sum(1 - data$y))[1],
+                 pauroc = 0.2 * score_limits(1, 0, 0.2 * sum(data$y), sum(1 - data$y))[1])
             """,
         ),
     ),

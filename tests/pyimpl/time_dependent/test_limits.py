@@ -9,7 +9,7 @@ from scipy import special
 
 import pyimpl as rp
 from benchmarks.populations import binormal, censored
-from pyimpl.survival.small_samples import area_limits, student_limits, student_p_value
+from pyimpl.core.small_samples import area_limits, student_limits, student_p_value
 from tests.pyimpl.public_calls import ESTIMATORS
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyimpl.RparityWarning")

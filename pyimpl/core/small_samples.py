@@ -1,6 +1,6 @@
 """Limits that hold with few cases, and near the ends of a share's range.
 
-Normal and percentile limits, which are R's, stand wherever the sample can bear them. Each function takes a table of
+Normal and percentile limits, which are R's, stand wherever the sample can bear them. A function of a table takes
 estimate, se, lower and upper with such limits, and replaces those that would fall short. Sizes have one value for each
 row of the table, and `multiple` is the normal quantile of the limits.
 """
@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import special
 
 from pyimpl.core.arrays import reciprocal
+from pyimpl.core.results import normal_quantile
 from pyimpl.core.types import Bools, Floats
 
 FEWEST, MANY = 3, 20
@@ -21,6 +22,8 @@ NO_ERROR = 1e-13
 # An estimate within this many standard errors of 0 or 1 has a skewed distribution.
 _CLEARANCE = 4
 _HALVINGS = 50
+
+_Variance = Callable[[Floats], Floats]
 
 
 def effective_size(weights: Floats) -> float:
@@ -45,15 +48,24 @@ def is_doubtful(estimate: Floats | float, se: Floats | float, size: Floats) -> B
     return (size < MANY) | (np.minimum(estimate, 1 - estimate) <= _CLEARANCE * se)
 
 
+def barely_overlap(area: float, cases: float, controls: float) -> bool:
+    """Whether the pairs in the rarer order are fewer than one patient of the smaller class would make."""
+    return min(cases, controls) * min(area, 1 - area) < 1
+
+
+def score_limits(area: float, cases: float, controls: float, level: float) -> tuple[float, float]:
+    """Of one area, from its size alone: classes that barely overlap show too little of its variance, or none.
+
+    >>> [round(limit, 3) for limit in score_limits(1, 10, 10, 0.95)]
+    [0.8, 1.0]
+    """
+    lower, upper = _within(np.array([area]), _area_variance(cases, controls), normal_quantile(level) ** 2)[:, 0]
+    return float(lower), float(upper)
+
+
 def area_limits(table: pd.DataFrame, cases: Floats, controls: Floats, multiple: float) -> pd.DataFrame:
-    """For a share of pairs in the right order. Its variance at a value is that of Newcombe (2006, method 5)."""
-    half, pairs = (cases + controls) / 2, reciprocal(cases * controls)
-
-    def variance(area: Floats) -> Floats:
-        values: Floats = area * (1 - area) * (1 + (half - 1) * ((1 - area) / (2 - area) + area / (1 + area))) * pairs
-        return values
-
-    return _score_limits(table, np.minimum(cases, controls), variance, multiple)
+    """For a share of pairs in the right order."""
+    return _score_limits(table, np.minimum(cases, controls), _area_variance(cases, controls), multiple)
 
 
 def proportion_limits(table: pd.DataFrame, size: Floats, multiple: float) -> pd.DataFrame:
@@ -84,9 +96,28 @@ def _student(size: Floats) -> tuple[Floats, Floats]:
     return df, np.sqrt(1 + 1 / df)
 
 
-def _score_limits(
-    table: pd.DataFrame, size: Floats, variance: Callable[[Floats], Floats], multiple: float
-) -> pd.DataFrame:
+def _area_variance(cases: Floats | float, controls: Floats | float) -> _Variance:
+    """That of exponential markers, averaged over which class is which (Newcombe 2006, method 5)."""
+    half, pairs = (cases + controls) / 2, reciprocal(np.asarray(cases * controls, np.float64))
+
+    def variance(area: Floats) -> Floats:
+        values: Floats = area * (1 - area) * (1 + (half - 1) * ((1 - area) / (2 - area) + area / (1 + area))) * pairs
+        return values
+
+    return variance
+
+
+def _within(share: Floats, variance: _Variance, scale: Floats | float) -> Floats:
+    """The values (2, shares), below and above, whose squared distance from a share is `scale` times their variance."""
+    inside, outside = np.array([share, share]), np.outer([0.0, 1.0], np.ones(len(share)))
+    for _ in range(_HALVINGS):
+        middle = (inside + outside) / 2
+        holds = (middle - share) ** 2 <= scale * variance(middle)
+        inside, outside = np.where(holds, middle, inside), np.where(holds, outside, middle)
+    return outside
+
+
+def _score_limits(table: pd.DataFrame, size: Floats, variance: _Variance, multiple: float) -> pd.DataFrame:
     """The values from which the estimate is at most `multiple` standard errors away, each by its own `variance`.
 
     That variance is scaled up where the data show a larger one, and never down: a few cases often look alike by chance.
@@ -97,11 +128,7 @@ def _score_limits(
         share = np.clip(estimate, 0, 1)
         expected = np.where(share * (1 - share) > NO_ERROR, variance(share), 0)
         scale = multiple**2 * np.maximum((se * _student(size)[1]) ** 2 * reciprocal(expected), 1)
-        inside, outside = np.array([share, share]), np.outer([0.0, 1.0], np.ones(len(share)))
-        for _ in range(_HALVINGS):
-            middle = (inside + outside) / 2
-            holds = (middle - share) ** 2 <= scale * variance(middle)
-            inside, outside = np.where(holds, middle, inside), np.where(holds, outside, middle)
+        outside = _within(share, variance, scale)
         # At 0 or 1 there is no variance to scale, though an estimate that was cut off there has an error.
         plain = np.clip(share + np.outer([-multiple, multiple], se), 0, 1)
         widest = np.array([np.minimum(outside[0], plain[0]), np.maximum(outside[1], plain[1])])
