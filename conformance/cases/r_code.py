@@ -147,3 +147,19 @@ BASELINE_TEST_IN_R = """
         sum(poisson()$dev.resids(observed, expected, 1) / (1 + 1 / pmax(observed, expected)))
     }
 """
+
+# The beta product limits of the risk of status 1 by time t, from the raw moments of the risk f and of survival s.
+BETA_PRODUCT_IN_R = """
+    beta_product <- function(time, status, t) {
+        advance <- function(m, n, events, ended) {
+            p <- events / (n + 1); q <- 1 - ended / (n + 1)
+            pp <- p * (events + 1) / (n + 2); qq <- q * (n + 2 - ended) / (n + 2); pq <- q * events / (n + 2)
+            with(m, list(f = f + s * p, s = s * q, ff = ff + 2 * fs * p + ss * pp, fs = fs * q + ss * pq, ss = ss * qq))
+        }
+        limit <- function(m, p) with(m, qbeta(p, f * (f - ff) / (ff - f^2), (1 - f) * (f - ff) / (ff - f^2)))
+        m <- list(f = 0, s = 1, ff = 0, fs = 0, ss = 1)
+        for (u in sort(unique(time[time <= t])))
+            m <- advance(m, sum(time >= u), sum(time == u & status == 1), sum(time == u & status > 0))
+        c(if (m$f > 0) limit(m, 0.025) else 0, limit(advance(m, sum(time > t | time == t & status == 0), 1, 1), 0.975))
+    }
+"""

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from pyimpl.core.columns import as_numbers, check_choice, check_fraction
 from pyimpl.core.errors import InputError, listing
@@ -16,38 +14,27 @@ from pyimpl.core.inputs import survival_rows
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import Estimate, describe_rows, normal_quantile
 from pyimpl.core.surv import ROUNDING, Surv, refuse_competing_risks
-from pyimpl.core.types import Floats, NanPolicy
+from pyimpl.core.types import NanPolicy
+from pyimpl.fitting.curve_limits import LIMITS, Interval, covering
 from pyimpl.fitting.life_table import LifeTable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _arcsine_limit(s: Floats, margin: Floats) -> Floats:
-    # As one expression, this takes a user's mypy many minutes with NumPy 2.6's overloads.
-    centre: Floats = np.arcsin(np.sqrt(s))
-    step: Floats = margin * np.sqrt(s / (1 - s)) / 2
-    angle: Floats = np.clip(centre + step, 0, np.pi / 2)
-    return np.sin(angle) ** 2
-
-
-# Each gives one limit from the survival s and a signed margin on the scale of log s.
-LIMITS: dict[str, Callable[[Floats, Floats], Floats]] = {
-    "log": lambda s, margin: s * np.exp(margin),
-    "log-log": lambda s, margin: s ** np.exp(margin / np.log(s)),
-    "plain": lambda s, margin: s * (1 + margin),
-    "logit": lambda s, margin: special.expit(special.logit(s) + margin / (1 - s)),
-    "arcsin": _arcsine_limit,
-}
 _AT_START = {"survival": 1, "se": 0, "lower": 1, "upper": 1}
 
 
 @dataclass(frozen=True, eq=False)
 class KaplanMeier:
-    """The result of `kaplan_meier`. `table` has one row per time of follow-up."""
+    """The result of `kaplan_meier`. `table` has one row per time of follow-up.
+
+    With `beta_product`, those limits take the place of the `interval` ones wherever few patients decide the curve.
+    """
 
     table: pd.DataFrame
     interval: str
+    beta_product: bool
     level: float
     n: int
     n_omitted: int
@@ -57,7 +44,8 @@ class KaplanMeier:
 
         A time past the end of follow-up is an error, unless `extend` carries the last values forward.
         """
-        return read_steps(self.table, _AT_START, times, extend=extend)
+        steps = read_steps(self.table, _AT_START, times, extend=extend)
+        return covering(steps, self.table, self.level) if self.beta_product else steps
 
     def at_risk(self, times: Any) -> pd.Series[int]:
         """How many are still followed at `times`."""
@@ -87,16 +75,17 @@ class KaplanMeier:
         """The curve with its limits, and a tick at each censoring. Pass the same `ax` to compare groups."""
         from pyimpl.plots.survival import plot_survival
 
-        return plot_survival(self.table, ax, label)
+        return plot_survival(self.table, self.at(self.table.index[0] / 2), ax, label)
 
     def __repr__(self) -> str:
         median = self.median
         value, lower, upper = (
             "not reached" if np.isnan(t) else f"{t:g}" for t in (median.value, median.lower, median.upper)
         )
+        kind = f"{self.interval} and beta product" if self.beta_product else self.interval
         return (
             f"Kaplan-Meier curve: {describe_rows(self.n, self.n_omitted)}, {self.table['events'].sum():,} events\n"
-            f"Median {value} ({100 * self.level:g}% {self.interval} interval: {lower} to {upper})"
+            f"Median {value} ({100 * self.level:g}% {kind} interval: {lower} to {upper})"
         )
 
     def _crossings(self, height: float, *, to_end: bool) -> list[float]:
@@ -115,19 +104,24 @@ class KaplanMeier:
 def kaplan_meier(
     surv: Surv,
     *,
-    interval: Literal["log", "log-log", "plain", "logit", "arcsin"] = "log",
+    interval: Interval | None = None,
     level: float = 0.95,
+    like: Literal["survfit"] | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> KaplanMeier:
     """S(t), the product of 1 - events / at_risk over the times up to t, as `survfit(surv ~ 1)`.
 
-    The standard error is Greenwood's. `interval` is the scale on which the limits are symmetric, R's `conf.type`.
-    Where the curve is 0 there is no standard error, and there are no limits.
+    The standard error is Greenwood's, and there is none where the curve is 0. The limits at `level` are survfit's,
+    symmetric in log S, except where those fall short: up to about the third event, and once few remain at risk. There
+    they are the beta product limits, which without censoring are the exact binomial ones.
+
+    `like="survfit"` gives survfit's limits throughout. So does naming an `interval`, which is R's `conf.type`.
+    `nan_policy="omit"` leaves out the rows that lack a time or an event. The result has the curve and its quantiles.
 
     >>> kaplan_meier(Surv([1, 2, 2, 4], [1, 0, 1, 0])).at([1, 3]).survival.tolist()
     [0.75, 0.5]
     """
-    check_choice(interval, LIMITS, "interval")
+    interval, beta_product = read_interval(interval, like)
     level = check_fraction(level, "level")
     rows = survival_rows(surv, {}, nan_policy=nan_policy)
     refuse_competing_risks(rows.outcome, "The Kaplan-Meier curve")
@@ -152,7 +146,15 @@ def kaplan_meier(
         {name: tally.astype(int) for name, tally in tallies.items()} | curves,
         pd.Index(life.times, name="time"),
     )
-    return KaplanMeier(table, interval, level, rows.n, rows.n_omitted)
+    table = covering(table, table, level) if beta_product else table
+    return KaplanMeier(table, interval, beta_product, level, rows.n, rows.n_omitted)
+
+
+def read_interval(interval: Interval | None, like: str | None) -> tuple[Interval, bool]:
+    """The scale of survfit's limits, and whether the beta product's take their place where they would fall short."""
+    check_choice(interval, (None, *LIMITS), "interval")
+    check_choice(like, (None, "survfit"), "like")
+    return interval or "log", interval is None and like is None
 
 
 def read_steps(table: pd.DataFrame, at_start: dict[str, int], times: Any, *, extend: bool) -> pd.DataFrame:

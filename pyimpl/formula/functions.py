@@ -148,6 +148,8 @@ def _strata(*columns: pd.Series[Any]) -> pd.Series[Any]:
 
 
 def _rcs(x: Any, parms: float | list[float] = 5.0) -> Spline:
+    if not all(isinstance(value, float) for value in (parms if isinstance(parms, list) else [parms])):
+        raise InputError("the second argument must be the number of knots, or the knots, as in c(40, 55, 70).")
     return Spline(numbers(x).to_numpy(), parms)
 
 

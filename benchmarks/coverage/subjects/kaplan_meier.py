@@ -1,25 +1,27 @@
-"""The limits of a Kaplan-Meier curve, at three times and at its median."""
+"""The limits of a Kaplan-Meier curve, from before the first event to the last few at risk, and at its median."""
 
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 import pyimpl as rp
 from benchmarks.coverage.cohorts import CENSORED, everyone, large_sample
 from benchmarks.coverage.scenario import Scenario
 
-TIMES = [0.2, 1, 3]
+# In 40 rows, the first three have 0.2, 3 and 11 events, and the last leaves 2 rows at risk.
+TIMES = [0.01, 0.2, 1, 3, 4]
 
 
-def kaplan_meier(n: int) -> Scenario:
+def kaplan_meier(name: str, n: int, like: Literal["survfit"] | None = None) -> Scenario:
     def table(rows: pd.DataFrame, **_: Any) -> pd.DataFrame:
-        found = rp.kaplan_meier(CENSORED.outcome(rows)).at(TIMES)
+        found = rp.kaplan_meier(CENSORED.outcome(rows), like=like).at(TIMES, extend=True)
+        found.loc[found.index > rows["time"].max()] = np.nan
         return found.rename(columns={"survival": "estimate"}).set_axis([f"time {time}" for time in TIMES])
 
-    return Scenario(
-        f"`kaplan_meier`, {n} rows", CENSORED.cohorts(n), large_sample(CENSORED, table), table, together=True
-    )
+    truth = large_sample(CENSORED, table)
+    return Scenario(name, CENSORED.cohorts(n), truth, table, 1000, together=True, default=like is None)
 
 
 def median(rows: pd.DataFrame) -> rp.Estimate:
@@ -32,7 +34,8 @@ def true_median() -> float:
 
 
 SCENARIOS = [
-    kaplan_meier(200),
-    kaplan_meier(40),
+    kaplan_meier("`kaplan_meier`, 200 rows", 200),
+    kaplan_meier("`kaplan_meier`, 40 rows", 40),
+    kaplan_meier('The same, `like="survfit"`', 40, "survfit"),
     Scenario("`kaplan_meier`, the median, 200 rows", CENSORED.cohorts(200), lambda _: true_median(), median),
 ]

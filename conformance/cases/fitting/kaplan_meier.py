@@ -7,10 +7,12 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
 from conformance.cases.datasets import PBC, PBC_TIED, SIX_TIMES, UNTIED, with_columns
+from conformance.cases.r_code import BETA_PRODUCT_IN_R, in_r
 from conformance.cases.strategies import trials
 from conformance.data import Data
 
 SURVFIT = "kaplan_meier equals survfit to 10 digits, with R's intervals"
+COVER = "kaplan_meier's limits cover where few patients decide the curve"
 HARD = "kaplan_meier is right, or refuses, on hard input"
 
 
@@ -78,7 +80,7 @@ def no_censoring(data: pd.DataFrame) -> object:
 )
 def awkward_horizons(data: pd.DataFrame) -> object:
     """Before the first time, on an event, between times, on the last time, and past it."""
-    curve, times = rp.kaplan_meier(rp.Surv(data.time, data.status)), [1, 17, 19, 44, 50]
+    curve, times = rp.kaplan_meier(rp.Surv(data.time, data.status), like="survfit"), [1, 17, 19, 44, 50]
     return {"at": curve.at(times, extend=True), "at_risk": curve.at_risk(times)}
 
 
@@ -120,7 +122,7 @@ def horizon_one_ulp_before_event(data: pd.DataFrame) -> object:
 def median_on_a_final_plateau(data: pd.DataFrame) -> object:
     """R has two medians: quantile() takes the middle of the plateau, and the printed table its start."""
     surv = rp.Surv(data.time, data.status)
-    curve = rp.kaplan_meier(surv)
+    curve = rp.kaplan_meier(surv, like="survfit")
     return {
         "quantiles": curve.quantile([0.25, 0.5]),
         "median": [curve.median.value, curve.median.lower, curve.median.upper],
@@ -142,3 +144,48 @@ def median_on_a_final_plateau(data: pd.DataFrame) -> object:
 def arcsine_before_first_event(data: pd.DataFrame) -> object:
     """Limits where the curve is still 1."""
     return {"lower": rp.kaplan_meier(rp.Surv(data.time, data.status), interval="arcsin").at(1).lower}
+
+
+@case(
+    requirement=COVER,
+    data=PBC,
+    deviation=Deviation(
+        reason="survfit's limits have no width before the first event, and cover about four times in five at three "
+        'events or with few at risk. like="survfit" gives them.',
+        right_source="The beta product limits there, and survfit's elsewhere.",
+        right=in_r(
+            BETA_PRODUCT_IN_R,
+            """
+            limits <- sapply(c(30, 60, 2000, 4520), function(t) 1 - rev(beta_product(data$time, data$death, t)))
+            s <- summary(survival::survfit(survival::Surv(time, death) ~ 1, data), times = 2000)
+            limits[, 3] <- c(s$lower, s$upper)
+            list(default = list(lower = limits[1, ], upper = limits[2, ]))
+            """,
+        ),
+    ),
+    r="""
+        library(survival)
+        s <- summary(survfit(Surv(time, death) ~ 1, data), times = c(30, 60, 2000, 4520))
+        list(default = s[c("lower", "upper")], like_survfit = s[c("lower", "upper")])
+    """,
+)
+def few_patients(data: pd.DataFrame) -> object:
+    """Before any death, after two, in the middle, and with two patients left."""
+    surv, times = rp.Surv(data.time, data.death), [30, 60, 2000, 4520]
+    return {
+        "default": rp.kaplan_meier(surv).at(times)[["lower", "upper"]],
+        "like_survfit": rp.kaplan_meier(surv, like="survfit").at(times)[["lower", "upper"]],
+    }
+
+
+@case(
+    requirement=COVER,
+    data=Data.of("seven events, with ties", time=[1, 2, 2, 3, 5, 5, 8], status=[1] * 7),
+    r="""
+        limits <- sapply(c(7, 6, 4, 3, 1, 0), function(alive) binom.test(alive, 7, conf.level = 0.9)$conf.int)
+        list(lower = limits[1, ], upper = limits[2, ])
+    """,
+)
+def exact_limits(data: pd.DataFrame) -> object:
+    """With no censoring the beta product limits are binom.test's, from before the first event to the last."""
+    return rp.kaplan_meier(rp.Surv(data.time, data.status), level=0.9).at([0.5, 1, 2, 4, 7, 8])[["lower", "upper"]]

@@ -5,8 +5,9 @@ from typing import Any
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, case, each
+from conformance.case import Deviation, Evidence, case, each
 from conformance.cases.datasets import PBC, with_columns
+from conformance.cases.r_code import BETA_PRODUCT_IN_R, in_r
 from conformance.cases.strategies import trials
 from conformance.cases.survival.datasets import GAMMOPATHY, GAMMOPATHY_TIED, SIX_COMPETING, TWO_CAUSES
 
@@ -42,7 +43,7 @@ def tied(data: pd.DataFrame, interval: Any) -> object:
 )
 def pbc(data: pd.DataFrame) -> object:
     """The risk of a transplant, with which death competes, with some times missing."""
-    curve = rp.aalen_johansen(rp.Surv(data.time, data.status, cause=1), nan_policy="omit")
+    curve = rp.aalen_johansen(rp.Surv(data.time, data.status, cause=1), like="survfit", nan_policy="omit")
     return curve.at([1000, 2000, 3000, 5000], extend=True)
 
 
@@ -94,3 +95,30 @@ def six_rows(data: pd.DataFrame) -> object:
 def no_event_yet(data: pd.DataFrame) -> object:
     """Before anyone's follow-up ends, and after five deaths, no one has had a transplant or been censored."""
     return {"upper": rp.aalen_johansen(rp.Surv(data.time, data.status, cause=1)).at([10, 120]).upper}
+
+
+@case(
+    requirement="aalen_johansen's limits cover where few patients decide the curve",
+    data=PBC,
+    deviation=Deviation(
+        reason="With few at risk, survfit's limits of a cumulative incidence cover as little as two times in three. "
+        'like="survfit" gives them.',
+        right_source="The beta product limits there, and survfit's elsewhere.",
+        right=in_r(
+            BETA_PRODUCT_IN_R,
+            """
+            limits <- sapply(c(600, 2000, 4520), function(t) beta_product(data$time, data$status, t))
+            s <- summary(survival::survfit(survival::Surv(time, factor(status)) ~ 1, data), times = 2000)
+            limits[, 2] <- c(s$lower[, 2], s$upper[, 2])
+            list(lower = limits[1, ], upper = limits[2, ])
+            """,
+        ),
+    ),
+    r="""
+        s <- summary(survival::survfit(survival::Surv(time, factor(status)) ~ 1, data), times = c(600, 2000, 4520))
+        list(lower = s$lower[, 2], upper = s$upper[, 2])
+    """,
+)
+def few_patients(data: pd.DataFrame) -> object:
+    """After the first transplant, in the middle, and with two patients left."""
+    return rp.aalen_johansen(rp.Surv(data.time, data.status, cause=1)).at([600, 2000, 4520])[["lower", "upper"]]

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import pyimpl as rp
 from pyimpl.core.resampling import bootstrap_counts
@@ -106,6 +107,10 @@ def test_the_unit_of_time_changes_nothing(pbc, unit):
         ),
         (lambda d: rp.likelihood_ratio_test(FITS["coxph"](d, "age"), FITS["breslow"](d, "age + bili")), "strata, ties"),
         (lambda d: rp.kaplan_meier(rp.Surv(d.time, d.status, cause=2)), "competing risks"),
+        (lambda d: rp.logistic("death ~ rcs(age, bili)", d), "number of knots, or the knots"),
+        (lambda d: rp.logistic("death ~ rcs(age, c(40, 50, bili))", d), "number of knots, or the knots"),
+        (lambda d: rp.logistic("death ~ rcs(age, '4')", d), "number of knots, or the knots"),
+        (lambda d: rp.kaplan_meier(rp.Surv(d.time, d.death), like="km"), "like must be"),
         (lambda d: rp.kaplan_meier(rp.Surv(d.time, d.death), level=95), "not a percentage"),
     ],
 )
@@ -121,6 +126,29 @@ def test_the_kaplan_meier_curve_falls_within_its_limits(rows):
     assert curve.survival.is_monotonic_decreasing
     assert curve.dropna().eval("0 <= lower <= survival <= upper <= 1").all()
     assert (curve.survival >= [np.mean(np.array(time) > t) - 1e-12 for t in curve.index]).all()
+
+
+@pytest.mark.parametrize("n", [12, 40, 300])
+def test_the_curve_covers_every_survival_and_keeps_survfit_s_limits_in_the_middle(n):
+    """Without censoring, the curve's row k has the limits from k events, whose chance is binomial."""
+    surv, truth = rp.Surv(np.arange(n) + 1, np.ones(n)), np.linspace(0.001, 0.999, 999)[:, None]
+    default, survfit, log = (
+        rp.kaplan_meier(surv, **options).at(np.arange(n + 1) + np.append(0.5, np.zeros(n)))
+        for options in ({}, {"like": "survfit"}, {"interval": "log"})
+    )
+
+    def coverage(limits):
+        holds = (limits.lower.to_numpy() <= truth) & (truth <= limits.upper.to_numpy())
+        return (holds * stats.binom.pmf(np.arange(n + 1), n, 1 - truth)).sum(axis=1).min()
+
+    assert coverage(survfit) < 0.5 < 0.89 < coverage(default)
+    assert survfit.equals(log)
+    assert default.iloc[6:-6].equals(survfit.iloc[6:-6])
+
+
+def test_rows_censored_together_say_nothing_of_later_times():
+    curve = rp.kaplan_meier(rp.Surv([1] * 99 + [10], [0] * 100))
+    assert curve.at([0, 0.5, 1, 5, 10]).lower.tolist() == pytest.approx([1, 0.025**0.01, 0.025**0.01, 0.025, 0.025])
 
 
 def test_curves_share_axes_and_differ_in_line(pbc):

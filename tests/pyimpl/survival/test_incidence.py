@@ -29,6 +29,12 @@ def test_without_censoring_it_is_a_binomial_share(rows):
     assert at[["risk", "se"]].to_numpy()[0] == pytest.approx([share, np.sqrt(share * (1 - share) / len(time))])
 
 
+def test_with_one_cause_and_few_rows_the_limits_mirror_kaplan_meier_s():
+    surv, times = rp.Surv([1, 2, 2, 3, 5, 6], [0, 1, 0, 1, 0, 1]), [0.5, 1, 2, 2.5, 4, 6]
+    risk, survival = rp.aalen_johansen(surv).at(times), rp.kaplan_meier(surv).at(times)
+    np.testing.assert_allclose(risk[["lower", "upper"]], 1 - survival[["upper", "lower"]].to_numpy(), atol=1e-15)
+
+
 def test_it_prints_and_plots():
     curve = rp.aalen_johansen(SURV)
     assert "4 rows, 2 events, 1 competing event" in repr(curve)

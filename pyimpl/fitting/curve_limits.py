@@ -1,0 +1,105 @@
+"""Pointwise limits of a product-limit curve: survfit's, and those that hold where few patients decide the curve."""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from pyimpl.core.small_samples import FEWEST
+from pyimpl.core.surv import ROUNDING
+from pyimpl.core.types import Floats, Ints
+
+Interval: TypeAlias = Literal["log", "log-log", "plain", "logit", "arcsin"]
+
+
+def _arcsine_limit(s: Floats, margin: Floats) -> Floats:
+    # As one expression, this takes a user's mypy many minutes with NumPy 2.6's overloads.
+    centre: Floats = np.arcsin(np.sqrt(s))
+    step: Floats = margin * np.sqrt(s / (1 - s)) / 2
+    angle: Floats = np.clip(centre + step, 0, np.pi / 2)
+    return np.sin(angle) ** 2
+
+
+# Each gives one limit from the survival s and a signed margin on the scale of log s.
+LIMITS: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "log": lambda s, margin: s * np.exp(margin),
+    "log-log": lambda s, margin: s ** np.exp(margin / np.log(s)),
+    "plain": lambda s, margin: s * (1 + margin),
+    "logit": lambda s, margin: special.expit(special.logit(s) + margin / (1 - s)),
+    "arcsin": _arcsine_limit,
+}
+
+
+def covering(points: pd.DataFrame, table: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Points of the curve in `table`, by time, with the beta product limits in place of those that rest on few rows.
+
+    That is where one more event would move the curve by much of its standard error: without censoring or competing
+    events, where n S (1 - S) < 3. The curve is a Kaplan-Meier one if it has a column "survival", or else of risks.
+    """
+    of_survival, times, observed = "survival" in points, points.index.to_numpy(), table.index.to_numpy()
+    at_risk, events, censored = table[["at_risk", "events", "censored"]].to_numpy(np.float64).T
+    later = np.append(at_risk, 0)
+    competing, step = -np.diff(later) - events - censored, observed.searchsorted(times, side="right")
+    # Those censored at a time are known to be event-free at it, but not in the gap that follows.
+    in_gap = (step < len(observed)) & (observed[step - 1] != times)
+    remaining = later[step] + np.where(in_gap, 0, censored[step - 1])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        size = (
+            remaining * points["se"].to_numpy() / points["survival" if of_survival else "event_free"].to_numpy()
+        ) ** 2
+    few = ~(size >= FEWEST - ROUNDING) & ((times > 0) | (step > 0))
+    limits = points[["lower", "upper"]].to_numpy(np.float64, copy=True).T
+    risks = beta_product_limits(at_risk, events, competing, step[few], remaining[few], level)
+    limits[:, few] = 1 - risks[::-1] if of_survival else risks
+    return points.assign(lower=limits[0], upper=limits[1])
+
+
+def beta_product_limits(
+    at_risk: Floats, events: Floats, competing: Floats, step: Ints, remaining: Floats, level: float
+) -> Floats:
+    """The limits (2, m) of the risk after the first `step` (m,) times, with `remaining` (m,) rows still at risk.
+
+    At each time, those at risk and one more are shared out by a Dirichlet variable. The upper limit allows for one more
+    event (Fay, Brittain and Proschan 2013, for one cause). The risk is taken as the beta variable with its mean and
+    variance, which without censoring is exact, and gives Clopper and Pearson's limits.
+
+    >>> beta_product_limits(*np.array([[10.0], [1], [0]]), np.array([0, 1]), np.array([10.0, 9]), 0.95).round(4)
+    array([[0.    , 0.0025],
+           [0.3085, 0.445 ]])
+    """
+    total, ended = at_risk + 1, events + competing
+    share = events / total
+    # Event-free survival has the mean `free`, and `spread` times its square as variance. `link` is its covariance with
+    # the risk, over `free`. Each has one value more than there are times, the first being that at the start.
+    free = np.exp(_running(np.log1p(-ended / total)))
+    spread = np.expm1(_running(np.log1p(ended / ((total - ended) * (total + 1)))))
+    link = _running(share * free[:-1] * (spread[:-1] - (1 + spread[:-1]) / (total + 1)))
+
+    def added_variance(before: Ints | slice, share: Floats, total: Floats) -> Floats:
+        own = share * spread[before] + (1 + spread[before]) * (1 - share) / (total + 1)
+        added: Floats = share * free[before] * (2 * link[before] + free[before] * own)
+        return added
+
+    risk, other = (_running(free[:-1] * count / total)[step] for count in (events, competing))
+    variance, next_share = _running(added_variance(slice(-1), share, total))[step], 1 / (remaining + 1)
+    lower = _beta_quantile(risk, other + free[step], variance, (1 - level) / 2)
+    upper = _beta_quantile(
+        risk + free[step] * next_share,
+        other + free[step] * (1 - next_share),
+        variance + added_variance(step, next_share, remaining + 1),
+        (1 + level) / 2,
+    )
+    return np.array([lower, upper])
+
+
+def _running(values: Floats) -> Floats:
+    return np.append(0, np.cumsum(values))
+
+
+def _beta_quantile(mean: Floats, rest: Floats, variance: Floats, probability: float) -> Floats:
+    """`rest` is 1 - mean."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        size = mean * rest / variance - 1
+        return np.where(mean * rest > 0, special.betaincinv(size * mean, size * rest, probability), rest == 0)
