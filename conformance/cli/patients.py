@@ -59,7 +59,6 @@ def read_patients(
     for column in predicted:
         check_risks(as_floats(column[complete], _title(column)), _title(column))
 
-    _check_codes(status)
     status, names = _whole_labels(status), [column.name for column in predicted]
     positive, cause, censored = (_code(status, text) for text in codes)
     if times is None:
@@ -104,17 +103,6 @@ def read_predictors(table: pd.DataFrame, model: LogisticModel | CoxModel, add: l
                 # A new predictor with only numerals is text because its file says so.
                 number_column(table, name)
     return table
-
-
-def _check_codes(status: pd.Series[Any]) -> None:
-    """With --cause any other value is a competing event, so a row of means would pass for a patient."""
-    if status.dtype.kind == "f" and (fractions := (status % 1 > 0).to_numpy()).any():
-        alone = fractions & ~status.duplicated(keep=False).to_numpy()
-        if alone.any() and status[~fractions].duplicated().any():
-            raise InputError(
-                f"{_title(status)} has {status[alone].iloc[0]:g} in row {alone.argmax() + 1:,} of the data, among "
-                "whole codes. Remove the row if it holds means or the like, and is no patient."
-            )
 
 
 def _title(column: pd.Series[Any]) -> str:

@@ -174,4 +174,18 @@ def _status(event: Column, cause: Hashable | None, censored: Hashable | None) ->
     if cause not in codes:
         raise InputError(f"cause={cause!r} is not among the codes of event: {listing(codes)}.")
     kinds = [column.isna(), column.isin([cause]), column.isin([censored])]
-    return np.select(kinds, [np.nan, EVENT, CENSORED], COMPETING)
+    status = np.select(kinds, [np.nan, EVENT, CENSORED], COMPETING)
+    if is_numeric(column):
+        _refuse_lone_fraction(as_floats(column, "event"), status == COMPETING)
+    return status
+
+
+def _refuse_lone_fraction(codes: Floats, competing: Bools) -> None:
+    """Any code that is not named is a competing event, so a row of means would pass for a patient."""
+    if (fractions := codes % 1 > 0).any():
+        repeated = pd.Series(codes).duplicated(keep=False).to_numpy() & ~np.isnan(codes)
+        if (alone := fractions & competing & ~repeated).any() and (repeated & ~fractions).any():
+            raise InputError(
+                f"event has {codes[alone][0]:g} in row {alone.argmax() + 1:,} of {len(codes):,}, among whole codes. "
+                "Remove the row if it holds means or the like, and is no patient."
+            )

@@ -58,7 +58,7 @@ class Cohort:
         if self.horizon is None:
             return f"{text}, {plural(nonevents, 'non-event')}"
         others = f", {plural(competing, 'competing event')}" if competing else ""
-        return f"{text}{others} and {censored:,} censored by {self.horizon:g}, {nonevents:,} followed past it"
+        return f"{text}{others} and {censored:,} censored by {self.horizon:g}, {nonevents:,} event-free at it"
 
 
 def several_models(risk: Column | Mapping[Any, Column]) -> dict[str, Column] | None:

@@ -46,7 +46,8 @@ class Weighted:
 
     def fall_of_q(self) -> Floats:
         """Minus the derivative of Q in tau^2."""
-        return row_dots(self.weight**2, self.residual**2)
+        weighted = self.weight * self.residual
+        return row_dots(weighted, weighted)
 
     def score(self, *, restricted: bool) -> Floats:
         """The derivative of `loglik` in tau^2."""
@@ -57,10 +58,14 @@ class Weighted:
         log_determinant = 2 * np.log(np.abs(np.diag(self._triangle))).sum()
         return float(np.log(self.weight).sum() - self.q - restricted * log_determinant)
 
-    def information(self, *, restricted: bool) -> float:
-        """The expected fall of `score` at one value: the trace of P P, or of the squared weights."""
-        projected = (self._basis.T * self.weight) @ self._basis
-        return float(self.weight**2 @ (1 - 2 * restricted * self.leverage) + restricted * (projected**2).sum())
+    def scoring_step(self, *, restricted: bool) -> float:
+        """`score` over its expected fall at one value, which is the trace of P P, or of the squared weights."""
+        # The weights are taken relative to the largest, since their squares can leave the range of floating point.
+        largest = self.weight.max()
+        relative = self.weight / largest
+        projected = (self._basis.T * relative) @ self._basis
+        fall = relative**2 @ (1 - 2 * restricted * self.leverage) + restricted * (projected**2).sum()
+        return float(self.score(restricted=restricted) / largest / fall / largest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +110,7 @@ def fisher_scoring(problem: Problem, *, restricted: bool) -> float:
     tau2 = max(0.0, float(plain.q - problem.variance @ (1 - plain.leverage)) / problem.df)
     for _ in range(_METAFOR_ITERATIONS):
         fit = problem.at(tau2)
-        step = float(fit.score(restricted=restricted)) / fit.information(restricted=restricted)
+        step = fit.scoring_step(restricted=restricted)
         while tau2 + step < 0:
             step /= 2
         tau2 += step

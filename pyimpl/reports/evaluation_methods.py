@@ -38,7 +38,7 @@ def _patients(models: Mapping[str, Evaluation], first: Evaluation, event: str) -
         competing = f", {status['competing']:,} had had a competing event" if status["competing"] else ""
         yield (
             f"By the horizon of {horizon:g}, in the unit of follow-up, {status['event']:,} had had the event"
-            f"{competing} and {status['censored']:,} had been censored; {status['nonevent']:,} were followed past it."
+            f"{competing} and {status['censored']:,} had been censored; {status['nonevent']:,} were event-free at it."
         )
     if first.cohort.n_omitted:
         yield f"We left out {plural(first.cohort.n_omitted, 'further row')} with a missing value."

@@ -34,6 +34,7 @@ def test_event_codings(event, options, status):
     ("time", "event", "options", "message"),
     [
         ([1, 2], [0, 2], {}, "cause="),
+        ([1, 2, 3, 4, 2.5], [0, 1, 2, 0, 0.75], {"cause": 1}, "0.75 in row 5 of 5, among whole codes"),
         ([1, 2], ["dead", "alive"], {}, "cause="),
         ([1, 2], ["dead", "alive"], {"cause": "dead"}, "censored="),
         ([1, 2], [1, 2], {"cause": 2}, "R reads as censored and event"),

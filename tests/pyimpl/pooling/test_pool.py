@@ -16,7 +16,7 @@ POOLED = rp.pool(D.slope, D.se)
 PAIR, EYE = [[1.0, 2], [2, 1], [4, 5]], [np.eye(2)] * 3
 
 
-@given(collections(), st.sampled_from(["reml", "ml", "dl", "pm", "sj"]), st.sampled_from([1e-6, 1e5]))
+@given(collections(), st.sampled_from(["reml", "ml", "dl", "pm", "sj"]), st.sampled_from([1e-100, 1e-6, 1e5, 1e100]))
 def test_units_and_order_do_not_matter(data, method, unit):
     pooled = rp.pool(data.slope, data.se, method=method)
     other = rp.pool(unit * (data.slope[::-1] + 3), unit * data.se[::-1], method=method)
@@ -63,6 +63,12 @@ def test_terms_and_studies_are_matched_by_name():
     mixed = rp.pool_jointly(coef | {"b": coef["b"][::-1]}, {"c": 3 * v, "b": 2 * v.iloc[::-1, ::-1], "a": v})
     pd.testing.assert_frame_equal(mixed.to_frame(), straight.to_frame())
     assert "3 studies: REML, unstructured" in repr(mixed)
+
+
+def test_scoring_like_metafor_takes_huge_errors():
+    y, se = np.array([1.0, 3, -2, 5]), np.array([1, 1.5, 2, 1])
+    huge = rp.pool(1e100 * y, 1e100 * se, like="metafor")
+    assert huge.summary.value / 1e100 == pytest.approx(rp.pool(y, se).summary.value)
 
 
 def test_the_higher_of_two_peaks_is_found():
