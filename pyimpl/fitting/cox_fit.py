@@ -24,7 +24,7 @@ from pyimpl.fitting.model import CoxModel
 from pyimpl.fitting.newton import Solutions, linear_predictor
 from pyimpl.fitting.predictor import Predictor
 from pyimpl.fitting.relations import Relation, learn_relations
-from pyimpl.fitting.separation import POLICIES, Separation, check_cox
+from pyimpl.fitting.separation import POLICIES, Separation, check_cox, diverged_cox
 from pyimpl.formula.design import Design
 from pyimpl.formula.frame import ModelFrame, model_frame
 
@@ -130,6 +130,9 @@ class CoxFit(Fit):
     def refit(self, counts: Floats) -> Solutions:
         return self.likelihood.solve(self.frame.x, counts, offset=self.frame.offset, rule=STOPPING_RULES[self.like])
 
+    def diverged(self, solution: Solutions, counts: Floats) -> Bools:
+        return diverged_cox(solution, self.frame.x, self.time, self.outcome.event, self.frame.stratum, counts)
+
     @property
     def _mean_offset(self) -> float:
         return float(np.average(self.frame.offset, weights=self.frame.weights))
@@ -193,6 +196,13 @@ def cox(
     if cluster is not None and robust is False:
         raise InputError("cluster= asks for robust standard errors, and robust=False for none. Leave one out.")
     frame = model_frame(formula, data, weights=weights, survival=True, groups={"cluster": cluster})
+    if robust is None:
+        robust = cluster is not None or (like == "coxph" and bool((frame.weights % 1).any()))
+    return fit_cox(frame, ties, like, robust=robust, separation=separation)
+
+
+def fit_cox(frame: ModelFrame, ties: str, like: str, *, robust: bool, separation: Separation | None = None) -> CoxFit:
+    """`cox`, for rows that are chosen already."""
     surv, names = cast(Surv, frame.response), frame.design.names
     check_events(surv, frame.response_label)
     time, counts = _time(surv, like), ones(len(surv))
@@ -205,8 +215,6 @@ def cox(
     center = np.average(frame.x, axis=0, weights=frame.weights) if names else np.empty(0)
     if like == "coxph":
         center[uncentred(frame.x)] = 0
-    if robust is None:
-        robust = cluster is not None or (like == "coxph" and bool((frame.weights % 1).any()))
     covariance = _sandwich(likelihood, frame, solution) if robust else None
     return CoxFit(
         **labelled_solution(solution, names, covariance),

@@ -103,6 +103,10 @@ class Fit(Regression, ABC):
         """The same model, fitted anew to each line of row counts (B, n)."""
 
     @abstractmethod
+    def diverged(self, solution: Solutions, counts: Floats) -> Bools:
+        """Which of the solutions (B,) that `refit` gave for these counts are at no finite maximum."""
+
+    @abstractmethod
     def _title(self) -> str: ...
 
     @property

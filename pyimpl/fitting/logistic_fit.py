@@ -21,7 +21,7 @@ from pyimpl.fitting.links import LINKS
 from pyimpl.fitting.logistic_solver import solve_like_glm, solve_like_lrm
 from pyimpl.fitting.model import LogisticModel
 from pyimpl.fitting.newton import Solutions
-from pyimpl.fitting.separation import POLICIES, Separation, check_logistic
+from pyimpl.fitting.separation import POLICIES, Separation, check_logistic, diverged_logistic
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import ModelFrame, model_frame
 
@@ -65,6 +65,9 @@ class LogisticFit(Fit):
 
     def refit(self, counts: Floats) -> Solutions:
         return _solve(self.frame.x, self.y, counts, self.frame, self.like, self.link)
+
+    def diverged(self, solution: Solutions, counts: Floats) -> Bools:
+        return diverged_logistic(solution, self.frame.x, self.y, counts)
 
     def summary(self, *, level: float = 0.95) -> pd.DataFrame:
         table = super().summary(level=level)

@@ -75,6 +75,11 @@ def diverged_cox(solution: Solutions, x: Floats, time: Floats, event: Bools, str
     return _diverged(solution, counts, lambda rows: _cox_comparisons(x[rows], time[rows], event[rows], stratum[rows]))
 
 
+def diverged_weibull(solution: Solutions, x: Floats, event: Bools, counts: Floats) -> Bools:
+    """The replicates (B,) in which the terms reached no finite maximum. An event counts on both sides."""
+    return _diverged(solution, counts, lambda rows: np.vstack([x[rows], -x[rows & event]]))
+
+
 def _binary_comparisons(x: Floats, y: Bools) -> Floats:
     return np.where(y[:, None], x, -x)
 

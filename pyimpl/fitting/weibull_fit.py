@@ -18,7 +18,7 @@ from pyimpl.fitting.fit import Fit, check_events, coefficient_table, labelled_so
 from pyimpl.fitting.model import CoxModel, standard_errors
 from pyimpl.fitting.newton import Solutions
 from pyimpl.fitting.predictor import Predictor
-from pyimpl.fitting.separation import POLICIES, Separation, check_separation
+from pyimpl.fitting.separation import POLICIES, Separation, check_separation, diverged_weibull
 from pyimpl.fitting.weibull_solver import solve_weibull
 from pyimpl.formula.design import INTERCEPT, DesignColumn
 from pyimpl.formula.frame import model_frame
@@ -66,6 +66,10 @@ class WeibullFit(Fit):
         """The last term of each solution is log(scale)."""
         frame = self.frame
         return solve_weibull(frame.x, self.outcome.raw_time, self.outcome.event, counts * frame.weights, frame.offset)
+
+    def diverged(self, solution: Solutions, counts: Floats) -> Bools:
+        terms_only = _terms_only(solution)
+        return ~_has_scale(solution) | diverged_weibull(terms_only, self.frame.x, self.outcome.event, counts)
 
     def summary(self, *, level: float = 0.95) -> pd.DataFrame:
         """R's table of coefficients with Wald limits, and exp() of each: the ratio of times."""
@@ -126,15 +130,23 @@ def check_weibull(
     solution: Solutions, x: Floats, event: Bools, names: list[str], separation: Separation | None = None
 ) -> tuple[str, ...]:
     """As `check_logistic`."""
-    has_scale = solution.covariance[0, -1, -1] > 0 and solution.coef[0, -1] > -15
+    has_scale = _has_scale(solution)[0]
     if has_scale and not solution.diverging[0]:
         return ()
     # An estimate is infinite if it can lengthen a censored time and move no event: each event counts on both sides.
     sides = np.arange(len(x) + event.sum()) < len(x)
-    terms_only = replace(solution, aliased=solution.aliased[:, :-1], converged=np.array([True]))
+    terms_only = replace(_terms_only(solution), converged=np.array([True]))
     if (infinite := check_separation(terms_only, np.vstack([x, x[event]]), sides, names, separation)) and has_scale:
         return infinite
     raise InfiniteEstimateError(
         f"The estimate for {LOG_SCALE!r} is infinite, or the fit did not converge: the terms give the times of the "
         "events (almost) exactly. Use fewer terms, or more events."
     )
+
+
+def _has_scale(solution: Solutions) -> Bools:
+    return np.logical_and(solution.covariance[:, -1, -1] > 0, solution.coef[:, -1] > -15)
+
+
+def _terms_only(solution: Solutions) -> Solutions:
+    return replace(solution, aliased=solution.aliased[:, :-1])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -58,6 +58,14 @@ class ModelFrame:
             return self.stratum
         return self.design.stratum({name: evaluate_variable(name, data)[0] for name in self.design.strata}, len(data))
 
+    def take(self, rows: Bools) -> ModelFrame:
+        """Some of its rows, with the same columns."""
+        kept = self.kept.copy()
+        kept[self.kept] = rows
+        by_row = ("response", "x", "offset", "stratum", "weights", "index")
+        groups = {name: column[rows] for name, column in self.groups.items()}
+        return replace(self, **{name: getattr(self, name)[rows] for name in by_row}, kept=kept, groups=groups)
+
 
 def model_frame(
     text: str,
@@ -84,7 +92,7 @@ def model_frame(
     missing = {formula.response: response.missing if isinstance(response, Surv) else response.isna().to_numpy()}
     missing |= {label: np.asarray(pd.isna(values)) for label, (values, _) in evaluated.items()}
     missing |= {f"the {name}": column.isna().to_numpy() for name, column in labels.items()}
-    kept = _complete_rows(missing | {"weights": np.isnan(weight)})
+    kept = rows_to_keep(missing | {"weights": np.isnan(weight)})
     if bad := int((weight[kept] <= 0).sum()):
         raise InputError(f"weights has {plural(bad, 'value')} of 0 or less. Drop those rows.")
 
@@ -147,7 +155,8 @@ def _response(label: str, data: pd.DataFrame, *, survival: bool) -> pd.Series[An
     return cast("pd.Series[Any] | Surv", response)
 
 
-def _complete_rows(missing: dict[str, Bools]) -> Bools:
+def rows_to_keep(missing: dict[str, Bools]) -> Bools:
+    """Those that lack nothing, with a warning that counts the others."""
     kept = complete_rows(missing, "omit")
     if dropped := int((~kept).sum()):
         warn(f"Dropped {dropped:,} of {plural(len(kept), 'row')} for missing values: {describe_missing(missing)}.")

@@ -160,8 +160,9 @@ def nri_from_fits(
 ) -> NRI:
     """`nri` for two logistic, Cox or Weibull fits on the same rows. Both are fitted anew in every resample.
 
-    `like="nricens"` gives that package's numbers: it joins the steps of a Cox baseline with straight lines, and
-    refits with Efron's ties and without strata or offsets.
+    A resample in which a refit has an infinite coefficient counts as failed. `like="nricens"` gives that package's
+    numbers: it keeps those, joins the steps of a Cox baseline with straight lines, and refits with Efron's ties and
+    without strata or offsets.
 
     >>> from pyimpl import cox, load_dataset
     >>> trial = load_dataset("pbc").head(312)

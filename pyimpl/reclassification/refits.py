@@ -37,9 +37,11 @@ def refitted_risks(old_fit: Fit, new_fit: Fit, horizon: object, like: Like) -> R
             # Where a resample aliases every added term the models are one, and rounding must not move anyone.
             same = new_solution.aliased[:, np.flatnonzero(added)].all(axis=1)
             new[same] = old[same]
-        return old, new, old_solution.diverging | new_solution.diverging
+        if like:
+            return old, new, old_solution.diverging | new_solution.diverging
+        return old, new, old_fit.diverged(old_solution, counts) | new_fit.diverged(new_solution, counts)
 
-    return RiskPair(old_fit.outcome, at, old_fit.frame.index, old_fit.n_omitted, True, risks)
+    return RiskPair(old_fit.outcome, at, old_fit.frame.index, old_fit.n_omitted, True, risks, like is not None)
 
 
 def _added_terms(old: Fit, new: Fit) -> Bools | None:

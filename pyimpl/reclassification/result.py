@@ -23,7 +23,8 @@ class Reclassification(EstimateTable):
     """What NRI and IDI results share.
 
     `rows` has each patient's old and new risk, and status: "event", "nonevent" or "censored" (before the horizon).
-    `n_failed` counts replicates with no estimate, and `n_diverging` those in which a refit had no finite maximum.
+    `n_failed` counts replicates with no estimate, and `n_diverging` those in which a refit had no finite maximum,
+    which have failed too unless the result is like nricens.
     """
 
     rows: pd.DataFrame
@@ -88,14 +89,16 @@ def resample(
         blocks, n_diverging = [estimate[:0]], 0
         for counts in bootstrap_counts(stream, n, n_boot):
             old_again, new_again, diverging = pair.risks(counts)
-            undefined = np.isnan(old_again + new_again).any(axis=1, keepdims=True)
-            blocks.append(np.where(undefined, np.nan, statistic(counts, old_again, new_again)))
+            failed = np.isnan(old_again + new_again).any(axis=1) | (diverging & (not pair.keeps_diverging))
+            blocks.append(np.where(failed[:, None], np.nan, statistic(counts, old_again, new_again)))
             n_diverging += int(diverging.sum())
     replicates = pd.DataFrame(np.concatenate(blocks), columns=names)
-    if n_failed := int(replicates[names[0]].isna().sum()):
-        warn(f"{n_failed:,} of {n_boot:,} resamples lack events or non-events, and are left out of the limits.")
+    n_failed = int(replicates[names[0]].isna().sum())
+    if lacking := n_failed - (0 if pair.keeps_diverging else n_diverging):
+        warn(f"{lacking:,} of {n_boot:,} resamples lack events or non-events, and are left out of the limits.")
     if n_diverging:
-        warn(f"In {n_diverging:,} of {n_boot:,} resamples a refit has an infinite coefficient. As in R, they are kept.")
+        fate = "As in nricens, they are kept" if pair.keeps_diverging else "They are left out of the limits"
+        warn(f"In {n_diverging:,} of {n_boot:,} resamples a refit has an infinite coefficient. {fate}.")
     status = pd.Categorical.from_codes(
         np.select(pair.known_status(), [0, 1], 2), pd.Index(["event", "nonevent", "censored"])
     )

@@ -16,7 +16,10 @@ from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 
 @dataclass(frozen=True)
 class RiskPair:
-    """`risks` takes counts (B, n) to the old and new risks, each (1 or B, n), and marks diverging refits (B,)."""
+    """`risks` takes counts (B, n) to the old and new risks, each (1 or B, n), and marks diverging refits (B,).
+
+    Those have failed, unless it `keeps_diverging` as nricens does.
+    """
 
     outcome: Bools | Surv
     horizon: float | None
@@ -24,6 +27,7 @@ class RiskPair:
     n_omitted: int
     refitted: bool
     risks: Callable[[Floats], tuple[Floats, Floats, Bools]]
+    keeps_diverging: bool = False
 
     def known_status(self, counts: Floats | None = None) -> tuple[Bools, Bools]:
         """The events and the non-events, of the data or of each line of counts. The others were censored too early."""

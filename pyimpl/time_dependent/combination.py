@@ -18,20 +18,20 @@ from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows, show
 from pyimpl.core.surv import Surv, check_horizon
-from pyimpl.core.types import Floats, NanPolicy
+from pyimpl.core.types import Bools, Floats, NanPolicy
 from pyimpl.discrimination.area import Ranking
 from pyimpl.fitting.cox_solver import PartialLikelihood
 from pyimpl.fitting.logistic_solver import solve_like_glm
 from pyimpl.fitting.newton import Solutions, linear_predictor
-from pyimpl.fitting.separation import check_cox, check_logistic
+from pyimpl.fitting.separation import check_cox, check_logistic, diverged_cox, diverged_logistic
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.survival.follow_up import FollowUp
 from pyimpl.time_dependent.inputs import table_columns
 
 _MAX_FOLDS = 1000
 
-_Fit = Callable[[Floats], Solutions]
-"""From the counts (1, n) of the training rows to a fit, whose last coefficients are the markers'."""
+_Fit = Callable[[Floats], tuple[Solutions, Bools]]
+"""From the training rows' counts (1, n) to a fit that ends with the markers' coefficients, and whether it diverged."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,7 @@ class CombinedMarker:
 
     `score` is the out-of-fold score to pass to `time_roc`, and `fold` each row's fold. `coef` is the model fitted to
     all rows, to use on new patients. `apparent` is that model's linear predictor, whose AUC here is optimistic.
+    `n_diverging` counts the folds whose model has an infinite coefficient. They have failed, and their scores are NaN.
     """
 
     score: pd.Series[float]
@@ -102,12 +103,15 @@ def combine_markers(
     score, n_diverging, terms = np.empty(rows.n), 0, slice(-len(columns), None)
     for held_out in range(1, n_folds + 1):
         report("Fitting folds", held_out - 1, n_folds)
-        solution = fit(ones(rows.n) * (fold != held_out))
-        n_diverging += int(solution.diverging[0])
+        solution, (diverged,) = fit(ones(rows.n) * (fold != held_out))
+        n_diverging += int(diverged)
         percentile = Ranking(linear_predictor(x, solution.coef[0, terms])).placements(ones(rows.n), ones(rows.n))[0]
-        score[fold == held_out] = percentile[0, fold == held_out]
+        score[fold == held_out] = np.nan if diverged else percentile[0, fold == held_out]
     if n_diverging:
-        warn(f"In {n_diverging:,} of {n_folds:,} folds the model has an infinite coefficient. As in R, they are kept.")
+        warn(
+            f"In {n_diverging:,} of {n_folds:,} folds the model has an infinite coefficient, so their rows have no "
+            "score. Leave out the marker that few rows decide, and not those rows, which it gets wrong."
+        )
 
     def for_all_rows(values: Floats) -> pd.Series[float]:
         filled = np.full(len(rows.kept), np.nan)
@@ -131,10 +135,15 @@ def combine_markers(
 def _cox(surv: Surv, x: Floats, names: list[str], horizon: float | None) -> tuple[_Fit, Solutions]:
     if horizon is not None:
         raise InputError('A Cox score is the same at every horizon. Leave out horizon=, or add model="logistic".')
-    likelihood = PartialLikelihood(surv.time, surv.event)
+    likelihood, stratum = PartialLikelihood(surv.time, surv.event), np.zeros(len(x), dtype=np.intp)
     whole = likelihood.solve(x, ones(len(x)))
-    check_cox(whole, x, surv.time, surv.event, np.zeros(len(x), dtype=np.intp), names)
-    return lambda counts: likelihood.solve(x, counts), whole
+    check_cox(whole, x, surv.time, surv.event, stratum, names)
+
+    def fit(counts: Floats) -> tuple[Solutions, Bools]:
+        solution = likelihood.solve(x, counts)
+        return solution, diverged_cox(solution, x, surv.time, surv.event, stratum, counts)
+
+    return fit, whole
 
 
 def _logistic(surv: Surv, x: Floats, names: list[str], horizon: float | None) -> tuple[_Fit, Solutions]:
@@ -145,11 +154,13 @@ def _logistic(surv: Surv, x: Floats, names: list[str], horizon: float | None) ->
         weights: Floats = known * reciprocal(follow_up.uncensored(counts))[0]
         return weights
 
-    def fit(counts: Floats) -> Solutions:
+    def fit(counts: Floats) -> tuple[Solutions, Bools]:
         used = (weights := weigh(counts)) > 0
-        return solve_like_glm(design[used], follow_up.case[used], counts[:, used], weights=weights[used])
+        known = design[used], follow_up.case[used], counts[:, used]
+        solution = solve_like_glm(*known, weights=weights[used])
+        return solution, diverged_logistic(solution, *known)
 
-    whole, used = fit(ones(len(x))), weigh(ones(len(x))) > 0
+    whole, used = fit(ones(len(x)))[0], weigh(ones(len(x))) > 0
     check_logistic(whole, design[used], follow_up.case[used], [INTERCEPT, *names])
     return fit, whole
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_choice, check_fraction, split_rows
+from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import show
@@ -20,10 +20,10 @@ from pyimpl.evaluation.catalogue import Better
 from pyimpl.fitting.fit import Regression
 from pyimpl.fitting.logistic_fit import LogisticFit
 from pyimpl.formula.design import check_data
-from pyimpl.formula.frame import column_of
 from pyimpl.formula.outcome import named_outcome
 from pyimpl.validation.correction import CorrectedTable, Resampled, correct, resampled_fields, warn_of_gaps
 from pyimpl.validation.folds import patients_of
+from pyimpl.validation.labelled_rows import LabelledRows
 from pyimpl.validation.pipelines import (
     EstimatorTrainer,
     FunctionTrainer,
@@ -138,7 +138,8 @@ def optimism(
     `horizon` and `threshold` as `evaluate` does. With `thresholds`, "net_benefit" is a whole decision curve.
 
     Samples are R's `sample(n, replace = TRUE)` after `set.seed(seed)`. The other options are those of `validate`.
-    In cross-validation, rows with one index label, or one `cluster`, share a fold.
+    In cross-validation, rows with one index label, or one `cluster`, share a fold. Rows that lack their `cluster` or
+    `group` are dropped with a warning.
 
     >>> from pyimpl import load_dataset, logistic
     >>> result = optimism(lambda rows: logistic("outcome ~ s100b + age", rows, positive="Poor"), "auroc",
@@ -148,13 +149,14 @@ def optimism(
     """
     check_data(data)
     check_choice(tune_by_patient, (True, False), "tune_by_patient")
+    labelled = LabelledRows.of_data(data, cluster, group)
+    data = data if labelled.kept.all() else data[labelled.kept]
     if len(data) < 2:
         raise InputError(f"The data have {len(data)} rows, so there is nothing to resample.")
     level, (names, own) = check_fraction(level, "level"), read_score(score)
-    patients = patients_of(data, cluster)
+    patients = labelled.clusters or patients_of(data)
     clusters = patients if cluster is not None or method == "crossvalidation" else None
-    groups = None if group is None else split_rows(column_of(data, group, "group"), "group")
-    plan = make_plan(method, len(data), n_boot, seed, repeats=repeats, clusters=clusters, groups=groups)
+    plan = make_plan(method, len(data), n_boot, seed, repeats=repeats, clusters=clusters, groups=labelled.groups)
     patient = np.empty(len(data), dtype=np.intp)
     patient[np.concatenate(patients)] = np.repeat(np.arange(len(patients)), [len(rows) for rows in patients])
 
@@ -208,7 +210,7 @@ def optimism(
         better=directions,
         decision_curve=curve,
         n_diverging=replicates.tallies[_SEPARATED],
-        **resampled_fields(replicates, level, 0),
+        **resampled_fields(replicates, level, int((~labelled.kept).sum())),
     )
 
 

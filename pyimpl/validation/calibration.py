@@ -134,9 +134,10 @@ def calibrate(
     >>> groups.to_frame(scale="survival").corrected.round(6).tolist()
     [0.312523, 0.809462, 0.957207]
     """
-    refitter, level = Refitter(fit, bw, "calibrate"), check_fraction(level, "level")
+    refitter, level = Refitter(fit, bw, "calibrate", cluster, group), check_fraction(level, "level")
+    fit = refitter.fit
     smoother = _check_smoother(fit, smoother, {"at": at, "n_knots": n_knots, "cuts": cuts, "group_size": group_size})
-    plan = refitter.plan(method, n_boot, seed, repeats, cluster, group)
+    plan = refitter.plan(method, n_boot, seed, repeats)
     # rms takes its points and its errors from the risks of the full model, even where it selects terms.
     shown = (Refitter(fit, False, "calibrate") if refitter.like_rms else refitter).whole()
     whole = refitter.whole()
@@ -148,7 +149,6 @@ def calibrate(
         gaps = LowessGaps(fit.y, predicted := _points(at, risk, smoother))
         apparent = gaps(whole)[0][0]
     else:
-        assert isinstance(fit, CoxFit)
         check_strata(fit, horizon := check_horizon(fit.outcome, horizon))
         hazards = own = Hazards(fit, fit.likelihood, horizon)
         risk = -np.expm1(-own(shown)[0])

@@ -9,7 +9,7 @@ from pyimpl.core.columns import check_whole, split_rows
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.types import Column, Ints
 from pyimpl.formula.design import check_data
-from pyimpl.formula.frame import column_of
+from pyimpl.validation.labelled_rows import LabelledRows
 from pyimpl.validation.plans import whole_cluster_folds
 
 
@@ -19,20 +19,20 @@ def patient_folds(
     """The training and test positions of each fold, as scikit-learn takes them for `cv=`.
 
     A patient is a label of the index, or a value of `cluster`. A sample from `optimism` keeps its labels, so tuning
-    on these folds never tests a row on its own copy, which would favour too little penalty.
+    on these folds never tests a row on its own copy, which would favour too little penalty. A row that lacks its
+    cluster is on neither side, with a warning.
 
     >>> [test.tolist() for _, test in patient_folds(pd.DataFrame(index=[7, 8, 7, 9]), 3)]
     [[0, 2], [1], [3]]
     """
     check_data(data)
-    patients = patients_of(data, cluster)
+    labelled = LabelledRows.of_data(data, cluster, None)
+    patients, positions = labelled.clusters or patients_of(data), np.flatnonzero(labelled.kept)
     n_folds = check_whole(n_folds, "n_folds", low=2, high=len(patients))
     folds = whole_cluster_folds(RandomStream(seed), patients, n_folds)
-    return [(np.delete(np.arange(len(data)), fold), fold) for fold in folds]
+    return [(np.delete(positions, fold), positions[fold]) for fold in folds]
 
 
-def patients_of(data: pd.DataFrame, cluster: str | Column | None) -> list[Ints]:
-    """The positions of each patient's rows."""
-    if cluster is None:
-        return split_rows(data.index.factorize(use_na_sentinel=False)[0], "The index")
-    return split_rows(column_of(data, cluster, "cluster"), "cluster")
+def patients_of(data: pd.DataFrame) -> list[Ints]:
+    """The positions of the rows with each label of the index."""
+    return split_rows(data.index.factorize(use_na_sentinel=False)[0], "The index")

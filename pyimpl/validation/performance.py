@@ -13,7 +13,6 @@ from pyimpl.core.inputs import refuse_horizon
 from pyimpl.core.results import show
 from pyimpl.core.surv import check_horizon
 from pyimpl.core.types import Column
-from pyimpl.fitting.cox_fit import CoxFit
 from pyimpl.fitting.fit import Fit
 from pyimpl.fitting.logistic_fit import LogisticFit
 from pyimpl.validation.correction import CorrectedTable, correct, warn_of_gaps
@@ -75,28 +74,29 @@ def validate(
     an infinite estimate counts as failed.
 
     `bw=True`, or a `Backward`, selects terms in all rows and again in every replicate. `cluster` (one value per row)
-    resamples whole patients, and `group` samples within each group. With strata, Dxy needs a `horizon`. `n_jobs` is
-    joblib's, and changes no result.
+    resamples whole patients, and `group` samples within each group. Rows that lack either are dropped with a warning,
+    and the result's `fit` is made without them. With strata, Dxy needs a `horizon`. `n_jobs` is joblib's, and changes
+    no result.
 
     >>> from pyimpl import cox, load_dataset
     >>> fit = cox("Surv(time, status == 2) ~ age + bili + albumin + protime", load_dataset("pbc").head(312), like="cph")
     >>> validate(fit, seed=1).to_frame().loc["Dxy", ["apparent", "corrected", "lower", "upper"]].round(4).tolist()
     [0.6398, 0.6351, 0.5512, 0.7196]
     """
-    refitter, level = Refitter(fit, bw, "validate"), check_fraction(level, "level")
+    refitter, level = Refitter(fit, bw, "validate", cluster, group), check_fraction(level, "level")
+    fit = refitter.fit
     indexes: LogisticIndexes | CoxIndexes
     if isinstance(fit, LogisticFit):
         refuse_horizon(horizon)
         indexes = LogisticIndexes(fit.y)
     else:
-        assert isinstance(fit, CoxFit)
         if horizon is not None:
             check_strata(fit, horizon := check_horizon(fit.outcome, horizon, needs_controls=False))
         indexes = CoxIndexes(fit, horizon)
         # Where it needs survival curves, rms refits with cph itself, which never gives up.
         if refitter.like_rms and not (fit.frame.design.strata and horizon is not None):
             refitter.iteration_limit = CPH_GIVES_UP
-    plan, size = refitter.plan(method, n_boot, seed, repeats, cluster, group), len(indexes.names)
+    plan, size = refitter.plan(method, n_boot, seed, repeats), len(indexes.names)
     whole = refitter.whole()
     replicates = run_replicates(partial(refitter.score, indexes, size), plan, size, n_jobs=n_jobs)
     table = correct(indexes(whole)[0][0], replicates, indexes.names, level=level, like_rms=refitter.like_rms)

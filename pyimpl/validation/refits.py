@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.arrays import reciprocal, row_dots
-from pyimpl.core.columns import as_series, split_rows
 from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.fitting.cox_fit import CoxFit
@@ -23,6 +22,7 @@ from pyimpl.fitting.newton import Solutions, invert, linear_predictor
 from pyimpl.fitting.separation import diverged_cox, diverged_logistic
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.validation.correction import Resampled, resampled_fields
+from pyimpl.validation.labelled_rows import LabelledRows
 from pyimpl.validation.plans import Block, Method, Plan, make_plan
 from pyimpl.validation.replicates import Replicates, Scores
 from pyimpl.validation.selection import Backward, select
@@ -62,12 +62,19 @@ Measure: TypeAlias = Callable[[Refits], tuple[Floats, Floats, Bools]]
 
 
 class Refitter:
-    """Repeats the fit. `like_rms` says whether it was made like lrm or cph, and so keeps the quirks of rms."""
+    """Repeats the fit. `like_rms` says whether it was made like lrm or cph, and so keeps the quirks of rms.
 
-    def __init__(self, fit: Fit, bw: bool | Backward, caller: str) -> None:
-        check_fit(fit, caller)
+    Its `fit` is the one given, made anew without any rows that lack their `cluster` or `group`.
+    """
+
+    def __init__(
+        self, fit: Fit, bw: bool | Backward, caller: str, cluster: Column | None = None, group: Column | None = None
+    ) -> None:
+        fit = check_fit(fit, caller)
         if not isinstance(bw, bool | Backward):
             raise InputError(f"bw must be True, False or a Backward(...), not {bw!r}.")
+        self._rows = LabelledRows.of_fit(fit, cluster, group)
+        fit = self._rows.refitted(fit)
         self.fit, self.like_rms = fit, fit.like in _LIKE_RMS
         if fit.infinite and not self.like_rms:
             raise InputError(
@@ -91,10 +98,8 @@ class Refitter:
         self.likelihood = fit.likelihood if isinstance(fit, CoxFit) else None
         self.fewest_events, self.iteration_limit = 1, np.inf
 
-    def plan(
-        self, method: Method, n_boot: int, seed: int | None, repeats: int, cluster: Column | None, group: Column | None
-    ) -> Plan:
-        clusters, groups = self._split(cluster, "cluster"), self._split(group, "group")
+    def plan(self, method: Method, n_boot: int, seed: int | None, repeats: int) -> Plan:
+        clusters, groups = self._rows.clusters, self._rows.groups
         return make_plan(method, self.fit.n, n_boot, seed, repeats=repeats, clusters=clusters, groups=groups)
 
     def whole(self) -> Refits:
@@ -227,23 +232,6 @@ class Refitter:
         outcome = self.fit.outcome
         return outcome if isinstance(outcome, np.ndarray) else outcome.event
 
-    def _split(self, labels: Column | None, name: str) -> list[Ints] | None:
-        """`labels` are for the rows of the data, or for those that the fit used."""
-        if labels is None:
-            return None
-        if isinstance(labels, str):
-            raise InputError(f"A fit does not keep its data, so {name} cannot be a name. Pass data[{labels!r}].")
-        column, frame = as_series(labels, name), self.fit.frame
-        if len(column) not in (self.fit.n, len(frame.kept)):
-            raise InputError(f"{name} has {len(column):,} values, but the fit's data have {len(frame.kept):,} rows.")
-        used = frame.kept if len(column) == len(frame.kept) else np.ones(len(column), dtype=bool)
-        if isinstance(labels, pd.Series | pd.DataFrame) and not labels.index[used].equals(frame.index):
-            raise InputError(
-                f"{name} and the fit's data have different pandas indexes, so their rows may not be the same "
-                "patients. Align them, or pass .to_numpy() to match by position."
-            )
-        return split_rows(column[used], name)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Refitted(Resampled):
@@ -277,7 +265,7 @@ class Refitted(Resampled):
         return text
 
 
-def check_fit(fit: object, caller: str) -> None:
+def check_fit(fit: object, caller: str) -> LogisticFit | CoxFit:
     if not isinstance(fit, LogisticFit | CoxFit):
         raise InputError(
             f"{caller} needs a fit from logistic() or cox(), not a {type(fit).__name__}. For any other model, use "
@@ -292,3 +280,4 @@ def check_fit(fit: object, caller: str) -> None:
     for feature, present in unsupported.items():
         if present:
             raise InputError(f"The fit has {feature}, which {caller} does not allow for. Use optimism().")
+    return fit

@@ -63,15 +63,17 @@ def shrink(
     >>> (shrink(fit, 0.9).model.coef / fit.coef).round(2).tolist()[1:]
     [0.9, 0.9]
     """
-    check_fit(fit, "shrink")
-    assert isinstance(fit, LogisticFit | CoxFit)
+    fit = check_fit(fit, "shrink")
     coef = fit.coef.fillna(0).to_numpy()
     if factor is None:
         factor = validate(fit, n_boot=n_boot, seed=seed)
     validation = factor if isinstance(factor, Validation) else None
     if validation is not None:
         if not validation.fit.coef.equals(fit.coef):
-            raise InputError("That validation is of another fit. Pass validate(fit) for this one.")
+            raise InputError(
+                "That validation is of another fit, or of fewer rows. Pass validate(fit) for this one, or shrink the "
+                "validation's own .fit."
+            )
         factor, coef = _corrected_slope(validation), validation.coef.fillna(0).to_numpy()
     if not (is_number(factor) and 0 <= factor <= 1):
         raise InputError(f"factor must be a number from 0 to 1, or the result of validate(fit), not {factor!r}.")

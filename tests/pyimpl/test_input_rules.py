@@ -109,7 +109,7 @@ def test_a_missing_value_is_counted_and_costs_only_its_row(name, column):
 @pytest.mark.parametrize(
     ("name", "column"),
     [
-        *[("patient_folds", "patient"), ("smoother_optimism", "z"), ("optimism", "y"), ("optimism", "x")],
+        *[("smoother_optimism", "z"), ("optimism", "y"), ("optimism", "x")],
         *[("rolling_update", "centre"), ("landmark_roc", "patient")],
         *[(name, column) for name in taking("patient", among=FORMULAS) for column in ("patient", "time", "event")],
     ],

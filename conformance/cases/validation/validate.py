@@ -105,6 +105,25 @@ def clusters_and_groups(data: pd.DataFrame, formula: str) -> object:
     requirement=RMS,
     data=PBC,
     tolerance=DIFFERENCES,
+    variants={"logistic": LOGISTIC, "cox": COX},
+    r=in_r(
+        "data <- subset(data, id %% 9 > 0)",
+        RMS_FIT_IN_R,
+        "v <- validate(fit, B = 20, cluster = data$id %% 50)",
+        TABLE_IN_R,
+        "list(table = table)",
+    ),
+)
+def missing_cluster(data: pd.DataFrame, formula: str) -> object:
+    """The rows that lack their cluster are dropped from the fit too."""
+    centre = (data.id % 50).where(data.id % 9 > 0)
+    return {"table": rp.validate(fit_like_rms(formula, data), n_boot=20, seed=1, cluster=centre).to_frame()}
+
+
+@case(
+    requirement=RMS,
+    data=PBC,
+    tolerance=DIFFERENCES,
     r="""
         library(rms); library(survival)
         fit <- cph(Surv(time, death) ~ age + bili + albumin + protime, data, x = TRUE, y = TRUE)

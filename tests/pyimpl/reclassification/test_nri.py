@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,6 +64,24 @@ def test_resamples_that_lose_the_new_term_move_no_one(pbc):
     present = np.array([(drawn == row).any(axis=1) for row in (0, 1)]).sum(axis=0)
     assert result.n_diverging == (present == 1).sum()
     assert (result.replicates[present == 0] == 0).all(axis=None)
+
+
+@pytest.mark.parametrize("regression", [rp.logistic, rp.cox, rp.weibull])
+def test_separated_refits_fail_unless_like_nricens(pbc, regression):
+    """Of the two rare patients, the first dies and the second is censored."""
+    data, binary = pbc.assign(rare=pbc.id.isin([1, 2]).astype(int)), regression is rp.logistic
+    outcome, options = "death" if binary else "Surv(time, death)", {"horizon": None if binary else 2000, "seed": 1}
+    fits = [regression(f"{outcome} ~ {terms}", data) for terms in ("age", "age + rare")]
+    drawn = (312 * rp.RandomStream(1).runif(60 * 312)).astype(int).reshape(60, -1)
+    dies, survives = ((drawn == row).any(axis=1) for row in (0, 1))
+    separated = dies != survives if binary else survives & ~dies
+    for function in (rp.idi_from_fits, partial(rp.nri_from_fits, min_change=0)):
+        with pytest.warns(rp.RparityWarning, match="infinite coefficient. They are left out"):
+            result = function(*fits, n_boot=60, **options)
+        assert result.replicates.isna().all(axis=1).tolist() == separated.tolist()
+        assert result.n_failed == result.n_diverging == separated.sum()
+    with pytest.warns(rp.RparityWarning, match="As in nricens, they are kept"):
+        assert rp.nri_from_fits(*fits, min_change=0, n_boot=60, like="nricens", **options).n_failed == 0
 
 
 @pytest.mark.parametrize(

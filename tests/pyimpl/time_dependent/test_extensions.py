@@ -211,3 +211,14 @@ def test_refusals_of_combining(pbc, death):
             rp.combine_markers(death, markers, **options)
     with pytest.raises(rp.InputError, match="events are too few"):
         rp.combine_markers(rp.Surv(pbc.time, pbc.id == 1), pbc.age)
+
+
+@pytest.mark.parametrize("options", [{}, {"model": "logistic", "horizon": 2000}])
+def test_a_fold_whose_model_is_separated_has_no_scores(pbc, options):
+    """Of the two rare patients, only the first dies."""
+    markers = {"age": pbc.age, "rare": pbc.id.isin([1, 2]).astype(int)}
+    with pytest.warns(rp.RparityWarning, match="their rows have no score"):
+        combined = rp.combine_markers(rp.Surv(pbc.time, pbc.death), markers, seed=1, **options)
+    failed = combined.fold.iloc[: 2 if options else 1]
+    assert combined.n_diverging == len(failed)
+    assert combined.score.isna().equals(combined.fold.isin(failed))

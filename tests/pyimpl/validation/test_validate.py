@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -168,7 +170,7 @@ def test_a_step_that_overshoots_under_monotone_likelihood_is_not_an_estimate(pbc
         ({"cluster": "id"}, r"Pass data\['id'\]"),
         ({"cluster": [1, 2]}, "cluster has 2 values"),
         ({"cluster": np.ones(312)}, "one cluster"),
-        ({"cluster": [None, *range(311)]}, "missing in 1 row"),
+        ({"cluster": [None] * 312}, "missing"),
         ({"cluster": pd.Series(range(312))[::-1]}, "different pandas indexes"),
         ({"group": np.ones(312), "method": ".632"}, "group= works only"),
         ({"bw": "aic"}, "bw must be"),
@@ -251,3 +253,31 @@ def test_only_the_ordinary_bootstrap_has_limits(logistic, method, n):
     for result in (rp.validate(logistic, method, n, 1), rp.calibrate(logistic, n, 1, method=method, at=[0.3, 0.5])):
         assert result.to_frame()[["lower", "upper"]].isna().all(axis=None) and "limits" not in repr(result)
         assert "Corrected" in result.plot().get_legend_handles_labels()[1]
+
+
+@each_fit
+@pytest.mark.parametrize("option", ["cluster", "group"])
+def test_a_missing_label_drops_its_row_as_a_missing_predictor_does(pbc, fit, option):
+    data = pbc.assign(centre=(pbc.id % 20).mask(pbc.id % 7 == 0), albumin=pbc.albumin.mask(pbc.id % 50 == 0))
+    lacking = data.assign(albumin=data.albumin.mask(data.centre.isna()))
+    with pytest.warns(rp.RparityWarning, match="in albumin"):
+        whole, fewer = (fit(rows, "rcs(age, 3) + albumin") for rows in (data, lacking))
+    options = {option: data.centre, "n_boot": 10, "seed": 1, "horizon": 2000 if isinstance(whole, rp.CoxFit) else None}
+    for function in (rp.validate, partial(rp.calibrate, at=[0.3, 0.4])):
+        with pytest.warns(rp.RparityWarning, match=f"Dropped 44 of 306 rows .* 44 in the {option}"):
+            result = function(whole, **options)
+        pd.testing.assert_frame_equal(result.to_frame(), function(fewer, **options).to_frame())
+        assert (result.n_omitted, result.fit.n) == (50, 262)
+
+
+def test_a_missing_cluster_drops_its_row_from_a_pipeline_and_from_folds(pbc):
+    data = pbc.assign(centre=(pbc.id % 20).mask(pbc.id % 7 == 0))
+    complete, train = data.dropna(subset="centre"), partial(rp.logistic, "death ~ age")
+    with pytest.warns(rp.RparityWarning, match="44 in the cluster"):
+        result = rp.optimism(train, "auroc", data, 5, 1, cluster=data.centre.to_numpy())
+    assert result.to_frame().equals(rp.optimism(train, "auroc", complete, 5, 1, cluster="centre").to_frame())
+    assert result.n_omitted == 44
+    with pytest.warns(rp.RparityWarning, match="44 in the cluster"):
+        folds = rp.patient_folds(data, cluster="centre")
+    for found, expected in zip(folds, rp.patient_folds(complete, cluster="centre"), strict=True):
+        assert all(data.index[a].equals(complete.index[b]) for a, b in zip(found, expected, strict=True))

@@ -1,0 +1,75 @@
+"""The rows that can be resampled by cluster or within groups: those that have such a label."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyimpl.core.columns import as_series, split_rows
+from pyimpl.core.errors import InputError
+from pyimpl.core.types import Bools, Column, Ints
+from pyimpl.fitting.cox_fit import CoxFit, fit_cox
+from pyimpl.fitting.fit import Fit
+from pyimpl.fitting.logistic_fit import LogisticFit, fit_logistic
+from pyimpl.fitting.separation import Separation
+from pyimpl.formula.frame import column_of, rows_to_keep
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    """`kept` marks the rows that have their labels. `clusters` and `groups` list positions among those."""
+
+    kept: Bools
+    clusters: list[Ints] | None
+    groups: list[Ints] | None
+
+    @classmethod
+    def of_data(cls, data: pd.DataFrame, cluster: str | Column | None, group: str | Column | None) -> LabelledRows:
+        given = _given(cluster, group)
+        return cls._of({name: as_series(column_of(data, given[name], name), name) for name in given}, len(data))
+
+    @classmethod
+    def of_fit(cls, fit: Fit, cluster: Column | None, group: Column | None) -> LabelledRows:
+        return cls._of({name: _for_fit(fit, labels, name) for name, labels in _given(cluster, group).items()}, fit.n)
+
+    @classmethod
+    def _of(cls, labels: Mapping[str, pd.Series[Any]], n: int) -> LabelledRows:
+        missing = {f"the {name}": column.isna().to_numpy() for name, column in labels.items()}
+        kept = rows_to_keep(missing) if labels else np.ones(n, dtype=bool)
+        split = {name: split_rows(column[kept], name) for name, column in labels.items()}
+        return cls(kept, split.get("cluster"), split.get("group"))
+
+    def refitted(self, fit: LogisticFit | CoxFit) -> LogisticFit | CoxFit:
+        """The fit as it would be if the other rows had lacked a predictor."""
+        if self.kept.all():
+            return fit
+        frame = fit.frame.take(self.kept)
+        separation: Separation | None = "keep" if fit.infinite else None
+        if isinstance(fit, CoxFit):
+            return fit_cox(frame, fit.ties, fit.like, robust=fit.robust, separation=separation)
+        frame = replace(frame, response=pd.Series(fit.y[self.kept]))
+        return fit_logistic(frame, fit.like, positive=None, link=fit.link, separation=separation)
+
+
+def _given(cluster: str | Column | None, group: str | Column | None) -> dict[str, str | Column]:
+    return {name: labels for name, labels in {"cluster": cluster, "group": group}.items() if labels is not None}
+
+
+def _for_fit(fit: Fit, labels: str | Column, name: str) -> pd.Series[Any]:
+    """`labels` are for the rows of the data, or for those that the fit used."""
+    if isinstance(labels, str):
+        raise InputError(f"A fit does not keep its data, so {name} cannot be a name. Pass data[{labels!r}].")
+    column, frame = as_series(labels, name), fit.frame
+    if len(column) not in (fit.n, len(frame.kept)):
+        raise InputError(f"{name} has {len(column):,} values, but the fit's data have {len(frame.kept):,} rows.")
+    used = frame.kept if len(column) == len(frame.kept) else np.ones(len(column), dtype=bool)
+    if isinstance(labels, pd.Series | pd.DataFrame) and not labels.index[used].equals(frame.index):
+        raise InputError(
+            f"{name} and the fit's data have different pandas indexes, so their rows may not be the same "
+            "patients. Align them, or pass .to_numpy() to match by position."
+        )
+    return column[used]
