@@ -45,7 +45,7 @@ def too_few(size: Floats) -> Bools:
 
 def is_doubtful(estimate: Floats | float, se: Floats | float, size: Floats) -> Bools:
     """Whether a share's normal or percentile limits would fall short."""
-    return (size < MANY) | (np.minimum(estimate, 1 - estimate) <= _CLEARANCE * se)
+    return (size < MANY) | (np.minimum(estimate, 1 - estimate) <= _CLEARANCE * se + NO_ERROR)
 
 
 def barely_overlap(area: float, cases: float, controls: float) -> bool:
