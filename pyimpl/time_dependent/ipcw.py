@@ -19,7 +19,7 @@ from pyimpl.time_dependent.censoring import Additive, CensoringModel, Marginal, 
 from pyimpl.time_dependent.estimator import STATIC, Estimation, Problem
 from pyimpl.time_dependent.groups import ACCURACY, Groups, Scoring
 from pyimpl.time_dependent.influence import by_row, by_time, influences, non_case_influence_like_timeroc
-from pyimpl.time_dependent.windows import check_bandwidth, check_span
+from pyimpl.time_dependent.windows import EDGE, check_bandwidth, check_span
 
 
 class _Cumulative:
@@ -59,13 +59,14 @@ class _Incident:
             )
         self.control_horizons = np.full(len(problem.horizons), float(static_horizon))
         self.settings: dict[str, object] = {"static_horizon": float(static_horizon)}
+        self.is_default, self._tilts = bandwidth is None and span is None, np.ones((len(problem.horizons), 1))
         if bandwidth is None:
             share = len(event_times) ** -0.2 / 2 if span is None else check_span(span)
             self.bandwidths = np.array([_reach(np.abs(event_times - t), share, high) for t in problem.horizons])
             if span is None:
-                # A window that the end of follow-up cuts short has only earlier cases, and must stay close.
+                # A window that an end of follow-up cuts short has cases on one side only, and must stay close.
                 least = [_reach(np.abs(event_times - t), share / 4, high) for t in problem.horizons]
-                self.bandwidths = np.clip(high - problem.horizons, least, self.bandwidths)
+                self.bandwidths = np.clip(np.minimum(problem.horizons, high - problem.horizons), least, self.bandwidths)
             self.settings["span"] = share
         elif span is not None:
             raise InputError("span= and bandwidth= both set the window of the cases. Give one of them.")
@@ -82,8 +83,24 @@ class _Incident:
 
     def cases(self, k: int) -> Floats | Bools:
         distance = (self._problem.time - self._problem.horizons[k]) / self.bandwidths[k]
-        kernel: Floats = np.maximum(1 - distance**2, 0) * self._problem.event
+        kernel: Floats = np.maximum(1 - distance**2, 0) * self._problem.event * self._tilts[k]
         return kernel
+
+    def centre(self, observed: Floats) -> None:
+        """Weigh the cases as a line fitted in the root of time would, but none below 0. `observed` is (n,).
+
+        Where events thin out or crowd together, the plain mean of a window is the AUC of another time.
+        """
+        tilts = np.ones((len(self.bandwidths), self._problem.n))
+        for k, horizon in enumerate(self._problem.horizons):
+            weights, offset = observed * self.cases(k), np.sqrt(self._problem.time) - np.sqrt(horizon)
+            if not 0 < weights.sum() < np.inf:
+                continue
+            mean = np.average(offset, weights=weights)
+            # Cases that all share one time give no line.
+            if (spread := np.average((offset - mean) ** 2, weights=weights)) > EDGE * mean**2:
+                tilts[k] = np.maximum(1 - mean * (offset - mean) / spread, 0)
+        self._tilts = tilts
 
 
 def _reach(distances: Floats, share: float, follow_up: float) -> float:
@@ -113,9 +130,14 @@ def ipcw(
     has_competing, all_non_cases = bool(competing.any()), problem.controls == "non-cases"
     failed = (problem.status != CENSORED) & (problem.time <= window.last)
 
+    def measured_of(counts: Floats) -> Floats:
+        return counts if sampling is None else counts * sampling(counts)
+
+    if isinstance(window, _Incident) and window.is_default:
+        window.centre(_weigh(measured_of(problem.counts) * failed, model.fit(problem.counts).before_own)[0])
+
     def groups_of(counts: Floats) -> Iterator[Groups]:
-        uncensored = model.fit(counts)
-        measured = counts if sampling is None else counts * sampling(counts)
+        uncensored, measured = model.fit(counts), measured_of(counts)
         observed = _weigh(measured * failed, uncensored.before_own)
         for k, horizon in enumerate(window.control_horizons):
             late, chance = event_free(problem.time, problem.status, horizon, counts), uncensored.at(horizon)

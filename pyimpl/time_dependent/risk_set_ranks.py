@@ -27,6 +27,8 @@ POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
 _LARGEST_POWER, _MAX_POWERS = 3, 10
 # Follow-up runs on a little after its last event: by this share of its length, or by the longest gap between events.
 _BEYOND = 0.1
+# The default window never narrows to fewer event times than this on each side.
+_LEAST_REACH = 10
 _COLLINEAR, _MAX_ITERATIONS, _CONVERGED, _ROUNDING = 1e-11, 300, 1e-18, 1e-13
 
 
@@ -37,12 +39,12 @@ def mean_rank(
 
     A `span` averages that share of the event times around each one, and interpolates between them. A `bandwidth`
     is in the unit of time. Where the first or the last event cuts the default window short, its mean would be that of
-    another time, so a line is fitted.
+    another time, so a line is fitted. Among the first events, where an AUC changes fastest, that window also narrows.
     """
     events = EventTimes(problem)
     life, times = events.life, _with_controls(problem, events)
     window = choose_window(times, span, bandwidth, kernel, default_span=len(times) ** -0.2)
-    smoother = _Smoother(times, problem.horizons, window, lines_at_ends=span is None)
+    smoother = _Smoother(times, problem.horizons, window, is_default=span is None)
     later = JointOrder(life.step.max() - life.step, problem.marker)
     tied_events = events.sums(problem.counts)
 
@@ -99,7 +101,7 @@ def fractional_polynomial(problem: Problem, *, powers: Sequence[float] = POWERS)
 class _Smoother:
     """Each horizon's estimate is a mixture of the means in one window, or in two. `weights` is (windows, D)."""
 
-    def __init__(self, times: Floats, horizons: Floats, window: Span | Kernel, *, lines_at_ends: bool = False) -> None:
+    def __init__(self, times: Floats, horizons: Floats, window: Span | Kernel, *, is_default: bool = False) -> None:
         self._offsets = None
         if isinstance(window, Kernel):
             distance = times - horizons[:, None]
@@ -115,9 +117,12 @@ class _Smoother:
             index = np.arange(len(times))
             place = np.interp(horizons, times, index)
             centres = np.concatenate([np.floor(place), np.ceil(place)])
-            self.weights = (np.abs(index - centres[:, None]) <= len(times) * window.span / 2).astype(np.float64)
+            reach = np.full(len(centres), len(times) * window.span / 2)
+            if is_default:
+                reach = np.minimum(reach, np.maximum(centres / 2, np.maximum(reach / 4, _LEAST_REACH)))
+            self.weights = (np.abs(index - centres[:, None]) <= reach[:, None]).astype(np.float64)
             self.shares = np.array([1 - place % 1, place % 1])
-            if lines_at_ends and (uneven := self.weights @ index != self.weights.sum(axis=1) * centres).any():
+            if is_default and (uneven := self.weights @ index != self.weights.sum(axis=1) * centres).any():
                 # An AUC changes fastest among the first events, so the line is in the root of their number.
                 self._offsets = uneven[:, None] * self.weights * (np.sqrt(index) - np.sqrt(centres[:, None]))
 
@@ -131,6 +136,15 @@ class _Smoother:
             covariance = (values * drawn) @ self._offsets.T / total - centre * means
             means -= centre * covariance * reciprocal(np.where(spread > EDGE, spread, 0))
         mixed: Floats = (means.reshape(len(values), *self.shares.shape) * self.shares).sum(axis=1)
+        return mixed
+
+    def inflation(self) -> Floats:
+        """How many times the variance of a window's mean each horizon's estimate has, (H,)."""
+        if self._offsets is None:
+            return np.ones(self.shares.shape[1])
+        centre, square = ((self._offsets**power).sum(axis=1) / self.weights.sum(axis=1) for power in (1, 2))
+        excess = centre**2 * reciprocal(np.where(square - centre**2 > EDGE, square - centre**2, 0))
+        mixed: Floats = 1 + (excess.reshape(self.shares.shape) * self.shares).sum(axis=0)
         return mixed
 
     def by_horizon(self) -> Floats:
@@ -157,7 +171,9 @@ def _curves(problem: Problem, events: EventTimes, smoother: _Smoother) -> tuple[
         cases, controls = each[life.step] * problem.event, problem.counts * (problem.time > horizon)
         curves.append(curve_of(ranking, ranking.tally(cases[None], controls)))
         sizes.append(effective_size(cases))
-    return curves, np.array(sizes) * (problem.horizons <= _reach(_with_controls(problem, events)))
+    return curves, np.array(sizes) / smoother.inflation() * (
+        problem.horizons <= _reach(_with_controls(problem, events))
+    )
 
 
 def _reach(times: Floats) -> float:

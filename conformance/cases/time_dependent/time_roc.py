@@ -183,23 +183,26 @@ def aalen_on_tied_times(data: pd.DataFrame) -> object:
         PAIRS_IN_R,
         """
         data$status <- data$death
-        auc <- function(t, h) {
+        auc <- function(t, h, centred = FALSE) {
             kernel <- pmax(1 - ((data$time - t) / h)^2, 0) * data$death
-            area(data$bili, ifelse(kernel > 0, kernel / uncensored(data, data$time, TRUE), 0), data$time > 2800)
+            w <- ifelse(kernel > 0, kernel / uncensored(data, data$time, TRUE), 0)
+            line <- cbind(1, sqrt(data$time) - sqrt(t))
+            if (centred && var(data$time[w > 0]) > 0) w <- pmax(solve(crossprod(line, w * line), t(w * line))[1, ], 0)
+            area(data$bili, w, data$time > 2800)
         }
         reach <- function(t, span) {
             distance <- sort(abs(data$time[data$death == 1] - t))
             min(distance[distance > distance[ceiling(span * length(distance))]])
         }
-        by_span <- function(span) sapply(c(800, 2000), function(t) auc(t, reach(t, span)))
-        list(bandwidth = c(auc(800, 900), auc(2000, 900)), span = by_span(0.3),
-             default = by_span(sum(data$death)^-0.2 / 2))
+        at <- c(min(data$time[data$death == 1]) + 120, 800, 2000); usual <- sum(data$death)^-0.2 / 2
+        list(bandwidth = sapply(at, auc, 900), span = sapply(at, function(t) auc(t, reach(t, 0.3))),
+             default = sapply(at, function(t) auc(t, min(max(t, reach(t, usual / 4)), reach(t, usual)), TRUE)))
         """,
     ),
 )
 def incident_static(data: pd.DataFrame) -> object:
     """Events near each horizon, against those free of the event at day 2800. No R package has this."""
-    death, x, at = rp.Surv(data.time, data.death), data.bili, [800, 2000]
+    death, x, at = rp.Surv(data.time, data.death), data.bili, [data.time[data.death == 1].min() + 120, 800, 2000]
     results = {
         "bandwidth": rp.time_roc(death, x, at, definition="incident/static", static_horizon=2800, bandwidth=900),
         "span": rp.time_roc(death, x, at, definition="incident/static", static_horizon=2800, span=0.3),

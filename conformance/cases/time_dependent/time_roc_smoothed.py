@@ -80,12 +80,12 @@ RANKS_IN_R = """
     r=in_r(
         RANKS_IN_R,
         """
-        horizons <- c(900, 2000, 4300)
+        horizons <- c(250, 900, 2000, 4300)
         m <- ranks(data$marker, 0.5)
         local <- function(kernel) sapply(horizons, function(t) weighted.mean(m, kernel((times - t) / 600)))
         root <- sqrt(seq_along(m) - 1); reach <- length(m)^0.8 / 2
         with_lines <- sapply(seq_along(m), function(k) {
-            inside <- abs(seq_along(m) - k) <= reach
+            inside <- abs(seq_along(m) - k) <= min(reach, max((k - 1) / 2, reach / 4, 10))
             if (mean(which(inside)) == k) mean(m[inside]) else coef(lm(m ~ I(root - root[k]), subset = inside))[[1]]
         })
         list(span = smooth(m, 0.3, horizons), default = approx(times, with_lines, horizons, rule = 2)$y,
@@ -96,7 +96,7 @@ RANKS_IN_R = """
 )
 def mean_rank(data: pd.DataFrame) -> object:
     """The authors' scripts are not on CRAN. The R code is the formula, for windows by span and by kernel."""
-    surv, horizons = rp.Surv(data.time, data.death), [900, 2000, 4300]
+    surv, horizons = rp.Surv(data.time, data.death), [250, 900, 2000, 4300]
     results = {
         "span": rp.time_roc(surv, data.marker, horizons, "mean_rank", span=0.3, n_boot=0),
         "default": rp.time_roc(surv, data.marker, horizons, "mean_rank", n_boot=0),

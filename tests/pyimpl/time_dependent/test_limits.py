@@ -124,3 +124,22 @@ def test_the_span_of_conditional_probabilities_shrinks_in_a_large_cohort():
     surv, x = cohort(1, 24_000, censoring=0.01)
     ours, as_in_r = (rp.time_roc(surv, x, 1, "conditional_probability", n_boot=0, like=o) for o in (None, "tdROC"))
     assert (ours.settings["span"], as_in_r.settings["span"]) == pytest.approx((0.05, 0.1))
+
+
+def test_an_area_that_rounding_keeps_from_1_has_limits_of_some_width():
+    table = pd.DataFrame([[1 - 2e-16, 1e-18, 1 - 2e-16, 1 - 2e-16]], columns=["estimate", "se", "lower", "upper"])
+    lower, upper = area_limits(table, np.array([100.0]), np.array([100.0]), 1.96).to_numpy()[0, 2:]
+    assert lower < 0.99 and upper == 1
+
+
+def test_static_cases_that_thin_out_are_centred_on_the_horizon():
+    """The plain window gives 0.026 too much."""
+    strong, options = binormal(0.92), {"definition": "incident/static", "static_horizon": 2.8}
+    found = [rp.time_roc(*cohort(seed, 2000, strong), 2.8, **options)[2.8].value for seed in range(60)]
+    assert np.mean(found) == pytest.approx(strong.auc(2.8, **options), abs=0.01)
+
+
+def test_the_mean_rank_at_the_first_events_counts_as_few_cases():
+    surv, x = cohort(1, 2000)
+    first = np.sort(surv.time[surv.event])[2]
+    assert 3 < rp.time_roc(surv, x, first, "mean_rank", n_boot=0).sizes.cases.item() < 20
