@@ -77,7 +77,7 @@ def idi(
     A `Surv` needs `horizon`. An event at T by then weighs 1 / G(T-), with G the Kaplan-Meier curve of censoring,
     and non-events are those followed past it (Uno et al. 2013). The limits are percentiles of the same resamples
     as `nri` draws for that seed, with the risks held fixed. With under 20 events or non-events they are Student's,
-    and with under three there are none.
+    and no narrower than the spread of the risks implies. With under three there are none.
 
     >>> idi([1, 1, 0, 0], [0.5, 0.5, 0.5, 0.5], [0.75, 0.75, 0.25, 0.5], n_boot=0)["idi"].value
     0.375

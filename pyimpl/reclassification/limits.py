@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.small_samples import MANY, NO_ERROR, proportion_limits, student_limits
 from pyimpl.core.types import Floats
@@ -54,7 +55,24 @@ def idi_limits(table: pd.DataFrame, rows: pd.DataFrame, level: float) -> pd.Data
         [table.index == "idi_events", table.index == "idi_nonevents"], [events, nonevents], min(events, nonevents)
     )
     student = student_limits(table, size, normal_quantile(level))
+    # A few events often look alike by chance. The new risks say how much events in general would differ.
+    least = normal_quantile(level) * _expected_errors(rows)[table.index]
+    student = student.assign(
+        lower=np.minimum(student["lower"], (table["estimate"] - least).clip(lower=-1)),
+        upper=np.maximum(student["upper"], (table["estimate"] + least).clip(upper=1)),
+    )
     return pd.DataFrame(np.where((size < MANY)[:, None], student, table), table.index, table.columns)
+
+
+def _expected_errors(rows: pd.DataFrame) -> "pd.Series[float]":
+    """The standard error of each row of the IDI, if events came about by the new risks."""
+    old, new = rows["old"].to_numpy(), rows["new"].to_numpy()
+    values, chances = np.array([new - old, old, new]), np.array([new, 1 - new])
+    shares = chances * reciprocal(chances.sum(axis=1, keepdims=True))
+    spread = ((values[..., None] - (values @ shares.T)[:, None]) ** 2 * shares.T).sum(axis=1)
+    change, slope_old, slope_new = spread * reciprocal(_sizes(rows))
+    variances = {"idi": change.sum(), "idi_events": change[0], "idi_nonevents": change[1]}
+    return pd.Series(variances | {"slope_old": slope_old.sum(), "slope_new": slope_new.sum()}) ** 0.5
 
 
 def _sizes(rows: pd.DataFrame) -> Floats:

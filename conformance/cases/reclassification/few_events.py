@@ -49,11 +49,15 @@ def net(data: pd.DataFrame) -> object:
         SAMPLES_IN_R,
         """
         idi <- function(rows) with(rows, mean(change[y]) - mean(change[!y]))
-        list(limits = idi(data) + c(-1, 1) * qt(0.975, 4) * sqrt(5 / 4) * sd(sapply(samples, idi), na.rm = TRUE))
+        slope <- function(rows) with(rows, mean((bili / (bili + 5))[y]) - mean((bili / (bili + 5))[!y]))
+        new <- data$bili / (data$bili + 5); spread <- function(w) cov.wt(cbind(data$change), w, method = "ML")$cov[1]
+        student <- qt(0.975, 4) * sqrt(5 / 4) * sd(sapply(samples, slope), na.rm = TRUE)
+        list(slope_new = slope(data) + c(-1, 1) * student,
+             idi = idi(data) + c(-1, 1) * qnorm(0.975) * sqrt(spread(new) / 5 + spread(1 - new) / 307))
         """,
     ),
 )
 def integrated(data: pd.DataFrame) -> object:
-    """Student's limits, from the standard error of the resamples."""
-    result = rp.idi(data.time <= 120, data.age / 90, data.bili / (data.bili + 5), n_boot=40, seed=1)["idi"]
-    return {"limits": [result.lower, result.upper]}
+    """Student's limits for the slope. The five events' changes are so alike that the IDI gets the risks' spread."""
+    result = rp.idi(data.time <= 120, data.age / 90, data.bili / (data.bili + 5), n_boot=40, seed=1)
+    return {row: [result[row].lower, result[row].upper] for row in ("slope_new", "idi")}
