@@ -17,7 +17,7 @@ from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.discrimination.area import Tally
 from pyimpl.discrimination.coordinates import at_shares, check_shares, one_of
 from pyimpl.discrimination.curve import ROC
-from pyimpl.discrimination.intervals import Resampling
+from pyimpl.discrimination.intervals import Resampling, curve_intervals, rest_on_few
 from pyimpl.discrimination.partial import Region
 from pyimpl.discrimination.sample import Direction, Sample, read_samples
 
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 _ROWS = ["a", "b", "difference"]
 _ALTERNATIVES = {"two-sided": "", "greater": " (one-sided, a > b)", "less": " (one-sided, a < b)"}
 _ROUNDING = 1e-15
+# With fewer rows than this beyond a point or the middle of a range, resamples miss most of a difference's variance.
+_FEWEST_BEYOND = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,21 +74,25 @@ class ROCComparison(EstimateTable):
 class _Point:
     """One of sensitivity and specificity, where the other has a given value."""
 
-    given: str
+    focus: str
     value: float
 
     @property
     def other(self) -> str:
-        return "specificity" if self.given == "sensitivity" else "sensitivity"
+        return "specificity" if self.focus == "sensitivity" else "sensitivity"
 
     def measure(self, tally: Tally) -> Floats:
-        return at_shares(tally, self.given, np.array([self.value]))[0][self.other][:, 0]
+        return at_shares(tally, self.focus, np.array([self.value]))[0][self.other][:, 0]
 
     def estimate(self, tally: Tally) -> float:
         return float(self.measure(tally)[0])
 
+    def middle(self, tally: Tally) -> tuple[Floats, Floats]:
+        found = at_shares(tally, self.focus, np.array([self.value]))[0]
+        return found["sensitivity"][0], found["specificity"][0]
+
     def __str__(self) -> str:
-        return f"{self.other} at {self.given} {self.value:g}"
+        return f"{self.other} at {self.focus} {self.value:g}"
 
 
 def compare_roc(
@@ -118,7 +124,8 @@ def compare_roc(
     A range in `sensitivity` or `specificity` compares partial areas, and a single value the other measure at that
     point. These take their standard error from `n_boot` resamples, as whole areas do with `method="bootstrap"`: the
     ones that pROC draws after `set.seed(seed)`. The limits are two-sided whatever the `alternative`.
-    Each marker's own DeLong limits are those of `roc`, and `like` is its option.
+    Where few rows decide, each marker's limits reach as far as those of `roc` and its methods, and a difference at a
+    point with only one row beyond it has none. `like="pROC"` keeps the plain limits.
 
     >>> from pyimpl import load_dataset
     >>> patients = load_dataset("aSAH")
@@ -158,6 +165,11 @@ def compare_roc(
     for row, curve in enumerate(curves):
         if curve.has_score_limits and not resampled:
             lower[row], upper[row] = curve.auc.lower, curve.auc.upper
+        elif resampling and not like:
+            low, high = _few_row_limits(curve, target, estimate[row], resampling)
+            lower[row], upper[row] = min(lower[row], low), max(upper[row], high)
+            if _lies_beyond_the_rows(curve.sample, target):
+                lower[2] = upper[2] = np.nan
     name = f"{'Paired' if paired else 'Unpaired'} {'bootstrap' if resampled else 'DeLong'} test of the {target}"
     return ROCComparison(
         pd.DataFrame({"estimate": estimate, "se": se, "lower": lower, "upper": upper}, _ROWS),
@@ -178,6 +190,29 @@ def _target(sensitivity: Any, specificity: Any, standardize: bool) -> Region | _
     if np.ndim(given):
         return Region.from_options(sensitivity, specificity)
     return _Point(name, float(check_shares(given, name)[0]))
+
+
+def _few_row_limits(
+    curve: ROC, target: Region | _Point, estimate: float, resampling: Resampling
+) -> tuple[float, float]:
+    """What one marker's limits must also hold. Where there are rows enough, that is only the estimate."""
+    if target.focus is None:
+        return (curve.auc.lower, curve.auc.upper) if curve.has_score_limits else (estimate, estimate)
+    tally = curve.sample.observed[1]
+    if not (few := rest_on_few(tally, *target.middle(tally))).any():
+        return estimate, estimate
+    table, _ = curve_intervals(
+        curve.sample, lambda drawn: target.measure(drawn)[:, None], np.array([estimate]), resampling, curve.level, few
+    )
+    return table["lower"].item(), table["upper"].item()
+
+
+def _lies_beyond_the_rows(sample: Sample, target: Region | _Point) -> bool:
+    if target.focus is None:
+        return False
+    sensitivity, specificity = target.middle(sample.observed[1])
+    n, share = (sample.n_events, sensitivity) if target.focus == "sensitivity" else (sample.n_nonevents, specificity)
+    return bool(n * np.minimum(share, 1 - share).item() < _FEWEST_BEYOND)
 
 
 def _covariance(one: Floats, other: Floats) -> Floats:

@@ -33,7 +33,9 @@ from pyimpl.discrimination.intervals import (
     CoordinateIntervals,
     Resampling,
     beyond_empty_cells,
+    curve_intervals,
     interval_table,
+    rest_on_few,
 )
 from pyimpl.discrimination.partial import Region
 from pyimpl.discrimination.sample import Direction, Sample, read_samples
@@ -150,15 +152,18 @@ class ROC:
         seed: int | None = None,
         stratified: bool = True,
     ) -> AreaInterval:
-        """The whole or a partial area with percentile limits: `ci.auc(method = "bootstrap")` after `set.seed(seed)`."""
+        """The whole or a partial area with percentile limits: `ci.auc(method = "bootstrap")` after `set.seed(seed)`.
+
+        The limits of a partial area that few rows decide also allow for markers beyond those seen.
+        """
         region, sample = Region.from_options(sensitivity, specificity, standardize), self.sample
         resampling = Resampling.from_options(n_boot, seed, stratified)
-        areas = resampling.replicates(
-            lambda counts: region.measure(sample.tally(counts))[:, None], sample.strata(stratified), 1
+        estimate, as_proc = np.array([region.estimate(self._tally)]), self.like or region.focus is None
+        few = np.array([False]) if as_proc else rest_on_few(self._tally, *region.middle(self._tally))
+        table, areas = curve_intervals(
+            sample, lambda tally: region.measure(tally)[:, None], estimate, resampling, self.level, few
         )
-        value, se, lower, upper, median = interval_table(
-            np.array([region.estimate(self._tally)]), areas, self.level
-        ).iloc[0]
+        value, se, lower, upper, median = table.iloc[0]
         if region.focus is None and self.has_score_limits:
             low, high = score_limits(value, self.n_events, self.n - self.n_events, self.level)
             lower, upper = min(lower, low), max(upper, high)
@@ -177,7 +182,8 @@ class ROC:
     ) -> CoordinateIntervals:
         """`at` with percentile limits: `ci.thresholds`, `ci.sp`, `ci.se` and `ci.coords` after `set.seed(seed)`.
 
-        At a threshold with a nearly empty cell, the limits also hold Jeffreys's.
+        At a threshold with a nearly empty cell, the limits also hold Jeffreys's. At a sensitivity or specificity
+        that few rows decide, they allow for markers beyond those seen.
         """
         name, targets = _targets(threshold, sensitivity, specificity)
         resampling, sample = Resampling.from_options(n_boot, seed, stratified), self.sample
@@ -191,13 +197,13 @@ class ROC:
 
         observed = measures(self._tally)
         estimate = np.hstack(list(observed.values()))[0]
-        replicates = resampling.replicates(
-            lambda counts: np.hstack(list(measures(sample.tally(counts)).values())),
-            sample.strata(stratified),
-            len(estimate),
+        few = rest_on_few(self._tally, observed["sensitivity"][0], observed["specificity"][0])
+        few = np.tile(few & (name != "threshold" and not self.like), len(observed))
+        table, _ = curve_intervals(
+            sample, lambda tally: np.hstack(list(measures(tally).values())), estimate, resampling, self.level, few
         )
         index = pd.MultiIndex.from_product([list(observed), targets.tolist()], names=["measure", f"at {name}"])
-        table = interval_table(estimate, replicates, self.level).set_axis(index)
+        table = table.set_axis(index)
         if name == "threshold" and not self.like:
             table = beyond_empty_cells(table, self._tally, self._points(targets), resampling, self.level)
         return CoordinateIntervals(table, resampling, self._heading("Points of the ROC curve", resampling), name)

@@ -1,9 +1,10 @@
-"""Percentile intervals from the resamples that pROC draws."""
+"""Percentile intervals from the resamples that pROC draws, and wider ones where those have too few rows."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -23,7 +24,7 @@ from pyimpl.core.resampling import (
     percentile_table,
 )
 from pyimpl.core.results import Estimate, show
-from pyimpl.core.types import Floats, Ints
+from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Tally
 from pyimpl.discrimination.coordinates import Criterion, Measures, at_points, thresholds_between
 from pyimpl.discrimination.sample import Sample
@@ -31,7 +32,7 @@ from pyimpl.discrimination.sample import Sample
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_FEWEST_IN_A_CELL = 3
+_FEWEST_IN_A_CELL, _FEWEST_ON_A_SIDE = 3, 10
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,23 @@ class Resampling:
         check_resampled_values(self.n_boot, n_values)
         blocks = bootstrap_counts(RandomStream(self.seed), sum(map(len, strata)), self.n_boot, strata=strata)
         return self._checked(np.concatenate([statistic(counts) for counts in blocks]), "had one class only")
+
+    def with_extremes(self, sample: Sample, measure: Callable[[Tally], Floats], n_values: int) -> Floats:
+        """(3, n_boot, n_values): the resamples as drawn, with a case and a control ranked worst, and ranked best.
+
+        A resample has no marker beyond those seen, on which the ends of a curve depend. Each added row stands for
+        that unseen share, and weighs as an empty cell does under Jeffreys's prior.
+        """
+        unseen = iter(draw_cells(np.zeros(2), self.n_boot, self.seed))
+
+        def statistic(counts: Floats) -> Floats:
+            tally, (case, control) = sample.tally(counts), np.hsplit(np.array([*islice(unseen, len(counts))]), 2)
+            none, drawn = np.zeros(case.shape), measure(tally)
+            worst = Tally(np.hstack([case, tally.cases, none]), np.hstack([none, tally.controls, control]))
+            best = Tally(np.hstack([none, tally.cases, case]), np.hstack([control, tally.controls, none]))
+            return np.hstack([drawn, *(np.where(np.isnan(drawn), np.nan, measure(end)) for end in (worst, best))])
+
+        return np.array(np.hsplit(self.replicates(statistic, sample.strata(self.stratified), 3 * n_values), 3))
 
     def best_points(self, sample: Sample, criterion: Criterion, ties: str, measures: Sequence[str]) -> Floats:
         """(n_boot, measures). Breaking a tie takes a random number, so resamples come one at a time."""
@@ -135,6 +153,36 @@ def interval_table(estimate: Floats, replicates: Floats, level: float) -> pd.Dat
     """`percentile_table` with the median of the replicates."""
     table = percentile_table(estimate, replicates, [""] * len(estimate), level=level)
     return table.assign(median=[quantiles(column, [0.5])[0] for column in replicates.T])
+
+
+def curve_intervals(
+    sample: Sample,
+    measure: Callable[[Tally], Floats],
+    estimate: Floats,
+    resampling: Resampling,
+    level: float,
+    few: Bools,
+) -> tuple[pd.DataFrame, Floats]:
+    """The `interval_table` of a measure, and its replicates. Values that rest on `few` rows allow for unseen ones."""
+    if not few.any():
+        strata = sample.strata(resampling.stratified)
+        replicates = resampling.replicates(lambda counts: measure(sample.tally(counts)), strata, len(estimate))
+        return interval_table(estimate, replicates, level), replicates
+    draws = resampling.with_extremes(sample, measure, len(estimate))
+    table = interval_table(estimate, draws[0], level)
+    limits = np.array([interval_table(estimate, replicates, level)[["lower", "upper"]] for replicates in draws])
+    widest = {"lower": limits[..., 0].min(axis=0), "upper": limits[..., 1].max(axis=0)}
+    return table.assign(**{end: np.where(few, values, table[end]) for end, values in widest.items()}), draws[0]
+
+
+def rest_on_few(tally: Tally, sensitivity: Floats, specificity: Floats) -> Bools:
+    """Whether points of the curve have few cases, or few controls, on one side of them."""
+    sides = [
+        weights.sum() * np.minimum(share, 1 - share)
+        for weights, share in ((tally.cases, sensitivity), (tally.controls, specificity))
+    ]
+    few: Bools = np.minimum(*sides) < _FEWEST_ON_A_SIDE
+    return few
 
 
 def beyond_empty_cells(

@@ -56,6 +56,13 @@ class Region:
             return np.nan
         return area
 
+    def middle(self, tally: Tally) -> tuple[Floats, Floats]:
+        """The mean sensitivity and specificity of the curve in a partial region."""
+        assert self.focus is not None
+        other = tally.partial_area(self.low, self.high, self.focus) / (self.high - self.low)
+        own = np.full(len(other), (self.low + self.high) / 2)
+        return (own, other) if self.focus == "sensitivity" else (other, own)
+
     def __str__(self) -> str:
         if self.focus is None:
             return "AUC"

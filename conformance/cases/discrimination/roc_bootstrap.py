@@ -208,3 +208,40 @@ def beyond_percentiles(data: pd.DataFrame) -> object:
         "ppv": curve.bootstrap_at(2, n_boot=100, seed=6)["ppv"].lower.item(),
         "youden": curve.bootstrap_best(ties="omit", n_boot=100, seed=6)["youden"].lower.item(),
     }
+
+
+@case(
+    requirement=SAME_SEED,
+    data=ASAH,
+    deviation=Deviation(
+        reason="A resample has no marker beyond those seen, so the percentiles of a partial area, or of a point, that "
+        'few rows decide fall short. like="pROC" gives them.',
+        right_source="pROC's resamples, each with a case and a control of Jeffreys's weights added at the worst ends.",
+        right="""
+            set.seed(7); unseen <- replicate(100, qgamma(runif(2), 0.5))
+            set.seed(7)
+            found <- apply(unseen, 2, function(w) {
+                controls <- sample(data$a[data$y == 0], replace = TRUE)
+                cases <- sample(data$a[data$y == 1], replace = TRUE)
+                cuts <- c(sort(unique(data$a)), Inf)
+                se <- c(1, sapply(cuts, function(x) sum(cases >= x)) / (length(cases) + w[1]), 0)
+                sp <- c(0, sapply(cuts, function(x) sum(controls < x)) / (length(controls) + w[2]), 1)
+                k <- which(diff(sp) > 0); from <- pmax(sp[k], 0.9); to <- pmax(sp[k + 1], 0.9)
+                height <- function(x) se[k] + (x - sp[k]) * diff(se)[k] / diff(sp)[k]
+                c(sum((to - from) * height((from + to) / 2)), height(0.9)[sp[k] < 0.9 & sp[k + 1] > 0.9])
+            })
+            list(lower = apply(found, 1, quantile, 0.025, names = FALSE))
+        """,
+    ),
+    r="""
+        library(pROC)
+        curve <- roc(data$y, data$a, direction = "<", partial.auc = c(0.9, 1))
+        set.seed(7); area <- ci.auc(curve, boot.n = 100)[1]
+        set.seed(7); list(lower = c(area, ci.se(curve, 0.9, boot.n = 100)[1]))
+    """,
+)
+def beyond_the_markers_seen(data: pd.DataFrame) -> object:
+    """The lower limits of a partial area, and of a sensitivity, that seven controls decide."""
+    curve = rp.roc(data.y, data.a)
+    area = curve.bootstrap_auc(specificity=(0.9, 1), n_boot=100, seed=7)
+    return {"lower": [area.lower, curve.bootstrap_at(specificity=0.9, n_boot=100, seed=7)["sensitivity"].lower.item()]}

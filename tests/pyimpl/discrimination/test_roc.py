@@ -151,3 +151,20 @@ def test_curves_and_limits_share_axes():
     assert [text.get_text() for text in ax.get_legend().texts] == ["S100B (AUC 0.731)", "NDKA (AUC 0.612)"]
     assert ax.lines[-1].get_ydata().tolist() == CURVE.at([0.1, 0.3]).sensitivity.tolist()
     plt.close(ax.figure)
+
+
+@pytest.mark.parametrize("where", [{"sensitivity": (0.8, 1)}, {"sensitivity": 0.9}])
+def test_ten_cases_that_all_lie_high_leave_room_for_a_low_one(where):
+    y, marker, draws = np.arange(60) >= 50, np.arange(60.0), {"n_boot": 200, "seed": 1}
+    ours, as_proc = (rp.compare_roc(y, marker, marker % 7, **where, **draws, like=like) for like in (None, "pROC"))
+    assert as_proc["a"].lower == pytest.approx(as_proc["a"].value) and np.isfinite(as_proc.difference.lower)
+    assert ours["a"].lower < ours["a"].value / 2 and np.isnan(ours.difference.lower)
+    assert ours.p_value == as_proc.p_value
+
+
+def test_a_partial_area_of_many_rows_keeps_its_percentiles():
+    rng = np.random.default_rng(1)
+    y = np.arange(600) < 300
+    marker, options = y + rng.normal(size=600), {"sensitivity": (0.8, 1), "n_boot": 50, "seed": 1}
+    ours, as_proc = (rp.roc(y, marker, like=like).bootstrap_auc(**options) for like in (None, "pROC"))
+    assert (ours.lower, ours.upper) == (as_proc.lower, as_proc.upper)
