@@ -1,6 +1,6 @@
 """Pointwise limits of a product-limit curve: survfit's, and those that hold where few patients decide the curve."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ from pyimpl.core.surv import ROUNDING
 from pyimpl.core.types import Floats, Ints
 
 Interval: TypeAlias = Literal["log", "log-log", "plain", "logit", "arcsin"]
+Columns: TypeAlias = Mapping[str, Floats] | pd.DataFrame
 
 
 def _arcsine_limit(s: Floats, margin: Floats) -> Floats:
@@ -32,28 +33,29 @@ LIMITS: dict[str, Callable[[Floats, Floats], Floats]] = {
 }
 
 
-def covering(points: pd.DataFrame, table: pd.DataFrame, level: float) -> pd.DataFrame:
-    """Points of the curve in `table`, by time, with the beta product limits in place of those that rest on few rows.
+def covering(times: Floats, points: Columns, observed: Floats, table: Columns, level: float) -> dict[str, Floats]:
+    """The lower and upper of `points` at `times`, with the beta product's in place of those that rest on few rows.
 
     That is where one more event would move the curve by much of its standard error: without censoring or competing
-    events, where n S (1 - S) < 3. The curve is a Kaplan-Meier one if it has a column "survival", or else of risks.
+    events, where n S (1 - S) < 3. `table` is the whole curve, at the `observed` times. It is a Kaplan-Meier one if it
+    has a column "survival", or else of risks.
     """
-    of_survival, times, observed = "survival" in points, points.index.to_numpy(), table.index.to_numpy()
-    at_risk, events, censored = table[["at_risk", "events", "censored"]].to_numpy(np.float64).T
+    of_survival = "survival" in points
+    at_risk, events, censored = (np.asarray(table[name], np.float64) for name in ("at_risk", "events", "censored"))
     later = np.append(at_risk, 0)
     competing, step = -np.diff(later) - events - censored, observed.searchsorted(times, side="right")
     # Those censored at a time are known to be event-free at it, but not in the gap that follows.
     in_gap = (step < len(observed)) & (observed[step - 1] != times)
     remaining = later[step] + np.where(in_gap, 0, censored[step - 1])
     with np.errstate(divide="ignore", invalid="ignore"):
-        size = (
-            remaining * points["se"].to_numpy() / points["survival" if of_survival else "event_free"].to_numpy()
-        ) ** 2
+        size = (remaining * np.asarray(points["se"] / points["survival" if of_survival else "event_free"])) ** 2
     few = ~(size >= FEWEST - ROUNDING) & ((times > 0) | (step > 0))
-    limits = points[["lower", "upper"]].to_numpy(np.float64, copy=True).T
-    risks = beta_product_limits(at_risk, events, competing, step[few], remaining[few], level)
+    limits = np.array([points["lower"], points["upper"]], np.float64)
+    moves = np.flatnonzero(events + competing)
+    counts = at_risk[moves], events[moves], competing[moves]
+    risks = beta_product_limits(*counts, moves.searchsorted(step[few]), remaining[few], level)
     limits[:, few] = 1 - risks[::-1] if of_survival else risks
-    return points.assign(lower=limits[0], upper=limits[1])
+    return {"lower": limits[0], "upper": limits[1]}
 
 
 def beta_product_limits(
@@ -82,13 +84,15 @@ def beta_product_limits(
         added: Floats = share * free[before] * (2 * link[before] + free[before] * own)
         return added
 
-    risk, other = (_running(free[:-1] * count / total)[step] for count in (events, competing))
-    variance, next_share = _running(added_variance(slice(-1), share, total))[step], 1 / (remaining + 1)
-    lower = _beta_quantile(risk, other + free[step], variance, (1 - level) / 2)
+    risk, other = (_running(free[:-1] * count / total) for count in (events, competing))
+    variance, next_share = _running(added_variance(slice(-1), share, total)), 1 / (remaining + 1)
+    # Many points can share a step, and the lower limit depends on nothing else.
+    steps, which = np.unique(step, return_inverse=True)
+    lower = _beta_quantile(risk[steps], (other + free)[steps], variance[steps], (1 - level) / 2)[which]
     upper = _beta_quantile(
-        risk + free[step] * next_share,
-        other + free[step] * (1 - next_share),
-        variance + added_variance(step, next_share, remaining + 1),
+        risk[step] + free[step] * next_share,
+        other[step] + free[step] * (1 - next_share),
+        variance[step] + added_variance(step, next_share, remaining + 1),
         (1 + level) / 2,
     )
     return np.array([lower, upper])

@@ -45,7 +45,7 @@ class KaplanMeier:
         A time past the end of follow-up is an error, unless `extend` carries the last values forward.
         """
         steps = read_steps(self.table, _AT_START, times, extend=extend)
-        return covering(steps, self.table, self.level) if self.beta_product else steps
+        return with_beta_product(steps, self.table, self.level) if self.beta_product else steps
 
     def at_risk(self, times: Any) -> pd.Series[int]:
         """How many are still followed at `times`."""
@@ -142,11 +142,12 @@ def kaplan_meier(
         "lower": lower.clip(0),
         "upper": upper.clip(max=1),
     }
+    if beta_product:
+        curves |= covering(life.times, curves, life.times, tallies, level)
     table = pd.DataFrame(
         {name: tally.astype(int) for name, tally in tallies.items()} | curves,
         pd.Index(life.times, name="time"),
     )
-    table = covering(table, table, level) if beta_product else table
     return KaplanMeier(table, interval, beta_product, level, rows.n, rows.n_omitted)
 
 
@@ -155,6 +156,11 @@ def read_interval(interval: Interval | None, like: str | None) -> tuple[Interval
     check_choice(interval, (None, *LIMITS), "interval")
     check_choice(like, (None, "survfit"), "like")
     return interval or "log", interval is None and like is None
+
+
+def with_beta_product(steps: pd.DataFrame, table: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Points of the curve in `table`, by time, with the limits that `covering` gives them."""
+    return steps.assign(**covering(steps.index.to_numpy(), steps, table.index.to_numpy(), table, level))
 
 
 def read_steps(table: pd.DataFrame, at_start: dict[str, int], times: Any, *, extend: bool) -> pd.DataFrame:

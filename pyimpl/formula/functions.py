@@ -54,7 +54,7 @@ def level_label(value: object) -> str:
 
 def factor(x: pd.Series[Any], levels: list[Any] | None = None, labels: list[Any] | None = None) -> pd.Series[Any]:
     """Levels are the values that occur, in increasing or code-point order; a categorical keeps its order."""
-    codes, values = pd.factorize(x, sort=True)
+    codes, values = pd.factorize(_column(x), sort=True)
     present = pd.Index([level_label(value) for value in values.tolist()], dtype=object)
     order = pd.Index(list(dict.fromkeys(present if levels is None else map(level_label, levels))))
     position = order.get_indexer(present)
@@ -71,6 +71,12 @@ def numbers(x: Any) -> Any:
     if not isinstance(x, pd.Series) or _is_text(x):
         raise InputError("numbers are needed, not text or a categorical. Convert the column first.")
     return x.astype(float)
+
+
+def _column(x: Any) -> pd.Series[Any]:
+    if not isinstance(x, pd.Series):
+        raise InputError("the first argument must have one value per row.")
+    return x
 
 
 def _is_factor(x: Any) -> bool:
@@ -128,7 +134,7 @@ def _as_numeric(x: Any) -> Any:
 
 
 def _ifelse(test: Any, yes: Any, no: Any) -> pd.Series[Any]:
-    condition = _logical(test)
+    condition = _logical(_column(test))
     return pd.Series(np.where(condition.fillna(False), numbers(yes), numbers(no))).mask(condition.isna())
 
 
@@ -148,9 +154,10 @@ def _strata(*columns: pd.Series[Any]) -> pd.Series[Any]:
 
 
 def _rcs(x: Any, parms: float | list[float] = 5.0) -> Spline:
-    if not all(isinstance(value, float) for value in (parms if isinstance(parms, list) else [parms])):
+    values = parms if isinstance(parms, list) else [parms]
+    if not all(isinstance(value, float) and np.isfinite(value) for value in values):
         raise InputError("the second argument must be the number of knots, or the knots, as in c(40, 55, 70).")
-    return Spline(numbers(x).to_numpy(), parms)
+    return Spline(numbers(_column(x)).to_numpy(), parms)
 
 
 def _surv(time: Any, event: Any, *more: Any) -> Surv:

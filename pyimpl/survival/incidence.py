@@ -16,8 +16,8 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows, normal_quantile, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import NanPolicy
-from pyimpl.fitting.curve_limits import LIMITS, Interval, covering
-from pyimpl.fitting.survival_curve import read_interval, read_steps
+from pyimpl.fitting.curve_limits import LIMITS, Interval
+from pyimpl.fitting.survival_curve import read_interval, read_steps, with_beta_product
 from pyimpl.survival.follow_up import FollowUp
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class AalenJohansen:
         A time past the end of follow-up is an error, unless `extend` carries the last values forward.
         """
         steps = read_steps(self.table, _AT_START, times, extend=extend)
-        return covering(steps, self.table, self.level) if self.beta_product else steps
+        return with_beta_product(steps, self.table, self.level) if self.beta_product else steps
 
     def to_frame(self) -> pd.DataFrame:
         return self.table.copy()
@@ -91,7 +91,7 @@ def aalen_johansen(
     level = check_fraction(level, "level")
     rows = survival_rows(surv, {}, nan_policy=nan_policy)
     table = incidence_table(FollowUp(rows.outcome), interval, level)
-    table = covering(table, table, level) if beta_product else table
+    table = with_beta_product(table, table, level) if beta_product else table
     return AalenJohansen(table, interval, beta_product, level, rows.n, rows.n_omitted)
 
 
