@@ -126,6 +126,7 @@ def compare_roc(
     ones that pROC draws after `set.seed(seed)`. The limits are two-sided whatever the `alternative`.
     Where few rows decide, each marker's limits reach as far as those of `roc` and its methods, and a difference at a
     point with only one row beyond it has none. `like="pROC"` keeps the plain limits.
+    A difference with a standard error of 0 has no test and no limits, unless `like="pROC"`.
 
     >>> from pyimpl import load_dataset
     >>> patients = load_dataset("aSAH")
@@ -156,10 +157,12 @@ def compare_roc(
         covariance, df = _unpaired_delong(first, second)
     one, other = (target.estimate(sample.observed[1]) for sample in (first, second))
     estimate, se = np.array([one, other, one - other]), np.sqrt(np.diag(covariance))
-    statistic = _ratio(estimate[2], se[2])
+    statistic = _ratio(estimate[2], se[2], like)
     margin = se * normal_quantile(level)
     if df is not None:
         margin[2] = se[2] * special.stdtrit(df, (1 + level) / 2)
+    if np.isnan(statistic):
+        margin[2] = np.nan
     lower, upper = np.maximum(estimate - margin, [0, 0, -np.inf]), np.minimum(estimate + margin, [1, 1, np.inf])
     curves = ROC(first, level, like), ROC(second, level, like)
     for row, curve in enumerate(curves):
@@ -253,13 +256,14 @@ def _bootstrap(
     return _covariance(usable[:, 0], usable[:, 1])
 
 
-def _ratio(difference: float, se: float) -> float:
+def _ratio(difference: float, se: float, like: str | None) -> float:
     if se > _ROUNDING or np.isnan(difference):
         return float(difference / se) if se else np.nan
     if abs(difference) <= _ROUNDING:
         return 0.0
-    warn("The difference has a standard error of 0, so the test overstates the evidence.")
-    return float(np.copysign(np.inf, difference))
+    outcome = "pROC's test overstates the evidence" if like else "there is no test"
+    warn(f"The difference has a standard error of 0, so {outcome}.")
+    return float(np.copysign(np.inf, difference)) if like else np.nan
 
 
 def _p_value(statistic: float, df: float | None, alternative: str) -> float:

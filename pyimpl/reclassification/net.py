@@ -77,12 +77,19 @@ class NRI(Reclassification):
         """The test of no net movement, z = estimate / se.
 
         For a binary outcome the variance is by default Pencina's (2008) under the null, (up + down) / n in each
-        class; "estimated" is that of Hmisc::improveProb. Both take the risks as given, so they are too small for
-        models fitted to these same rows. With censoring, only "bootstrap" exists.
+        class; "estimated" is that of Hmisc::improveProb. With censoring, only "bootstrap" exists.
+
+        Each is too small for nested models fitted to these same rows. So unless a `variance` is named, or the result
+        is like nricens, their p-value is no smaller than that of their likelihood ratio test.
         """
         check_choice(row, ROWS[:3], "row")
         choices = ("null", "estimated", "bootstrap") if self.horizon is None else ("bootstrap",)
-        check_choice(variance := variance or choices[0], choices, "variance")  # type: ignore[assignment]
+        if variance is None:
+            return self._within_likelihood_ratio(self._z_test(row, choices[0]))
+        check_choice(variance, choices, "variance")
+        return self._z_test(row, variance)
+
+    def _z_test(self, row: str, variance: str) -> HypothesisTest:
         if variance == "bootstrap":
             return self._bootstrap_test(row)
         total = 0.0

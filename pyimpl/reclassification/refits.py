@@ -8,10 +8,11 @@ from typing import Literal
 import numpy as np
 
 from pyimpl.core.errors import InputError, listing
+from pyimpl.core.results import HypothesisTest
 from pyimpl.core.types import Bools, Floats
 from pyimpl.fitting.cox_fit import CoxFit
 from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard
-from pyimpl.fitting.fit import Fit, check_comparable
+from pyimpl.fitting.fit import Fit, check_comparable, likelihood_ratio_test
 from pyimpl.fitting.links import LINKS
 from pyimpl.fitting.logistic_fit import LogisticFit
 from pyimpl.fitting.logistic_solver import solve_like_glm
@@ -41,7 +42,15 @@ def refitted_risks(old_fit: Fit, new_fit: Fit, horizon: object, like: Like) -> R
             return old, new, old_solution.diverging | new_solution.diverging
         return old, new, old_fit.diverged(old_solution, counts) | new_fit.diverged(new_solution, counts)
 
-    return RiskPair(old_fit.outcome, at, old_fit.frame.index, old_fit.n_omitted, True, risks, like is not None)
+    test = None if like else _test_if_nested(old_fit, new_fit)
+    return RiskPair(old_fit.outcome, at, old_fit.frame.index, old_fit.n_omitted, True, risks, like is not None, test)
+
+
+def _test_if_nested(old: Fit, new: Fit) -> HypothesisTest | None:
+    try:
+        return likelihood_ratio_test(old, new)
+    except InputError:
+        return None
 
 
 def _added_terms(old: Fit, new: Fit) -> Bools | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from pyimpl.core.errors import InputError, warn
 from pyimpl.core.random_stream import RandomStream
@@ -24,7 +25,7 @@ class Reclassification(EstimateTable):
 
     `rows` has each patient's old and new risk, and status: "event", "nonevent" or "censored" (before the horizon).
     `n_failed` counts replicates with no estimate, and `n_diverging` those in which a refit had no finite maximum,
-    which have failed too unless the result is like nricens.
+    which have failed too unless the result is like nricens. `likelihood_ratio` is the test of two nested fits.
     """
 
     rows: pd.DataFrame
@@ -36,6 +37,7 @@ class Reclassification(EstimateTable):
     n_omitted: int
     n_failed: int
     n_diverging: int
+    likelihood_ratio: HypothesisTest | None
 
     @property
     def n(self) -> int:
@@ -53,6 +55,13 @@ class Reclassification(EstimateTable):
         if len(self.replicates) < 2:
             raise InputError("This test needs the bootstrap standard error. Compute the result with n_boot=1000.")
         return HypothesisTest.normal(f"z test of {row}, bootstrap variance", self[row].value, self[row].se)
+
+    def _within_likelihood_ratio(self, test: HypothesisTest) -> HypothesisTest:
+        """Nested fits differ only if the added terms matter, so no test may claim more than the test of those does."""
+        if self.likelihood_ratio is None or not (p_value := self.likelihood_ratio.p_value) > test.p_value:
+            return test
+        z = float(np.copysign(special.ndtri(p_value / 2), test.statistic))
+        return HypothesisTest(f"{test.method}, limited by the likelihood ratio test", z, p_value)
 
     def _describe(self) -> str:
         text = f"{describe_rows(self.n, self.n_omitted)}: {self.n_events:,} events, {self.n_nonevents:,} non-events"
@@ -111,4 +120,5 @@ def resample(
         "n_omitted": pair.n_omitted,
         "n_failed": n_failed,
         "n_diverging": n_diverging,
+        "likelihood_ratio": pair.likelihood_ratio,
     }

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.inputs import check_risks, outcome_rows, refuse_horizon
+from pyimpl.core.results import HypothesisTest
 from pyimpl.core.surv import Surv, check_horizon, event_free, refuse_competing_risks
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 
@@ -18,7 +19,7 @@ from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 class RiskPair:
     """`risks` takes counts (B, n) to the old and new risks, each (1 or B, n), and marks diverging refits (B,).
 
-    Those have failed, unless it `keeps_diverging` as nricens does.
+    Those have failed, unless it `keeps_diverging` as nricens does. `likelihood_ratio` is the test of nested fits.
     """
 
     outcome: Bools | Surv
@@ -28,6 +29,7 @@ class RiskPair:
     refitted: bool
     risks: Callable[[Floats], tuple[Floats, Floats, Bools]]
     keeps_diverging: bool = False
+    likelihood_ratio: HypothesisTest | None = None
 
     def known_status(self, counts: Floats | None = None) -> tuple[Bools, Bools]:
         """The events and the non-events, of the data or of each line of counts. The others were censored too early."""

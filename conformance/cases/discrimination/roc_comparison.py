@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import case, each
+from conformance.case import Deviation, case, each
 from conformance.cases.datasets import TWENTY, shipped, with_columns
 from conformance.cases.discrimination.datasets import ASAH, GENERATED, NEARLY_TIED, PBC_MARKERS, TIED
 from conformance.data import Data
@@ -164,3 +164,25 @@ def same_ranking(data: pd.DataFrame) -> object:
     """A marker against a rescaling of itself: the statistic is 0 / 0, and is taken as 0."""
     test = rp.compare_roc(data.y, data.x, 3 * data.x + 1)
     return {"test": [test.statistic, test.p_value]}
+
+
+@case(
+    requirement=HARD,
+    data=Data.of("a perfect marker and a constant one", y=[0, 0, 1, 1], a=[1, 2, 3, 4], b=[1, 1, 1, 1]),
+    deviation=Deviation(
+        reason='A difference with a standard error of 0 gets p = 0, even from four patients. like="pROC" gives it.',
+        right_source="No test, since the rows show nothing of the variance.",
+        right="list(default = NA_real_)",
+    ),
+    r="""
+        curves <- lapply(data[c("a", "b")], function(x) pROC::roc(data$y, x, levels = 0:1, direction = "<"))
+        p <- pROC::roc.test(curves$a, curves$b)$p.value
+        list(default = p, like_proc = p)
+    """,
+)
+def no_error(data: pd.DataFrame) -> object:
+    """Each patient's placement differs by the same amount between the markers."""
+    return {
+        "default": rp.compare_roc(data.y, data.a, data.b).p_value,
+        "like_proc": rp.compare_roc(data.y, data.a, data.b, like="pROC").p_value,
+    }

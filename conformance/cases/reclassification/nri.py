@@ -7,6 +7,7 @@ import pandas as pd
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Refusal, case, each
 from conformance.cases.datasets import NEAR_EQUAL, PBC, PBC_BINARY, PBC_TIED, TWENTY, UNTIED, shipped, with_columns
+from conformance.cases.r_code import in_r
 from conformance.cases.strategies import resamples, trials
 from conformance.data import Data
 
@@ -378,3 +379,28 @@ def fits_on_different_rows(data: pd.DataFrame) -> object:
     """The new predictor has missing values, so its fit has fewer rows."""
     old, new = rp.logistic("y ~ age + bili", data), rp.logistic("y ~ age + bili + chol", data)
     return rp.nri_from_fits(old, new, cuts=[0.3])
+
+
+_NESTED_IN_R = """
+    old <- glm(death ~ log(bili), binomial, data); new <- update(old, . ~ . + I(id %% 4) + I(id %% 7) + I(id %% 9))
+    z <- Hmisc::improveProb(fitted(old), fitted(new), data$death)$z.nri
+"""
+
+
+@case(
+    requirement=MORE,
+    data=PBC,
+    deviation=Deviation(
+        reason="On nested fits, the z test finds a gain in three useless predictors about one time in four. Naming a "
+        "variance gives it.",
+        right_source="The likelihood ratio test, whose p-value is the larger here.",
+        right=in_r(_NESTED_IN_R, 'list(default = anova(old, new, test = "LRT")[2, "Pr(>Chi)"])'),
+    ),
+    r=in_r(_NESTED_IN_R, "list(default = 2 * pnorm(-abs(z)), named = 2 * pnorm(-abs(z)))"),
+)
+def useless_predictors(data: pd.DataFrame) -> object:
+    """The added terms are remainders of the patient's number."""
+    data = data.assign(a=data.id % 4, b=data.id % 7, c=data.id % 9)
+    old, new = (rp.logistic(f"death ~ {terms}", data) for terms in ("log(bili)", "log(bili) + a + b + c"))
+    result = rp.nri_from_fits(old, new, min_change=0, n_boot=0)
+    return {"default": result.z_test().p_value, "named": result.z_test(variance="estimated").p_value}

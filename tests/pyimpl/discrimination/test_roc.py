@@ -92,6 +92,13 @@ def test_warnings(call, message):
         call()
 
 
+def test_a_difference_with_no_error_has_no_test():
+    with pytest.warns(rp.RparityWarning):
+        default, proc = (rp.compare_roc([0, 0, 1, 1], [1, 2, 3, 4], [1] * 4, like=like) for like in (None, "pROC"))
+    assert np.isnan([default.p_value, default["difference"].lower]).all()
+    assert (proc.p_value, proc["difference"].lower) == (0, 0.5)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

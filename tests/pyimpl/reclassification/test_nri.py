@@ -118,3 +118,18 @@ def test_the_plot_shows_every_patient_by_status(pbc):
     result = rp.nri(rp.Surv(pbc.time, pbc.death), pbc.age / 100, pbc.bili / 30, cuts=[0.2], horizon=2000, n_boot=0)
     shown = {line.get_label(): len(line.get_xdata()) for line in result.plot().lines if line.get_label()[0] != "_"}
     assert shown == {"Event (88)": 88, "No event (144)": 144, "Censored (80)": 80}
+
+
+def test_useless_predictors_do_not_pass_the_default_test():
+    g, p_values = np.random.default_rng(0), []
+    for _ in range(60):
+        data = pd.DataFrame(g.normal(size=(200, 4)), columns=list("xabc"))
+        data["y"] = g.logistic(size=200) < data.x - 1
+        fits = (rp.logistic(f"y ~ {terms}", data) for terms in ("x", "x + a + b + c"))
+        result = rp.nri_from_fits(*fits, min_change=0, n_boot=0)
+        default, plain = result.z_test(), result.z_test(variance="null")
+        assert default.p_value == max(plain.p_value, result.likelihood_ratio.p_value)
+        assert abs(default.statistic) <= abs(plain.statistic)
+        p_values.append([default.p_value, plain.p_value])
+    default, plain = (np.array(p_values) < 0.05).mean(axis=0)
+    assert default < 0.08 < 0.15 < plain
