@@ -6,7 +6,7 @@ from pathlib import Path
 from conformance.case import Case
 from conformance.data import OutsideData
 from pyimpl import InputError
-from rbridge.environment import pins
+from rbridge.environment import installation, pins
 
 
 @dataclass(frozen=True)
@@ -41,4 +41,5 @@ class Scope:
 
 
 def cran_packages(case: Case) -> list[str]:
-    return [name for name in case.packages if name in pins().cran]
+    """Those of its packages that only CRAN has for this platform."""
+    return [name for name in case.packages if name in pins().cran or name in installation().left_out()]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from rbridge.environment import interpreter, pins
+from rbridge.environment import installation, interpreter, pins
 from rbridge.session import RSession
 from rbridge.values import RArray
 
@@ -54,8 +54,9 @@ def diagnose() -> Diagnosis:
     with RSession(r=r) as session:
         found = session.versions([*pinned.conda_forge, *pinned.cran])
         r_home = cast(RArray, session.run("R.home()").value).values[0]
+    left_out = installation().left_out() if r.managed else []
     components = tuple(
-        Component(name, source, version, found.get(name))
+        Component(name, "CRAN" if name in left_out else source, version, found.get(name))
         for source, versions in sources.items()
         for name, version in versions.items()
     )

@@ -1,4 +1,4 @@
-# Installs `name` at `version` from `mirror` into `library`. Ends in an outcome and its reason.
+# Installs `name` at `version`, or at any if that is NULL, from `mirror` into `library`. Ends in an outcome and its reason.
 if (is.null(mirror)) mirror <- getCRANmirrors(local.only = TRUE)$URL[1]
 mirror <- sub("/+$", "", mirror)
 index <- tryCatch(available.packages(repos = mirror, type = "source"), error = function(e) NULL)
@@ -12,7 +12,10 @@ install_archived <- function() {
   archive <- file.path(tempdir(), sprintf("%s_%s.tar.gz", name, version))
   address <- paste(contrib.url(mirror, "source"), "Archive", name, basename(archive), sep = "/")
   if (inherits(try(download.file(address, archive, quiet = TRUE), silent = TRUE), "try-error")) return(FALSE)
-  needs <- unlist(tools::package_dependencies(name, index))
+  # The index describes the current version, if it has one at all.
+  untar(archive, file.path(name, "DESCRIPTION"), exdir = tempdir())
+  fields <- read.dcf(file.path(tempdir(), name, "DESCRIPTION"), c("Package", "Depends", "Imports", "LinkingTo"))
+  needs <- unlist(tools::package_dependencies(name, fields))
   install_current(setdiff(needs, rownames(installed.packages(noCache = TRUE))))
   install.packages(archive, library, repos = NULL, type = "source")
   TRUE
@@ -21,10 +24,10 @@ install_archived <- function() {
 if (NROW(index) == 0) {
   c("unreachable", "the mirror is out of reach, or has no package index")
 } else {
-  offered <- if (name %in% rownames(index)) index[name, "Version"]
-  if (identical(offered, version) || !install_archived()) install_current(name[!is.null(offered)])
+  offered <- if (name %in% rownames(index)) unname(index[name, "Version"])
+  if (is.null(version) || identical(offered, version) || !install_archived()) install_current(name[!is.null(offered)])
   found <- if (nzchar(system.file(package = name))) packageDescription(name)$Version
-  if (identical(found, version)) {
+  if (!is.null(found) && (is.null(version) || found == version)) {
     c("installed", "")
   } else if (!is.null(found)) {
     c("failed", sprintf("version %s is in use, since %s could not be had", found, version))
