@@ -1,15 +1,10 @@
-"""Python values to and from the plain typed form that crosses to the worker.
-
-On the wire a value is a JSON object with a `type`, its `data`, and R's `attributes`. Doubles travel as their
-bytes, so that every bit arrives, the difference between NA and NaN included.
-"""
+"""Python values to and from the plain typed form of rbridge.wire."""
 
 from __future__ import annotations
 
-import base64
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,13 +12,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rbridge.errors import ConversionError
-
-Wire: TypeAlias = dict[str, Any]
+from rbridge.wire import Wire
 
 # R's NA is the NaN whose low word is 1954.
 _NA_LOW_WORD = 1954
 _NA_BITS = 0x7FF0_0000_0000_0000 | _NA_LOW_WORD
 _LARGEST_EXACT_INTEGER = 2**53
+_CALENDARS = ("Date", "POSIXct", "difftime")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +27,9 @@ class RArray:
 
     `values` holds float64 (R's integers too), booleans, or text as objects; a factor holds its labels.
     `missing` marks R's NA, so a NaN that it does not mark is R's NaN. `names` has one entry per axis.
+
+    Only a script's results and saved ones have the last three fields. `calendar` is the class of numbers that are dates
+    or durations, and `unit` their time zone or unit. `row_numbers` says that the names are a data frame's own integers.
     """
 
     values: NDArray[Any]
@@ -39,6 +37,9 @@ class RArray:
     names: tuple[tuple[str, ...] | None, ...] = (None,)
     levels: tuple[str, ...] | None = None
     ordered: bool = False
+    calendar: str | None = None
+    unit: str | None = None
+    row_numbers: bool = False
 
 
 RValue: TypeAlias = "RArray | dict[str, RValue] | None"
@@ -56,6 +57,10 @@ def encode(value: object, name: str) -> Wire:
     return _encode_array(value if isinstance(value, RArray) else _as_r_array(value, name), name)
 
 
+def named_list(**items: Wire) -> Wire:
+    return {"type": "list", "data": list(items.values()), "attributes": {"names": _text(items, "names")}}
+
+
 def decode(wire: Wire) -> RValue:
     """Lists and data frames become dicts. An element without a name is keyed by its position, from 1."""
     if wire["type"] == "NULL":
@@ -66,7 +71,8 @@ def decode(wire: Wire) -> RValue:
         keys = [name or str(position) for position, name in enumerate(names, 1)]
         if repeated := [key for key, count in Counter(keys).items() if count > 1]:
             raise ConversionError(f"R's result has more than one element named {repeated[0]!r}. Rename one.")
-        return {key: decode(item) for key, item in zip(keys, wire["data"], strict=True)}
+        rows = attributes.get("row.names")
+        return {key: _with_rows(decode(item), rows) for key, item in zip(keys, wire["data"], strict=True)}
 
     values, missing = _decode_elements(wire)
     levels = _labels(attributes.get("levels"))
@@ -77,13 +83,23 @@ def decode(wire: Wire) -> RValue:
         axis_names = tuple(_labels(axis) for axis in attributes["dimnames"]["data"])
     else:
         axis_names = (_labels(attributes.get("names")), *[None] * (len(shape) - 1))
-    ordered = "ordered" in (_labels(attributes.get("class")) or ())
-    return RArray(values.reshape(shape, order="F"), missing.reshape(shape, order="F"), axis_names, levels, ordered)
+    classes = _labels(attributes.get("class")) or ()
+    calendar = next((name for name in classes if name in _CALENDARS), None)
+    unit = _labels(attributes.get("units" if calendar == "difftime" else "tzone")) if calendar else None
+    values, missing = values.reshape(shape, order="F"), missing.reshape(shape, order="F")
+    return RArray(values, missing, axis_names, levels, "ordered" in classes, calendar, unit[0] if unit else None)
+
+
+def _with_rows(column: RValue, rows: Wire | None) -> RValue:
+    """A data frame's row names go on its columns. R writes those that only count the rows as NA and their number."""
+    if not (rows and isinstance(column, RArray) and column.values.ndim == 1) or None in rows["data"][:1]:
+        return column
+    return replace(column, names=(tuple(map(str, rows["data"])),), row_numbers=rows["type"] == "integer")
 
 
 def _decode_elements(wire: Wire) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     if wire["type"] == "double":
-        values = np.frombuffer(base64.b64decode(wire["data"]), dtype=np.float64)
+        values = np.asarray(wire["data"], dtype=np.float64)
         missing = np.isnan(values) & (values.view(np.uint64) & 0xFFFF_FFFF == _NA_LOW_WORD)
         return np.where(np.isnan(values), np.nan, values), missing
     missing = np.array([item is None for item in wire["data"]], dtype=bool)
@@ -150,7 +166,7 @@ def _encode_array(array: RArray, name: str) -> Wire:
     if values.dtype.kind in "fiu":
         bits = values.astype(np.float64).view(np.uint64)
         bits[missing] = _NA_BITS
-        wire: Wire = {"type": "double", "data": base64.b64encode(bits.tobytes()).decode()}
+        wire: Wire = {"type": "double", "data": bits.view(np.float64)}
     else:
         items = np.where(missing, np.array(None), values).tolist()
         if array.levels is not None:

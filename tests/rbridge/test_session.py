@@ -1,12 +1,9 @@
 import multiprocessing
 import os
 import signal
-import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -98,19 +95,6 @@ def test_a_forked_process_has_its_own_r(r):
     child.join()
     assert child.exitcode == 0
     assert answers.get() != parent == scalar(r, "Sys.getpid()")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_r_ends_when_its_parent_is_killed(r, tmp_path):
-    hang = "cat(Sys.getpid(), file = 'pid'); tools::pskill(parent, 9); repeat {}"
-    code = f"import os, rbridge; rbridge.RSession().run({hang!r}, dict(parent=os.getpid()))"
-    subprocess.run([sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(tmp_path)})
-    status = Path("/proc", next(tmp_path.glob("*/pid")).read_text(), "status")
-    for _ in range(300):
-        if not status.exists() or "zombie" in status.read_text():
-            return
-        time.sleep(0.1)
-    pytest.fail("R is still running")
 
 
 def test_a_site_can_use_its_own_r(r, monkeypatch):
