@@ -128,6 +128,8 @@ def _is_unique(cells: Cells) -> bool:
 
 def _with_telling_quotes(columns: dict[str, Cells]) -> dict[str, Cells]:
     """Quotation marks tell nothing in a file that quotes its numbers too. Nor do those of an NA among bare numbers."""
+    if not any(cells.quoted.any() for cells in columns.values()):
+        return columns
     bare = {name: cells.texts[~cells.quoted] for name, cells in columns.items()}
     if not any(text == "NA" or is_numeral(text) for texts in bare.values() for text in texts):
         return {name: Cells(cells.texts, cells.quoted & False, cells.codes) for name, cells in columns.items()}
