@@ -10,14 +10,15 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from conformance.comparison import PRINTED
 from conformance.data import Data, OutsideData
+from conformance.excuses import look_up
 from conformance.matching import Matching
 from conformance.tolerance import ARITHMETIC, Tolerance
+from rbridge.script import Script
 
 _ID = re.compile(r"[A-Za-z0-9][\w-]*(/[A-Za-z0-9][\w.-]*)*", re.ASCII)
 _R_PACKAGE = re.compile(r"""\b(?:library|require)\(["']?([\w.]+)|([A-Za-z][\w.]*)::""")
@@ -45,11 +46,15 @@ class Published:
 
 @dataclass(frozen=True)
 class Deviation:
-    """R is wrong on these data. `right` is R code for the right value of each quantity that deviates."""
+    """Python departs from R on these data. `right` is R code for its value of each quantity that deviates.
+
+    Unless `convention`, R is wrong here. With it, both are defensible, and Python has made another choice.
+    """
 
     reason: str
     right_source: str
     right: str
+    convention: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,8 +71,13 @@ class Case:
 
     `options` are defined as variables in R, and passed as keywords to Python. `tolerances` overrides
     `tolerance` for the quantities that match a pattern such as `"*$se"`. `strategy` returns a hypothesis strategy
-    for other data on which the two sides must also agree. A user's script runs in `folder`, and `r_files`
-    has the hash of each file that it reads there.
+    for other data on which the two sides must also agree.
+
+    Four fields give a reason by pattern: to `ignore` a quantity, to `accept` that it differs, to expect that it is
+    `missing` throughout, and to declare it `public`, so that a report may print it.
+
+    Our own R code runs in the shared R, in `folder` if one is given. A user's runs as a `script`, and is `verbatim` if
+    it is a whole file. Its golden is sealed and its report discreet, unless `keep_rows`.
     """
 
     id: str
@@ -84,19 +94,28 @@ class Case:
     deviation: Deviation | None = None
     refusal: Refusal | None = None
     strategy: Callable[[], Any] | None = None
+    ignore: Mapping[str, str] = field(default_factory=dict)
+    accept: Mapping[str, str] = field(default_factory=dict)
+    missing: Mapping[str, str] = field(default_factory=dict)
+    public: Mapping[str, str] = field(default_factory=dict)
     matching: Matching = field(default_factory=Matching, compare=False)
     folder: Path | None = None
-    r_files: Mapping[str, str] = field(default_factory=dict)
+    script: Script | None = None
+    verbatim: bool = False
+    keep_rows: bool = False
 
     def __post_init__(self) -> None:
         if not _ID.fullmatch(self.id):
             raise ValueError(f"The id {self.id!r} names a golden's file, so it must be like 'family/what-it-asks'.")
         if self.evidence is Evidence.PUBLISHED and not self.published:
             raise ValueError(f"{self.id} has a published table as its evidence, but no published figures.")
+        for reasons in (self.ignore, self.accept, self.missing, self.public):
+            if lacking := [pattern for pattern, reason in reasons.items() if not str(reason).strip()]:
+                raise ValueError(f"{self.id} needs a reason for {lacking[0]!r}.")
 
     @property
     def r_code(self) -> str:
-        return self._in_r(self.r)
+        return self.r if self.verbatim else self._in_r(self.r)
 
     @property
     def right_code(self) -> str | None:
@@ -125,8 +144,7 @@ class Case:
         return sorted({attached or qualified for attached, qualified in found})
 
     def tolerance_of(self, quantity: str) -> Tolerance:
-        matching = (tolerance for pattern, tolerance in self.tolerances.items() if fnmatchcase(quantity, pattern))
-        return next(matching, self.tolerance)
+        return look_up(quantity, self.tolerances) or self.tolerance
 
     def _in_r(self, code: str) -> str:
         options = [f"{name} <- {r_literal(value)}" for name, value in self.options.items()]

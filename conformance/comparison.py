@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from enum import StrEnum
 
 import numpy as np
+import pandas as pd
 
-from conformance.quantities import Quantities, Quantity
+from conformance.quantities import Labels, Quantities, Quantity
 from conformance.tolerance import Tolerance
 from pyimpl.core.errors import listing
 from pyimpl.core.types import Floats
@@ -20,9 +22,14 @@ _WORST_SHOWN = 5
 
 @dataclass(frozen=True)
 class Element:
+    """`element` is as R would index it: by its `label` if it has one, and otherwise by its `position`."""
+
     element: str
+    label: str | None
+    position: str
     actual: float | str | None
     expected: float | str | None
+    digits: float
 
 
 @dataclass(frozen=True)
@@ -33,16 +40,26 @@ class Lead:
     text: str
 
 
+class Status(StrEnum):
+    """Of one quantity. The last three need a reason."""
+
+    AGREES = "agrees"
+    DIFFERS = "differs"
+    ACCEPTED = "accepted"
+    IGNORED = "ignored"
+    MISSING = "missing, as expected"
+
+
 @dataclass(frozen=True)
 class Comparison:
-    """One quantity: its worst element with both values, or the `problem` that stops the comparison.
+    """One quantity: the element that agrees least, with both values; or the `problem` that stops the comparison.
 
-    `digits` is the least, over the elements, of -log10(|actual - expected| / |expected|), from 0 to 16. An expected
-    value below atol / rtol counts as that large, since the tolerance is absolute there. `worst` lists the
-    first few elements that are outside it.
+    `digits` is -log10(|actual - expected| / |expected|) of that element, from 0 to 16, whatever the tolerance. `worst`
+    lists the first few elements that are outside the tolerance. `n_missing` counts those that both sides lack. A
+    problem quotes users' text as Python's repr does, so that a report can find it.
 
-    The last three fields are for a user's analysis. `pairs` are the names that were taken for one another, R's
-    first. `withheld` is "values" where patients' values are left out, and "summary" where the golden lacks them too.
+    `excused` is the status that the `excuse` gives it. The last three fields are for a user's analysis. `pairs` are the
+    names that were taken for one another, R's first. `withheld` is "values" where those are left out.
     """
 
     quantity: str
@@ -51,14 +68,27 @@ class Comparison:
     problem: str | None = None
     size: int = 0
     n_outside: int = 0
+    n_missing: int = 0
     digits: float | None = None
     element: str | None = None
+    label: str | None = None
+    position: str | None = None
     actual: float | str | None = None
     expected: float | str | None = None
     worst: tuple[Element, ...] = ()
+    excused: Status | None = None
+    excuse: str | None = None
     pairs: tuple[tuple[str, str], ...] = ()
     leads: tuple[Lead, ...] = ()
     withheld: str | None = None
+
+    @property
+    def status(self) -> Status:
+        return self.excused or (Status.AGREES if self.agrees else Status.DIFFERS)
+
+    @property
+    def fails(self) -> bool:
+        return self.status is Status.DIFFERS
 
 
 def compare(
@@ -87,41 +117,46 @@ def compare_quantity(
     allowance: Floats | float = 0.0,
 ) -> Comparison:
     """Elements are matched by label where both sides have labels, otherwise by position."""
+    if not (actual.values.size or expected.values.size):
+        return Comparison(name, tolerance, True)
+    if conflict := _conflict_of_labels(name, actual, expected, tolerance, sides):
+        return conflict
     if problem := _structural_problem(actual, expected, sides):
         return Comparison(name, tolerance, False, problem)
     a, e = actual.values, expected.values
     if actual.labels and expected.labels and actual.labels != expected.labels:
         positions = {label: position for position, label in enumerate(actual.labels)}
         a = a[[positions[label] for label in expected.labels]]
+    missing = pd.isna(a) & pd.isna(e)
     if actual.is_text or expected.is_text:
         outside = a != e
-        digits, excess = np.where(outside, 0, ALL_DIGITS), outside.astype(float)
+        digits = np.where(outside, 0, ALL_DIGITS)
     else:
         with np.errstate(all="ignore"):
-            same = (a == e) | (np.isnan(a) & np.isnan(e))
+            same = (a == e) | missing
             error = np.where(same, 0, np.where(np.isfinite(a) & np.isfinite(e), np.abs(a - e), np.inf))
             size = np.where(np.isfinite(e), np.abs(e), 0)
-            allowed = tolerance.atol + tolerance.rtol * size + allowance
-            outside = error > allowed
-            scale = np.maximum(size, tolerance.atol / tolerance.rtol if tolerance.rtol else 0)
-            digits = np.clip(-np.log10(error / np.where(scale > 0, scale, 1)), 0, ALL_DIGITS)
-            excess = np.where(same, 0, error / allowed)
-    # Among equals a number says more than a missing value.
-    informative = e == e
-    ranked = np.lexsort((informative.ravel(), -digits.ravel(), excess.ravel()))[::-1][:_WORST_SHOWN]
-    worst = [
-        Element(_element(np.unravel_index(i, e.shape), expected.labels or actual.labels, e.size), a.item(i), e.item(i))
-        for i in ranked
-    ]
+            outside = error > tolerance.atol + tolerance.rtol * size + allowance
+            digits = np.where(same, ALL_DIGITS, np.clip(-np.log10(error / size), 0, ALL_DIGITS))
+
+    def element(flat: int) -> Element:
+        place = _place(np.unravel_index(flat, e.shape), expected.labels or actual.labels, e.size)
+        return Element(*place, a.item(flat), e.item(flat), float(np.floor(10 * digits.item(flat)) / 10) + 0)
+
+    # Among equals, one that is outside says most, and a missing value least.
+    fewest = np.flatnonzero(digits == digits.min())
+    shown = fewest[np.argmax(2 * outside.ravel()[fewest] + ~missing.ravel()[fewest])]
+    failing = np.flatnonzero(outside)
+    worst = failing[np.argsort(digits.ravel()[failing], kind="stable")[:_WORST_SHOWN]]
     return Comparison(
         name,
         tolerance,
-        agrees=not outside.any(),
+        agrees=not failing.size,
         size=e.size,
-        n_outside=int(outside.sum()),
-        digits=float(np.floor(10 * digits.min()) / 10) + 0,
-        **vars(worst[0]),
-        worst=tuple(worst[: outside.sum()]),
+        n_outside=failing.size,
+        n_missing=int(missing.sum()),
+        **vars(element(shown)),
+        worst=tuple(map(element, worst)),
     )
 
 
@@ -139,28 +174,34 @@ def compare_printed(name: str, actual: Quantity | None, printed: Sequence[str], 
     return compare_quantity(name, flat, expected, tolerance, ("Python", "the source"), rounding)
 
 
+def _conflict_of_labels(
+    name: str, actual: Quantity, expected: Quantity, tolerance: Tolerance, sides: tuple[str, str]
+) -> Comparison | None:
+    if not (actual.labels and expected.labels) or actual.labels == expected.labels:
+        return None
+    for own, other, side in ((actual.labels, expected.labels, sides[0]), (expected.labels, actual.labels, sides[1])):
+        present = set(own)
+        if absent := [label for label in other if label not in present]:
+            problem, position = f"{side} has no element {listing(absent)}", f"[{other.index(absent[0]) + 1}]"
+            return Comparison(name, tolerance, False, problem, position=position)
+    if len(set(actual.labels)) < max(len(actual.labels), len(expected.labels)):
+        return Comparison(name, tolerance, False, "the labels repeat, and are in another order")
+    return None
+
+
 def _structural_problem(actual: Quantity, expected: Quantity, sides: tuple[str, str]) -> str | None:
-    a, e = actual.values, expected.values
-    if actual.labels and expected.labels and actual.labels != expected.labels:
-        for own, other, side in ((actual, expected, sides[0]), (expected, actual, sides[1])):
-            present = set(own.labels or ())
-            if absent := [label for label in other.labels or () if label not in present]:
-                return f"{side} has no element {listing(absent)}"
-        if len(set(actual.labels)) < max(len(actual.labels), len(expected.labels)):
-            return "the labels repeat, and are in another order"
-    if a.shape != e.shape:
-        shapes = [" x ".join(map(str, array.shape)) for array in (a, e)]
+    if actual.values.shape != expected.values.shape:
+        shapes = [" x ".join(map(str, side.values.shape)) for side in (actual, expected)]
         return f"the shape is {shapes[0]} in {sides[0]} and {shapes[1]} in {sides[1]}"
-    if e.size == 0:
-        return "there is nothing to compare"
     if actual.is_text != expected.is_text:
         return f"only {sides[expected.is_text]} has text"
     return None
 
 
-def _element(position: tuple[np.intp, ...], labels: tuple[str, ...] | None, size: int) -> str:
-    """As R would index it, from 1."""
-    if size == 1 and not labels:
-        return ""
-    first = labels[position[0]] if labels else str(position[0] + 1)
-    return f"[{', '.join([first, *(str(index + 1) for index in position[1:])])}]"
+def _place(index: tuple[np.intp, ...], labels: Labels, size: int) -> tuple[str, str | None, str]:
+    """An Element's first three fields. Positions count from 1."""
+    numbers = [str(i + 1) for i in index]
+    position = f"[{', '.join(numbers)}]" if size > 1 or labels else ""
+    if not labels:
+        return position, None, position
+    return f"[{', '.join([labels[index[0]], *numbers[1:]])}]", labels[index[0]], position

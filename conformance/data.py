@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import json
 from collections.abc import Callable
@@ -23,11 +24,12 @@ class Data:
     """Data that ship with the cases.
 
     `load` must give the same bits on every machine. So it may select and count, but leaves logarithms and the
-    like to the code of the case.
+    like to the code of the case. `in_files` says that a report has the hashes of the files that they are in.
     """
 
     description: str
     load: Callable[[], pd.DataFrame]
+    in_files: bool = False
 
     @classmethod
     def of(cls, description: str, **columns: Any) -> Data:
@@ -55,6 +57,7 @@ class OutsideData:
     file: str
     sha256: str
     read: Callable[[Path], pd.DataFrame]
+    in_files = False
 
     def load(self, folder: Path) -> pd.DataFrame:
         path = folder / self.file
@@ -66,12 +69,18 @@ class OutsideData:
 
 
 NO_DATA = Data("none", pd.DataFrame)
+OWN_FILES = Data("the files that each side reads", pd.DataFrame, in_files=True)
 
 
 def sha256(content: str | bytes) -> str:
     return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()
 
 
+def data_content(frame: pd.DataFrame) -> bytes:
+    """What R receives: names, types, levels and every bit of every value."""
+    wire = encode(frame, "data")
+    return json.dumps(wire, sort_keys=True, default=lambda doubles: base64.b64encode(doubles).decode()).encode()
+
+
 def data_hash(frame: pd.DataFrame) -> str:
-    """The hash of what R receives: names, types, levels and every bit of every value."""
-    return sha256(json.dumps(encode(frame, "data"), sort_keys=True))
+    return sha256(data_content(frame))

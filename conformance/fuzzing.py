@@ -16,6 +16,7 @@ import pandas as pd
 from conformance.case import Case
 from conformance.data import data_hash
 from conformance.golden import Golden
+from conformance.inputs import Inputs
 from conformance.runner import describe_error, source_file
 from conformance.tolerance import EXACT
 from conformance.verdict import describe
@@ -128,7 +129,7 @@ def try_example(case: Case, data: pd.DataFrame, r: RSession, versions: dict[str,
     if python is None:
         return Example(data, Outcome.PYTHON_REFUSES, refusal)
     # Other data need not show a known deviation, nor give the published figures.
-    comparisons = case.matching.compare(python, answer.values | answer.right, case.tolerance_of, data)
+    comparisons = case.matching.compare(python, answer.values | answer.right, case.tolerance_of, Inputs([data]))
     outside = [comparison for comparison in comparisons if not comparison.agrees]
     if differing := [item for item in outside if item.tolerance == EXACT or (item.digits or 0) < _ROUNDING_DIGITS]:
         return Example(data, Outcome.DIFFERS, "; ".join(map(describe, differing)), differing[0].quantity)

@@ -1,12 +1,17 @@
-"""How a case's two answers are read, stored and set side by side."""
+"""How a case's two answers are read and set side by side."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from conformance.comparison import SIDES, Comparison, Lead, compare
+from conformance.inputs import Inputs
 from conformance.quantities import Quantities, to_quantities
 from conformance.tolerance import Tolerance
+
+if TYPE_CHECKING:
+    from conformance.runner import Result
 
 
 class Matching:
@@ -15,34 +20,27 @@ class Matching:
     `conformance.migration.port_matching` has the more forgiving and more discreet rules for a user's analysis.
     """
 
-    @property
-    def fingerprint(self) -> str:
-        """The settings on which the stored answer depends. A change makes the golden stale."""
-        return ""
+    keys: tuple[str, ...] = ()
 
     def read(self, answer: object) -> Quantities:
         return to_quantities(answer)
 
     def check_settings(self, python: Quantities, r: Quantities) -> None:
-        """Refuse a setting that fits neither answer. R's is as it gave it, not as it is stored."""
-
-    def stored(self, answer: Quantities, data: pd.DataFrame) -> Quantities:
-        """What a golden may hold of R's answer."""
-        return answer
-
-    def discreet(self, message: str, data: pd.DataFrame) -> str:
-        """What a golden or a report may hold of an error or a warning."""
-        return message
+        """Refuse a setting that fits neither answer."""
 
     def compare(
         self,
         actual: Quantities,
         expected: Quantities,
         tolerance_of: Callable[[str], Tolerance],
-        data: pd.DataFrame,
+        inputs: Inputs,
         sides: tuple[str, str] = SIDES,
     ) -> list[Comparison]:
         return compare(actual, expected, tolerance_of, sides)
 
-    def known_causes(self, comparisons: list[Comparison], data: pd.DataFrame) -> list[Lead]:
+    def known_causes(self, comparisons: list[Comparison], inputs: Inputs) -> list[Lead]:
         return []
+
+    def discreet(self, result: Result) -> Result:
+        """What a report may hold of a result."""
+        return result

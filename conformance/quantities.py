@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,17 +23,45 @@ class Unreadable(ValueError):
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
-    """Numbers (float64, with NaN for missing) or text (objects, with None). `labels` name the first axis."""
+    """Numbers (float64, with NaN for missing) or text (objects, with None). `labels` name the first axis.
+
+    The other fields are for a user's analysis. `unit` is "date" for dates and times, which are ISO text, or that of a
+    duration. `first_row` is 0 or 1 if the labels may be a table's own row numbers, counted from there. `traits`, such
+    as a factor's levels, are compared where both sides have them.
+    """
 
     values: NDArray[Any]
     labels: Labels = None
+    unit: str | None = None
+    first_row: int | None = None
+    traits: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def is_text(self) -> bool:
         return self.values.dtype == object
 
+    def to_json(self) -> dict[str, Any]:
+        shape = self.values.shape if self.values.ndim > 1 else None
+        about = {"labels": self.labels, "shape": shape, "unit": self.unit, "first_row": self.first_row}
+        given = {key: value for key, value in (about | {"traits": self.traits or None}).items() if value is not None}
+        return given | {"text" if self.is_text else "numbers": list(map(json_number, self.values.ravel().tolist()))}
+
+    @classmethod
+    def from_json(cls, item: dict[str, Any]) -> Quantity:
+        values = np.array(item["text"], object) if "text" in item else np.array(list(map(float, item["numbers"])))
+        labels = tuple(item["labels"]) if "labels" in item else None
+        traits = {name: tuple(trait) for name, trait in item.get("traits", {}).items()}
+        return cls(values.reshape(item.get("shape", -1)), labels, item.get("unit"), item.get("first_row"), traits)
+
 
 Quantities = dict[str, Quantity]
+
+
+def json_number(value: object) -> object:
+    """JSON has no NaN or infinity, so they are written as R prints them."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    return value
 
 
 def to_quantities(answer: object) -> Quantities:
@@ -60,7 +89,7 @@ def _walk(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], 
         for key, item in value.items():
             yield from _walk(item, (*path, str(key)))
     elif dataclasses.is_dataclass(value):
-        yield from _walk({field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, path)
+        yield from _walk({part.name: getattr(value, part.name) for part in dataclasses.fields(value)}, path)
     elif isinstance(value, pd.Series):
         # Numbers in an index are positions or values, and only text can be matched with R's names.
         named = pd.api.types.infer_dtype(value.index) in ("string", "categorical")

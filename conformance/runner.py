@@ -8,43 +8,66 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
+from conformance import golden_v1
 from conformance.case import Case
-from conformance.comparison import Comparison
 from conformance.data import DataUnavailable, OutsideData, sha256
-from conformance.golden import RECORD, Golden, GoldenUnusable, golden_path
+from conformance.golden import RECORD, Golden, GoldenUnusable, ScriptFailed, golden_path
+from conformance.inputs import Inputs
+from conformance.python_use import PythonUse, watching
 from conformance.quantities import Unreadable
-from conformance.verdict import Judgement, Verdict, describe, drift, judge, judge_refusal
+from conformance.verdict import Judgement, Verdict, drift, judge, judge_refusal
 from rbridge import BridgeError, RSession
 
 
 class PythonFailed(Exception):
-    """A port gave no answer in its own process. The message says why."""
+    """A port gave no answer. The message says why."""
 
 
 COULD_NOT_RUN = (BridgeError, DataUnavailable, GoldenUnusable, PythonFailed, Unreadable)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Result:
-    """`live` is R's answer in this run, if it was asked, and `drift` is where that has left the golden."""
+    """`live` is R's answer in this run, if it was asked. For a user's script that failed, it has no values.
+
+    `python` and `inputs` are what a user's code was seen to use. Only a judgement with `own_words` quotes neither side.
+    """
 
     case: Case
     judgement: Judgement
-    seconds: float
+    seconds: float = 0
     golden: Golden | None = None
     golden_sha256: str | None = None
     live: Golden | None = None
-    drift: list[Comparison] = field(default_factory=list)
     python_warnings: list[str] = field(default_factory=list)
+    python: PythonUse = field(default_factory=PythonUse)
+    inputs: Inputs = field(default_factory=Inputs)
+    own_words: bool = False
 
     @property
     def verdict(self) -> Verdict:
         return self.judgement.verdict
+
+    @property
+    def r(self) -> Golden | None:
+        """The answer that Python was judged against."""
+        return self.live or self.golden
+
+    def r_files(self) -> dict[Path, str]:
+        """The files that a user's script read, each as "code" or "data"."""
+        if self.r is None or self.case.script is None:
+            return {}
+        if self.r.format_version == 1:
+            return {
+                path: "code" if path.suffix.lower() == ".r" else "data" for path in golden_v1.named_files(self.case)
+            }
+        return {file.place(self.case.script): file.role for file in self.r.files}
 
 
 def run_case(case: Case, goldens: Path, *, r: RSession | None = None, data_dir: Path | None = None) -> Result:
@@ -65,58 +88,78 @@ def run_against(
 
     `record` is how the user records this golden, for messages.
     """
-    started = time.perf_counter()
-    golden = live = None
-    data = pd.DataFrame()
-    moved: list[Comparison] = []
+    started, result, data = time.perf_counter(), Result(case, Judgement(Verdict.NOT_RUN)), pd.DataFrame()
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
             data = load_data(case, data_dir)
             if path and not write:
-                golden = Golden.read(path, record)
-                golden.check_current(case, data, record)
-            answer = golden
+                result.golden = Golden.read(path, record).opened(case, data, record)
             if r is not None:
-                answer = Golden.ask(r, case, data)
-                live = answer.stored(case, data)
-                if golden:
-                    moved = drift(case, answer, golden, data)
-                elif path:
-                    live.write(path)
-                    golden = live
-            assert answer is not None, "a case needs a golden or live R"
-            judgement = run_python(case, data, answer, live=r is not None)
+                result.live = Golden.ask(r, case, data)
+                if path and write:
+                    _write(result, data, path)
+            result.judgement = _judged(result, data)
         except COULD_NOT_RUN as error:
-            judgement = Judgement(Verdict.NOT_RUN, str(error))
-    if moved and judgement.verdict is not Verdict.NOT_RUN:
-        reasons = [
-            judgement.reason,
-            *(f"R drifted from its golden: {describe(comparison)}" for comparison in moved),
-        ]
-        judgement = dataclasses.replace(judgement, verdict=Verdict.DIFFERS, reason="; ".join(filter(None, reasons)))
-    if judgement.verdict is Verdict.NOT_RUN:
-        judgement = dataclasses.replace(judgement, reason=case.matching.discreet(judgement.reason, data))
-    messages = list(dict.fromkeys(case.matching.discreet(str(warning.message), data) for warning in caught or ()))
-    file_hash = sha256(path.read_bytes()) if path and golden else None
-    return Result(case, judgement, time.perf_counter() - started, golden, file_hash, live, moved, messages)
+            result.live = error.observed if isinstance(error, ScriptFailed) else result.live
+            result.judgement, result.own_words = (
+                Judgement(Verdict.NOT_RUN, str(error)),
+                isinstance(error, GoldenUnusable),
+            )
+            result.inputs = _inputs(result, data)
+    result.python_warnings = list(dict.fromkeys(str(warning.message) for warning in caught or ()))
+    result.golden_sha256 = sha256(path.read_bytes()) if path and result.golden else None
+    result.seconds = time.perf_counter() - started
+    return result
 
 
-def run_python(case: Case, data: pd.DataFrame, r: Golden, *, live: bool) -> Judgement:
+def _write(result: Result, data: pd.DataFrame, path: Path) -> None:
+    assert result.live is not None
+    if path.exists() and any(file.exists() and path.samefile(file) for file in result.r_files()):
+        raise GoldenUnusable(f"{path.name} is an input, and cannot be the golden too. Name another file.")
+    result.live.stored(result.case, data).write(path)
+    result.golden = result.live
+
+
+def _judged(result: Result, data: pd.DataFrame) -> Judgement:
+    case, r, refusal = result.case, result.r, None
+    assert r is not None, "a case needs a golden or live R"
     try:
-        answer = case.python(data.copy(), **case.options)
+        answer = _python_answer(case, data, result.python)
+    except ValueError as error:
+        refusal = error
+    result.inputs = _inputs(result, data)
+    if case.refusal:
+        return judge_refusal(case, refusal, r)
+    python = case.matching.read(answer)
+    # Version 1 holds a table without its key columns.
+    if r.format_version > 1:
+        case.matching.check_settings(python, r.values)
+    judgement = judge(case, python, r, result.inputs)
+    recorded = result.golden if result.golden is not r else None
+    if recorded and (moved := drift(case, r, recorded, result.inputs)):
+        return dataclasses.replace(judgement, verdict=Verdict.DIFFERS, drift=moved)
+    return judgement
+
+
+def _python_answer(case: Case, data: pd.DataFrame, use: PythonUse) -> object:
+    """Only a case that expects a refusal lets a ValueError through. A port in a process of its own watches itself."""
+    if apart := getattr(case.python, "run_apart", None):
+        return apart(data, use)
+    try:
+        with watching(use) if case.script else nullcontext():
+            return case.python(data.copy(), **case.options)
     except PythonFailed:
         raise
     # sys.exit() in the code of a case must not end the run with that code's own status.
     except (Exception, SystemExit) as error:
         if case.refusal and isinstance(error, ValueError):
-            return judge_refusal(case, error, r)
-        return Judgement(Verdict.NOT_RUN, describe_error(error, source_file(case.python)))
-    if case.refusal:
-        return judge_refusal(case, None, r)
-    python = case.matching.read(answer)
-    if live:
-        case.matching.check_settings(python, r.values)
-    return judge(case, python, r, data)
+            raise
+        raise PythonFailed(describe_error(error, source_file(case.python))) from error
+
+
+def _inputs(result: Result, data: pd.DataFrame) -> Inputs:
+    read = [path for path, role in result.r_files().items() if role == "data"]
+    return Inputs([data], [*read, *result.python.data], unseen=bool(result.r and result.r.outside))
 
 
 def describe_error(error: BaseException, file: str | None) -> str:
@@ -137,16 +180,19 @@ def record_case(case: Case, goldens: Path, r: RSession, *, data_dir: Path | None
     """Have R write the case's golden, unless a current one exists and not `replace`. Returns whether it wrote."""
     data, path = load_data(case, data_dir), golden_path(goldens, case)
     try:
-        old = Golden.read(path)
-        old.check_current(case, data)
+        old = Golden.read(path).opened(case, data)
     except GoldenUnusable:
         old = None
     if old and not replace:
         return False
-    new = Golden.ask(r, case, data).stored(case, data)
-    if old and dataclasses.replace(new, recorded=old.recorded).text() == old.text():
+    new = Golden.ask(r, case, data)
+    stored = new.stored(case, data)
+    same = (
+        old and dataclasses.replace(new, recorded=old.recorded, format_version=old.format_version).text() == old.text()
+    )
+    if same and bool(Golden.read(path).seal) == bool(stored.seal):
         return False
-    new.write(path)
+    stored.write(path)
     return True
 
 

@@ -1,7 +1,7 @@
 """How close is close enough, and why."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -30,3 +30,10 @@ ARITHMETIC = Tolerance(
 ITERATIVE = Tolerance(
     "iterative", 1e-8, 1e-12, "The two sides approach the same optimum by different steps, and stop near it."
 )
+RELATIVE = Tolerance("relative", 1e-8, 0, "Eight digits, however small the value. Whole numbers must be equal.")
+LEVELS = {tolerance.name: tolerance for tolerance in (EXACT, ARITHMETIC, ITERATIVE, RELATIVE)}
+
+
+def for_users(tolerance: Tolerance) -> Tolerance:
+    """A named level without its absolute part. Under that, any two small p-values would agree."""
+    return replace(tolerance, atol=0) if tolerance in LEVELS.values() else tolerance

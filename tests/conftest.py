@@ -9,7 +9,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import pyimpl as rp
+from conformance import ci
 from rbridge import RSession
+
+# The tests say for themselves when they stand for a CI server.
+for name in ci.SETTINGS:
+    os.environ.pop(name, None)
 
 settings.register_profile(
     "quick", max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -51,11 +51,12 @@ Timeout = Annotated[float, typer.Option(min=0.1, max=10**6, help="Seconds that o
 SettingsFile = Annotated[
     Path | None,
     typer.Option(
-        "--settings", "--tolerances", exists=True, dir_okay=False, help="A TOML file of tolerances, names and factors."
+        "--settings", "--tolerances", exists=True, dir_okay=False, help="A TOML file of tolerances, names, and more."
     ),
 ]
 Keys = Annotated[list[str] | None, option("COL", "Match the rows of tables by this column. It can be repeated.")]
-KeepRows = Annotated[bool, flag("--keep-rows", "Let goldens and reports hold outputs that have a value per patient.")]
+KeepRows = Annotated[bool, flag("--keep-rows", "Write goldens and reports in the clear, patients' values included.")]
+Rscript = Annotated[Path | None, option("PATH", "Your site's own Rscript, with its libraries, in place of our R.")]
 Baseline = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="An earlier report.json, to show what has changed.")
 ]

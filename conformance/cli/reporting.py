@@ -1,4 +1,4 @@
-"""The end of a command that compares: write the report, print it in brief, and exit with its verdict."""
+"""The start and the end of a command that compares: write the report, print it in brief, and exit with its verdict."""
 
 from pathlib import Path
 from typing import NoReturn
@@ -6,20 +6,35 @@ from typing import NoReturn
 import typer
 from rich.table import Column
 
-from conformance.cli.terminal import console, errors, family_table, new_table
+from conformance.ci import in_ci
+from conformance.cli.terminal import console, errors, family_table, new_table, print_columns
+from conformance.earlier_report import withdraw
 from conformance.report import write_report
-from conformance.report.baseline import changes
-from conformance.report.record import Record
-from conformance.report.summary import Group, grouped, headline
+from conformance.report.baseline import changes, read_baseline
+from conformance.report.record import Record, unabridged
+from conformance.report.summary import Group, grouped, headline, is_users, remarks
 from conformance.report.text import describe_case, describe_changes, describe_pairs
+from conformance.runner import Result
 from pyimpl.core.extras import how_to_install
+from pyimpl.core.files import check_writable
 
 _MAX_ROWS = 60
+_STYLES = {"agrees": None, "differs": "red"}
 
 
-def finish(record: Record, out: Path, baseline: Record | None = None) -> NoReturn:
+def begin(out: Path, baseline: Path | None = None) -> Record | None:
+    """Read the baseline, which may lie in `out`, and clear `out` of the verdict of an earlier run."""
+    earlier = read_baseline(baseline) if baseline else None
+    check_writable(out)
+    withdraw(out)
+    return earlier
+
+
+def finish(record: Record, results: list[Result], out: Path, baseline: Record | None = None) -> NoReturn:
+    """The terminal shows what the report withholds, unless it is a CI server's log."""
     record["baseline"] = baseline and changes(baseline, record)
     page = write_report(record, out)
+    record = record if in_ci() else unabridged(record, results)
     if record["command"] == "verify":
         _print_suite(record)
     else:
@@ -33,19 +48,24 @@ def finish(record: Record, out: Path, baseline: Record | None = None) -> NoRetur
 def _print_comparison(record: Record) -> None:
     (case,) = record["cases"]
     if case["verdict"] == "not run":
+        for line in remarks(case):
+            errors.print(line)
         errors.print(f"Error: {case['reason']}", style="red")
         return
-    numbers = Column("Values", justify="right"), Column("Digits", justify="right")
+    numbers = [Column(heading, justify="right") for heading in ("Values", "Differing", "Digits")]
     table = new_table(Column("Quantity", overflow="fold"), *numbers, "Verdict")
-    for item in case["quantities"][:_MAX_ROWS]:
-        verdict = ("agrees" if item["agrees"] else "differs") + (", by summary" * (item["withheld"] == "summary"))
-        counts = ("", "") if item["problem"] else (f"{item['size']:,}", str(item["digits"]))
-        table.add_row(item["quantity"], *counts, verdict, style=None if item["agrees"] else "red")
-    if len(case["quantities"]) > _MAX_ROWS:
-        table.add_row(f"and {len(case['quantities']) - _MAX_ROWS:,} more")
+    # If not all fit, those that differ come first.
+    items = case["quantities"]
+    for item in items if len(items) <= _MAX_ROWS else sorted(items, key=lambda item: item["agrees"])[:_MAX_ROWS]:
+        size, digits = ("", "") if item["digits"] is None else (f"{item['size']:,}", str(item["digits"]))
+        outside = f"{item['n_outside']:,}" if item["n_outside"] else ""
+        table.add_row(
+            item["quantity"], size, outside, digits, item["status"], style=_STYLES.get(item["status"], "yellow")
+        )
+    if len(items) > _MAX_ROWS:
+        table.add_row(f"and {len(items) - _MAX_ROWS:,} more")
     console.print(table)
-    warned = [f"{side} warned: {text}" for side in ("R", "Python") for text in case[f"{side.lower()}_warnings"][:5]]
-    for line in [*describe_pairs(case), *warned, *describe_case(case, record["sides"])]:
+    for line in [*describe_pairs(case), *remarks(case), *describe_case(case, record["sides"])]:
         console.print(line)
     console.print(headline(record), style="bold")
 
@@ -63,6 +83,10 @@ def _print_suite(record: Record) -> None:
             style="bold" if group.cases is cases else None,
         )
     console.print(table)
+    if any(case["digits"] == 0 and case["verdict"] != "differs" for case in cases):
+        console.print(
+            "A case that passes with 0 digits has a value that is 0 but for rounding, and is within its atol."
+        )
 
     for verdict in ("differs", "not run"):
         for group in grouped([case for case in cases if case["verdict"] == verdict], "reason"):
@@ -80,4 +104,8 @@ def _print_suite(record: Record) -> None:
         # Those that -k leaves out would bury the rest, and the report names them.
         names = "" if group.name.startswith("-k") else f": {', '.join(case['id'] for case in group.cases)}"
         console.print(f"Left out ({len(group.cases)}), as {group.name}{names}")
+    for case in filter(is_users, cases):
+        for line in remarks(case):
+            console.print(f"{case['id']}: {line}")
+    print_columns(["Cases", "What the verdicts amount to"], [[str(n), kind] for kind, n in record["kinds"].items()])
     console.print(", ".join(f"{count} {verdict}" for verdict, count in record["counts"].items()))

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from conformance.inputs import Inputs
+from conformance.migration.dates import in_common_terms
+from conformance.migration.row_numbers import is_default, name_these_rows, rows_of
 from conformance.migration.terms import pair_names
 from conformance.quantities import Quantities, Quantity, Unreadable
 from pyimpl.core.errors import suggestion
@@ -42,22 +47,34 @@ def check_keys(keys: Sequence[str], quantities: Iterable[str], given: Mapping[st
 def keyed(quantities: Quantities, keys: Sequence[str], given: Mapping[str, str]) -> Quantities:
     """Label the rows of each table by the key columns that it has."""
     result = dict(quantities)
-    for table, members in families(quantities).items():
-        columns = {_own_name(name): quantities[name] for name in members}
-        found = {key: own for own, key in pair_names(columns, keys, given).items()}
-        used = [columns[found[key]].values for key in keys if key in found]
-        beside = [name for name in members if used and len(quantities[name].values) == len(used[0])]
-        if len(beside) <= len(used) or any(values.shape != used[0].shape[:1] for values in used):
+    for members in families(quantities).values() if keys else ():
+        table = {name: quantities[name] for name in members}
+        if (labels := key_labels(table, keys, given)) is None:
             continue
-        labels = tuple(", ".join(map(level_label, row)) for row in zip(*(v.tolist() for v in used), strict=True))
-        if len(set(labels)) < len(labels):
-            raise Unreadable(f"The key {', '.join(found)} repeats in {table}. Add a key column that tells rows apart.")
-        for name in beside:
-            if _own_name(name) in found.values():
+        used = pair_names(map(_own_name, table), keys, given)
+        beside = [name for name in members if len(table[name].values) == len(labels)]
+        for name in beside if len(beside) > len(used) else ():
+            if _own_name(name) in used:
                 del result[name]
             else:
-                result[name] = Quantity(quantities[name].values, labels)
+                result[name] = replace(table[name], labels=labels, first_row=None)
     return result
+
+
+def key_labels(table: Quantities, keys: Sequence[str], given: Mapping[str, str]) -> tuple[str, ...] | None:
+    """Each row's values in the key columns that the table has; or None if it has none."""
+    columns = {_own_name(name): column for name, column in table.items()}
+    found = {key: own for own, key in pair_names(columns, keys, given).items()}
+    used = [_key_values(columns[found[key]]) for key in keys if key in found]
+    if not used or any(values.shape != used[0].shape[:1] for values in used):
+        return None
+    labels = tuple(", ".join(map(level_label, row)) for row in zip(*(v.tolist() for v in used), strict=True))
+    if len(set(labels)) < len(labels) and sum(len(column.values) == len(labels) for column in table.values()) > len(
+        used
+    ):
+        where = parent_of(next(iter(table)))
+        raise Unreadable(f"The key {', '.join(found)} repeats in {where}. Add a key column that tells rows apart.")
+    return labels
 
 
 def renamed(python: Quantities, r: Iterable[str], given: Mapping[str, str]) -> tuple[Quantities, dict[str, Pairs]]:
@@ -95,42 +112,86 @@ def regrouped(python: Quantities, r: Quantities, given: Mapping[str, str]) -> tu
 def gathered(parts: Quantities, like: Quantity | None = None) -> Quantity | None:
     """Single values as a named vector, or vectors of one length as a matrix."""
     items, names = list(parts.values()), tuple(map(_own_name, parts))
-    if present := [item for item in items if item.values.size]:
-        # Python's None, among single values.
-        missing = Quantity(np.array([None if present[0].is_text else np.nan]))
-        items = [item if item.values.size else missing for item in items]
-    if len({(item.values.shape, item.is_text) for item in items}) > 1 or items[0].values.ndim > 1:
+    if any(item.is_text for item in items):
+        # Python's None, among single texts.
+        items = [replace(item, values=np.full(item.values.shape, None)) if _is_blank(item) else item for item in items]
+    units = {item.unit for item in items if not _is_blank(item)} or {None}
+    if len({(item.values.shape, item.is_text) for item in items}) > 1 or items[0].values.ndim > 1 or len(units) > 1:
         return None
     if items[0].values.size == 1 and not (like and like.values.ndim > 1):
-        return Quantity(np.concatenate([item.values for item in items]), None if _counts(names) else names)
-    return Quantity(np.column_stack([item.values for item in items]), items[0].labels)
+        return Quantity(np.concatenate([item.values for item in items]), names, units.pop())
+    if len({item.labels for item in items}) > 1:
+        return None
+    return replace(items[0], values=np.column_stack([item.values for item in items]), traits={})
 
 
-def relabelled(
-    python: Quantity, r: Quantity, given: Mapping[str, str], *, keyed: bool, by_patient: bool
-) -> tuple[Quantity, Pairs]:
-    """Python's elements under R's labels where they pair, and with no labels where only position can match them."""
+def without_descriptions(python: Quantities, r: Quantities) -> tuple[Quantities, Quantities, list[str]]:
+    """Both answers without the fields of an htest that describe it, and the names of those.
+
+    Its alternative and null value are compared if both sides give them.
+    """
+    python, r, left_out = dict(python), dict(r), []
+    for members in (*families(r).values(), *families(python).values()):
+        fields = {_own_name(name): name for name in members}
+        if not ({"method", "data.name"} <= fields.keys() and fields.keys() & {"p.value", "statistic", "conf.int"}):
+            continue
+        for own, name in fields.items():
+            sides = [side for side in (python, r) if name in side]
+            optional = own in ("alternative", "null.value") or all(_is_blank(side[name]) for side in sides)
+            if own in ("method", "data.name") or (optional and len(sides) == 1 and own != "p.value"):
+                left_out += [name] * bool(sides)
+                for side in sides:
+                    del side[name]
+            elif own == "alternative":
+                for side in (side for side in sides if side[name].is_text):
+                    side[name] = Quantity(np.array([str(text).replace("-", ".") for text in side[name].values], object))
+    return python, r, left_out
+
+
+def reshaped(python: Quantity, r: Quantity) -> Quantity:
+    """Axes of length 1 do not count, and missing values have no type."""
     values, labels = python.values, python.labels
-    if values.size == 0 and r.values.size == 1 and pd.isna(r.values).all():
-        return r, []
     if [n for n in values.shape if n != 1] == [n for n in r.values.shape if n != 1]:
         labels = labels if len(values) == len(r.values) else None
         values = values.reshape(r.values.shape)
-    if values.size and python.is_text != r.is_text and pd.isna(values).all():
+    if values.size and python.is_text != r.is_text and _is_blank(python):
         values = np.full(values.shape, None if r.is_text else np.nan)
-    if not labels or not r.labels or labels == r.labels:
-        return Quantity(values, labels), []
+    return replace(python, values=values, labels=labels)
+
+
+def relabelled(
+    python: Quantity, r: Quantity, given: Mapping[str, str], inputs: Inputs
+) -> tuple[Quantity, Pairs] | None:
+    """Python's elements under R's labels where they pair; or None if they are the same rows in another order."""
+    labels = python.labels
+    if not labels or not r.labels or (labels == r.labels and None in (python.first_row, r.first_row)):
+        return python, []
     paired = pair_names(labels, r.labels, given)
-    same_names = len(paired) == len(labels) == len(r.labels)
-    if not (same_names or keyed) and are_row_numbers(r.labels) and (by_patient or not paired):
-        return Quantity(values), [(r.labels[0], f"{labels[0]} {BY_POSITION}")]
-    pairs = [(other, own) for own, other in paired.items() if own != other]
-    return Quantity(values, tuple(paired.get(label, label) for label in labels)), pairs
+    by_name = replace(python, labels=tuple(paired.get(label, label) for label in labels))
+    named = by_name, [(other, own) for own, other in paired.items() if own != other]
+    if len(paired) == len(labels) == len(r.labels) and None in (python.first_row, r.first_row):
+        return named
+    ours, theirs = rows_of(python, inputs, from_r=False), rows_of(r, inputs, from_r=True)
+    by_position = replace(python, labels=None), [(r.labels[0], f"{labels[0]} {BY_POSITION}")]
+    if ours is not None and theirs is not None:
+        if np.array_equal(np.sort(ours), np.sort(theirs)) and not np.array_equal(ours, theirs):
+            return None
+        if is_default(theirs) and len(ours) == len(theirs):
+            return by_position
+        return replace(python, labels=tuple(map(str, (ours + 1).tolist()))), []
+    if theirs is not None and (name_these_rows(labels, theirs, inputs) or (is_default(theirs) and not paired)):
+        return by_position
+    return by_position if ours is not None and name_these_rows(r.labels, ours, inputs) else named
 
 
-def are_row_numbers(labels: tuple[str, ...]) -> bool:
-    """R names a result's elements after the rows that it used. Those numbers are no one's identifiers."""
-    return all(map(str.isdecimal, labels)) and all(int(a) < int(b) for a, b in pairwise(labels))
+def _is_blank(quantity: Quantity) -> bool:
+    return bool(pd.isna(quantity.values).all())
+
+
+def _key_values(column: Quantity) -> NDArray[Any]:
+    """A time as its clock shows it, and a missing value as R labels it."""
+    values = in_common_terms(column, Quantity(np.array(["2000-01-01"], object)))[0].values
+    return np.where(pd.isna(values), "<NA>", values.astype(object))
 
 
 def _split(whole: Quantity, parts: Quantities, given: Mapping[str, str]) -> dict[str, tuple[Quantity, str]]:
@@ -139,15 +200,18 @@ def _split(whole: Quantity, parts: Quantities, given: Mapping[str, str]) -> dict
     if whole.labels and values.ndim == 1:
         paired = pair_names(whole.labels, names, given)
         if len(paired) == len(values):
-            return {names[paired[own]]: (Quantity(values[[i]]), own) for i, own in enumerate(whole.labels)}
+            return {
+                names[paired[own]]: (Quantity(values[[i]], unit=whole.unit), own) for i, own in enumerate(whole.labels)
+            }
         return {}
     # R's list of vectors is Python's list of lists, and R's table is a matrix.
     by_row = values.ndim == 1 or (_counts(tuple(names)) and not any(part.labels for part in parts.values()))
     pieces = values if by_row else np.moveaxis(values, 1, 0)
     if len(pieces) != len(parts):
         return {}
+    rest = replace(whole, labels=None) if by_row else whole
     return {
-        name: (Quantity(np.atleast_1d(pieces[i, ...]), None if by_row else whole.labels), f"{i + 1} {BY_POSITION}")
+        name: (replace(rest, values=np.atleast_1d(pieces[i, ...])), f"{i + 1} {BY_POSITION}")
         for i, name in enumerate(parts)
     }
 

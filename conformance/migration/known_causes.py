@@ -245,5 +245,5 @@ def known_causes(situation: Situation) -> list[Lead]:
     return [
         Lead(name, f"{known.package}: {known.cause} {known.remedy}")
         for name, known in KNOWN_CAUSES.items()
-        if situation.differing and known.applies(situation)
+        if known.applies(situation)
     ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,14 +12,16 @@ import pandas as pd
 from scipy import special
 
 from conformance.comparison import Lead
+from conformance.excuses import settings_line
 from conformance.migration.terms import canonical
 from conformance.quantities import Quantity
-from conformance.tolerance import Tolerance
+from conformance.tolerance import RELATIVE, Tolerance
 from pyimpl.core.errors import plural
 from pyimpl.core.types import Floats
 
 # A port with a slip may also stop its optimiser elsewhere, so a pattern need not hold to the last digit.
 _CLOSE = 2e-4
+_NOISE = 1e-10
 _SAME_OPTIMUM = 1e-3
 _SAME_DISTRIBUTION = 0.3
 
@@ -91,7 +93,7 @@ _TRANSFORMS: list[tuple[str, Callable[[Floats], Floats], str]] = [
 ]
 
 
-def leads(python: Quantity, r: Quantity, tolerance: Tolerance, setting: Setting) -> tuple[Lead, ...]:
+def leads(name: str, python: Quantity, r: Quantity, tolerance: Tolerance, setting: Setting) -> tuple[Lead, ...]:
     """For a quantity that differs. Labels that pair are spelt alike, but may be in any order."""
     with np.errstate(all="ignore"):
         p = python.values
@@ -106,24 +108,21 @@ def leads(python: Quantity, r: Quantity, tolerance: Tolerance, setting: Setting)
             return tuple(_other_shape(p, r.values, setting))[:1]
         if r.is_text:
             return tuple(_other_text(p, r.values))[:1]
-        return _first(_Gap(p, r.values, tolerance, setting), _DETECTORS)
+        gap = _Gap(p, r.values, tolerance, setting)
+        return tuple(_around_zero(name, gap)) or next(((lead,) for find in _DETECTORS for lead in find(gap)), ())
 
 
-def summary_leads(python: Quantity, r: Quantity, tolerance: Tolerance, setting: Setting) -> tuple[Lead, ...]:
-    """From weighted means of the rows, the plain mean first. Only a linear slip shows in them."""
-    with np.errstate(all="ignore"):
-        gap = _Gap(python.values, r.values, tolerance, setting)
-        if gap.outside.any() and not gap.outside[0]:
-            return (_ORDER,)
-        found = _first(gap, [_sign, _transform]) if gap.outside.any() else ()
-    return found or (Lead("summary", "The golden has only a summary of these rows. A live run may show the cause."),)
+ORDER = Lead("order", "The values are the same, in another order. Sort both sides alike, or name a key column.")
 
 
-_ORDER = Lead("order", "The values are the same, in another order. Sort both sides alike, or name a key column.")
-
-
-def _first(gap: _Gap, detectors: Sequence[Callable[[_Gap], Iterator[Lead]]]) -> tuple[Lead, ...]:
-    return next(((lead,) for detector in detectors for lead in detector(gap)), ())
+def _around_zero(name: str, gap: _Gap) -> Iterator[Lead]:
+    largest = np.abs(np.concatenate([gap.all_python[gap.outside], gap.all_r[gap.outside]])).max()
+    if largest < max(_NOISE, 1e-14 * np.abs(gap.all_r[np.isfinite(gap.all_r)]).max(initial=0)):
+        atol = 10.0 ** np.ceil(np.log10(max(10 * largest, 1e-14)))
+        limits = f"rtol = {gap.tolerance.rtol or RELATIVE.rtol:g}, atol = {atol:g}"
+        line = settings_line("tolerances", name, f'{{ {limits}, reason = "It is 0 but for rounding." }}')
+        yield Lead("noise around 0", "Both values may be rounding noise around 0. If they are, and are no small "
+                                     f"result such as a p-value, {line}")  # fmt: skip
 
 
 def _close(a: Any, b: Any) -> Any:
@@ -140,7 +139,7 @@ def _rearranged(gap: _Gap) -> Iterator[Lead]:
                 yield Lead("shift", f"Python's values come one row {word} than R's. A step function may lag, or an "
                                     "index may count from 0.")  # fmt: skip
     if gap.explains(np.sort(p, axis=None), np.sort(r, axis=None), p.ravel()) and not _close(p, r).all():
-        yield _ORDER
+        yield ORDER
 
 
 def _missing(gap: _Gap) -> Iterator[Lead]:
@@ -262,6 +261,11 @@ def _other_labels(python: Quantity, r: Quantity, setting: Setting) -> Iterator[L
     if not (only_python and only_r):
         if max(len(ours), len(theirs)) >= setting.n_rows - setting.incomplete:
             yield _dropped(len(theirs) - len(ours), setting)
+    elif python.first_row is not None:
+        yield Lead("index", "Python's index counts as labels. If it is only left over from an earlier table, drop it "
+                            "with reset_index(drop=True).")  # fmt: skip
+    elif all(label.replace(".", "").isdecimal() for label in ours | theirs):
+        yield Lead("labels", "The two sides label their values by other numbers. Check which belongs to which.")
     elif all(any(own[:2] == other[:2] for other in only_r) for own in only_python):
         yield Lead("reference level", "The two sides name other levels of one variable. Its reference level may "
                                       "differ, or one side may take it for a number.")  # fmt: skip
@@ -272,6 +276,6 @@ def _other_labels(python: Quantity, r: Quantity, setting: Setting) -> Iterator[L
 def _other_text(python: Any, r: Any) -> Iterator[Lead]:
     ours, theirs = (pd.Series(side.ravel()).fillna("NA") for side in (python, r))
     if sorted(ours) == sorted(theirs):
-        yield _ORDER
+        yield ORDER
     if sorted(ours.map(canonical)) == sorted(theirs.map(canonical)):
         yield Lead("names", "The text is the same but for its spelling. If it names the rows, make it a key column.")

@@ -9,9 +9,7 @@ import inspect
 import os
 import pickle
 import random
-import subprocess
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,10 +20,20 @@ import numpy as np
 import pandas as pd
 
 from conformance.migration.answers import read_answer
+from conformance.python_use import PythonUse, watching
 from conformance.quantities import Unreadable
 from conformance.runner import PythonFailed, describe_error, source_file
+from rbridge.scratch import exchange
 
-_CHILD = "from conformance.migration.port import serve; serve()"
+# The request holds the data, so it is deleted before the slow imports.
+_CHILD = """
+import os, pathlib
+path = pathlib.Path(os.environ["RPARITY_SCRATCH"], "request")
+request = path.read_bytes()
+path.unlink()
+from conformance.migration.port import serve
+path.with_name("reply").write_bytes(serve(request))
+"""
 _LAST_OUTPUT = 2000
 
 
@@ -35,6 +43,7 @@ class PortFunction:
 
     main: Callable[..., object]
     seed: int | None
+    takes_data: bool = True
 
     @property
     def source(self) -> str:
@@ -46,45 +55,47 @@ class PortFunction:
     def __call__(self, data: pd.DataFrame) -> object:
         _seed(self.seed)
         try:
-            return _call(self.main, data, self.seed)
+            return _call(self.main, data if self.takes_data else None, self.seed)
+        except PythonFailed:
+            raise
         except (Exception, SystemExit) as error:
             raise PythonFailed(describe_error(error, source_file(self.main))) from error
 
 
 @dataclass(frozen=True)
 class PortFile:
-    """A file that defines main(data). `timeout` is in seconds."""
+    """A file that defines main(). `timeout` is in seconds. It runs in `folder`, or else in the current one.
+
+    `import_roots` are searched for modules before all others.
+    """
 
     path: Path
     source: str
     seed: int | None
     timeout: float
+    takes_data: bool = True
+    folder: Path | None = None
+    import_roots: tuple[Path, ...] = ()
 
     def __call__(self, data: pd.DataFrame) -> object:
-        with tempfile.TemporaryDirectory(prefix="rparity-port-") as name:
-            request, reply, log = (Path(name, file) for file in ("request", "reply", "log"))
-            request.write_bytes(pickle.dumps((self.path.resolve(), data, self.seed)))
-            with log.open("wb") as errors:
-                try:
-                    status = subprocess.run(
-                        [sys.executable, "-P", "-X", "faulthandler", "-c", _CHILD, request, reply],
-                        stdin=subprocess.DEVNULL,
-                        stderr=errors,
-                        env=os.environ | {"MPLBACKEND": "agg"},
-                        timeout=self.timeout,
-                    ).returncode
-                except subprocess.TimeoutExpired:
-                    raise PythonFailed(
-                        f"{self.path.name} did not answer within {self.timeout:g} seconds, and was stopped."
-                    ) from None
-            printed = log.read_text(errors="replace")
-            if status or not reply.exists():
-                raise PythonFailed(
-                    f"Python ended without a result (exit status {status}): {self.path.name} crashed, or ended its "
-                    f"process.\n{printed[:_LAST_OUTPUT] if status < 0 else printed[-_LAST_OUTPUT:]}".strip()
-                )
-            print(printed, end="", file=sys.stderr)
-            answer, messages = pickle.loads(reply.read_bytes())
+        return self.run_apart(data, PythonUse())
+
+    def run_apart(self, data: pd.DataFrame, use: PythonUse) -> object:
+        """Also fills `use`, whether or not there is an answer."""
+        command = [sys.executable, "-P", "-u", "-X", "faulthandler", "-c", _CHILD]
+        request = pickle.dumps((self.path.resolve(), data if self.takes_data else None, self.seed, self.import_roots))
+        done = exchange(command, request, os.environ | {"MPLBACKEND": "agg"}, timeout=self.timeout, folder=self.folder)
+        if done.status is None:
+            raise PythonFailed(f"{self.path.name} did not answer within {self.timeout:g} seconds, and was stopped.")
+        if done.status or done.reply is None:
+            printed = done.output[:_LAST_OUTPUT] if done.status < 0 else done.output[-_LAST_OUTPUT:]
+            raise PythonFailed(
+                f"Python ended without a result (exit status {done.status}): {self.path.name} crashed, or ended its "
+                f"process.\n{printed}".strip()
+            )
+        print(done.output, end="", file=sys.stderr)
+        answer, messages, seen = pickle.loads(done.reply)
+        vars(use).update(vars(seen))
         for message in messages:
             warnings.warn(message, stacklevel=1)
         if isinstance(answer, str):
@@ -103,24 +114,24 @@ def import_file(path: Path, name: str) -> ModuleType:
     return module
 
 
-def serve() -> None:
-    """The child's end: it replies with the quantities or an error's message, and the warnings."""
-    request, reply = map(Path, sys.argv[1:])
-    path, data, seed = pickle.loads(request.read_bytes())
+def serve(request: bytes) -> bytes:
+    """The child's end: it replies with the quantities or an error's message, the warnings, and what the port used."""
+    path, data, seed, import_roots = pickle.loads(request)
     sys.argv = [str(path)]
-    sys.path.append(str(Path.cwd()))
+    sys.path[:] = [*map(str, import_roots), *sys.path, str(Path.cwd())]
     _seed(seed)
     answer: object
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, watching(use := PythonUse()):
         try:
             # Under its own name, so that the port's parallel workers can import it too.
             main = getattr(import_file(path, "rparity_port" if path.stem in sys.modules else path.stem), "main", None)
-            answer = read_answer(_call(main, data, seed)) if callable(main) else f"{path.name} must define main(data)."
-        except Unreadable as error:
+            wanted = f"{path.name} must define main({'' if data is None else 'data'})."
+            answer = read_answer(_call(main, data, seed)) if callable(main) else wanted
+        except (Unreadable, PythonFailed) as error:
             answer = f"{path.name}: {error}"
         except BaseException as error:
             answer = describe_error(error, str(path))
-    reply.write_bytes(pickle.dumps((answer, [str(warning.message) for warning in caught])))
+    return pickle.dumps((answer, [str(warning.message) for warning in caught], use))
 
 
 def _seed(seed: int | None) -> None:
@@ -130,6 +141,13 @@ def _seed(seed: int | None) -> None:
         np.random.seed(seed)  # noqa: NPY002
 
 
-def _call(main: Callable[..., object], data: pd.DataFrame, seed: int | None) -> object:
-    takes_seed = seed is not None and "seed" in inspect.signature(main).parameters
-    return main(data, seed=seed) if takes_seed else main(data)
+def _call(main: Callable[..., object], data: pd.DataFrame | None, seed: int | None) -> object:
+    parameters = inspect.signature(main).parameters
+    options = {"seed": seed} if seed is not None and "seed" in parameters else {}
+    if data is not None:
+        return main(data, **options)
+    try:
+        inspect.signature(main).bind(**options)
+    except TypeError:
+        raise PythonFailed("Its function takes a table, but no data were given. Give them, or define main().") from None
+    return main(**options)

@@ -2,43 +2,44 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
 
-import pandas as pd
+import numpy as np
 
-from conformance.comparison import SIDES, Comparison, Element, Lead, compare, compare_quantity
-from conformance.golden import GoldenUnusable
+from conformance.comparison import SIDES, Comparison, Lead, compare, compare_quantity
+from conformance.excuses import ignored
+from conformance.inputs import Inputs
 from conformance.matching import Matching
-from conformance.migration import alignment, patients
+from conformance.migration import alignment, dates
 from conformance.migration.answers import read_answer
+from conformance.migration.discretion import discreet
 from conformance.migration.known_causes import Situation, known_causes
-from conformance.migration.leads import Setting, leads, summary_leads
+from conformance.migration.leads import ORDER, Setting, leads
 from conformance.quantities import Quantities, Quantity
-from conformance.tolerance import Tolerance
+from conformance.runner import Result
+from conformance.tolerance import EXACT, RELATIVE, Tolerance
 
 _FITS = re.compile(r"\b(?:glm|glmer|lmer|lrm|orm|coxph|cph|survreg|polr|nls|optim\w*|glmnet|minimize)\(|\.fit\(")
 _DRAWS = re.compile(r"\b(?:sample|sample\.int|runif|rnorm|rbinom|validate|calibrate|default_rng)\(|boot|\brandom")
+_DESCRIBES_A_TEST = "It describes the test, and is none of its results."
+_LEVELS = Lead("levels", "The two factors have other levels, or another order of them. The first is the reference.")
 
 
 @dataclass(frozen=True)
 class PortMatching(Matching):
     """`keys` are columns that identify the rows of a table, and `names` maps R's names to Python's.
 
-    The code is only searched, for leads. There is none when saved results are compared.
+    The code is searched for leads. A report may print its words, and those of `settings`, the text of the user's file.
     """
 
     r_code: str = ""
     python_code: str = ""
     keys: tuple[str, ...] = ()
     names: Mapping[str, str] = field(default_factory=dict)
-    keep_rows: bool = False
-
-    @property
-    def fingerprint(self) -> str:
-        return ", ".join(self.keys)
+    settings: str = ""
 
     def read(self, answer: object) -> Quantities:
         return read_answer(answer)
@@ -46,96 +47,83 @@ class PortMatching(Matching):
     def check_settings(self, python: Quantities, r: Quantities) -> None:
         alignment.check_keys(self.keys, [*r, *python], self.names)
 
-    def stored(self, answer: Quantities, data: pd.DataFrame) -> Quantities:
-        answer = self._arranged(answer, data)
-        if self.keep_rows:
-            return answer
-        patients.check_storable(answer, data)
-        withheld = self.by_patient(answer, data)
-        return {name: patients.summarised(item) if name in withheld else item for name, item in answer.items()}
-
-    def discreet(self, message: str, data: pd.DataFrame) -> str:
-        return message if self.keep_rows else patients.masked(message, data)
-
     def compare(
         self,
         actual: Quantities,
         expected: Quantities,
         tolerance_of: Callable[[str], Tolerance],
-        data: pd.DataFrame,
+        inputs: Inputs,
         sides: tuple[str, str] = SIDES,
     ) -> list[Comparison]:
-        actual, expected = self._arranged(actual, data), self._arranged(expected, data)
-        if not self.keep_rows:
-            for answer in (actual, expected):
-                patients.check_storable(answer, data)
         actual, pairs = alignment.renamed(actual, expected, self.names)
+        traits = list(_differing_traits(actual, expected, sides))
+        actual, expected = (alignment.keyed(side, self.keys, self.names) for side in (actual, expected))
         actual, more_pairs = alignment.regrouped(actual, expected, self.names)
-        by_patient = self.by_patient(expected, data) | self.by_patient(actual, data)
-        setting, comparisons = self._setting(data), []
+        actual, expected, descriptive = alignment.without_descriptions(actual, expected)
+        setting, comparisons = cache(lambda: self._setting(inputs)), []
         for name in expected | actual:
-            tolerance = tolerance_of(name)
-            if name not in actual or name not in expected:
+            if name in actual and name in expected:
+                result = self._compare_one(
+                    name, actual[name], expected[name], tolerance_of(name), inputs, sides, setting
+                )
+                named = (*pairs.get(name, ()), *more_pairs.get(name, ()), *result.pairs)
+                comparisons.append(replace(result, pairs=named, leads=_worded(result.leads, sides)))
+            else:
                 lone = [{name: side[name]} if name in side else {} for side in (actual, expected)]
                 comparisons += compare(lone[0], lone[1], tolerance_of, sides)
-                continue
-            if patients.is_summary(expected[name]):
-                result = self._against_summary(name, actual[name], expected[name], tolerance, setting, sides)
-            else:
-                own, labels = alignment.relabelled(
-                    actual[name], expected[name], self.names, keyed=bool(self.keys), by_patient=name in by_patient
-                )
-                result = compare_quantity(name, own, expected[name], tolerance, sides)
-                found = () if result.agrees else leads(own, expected[name], tolerance, setting)
-                result = dataclasses.replace(result, pairs=tuple(labels), leads=found)
-                if name in by_patient and not self.keep_rows:
-                    result = _without_values(result, expected[name])
-            named = (*pairs.get(name, ()), *more_pairs.get(name, ()), *result.pairs)
-            comparisons.append(dataclasses.replace(result, pairs=named, leads=_worded(result.leads, sides)))
-        failed = [comparison for comparison in comparisons if not comparison.agrees]
-        if failed and all(comparison.problem == patients.UNDECIDED for comparison in failed):
-            raise GoldenUnusable(f"{failed[0].quantity}: {patients.UNDECIDED}. Run live, or record with --keep-rows.")
-        return comparisons
+        left_out = [ignored(Comparison(name, tolerance_of(name), False), _DESCRIBES_A_TEST) for name in descriptive]
+        return [*comparisons, *traits, *left_out]
 
-    def known_causes(self, comparisons: list[Comparison], data: pd.DataFrame) -> list[Lead]:
-        differing = [comparison for comparison in comparisons if not comparison.agrees]
-        return known_causes(Situation(_uncommented(self.python_code), _uncommented(self.r_code), data, differing))
+    def known_causes(self, comparisons: list[Comparison], inputs: Inputs) -> list[Lead]:
+        code = _uncommented(self.python_code), _uncommented(self.r_code)
+        return known_causes(Situation(*code, inputs.main, comparisons)) if comparisons else []
 
-    def by_patient(self, answer: Quantities, data: pd.DataFrame) -> set[str]:
-        return patients.per_patient(answer, data)
+    def discreet(self, result: Result) -> Result:
+        words = [self.r_code, self.python_code, self.settings, *self.keys]
+        return result if result.case.keep_rows else discreet(result, "\n".join(words))
 
-    def _arranged(self, answer: Quantities, data: pd.DataFrame) -> Quantities:
-        return patients.packed(alignment.keyed(answer, self.keys, self.names), data)
+    def _compare_one(
+        self,
+        name: str,
+        python: Quantity,
+        r: Quantity,
+        tolerance: Tolerance,
+        inputs: Inputs,
+        sides: tuple[str, str],
+        setting: Callable[[], Setting],
+    ) -> Comparison:
+        python, r = dates.in_common_terms(alignment.reshaped(python, r), r)
+        labelled = alignment.relabelled(python, r, self.names, inputs)
+        if labelled is None:
+            return Comparison(name, tolerance, False, "the rows are in another order", leads=(ORDER,))
+        python, pairs = labelled
+        # Nine-digit identifiers, and large counts, differ in digits that a relative tolerance would let go.
+        limits = EXACT if tolerance == RELATIVE and _are_whole(python) and _are_whole(r) else tolerance
+        result = compare_quantity(name, python, r, limits, sides)
+        found = () if result.agrees else leads(name, python, r, limits, setting())
+        return replace(result, tolerance=tolerance, pairs=tuple(pairs), leads=found)
 
-    def _setting(self, data: pd.DataFrame) -> Setting:
-        code = _uncommented(f"{self.r_code}\n{self.python_code}")
+    def _setting(self, inputs: Inputs) -> Setting:
+        code, data = _uncommented(f"{self.r_code}\n{self.python_code}"), inputs.main
         fits_model = bool(_FITS.search(code)) or not code.strip()
         return Setting(len(data), int(data.isna().any(axis=1).sum()), fits_model, bool(_DRAWS.search(code)))
 
-    def _against_summary(
-        self, name: str, actual: Quantity, r: Quantity, tolerance: Tolerance, setting: Setting, sides: tuple[str, str]
-    ) -> Comparison:
-        result = patients.compare_summary(name, actual, r, tolerance, sides, keyed=bool(self.keys))
-        if result.agrees or result.problem:
-            return result
-        means = patients.summary_means(actual, r, keyed=bool(self.keys))
-        return dataclasses.replace(result, leads=summary_leads(*means, tolerance, setting))
+
+def _differing_traits(actual: Quantities, expected: Quantities, sides: tuple[str, str]) -> Iterator[Comparison]:
+    """Each is a quantity of its own, such as "arm (levels)", so that the values are still compared."""
+    for name in filter(actual.__contains__, expected):
+        ours, theirs = actual[name].traits, expected[name].traits
+        for trait in (trait for trait in theirs if ours.get(trait, theirs[trait]) != theirs[trait]):
+            python, r = (Quantity(np.array(side[trait], dtype=object)) for side in (ours, theirs))
+            found = compare_quantity(f"{name} ({trait})", python, r, EXACT, sides)
+            yield replace(found, leads=(_LEVELS,) if trait == "levels" else ())
 
 
-def _without_values(result: Comparison, r: Quantity) -> Comparison:
-    """Rows are given by their position in R's result, since a label may be an identifier."""
-    positions = {label: position for position, label in enumerate(r.labels or (), 1)}
-
-    def row(element: str | None) -> str:
-        inside = (element or "")[1:-1]
-        first = inside if r.values.ndim == 1 else inside.rsplit(", ", r.values.ndim - 1)[0]
-        position = positions.get(first) if r.labels else first if first.isdigit() else None
-        return f"[{position}{inside.removeprefix(first)}]" if position else ""
-
-    problem = result.problem and re.sub(r"has no element .*", "lacks some of the rows", result.problem, flags=re.DOTALL)
-    worst = tuple(Element(row(item.element), None, None) for item in result.worst)
-    hidden = {"element": row(result.element), "actual": None, "expected": None, "worst": worst, "pairs": ()}
-    return dataclasses.replace(result, problem=problem, withheld="values", **hidden)  # type: ignore[arg-type]
+def _are_whole(quantity: Quantity) -> bool:
+    if quantity.is_text:
+        return False
+    numbers = quantity.values[np.isfinite(quantity.values)]
+    return bool(((numbers == numbers.round()) & (np.abs(numbers) < 2**53)).all())
 
 
 def _worded(found: tuple[Lead, ...], sides: tuple[str, str]) -> tuple[Lead, ...]:

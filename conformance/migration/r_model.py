@@ -17,7 +17,6 @@ from conformance.case import Case, r_literal
 from conformance.data import Data
 from conformance.migration.port_matching import PortMatching
 from conformance.migration.script import case_id
-from conformance.quantities import Quantities
 from conformance.tolerance import Tolerance
 from pyimpl import CoxModel, InputError, LogisticModel
 from pyimpl.core.errors import listing, plural, suggestion, warn
@@ -131,14 +130,9 @@ def import_fit(path: Path, data: pd.DataFrame | None, r: RSession) -> tuple[Logi
         r=f"{start}predictions_of(fit, data, {r_literal(horizons)}, {_MAX_ROWS})",
         python=predictions,
         tolerance=_TOLERANCE,
-        matching=_Predictions(),
+        matching=PortMatching(),
         folder=folder,
     )
-
-
-class _Predictions(PortMatching):
-    def by_patient(self, answer: Quantities, data: pd.DataFrame) -> set[str]:
-        return set(answer)
 
 
 def _model(fit: dict[str, Any], variables: list[_Variable]) -> LogisticModel | CoxModel:

@@ -14,8 +14,10 @@ import pandas as pd
 from conformance import golden
 from conformance.case import Case, Evidence
 from conformance.data import NO_DATA
-from conformance.migration.alignment import check_keys
+from conformance.golden_v1 import summaries
+from conformance.inputs import Inputs
 from conformance.migration.answers import read_answer
+from conformance.migration.data_sets import DataSet, TableMatching
 from conformance.migration.port_matching import PortMatching
 from conformance.migration.rds import read_r_file
 from conformance.migration.script import case_id
@@ -24,6 +26,7 @@ from conformance.quantities import Quantities, Unreadable
 from conformance.runner import Result
 from conformance.verdict import judge
 from pyimpl import InputError, read_table
+from pyimpl.core.decoding import format_suffix
 from pyimpl.core.r_format import R_SUFFIXES, WORKSPACES
 
 _NOT_FINITE = {"NA": float("nan"), "NaN": float("nan"), "Inf": float("inf"), "-Inf": float("-inf")}
@@ -50,11 +53,18 @@ def compare_saved(
 ) -> Result:
     """`read` reads a table, and `encoding` is for R's files."""
     started, chosen = time.perf_counter(), Settings.read(settings)
-    expected, actual = (_read_saved(path, read, encoding) for path in (reference, other))
-    if reference.suffix.lower() in WORKSPACES:
+    if chosen.quantities or chosen.factors:
+        raise InputError("[quantities] and [factors] are for a script. Remove them from the settings of a diff.")
+    tables = [DataSet.read(path, read, encoding) for path in (reference, other)]
+    expected, actual = (
+        _read_saved(path, table if all(tables) or path.suffix.lower() not in WORKSPACES else None, encoding)
+        for path, table in zip((reference, other), tables, strict=True)
+    )
+    if reference.suffix.lower() in WORKSPACES and not all(tables):
         expected = _unwrapped(expected, actual)
-    if other.suffix.lower() in WORKSPACES:
+    if other.suffix.lower() in WORKSPACES and not all(tables):
         actual = _unwrapped(actual, expected)
+    rules = TableMatching if all(tables) else PortMatching
     case = Case(
         id=case_id(reference.stem),
         title=f"{other.name} against {reference.name}.",
@@ -63,30 +73,29 @@ def compare_saved(
         r="",
         python=_Saved(actual),
         evidence=Evidence.SAVED,
-        tolerance=chosen.tolerance,
-        tolerances=chosen.patterns(),
-        matching=PortMatching(keys=tuple(keys or chosen.keys), names=chosen.names, keep_rows=keep_rows),
+        matching=rules(keys=tuple(keys or chosen.keys), names=chosen.names, settings=chosen.text),
+        keep_rows=keep_rows,
+        **chosen.case_fields(),
     )
-    answer = golden.Golden(case.id, "", "", "", {}, [], None, expected, {})
+    inputs = Inputs([table.table for table in tables if table], are_results=True)
     try:
-        check_keys(keys, [*expected, *actual], chosen.names)
-        judgement = judge(case, actual, answer, pd.DataFrame(), sides_of(reference, other))
-    except (Unreadable, golden.GoldenUnusable) as error:
+        case.matching.check_settings(actual, expected)
+        judgement = judge(case, actual, golden.Golden(case.id, values=expected), inputs, sides_of(reference, other))
+    except Unreadable as error:
         raise InputError(str(error)) from error
     chosen.check_used([comparison.quantity for comparison in judgement.comparisons])
-    return Result(case, judgement, time.perf_counter() - started)
+    return Result(case, judgement, time.perf_counter() - started, inputs=inputs)
 
 
 def sides_of(reference: Path, other: Path) -> tuple[str, str]:
     return (other.name, reference.name) if other.name != reference.name else (str(other), str(reference))
 
 
-def _read_saved(path: Path, read: Callable[[Path], pd.DataFrame], encoding: str | None) -> Quantities:
-    suffix = path.suffix.lower()
+def _read_saved(path: Path, table: DataSet | None, encoding: str | None) -> Quantities:
     try:
-        if suffix in R_SUFFIXES:
-            return read_answer(read_r_file(path, encoding))
-        return read_answer(_read_json(path) if suffix == ".json" else read(path))
+        if table:
+            return table.quantities()
+        return read_answer(read_r_file(path, encoding) if format_suffix(path) in R_SUFFIXES else _read_json(path))
     except (Unreadable, golden.GoldenUnusable) as error:
         raise InputError(f"{path.name}: {error}") from error
 
@@ -94,10 +103,14 @@ def _read_saved(path: Path, read: Callable[[Path], pd.DataFrame], encoding: str 
 def _read_json(path: Path) -> object:
     try:
         content = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats, parse_int=float)
-        is_golden = isinstance(content, dict) and content.get("format") == golden.FORMAT
-        return golden.Golden.read(path).values if is_golden else _from_json(content)
+        if not (isinstance(content, dict) and content.get("format") == golden.FORMAT):
+            return _from_json(content)
     except (ValueError, RecursionError) as error:
         raise Unreadable(f"It cannot be read as JSON: {error}") from error
+    recorded = golden.Golden.read(path)
+    if recorded.seal or summaries(recorded.values):
+        raise Unreadable("This golden does not hold its values in the clear. Replay it with `rparity compare`.")
+    return recorded.values
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -107,7 +120,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _from_json(value: Any) -> Any:
-    """jsonlite writes a data frame as a list of rows, and a number that is not finite as text."""
+    """jsonlite writes a data frame as a list of rows, and a number that is not finite as text.
+
+    pandas writes one as its columns, each by the names of the rows.
+    """
+    if isinstance(value, dict) and len(value) > 1 and _are_columns(list(value.values())):
+        return pd.DataFrame(value, dtype=float)
     if isinstance(value, dict):
         return {key: _from_json("NA" if item is None else item) for key, item in value.items()}
     if not isinstance(value, list):
@@ -118,6 +136,11 @@ def _from_json(value: Any) -> Any:
         return table.set_index("_row") if "_row" in table else table
     is_text = any(isinstance(item, str) and item not in _NOT_FINITE for item in value)
     return value if is_text else [_from_json(item) for item in value]
+
+
+def _are_columns(items: list[Any]) -> bool:
+    alike = all(isinstance(item, dict) and item and item.keys() == items[0].keys() for item in items)
+    return alike and all(isinstance(cell, float | None) for item in items for cell in item.values())
 
 
 def _unwrapped(workspace: Quantities, other: Quantities) -> Quantities:

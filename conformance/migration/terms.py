@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 _INTERCEPTS = {"(intercept)", "intercept", "const"}
 _BETWEEN_VARIABLES = re.compile(r"(?::| \* )(?![^(\[]*[)\]])")
+_FORMULA_SYNTAX = re.compile(r"\[T\.|\b(?:C|I|factor|log|ns|poly|rcs|strata)\(| \* ")
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -20,12 +21,13 @@ _REWRITES = [
         (r"\[(?:T\.)?(.*)\]$", r"\1"),
         (r"(?<=\d)\.0\b", ""),
         # Separators go, except where they stand between digits or in a comparison.
-        (r"\s|(?<![<>!=])=(?!=)|(?<!\d)[._]|[._](?!\d)", ""),
+        (r"(?<![<>!=])=(?!=)|(?<!\d)[._\s]|[._\s](?!\d)", ""),
     ]
 ]
 
 
-def canonical(name: str) -> str:
+def canonical(name: str, *, is_term: bool = True) -> str:
+    """Only in a model's term is a:b the same as b:a."""
     if name.casefold() in _INTERCEPTS:
         return "(intercept)"
     if name.isdigit():
@@ -33,7 +35,21 @@ def canonical(name: str) -> str:
     variables = _BETWEEN_VARIABLES.split(unicodedata.normalize("NFC", name))
     for pattern, replacement in _REWRITES:
         variables = [pattern.sub(replacement, variable) for variable in variables]
-    return ":".join(sorted(variables)).casefold()
+    return ":".join(sorted(variables) if is_term else variables).casefold()
+
+
+def has_intercept(names: Iterable[object]) -> bool:
+    return any(str(name).casefold() in _INTERCEPTS for name in names)
+
+
+def _are_terms(names: Collection[str]) -> bool:
+    """A model shows itself by an intercept, by a formula's syntax, or by an interaction beside its main effects."""
+    interactions = [name for name in names if ":" in name or " * " in name]
+    return bool(interactions) and (
+        has_intercept(names)
+        or any(_FORMULA_SYNTAX.search(name) for name in names)
+        or any(all(part in names for part in _BETWEEN_VARIABLES.split(name)) for name in interactions)
+    )
 
 
 def pair_names(python: Iterable[str], r: Iterable[str], given: Mapping[str, str]) -> dict[str, str]:
@@ -46,9 +62,10 @@ def pair_names(python: Iterable[str], r: Iterable[str], given: Mapping[str, str]
     taken = set(paired.values())
     paired |= {name: name for name in ours if name in theirs and name not in paired and name not in taken}
     taken = set(paired.values())
+    are_terms = _are_terms(ours) or _are_terms(theirs)
     alike: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, (names, done) in enumerate([(ours, paired), (theirs, taken)]):
         for name in names:
             if name not in done:
-                alike[canonical(name)][side].append(name)
+                alike[canonical(name, is_term=are_terms)][side].append(name)
     return paired | {own[0]: other[0] for own, other in alike.values() if len(own) == len(other) == 1}

@@ -11,13 +11,16 @@ from pyimpl.core.files import write_together
 
 
 def write_report(record: Record, folder: Path) -> Path:
-    """Write report.json, report.html, junit.xml and summary.md, and return the path of the page."""
+    """Write the report's files, and return the path of the page."""
+    write_together(folder, report_files(record))
+    return folder / "report.html"
+
+
+def report_files(record: Record) -> dict[str, str]:
     text = json.dumps(record, indent=1, allow_nan=False) + "\n"
-    contents = {
+    return {
         "report.json": text,
         "junit.xml": render_junit(record),
         "summary.md": render_markdown(record),
         "report.html": render_html(text),
     }
-    write_together(folder, contents)
-    return folder / "report.html"

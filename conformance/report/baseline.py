@@ -1,13 +1,19 @@
-"""What has changed since an earlier report: verdicts, digits and versions."""
+"""What has changed since an earlier report: verdicts, tolerances, digits and versions."""
 
 import json
+import math
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
+from conformance.inputs import Inputs
+from conformance.migration.allow_list import WITHHELD, AllowList
 from conformance.report.record import FORMAT, FORMAT_VERSION, Record
 from pyimpl import InputError
 
 # The order of rounding alone moves the last digit between machines.
 _SMALLEST_CHANGE = 0.5
+_NO_LIMITS = (math.inf, math.inf)
 
 
 def read_baseline(path: Path) -> Record:
@@ -46,6 +52,7 @@ def changes(old: Record, new: Record) -> Record:
             for name in shared
             if before[name]["verdict"] != after[name]["verdict"]
         ],
+        "tolerances": [change for name in shared for change in _demands_changed(before[name], after[name])],
         "digits_lost": [item for item in digits if item["after"] < item["before"]],
         "digits_gained": [item for item in digits if item["after"] > item["before"]],
         "versions": [
@@ -58,14 +65,40 @@ def changes(old: Record, new: Record) -> Record:
     }
 
 
+def _demands_changed(old: Record, new: Record) -> Iterator[Record]:
+    """To ignore or accept a quantity, or to compare it no more, asks less of it too."""
+    was, now = ({item["quantity"]: _demand(item) for item in case["quantities"]} for case in (old, new))
+    # The earlier report may have held patients' names, which this one must not take over.
+    allowed = AllowList(f"{new['r_code']}\n{new['python_code']}", Inputs(), {})
+    for quantity, (limits, text) in was.items() if now else ():
+        new_limits, new_text = now.get(quantity, (_NO_LIMITS, "not compared"))
+        if new_limits != limits:
+            looser = any(after > before for before, after in zip(limits, new_limits, strict=True))
+            change = "tolerance loosened" if looser else "tolerance tightened"
+            name = quantity if quantity in now or allowed.allows(quantity) else WITHHELD
+            yield {"id": new["id"], "quantity": name, "before": text, "after": new_text, "change": change}
+
+
+def _demand(item: Record) -> tuple[tuple[float, float], str]:
+    if item.get("excuse"):
+        return _NO_LIMITS, item["status"]
+    rtol, atol = item["tolerance"]["rtol"], item["tolerance"]["atol"]
+    return (rtol, atol), f"rtol {rtol:g}, atol {atol:g}"
+
+
 def _digits(case: Record) -> dict[str, float]:
-    return {quantity["quantity"]: quantity["digits"] or 0.0 for quantity in case["quantities"]}
+    compared = (quantity for quantity in case["quantities"] if quantity["size"] or quantity["problem"])
+    return {quantity["quantity"]: quantity["digits"] or 0.0 for quantity in compared}
 
 
 def _versions(record: Record) -> dict[str, str]:
     """Of all that took part. Code and data have no version but their hash."""
     versions = record["versions"]
     r = {name: ", ".join(found) for name, found in (versions["r_recorded"] | versions["r_live"]).items()}
-    hashes = {"pyimpl's source": record["pyimpl_sha256"]} | {f["name"]: f["sha256"] for f in record.get("files", [])}
+    files, hashes = record.get("files", []), {"pyimpl's source": record["pyimpl_sha256"]}
+    names = Counter(file["name"] for file in files)
+    hashes |= {
+        file["name" if names[file["name"]] == 1 or "path" not in file else "path"]: file["sha256"] for file in files
+    }
     python: dict[str, str] = versions["python"]
     return python | r | {"platform": record["platform"]} | {name: digest[:12] for name, digest in hashes.items()}

@@ -3,7 +3,7 @@
 import json
 
 from conformance.data import sha256
-from conformance.report.summary import Group, grouped, headline
+from conformance.report.summary import Group, grouped, headline, is_users, remarks
 from pyimpl.reports.pages import render_page
 
 
@@ -20,5 +20,5 @@ def render_html(record_text: str) -> str:
         everything=Group("all", cases),
         families=grouped(cases, "family"),
         requirements=grouped(cases, "requirement"),
-        evidence=grouped(cases, "evidence"),
+        remarks={case["id"]: remarks(case) for case in cases if is_users(case)},
     )

@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 
 from conformance.report.record import Record
+from conformance.report.summary import remarks
 from conformance.verdict import Verdict
 from pyimpl.reports.pages import printable
 
@@ -27,8 +28,12 @@ def render_junit(record: Record) -> str:
         test = ElementTree.SubElement(suite, "testcase", classname=family, name=name, time=str(case.get("seconds", 0)))
         if kind := _ELEMENTS.get(case["verdict"]) if "verdict" in case else "skipped":
             ElementTree.SubElement(test, kind, message=case["reason"])
-        elif case["verdict"] == Verdict.KNOWN_DEVIATION:
-            reason = (case["deviation"] or case["refusal"])["reason"]
-            ElementTree.SubElement(test, "system-out").text = f"Known deviation: {reason}"
+        if notes := _notes(case) if "verdict" in case else []:
+            ElementTree.SubElement(test, "system-out").text = "\n".join(notes)
     ElementTree.indent(root)
     return printable(ElementTree.tostring(root, "unicode", xml_declaration=True)) + "\n"
+
+
+def _notes(case: Record) -> list[str]:
+    departure = (case["deviation"] or case["refusal"]) if case["verdict"] == Verdict.KNOWN_DEVIATION else None
+    return [*([f"Known deviation: {departure['reason']}"] if departure else []), *remarks(case)]

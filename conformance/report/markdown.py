@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from conformance.report.record import Record
-from conformance.report.summary import difference, grouped, headline
+from conformance.report.summary import difference, failing, grouped, headline, is_users, remarks
 from pyimpl.reports.pages import printable
 
 _MAX_ROWS = 40
@@ -20,19 +20,21 @@ def render_markdown(record: Record) -> str:
             for group in grouped(cases, "family")
         ]
         parts += table("", ["Family", *map(str.capitalize, verdicts), "Fewest digits"], rows, limit=len(rows))
+        parts += table("", ["What the verdicts amount to", "Cases"], list(record["kinds"].items()))
     else:
         quantities = sorted((item for case in cases for item in case["quantities"]), key=lambda item: item["agrees"])
-        rows = [[q["quantity"], "agrees" if q["agrees"] else "differs", q["digits"]] for q in quantities]
+        rows = [[q["quantity"], q["status"], q["digits"]] for q in quantities]
         parts += table("", ["Quantity", "Verdict", "Digits"], rows)
     attention = []
     for case in (case for case in cases if case["verdict"] in ("differs", "not run")):
-        failed = [item for item in case["quantities"] if not item["agrees"]]
         attention += [
             [case["id"], difference(item, record["sides"]), " ".join(lead["text"] for lead in item["leads"])]
-            for item in failed
+            for item in failing(case)
         ] or [[case["id"], case["reason"], ""]]
         attention += [[case["id"], "Known cause", lead["text"]] for lead in case["known_causes"]]
     parts += table("What needs attention", ["Case", "What", "Lead"], attention)
+    noted = [[case["id"], text] for case in cases if is_users(case) for text in remarks(case)]
+    parts += table("Warnings and exceptions", ["Case", "What"], noted, limit=len(noted))
     if record["left_out"]:
         parts.append(f"Left out of this run: {len(record['left_out'])}. The report names them.")
     if changed := record["baseline"]:
@@ -42,6 +44,8 @@ def render_markdown(record: Record) -> str:
 
 def _changes(changed: Record) -> list[str]:
     parts = table("", ["Verdict of", "Before", "Now"], [list(item.values()) for item in changed["verdicts"]])
+    rows = [list(item.values()) for item in changed["tolerances"]]
+    parts += table("", ["Tolerance in", "Quantity", "Before", "Now", "Change"], rows)
     for kind in ("lost", "gained"):
         rows = [list(item.values()) for item in changed[f"digits_{kind}"]]
         parts += table("", [f"Digits {kind} in", "Quantity", "Before", "Now"], rows)

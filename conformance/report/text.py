@@ -1,7 +1,7 @@
 """One case of a record as plain text, for a terminal or a failed test."""
 
 from conformance.report.record import Record
-from conformance.report.summary import shown
+from conformance.report.summary import failing, shown
 
 _MAX_QUANTITIES = 30
 _MAX_ELEMENTS = 20
@@ -10,7 +10,7 @@ _MAX_PAIRS = 12
 
 def describe_case(case: Record, sides: list[str]) -> list[str]:
     """The worst elements of each quantity that differs, with the leads."""
-    failed, lines = [item for item in case["quantities"] if not item["agrees"]], []
+    failed, lines = failing(case), []
     first_with: dict[str, str] = {}
     for item in failed[:_MAX_QUANTITIES]:
         lines += _describe_quantity(item, sides, item["worst"][: max(1, _MAX_ELEMENTS // len(failed))])
@@ -20,7 +20,7 @@ def describe_case(case: Record, sides: list[str]) -> list[str]:
     if len(failed) > _MAX_QUANTITIES:
         lines.append(f"{len(failed) - _MAX_QUANTITIES} more quantities differ.")
     if any("has no such quantity" in (item["problem"] or "") for item in failed):
-        lines.append("A quantity that the two sides name differently can be paired under [names] in the settings.")
+        lines.append("In the settings, [names] pairs two names of one quantity, and [ignore] leaves a quantity out.")
     if case["known_causes"]:
         lines += ["Known causes that may apply:", *(f"  {lead['text']}" for lead in case["known_causes"])]
     if case["reason"] and (not failed or case["drift"]):
@@ -36,6 +36,9 @@ def describe_pairs(case: Record) -> list[str]:
 
 def describe_changes(changed: Record) -> list[str]:
     lines = [f"  {item['id']}: {item['before']} -> {item['after']}" for item in changed["verdicts"]]
+    lines += [
+        f"  {i['change']}: {i['id']} {i['quantity']} {i['before']} -> {i['after']}" for i in changed["tolerances"]
+    ]
     for kind in ("lost", "gained"):
         items = changed[f"digits_{kind}"]
         lines += [f"  digits {kind}: {i['id']} {i['quantity']} {i['before']} -> {i['after']}" for i in items[:10]]
@@ -50,13 +53,11 @@ def _describe_quantity(item: Record, sides: list[str], elements: list[Record]) -
     limits = f"rtol {tolerance['rtol']:g}, atol {tolerance['atol']:g}"
     if item["problem"]:
         lines = [f"{name}: {item['problem']}"]
-    elif item["withheld"] == "summary":
-        lines = [f"{name}: the summary of its {item['size']:,} values is outside the tolerance ({limits})"]
     else:
         lines = [f"{name}: {item['n_outside']:,} of {item['size']:,} outside the tolerance ({limits})"]
     if item["withheld"] == "values" and item["worst"]:
-        rows = ", ".join(worst["element"] for worst in elements)
-        lines.append(f"  worst at {rows}; the values may be patients', and --keep-rows shows them")
+        rows = ", ".join(f"{name}{worst['element']} ({worst['digits']} digits)" for worst in elements)
+        lines.append(f"  worst: {rows}; the values are withheld, as they may be patients'")
     else:
         lines += [
             f"  {name}{worst['element']}  {sides[0]} {shown(worst['actual'])}  {sides[1]} {shown(worst['expected'])}"

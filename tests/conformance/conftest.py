@@ -1,3 +1,4 @@
+import html
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +36,16 @@ class Run:
     @property
     def record(self):
         return json.loads((self.folder / "report.json").read_text())
+
+    @property
+    def case(self):
+        (only,) = self.record["cases"]
+        return only
+
+    @property
+    def views(self):
+        """The text of each file of the report."""
+        return {path.name: html.unescape(path.read_text("utf-8")) for path in self.folder.iterdir()}
 
     @property
     def verdicts(self):

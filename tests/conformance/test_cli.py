@@ -9,7 +9,7 @@ import pytest
     [
         (["verify", "-k", "no such case"], "No case is in scope"),
         (["verify", "--data-dir", "nowhere"], "does not exist"),
-        (["verify", "-k", "cox/tutorial-old", "--out", "/dev/null/report"], "Not a directory"),
+        (["verify", "-k", "cox/tutorial-old", "--out", "/dev/null/report"], "is a file"),
         (["setup-r", "--cran", "/srv/cran"], "file:///srv/cran"),
         (["doctor"], "Run `rparity setup-r`"),
     ],

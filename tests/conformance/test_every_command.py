@@ -126,7 +126,7 @@ DAMAGE = {
     "nested without end": lambda content: b"[" * 100_000,
     "another kind": edited(format="rparity-other"),
     "wrong types": edited(coefficients=[1], values=3, cases=[{"id": 1}]),
-    "newer": edited(format_version=2),
+    "newer": edited(format_version=99),
 }
 STORED = {
     "model.json": "update model.json first.csv --outcome x --out again",

@@ -179,7 +179,7 @@ def test_a_refusal_must_happen_and_for_its_reason(rparity, recorded, r_code, mes
         (Denominators, "__init__", "* efron", "* 0", "cox/tutorial-new"),
         (Movement, "category", "risk >= cut", "risk > cut", "nri/risk-exactly-on-cut"),
         (LifeTable, "__init__", "time > horizon", "time >= horizon", "nri/tied-risks-change-km"),
-        (RiskPair, "known_status", "time > (", "time >= (", "nri/tied-risks-change-ipw"),
+        (RiskPair, "known_status", "time <= horizon", "time < horizon", "nri/tied-risks-change-ipw"),
     ],
 )
 def test_a_fault_planted_in_the_statistics_is_caught(rparity, monkeypatch, owner, method, right, wrong, case):

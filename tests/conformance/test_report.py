@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
+from conformance.case import Deviation, Evidence, Refusal
 from conformance.data import OutsideData, sha256
 
 
@@ -54,6 +55,28 @@ def test_junit_has_each_verdict(rparity, recorded):
     suite = ElementTree.parse(run.folder / "junit.xml").find("testsuite")
     assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["4", "1", "1", "1"]
     assert [[child.tag for child in test] for test in suite] == [[], ["failure"], ["error"], ["skipped"]]
+
+
+def test_each_kind_of_outcome_is_counted_apart(rparity, recorded):
+    def refusing(data):
+        raise ValueError("too few")
+
+    refusal = {"python": refusing, "refusal": Refusal("too few", "Why.")}
+    departing = {"r": "list(mean = 0, double = 2 * data$x)"}
+    cases = [
+        recorded(id="toy/package"),
+        recorded(id="toy/ours", evidence=Evidence.TRANSCRIPTION),
+        recorded(id="toy/both", r="stop('no')", **refusal),
+        recorded(id="toy/python", **refusal),
+        recorded(id="toy/wrong", deviation=Deviation("Why.", "Whence.", "list(mean = 3)"), **departing),
+        recorded(
+            id="toy/other", deviation=Deviation("Why.", "Whence.", "list(mean = 3)", convention=True), **departing
+        ),
+    ]
+    run = rparity("verify", cases=cases)
+    assert (run.code, list(run.record["kinds"].values())) == (0, [1] * 6)
+    for text in (run.output, run.views["report.html"], run.views["summary.md"]):
+        assert [kind for kind in run.record["kinds"] if kind not in text] == []
 
 
 def test_outside_data_are_in_scope_only_with_their_folder(rparity, toy, recorded, tmp_path, r):

@@ -26,14 +26,13 @@ def diff(
     header_line: options.HeaderLine = None,
     sheet: options.Sheet = None,
 ) -> None:
-    """Compare two saved results: .rds, .RData, JSON or any table. It needs no R."""
-    from conformance.cli.reporting import finish
+    """Compare two saved results or data sets: .rds, .RData, JSON or any table. It needs no R."""
+    from conformance.cli.reporting import begin, finish
     from conformance.migration.saved import compare_saved, sides_of
-    from conformance.report.baseline import read_baseline
     from conformance.report.record import build_record
     from conformance.scope import Scope
 
-    earlier = read_baseline(baseline) if baseline else None
+    earlier = begin(out, baseline)
     read = options.table_reader(context, of_two_files=True)
     result = compare_saved(
         reference, other, settings=settings, keys=key or (), keep_rows=keep_rows, read=read, encoding=encoding
@@ -44,8 +43,8 @@ def diff(
         [],
         command="diff",
         sides=sides_of(reference, other),
-        files=[file for file in (reference, other, settings) if file],
+        files={other: "checked", reference: "reference"} | ({settings: "settings"} if settings else {}),
         intended_use=intended_use,
         operator=operator,
     )
-    finish(report, out, earlier)
+    finish(report, [result], out, earlier)

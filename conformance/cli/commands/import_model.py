@@ -32,7 +32,7 @@ def import_model(
     sheet: options.Sheet = None,
 ) -> None:
     """Turn a fit that R saved into a model file, if its predictions equal R's."""
-    from conformance.cli.reporting import finish
+    from conformance.cli.reporting import begin, finish
     from conformance.migration.r_model import import_fit
     from conformance.report.record import build_record
     from conformance.runner import run_against
@@ -42,18 +42,18 @@ def import_model(
     from pyimpl.core.files import check_writable
     from rbridge import RSession
 
-    out, files = out or fit.with_suffix(".json"), [file for file in (fit, data) if file]
+    out, files = out or fit.with_suffix(".json"), {fit: "fit"} | ({data: "data"} if data else {})
     if out.exists() and (not replace or any(map(out.samefile, files))):
         raise InputError(f"{out} exists. Name another file with --out, or pass --replace for an earlier model file.")
-    for folder in (out.parent, report):
-        check_writable(folder)
+    check_writable(out.parent)
+    begin(report)
     rows = options.table_reader(context)(data) if data else None
     with RSession(timeout=timeout) as r:
         model, case = import_fit(fit, rows, r)
         result = run_against(case, None, r=r)
     if result.verdict is Verdict.AGREES:
         model.save(out)
-        files.append(out)
+        files[out] = "model file"
         console.print(f"{model!r}\n\nWrote {out}, after a check on {case.data.description}.")
     else:
         console.print("No model file was written.")
@@ -66,4 +66,4 @@ def import_model(
         intended_use=intended_use,
         operator=operator,
     )
-    finish(record, report)
+    finish(record, [result], report)

@@ -15,6 +15,7 @@ def verify(
     goldens: options.Goldens = None,
     timeout: options.Timeout = options.TIMEOUT,
     folder: options.Cases = None,
+    rscript: options.Rscript = None,
     keep_rows: options.KeepRows = False,
     witnesses: Annotated[
         bool, flag("--witnesses", "Also run statsmodels and lifelines. They never change the verdict.")
@@ -24,20 +25,18 @@ def verify(
     operator: options.Operator = "",
 ) -> None:
     """Compare Python with R's recorded answers, and write report.html, report.json, junit.xml and summary.md."""
-    from conformance.cli.reporting import finish
+    from conformance.cli.reporting import begin, finish
     from conformance.migration.folder import find_cases
-    from conformance.report.baseline import read_baseline
     from conformance.report.record import build_record
     from conformance.runner import Result, run_case
     from conformance.scope import Scope
     from pyimpl.core.progress import progress_display
     from rbridge import RSession
 
-    earlier = read_baseline(baseline) if baseline else None
-    everything, goldens = find_cases(folder, goldens, keep_rows=keep_rows)
+    earlier = begin(out, baseline)
+    everything, goldens = find_cases(folder, goldens, keep_rows=keep_rows, rscript=rscript, timeout=timeout)
     scope = Scope(keyword, live, without_cran, data_dir)
     cases = scope.select(everything)
-    out.mkdir(parents=True, exist_ok=True)
     results: list[Result] = []
     with RSession(timeout=timeout) as session, progress_display() as update:
         for case in cases:
@@ -49,4 +48,4 @@ def verify(
         from conformance.witnesses import testimonies
 
         record["witnesses"] = testimonies(results)
-    finish(record, out, earlier)
+    finish(record, results, out, earlier)

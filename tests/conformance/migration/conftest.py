@@ -1,6 +1,8 @@
+import shutil
 import textwrap
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from conformance.migration.script import migration
@@ -12,7 +14,7 @@ def write(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def write(name, text):
-        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(textwrap.dedent(text))
         return Path(name)
 
@@ -40,3 +42,23 @@ def no_r(monkeypatch, tmp_path):
         monkeypatch.delenv("RPARITY_R_PYTHON", raising=False)
 
     return remove
+
+
+@pytest.fixture
+def cohort(write):
+    """The invented patients, as cohort.csv in the folder in which the test runs."""
+    return pd.read_csv(shutil.copy(Path(__file__).with_name("faults") / "cohort.csv", "cohort.csv"))
+
+
+@pytest.fixture
+def compare(rparity, write, cohort, r):
+    """Runs the command on R code and the body of main(data), with np and pd imported."""
+
+    def run(code, body, *options, settings=None):
+        write("analysis.R", code)
+        body = textwrap.indent(textwrap.dedent(body), "    ")
+        write("port.py", f"import warnings, numpy as np, pandas as pd\ndef main(data):\n{body}")
+        chosen = ["--settings", write("settings.toml", settings)] if settings else []
+        return rparity("compare", "analysis.R", "port.py", "--data", "cohort.csv", *chosen, *options)
+
+    return run

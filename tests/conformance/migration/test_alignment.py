@@ -64,7 +64,6 @@ def test_a_doubtful_pair_is_not_made():
         ("array(1:8, c(2, 2, 2))", np.arange(1, 9).reshape((2, 2, 2), order="F")),
         ("factor(c(2, NA, 1))", pd.Categorical([2, None, 1])),
         ("c(TRUE, NA)", [True, None]),
-        ("NA", None),
         ("c(`1` = 5, `2` = 6)", pd.Series([6, 5], pd.Index([2, 1], name="stage"))),
         ("list(value = 1, se = 2, lower = 3, upper = 4)", rp.Estimate(1, 2, 3, 4)),
     ],

@@ -48,7 +48,7 @@ def test_a_golden_is_recorded_once_and_replayed_without_r(rparity, project, writ
     assert (worse.code, worse.record["mode"]) == (1, "replay")
     assert changed["verdicts"] == [{"id": "analysis", "before": "agrees", "after": "differs"}]
     assert changed["digits_lost"] == [{"id": "analysis", "quantity": "mean", "before": 16, "after": 4.4}]
-    assert [item["name"] for item in changed["versions"]] == ["port.py"]
+    assert [item["name"] for item in changed["versions"]] == ["port.py", "helper.py"]
     assert "| analysis | mean | 16.0 | 4.4 |" in (worse.folder / "summary.md").read_text()
     assert [rparity(*GOLDEN, option).code for option in ("--live", "--record")] == [2, 2]
     assert Path("golden.json").read_bytes() == recorded

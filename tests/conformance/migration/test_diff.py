@@ -1,10 +1,12 @@
 """`rparity diff`, and the reading of R's files without R."""
 
 import json
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 
 from conformance.migration.rds import read_r_file
@@ -91,3 +93,62 @@ def test_each_file_takes_the_options_of_its_format_and_a_key_must_exist(rparity,
     assert rparity(*arguments, "--key", "term").code == 0
     mistyped = rparity(*arguments, "--key", "trem")
     assert mistyped.code == 2 and "Did you mean 'term'" in mistyped.output
+
+
+def problems(run):
+    failed = (item for item in run.case["quantities"] if item["status"] == "differs")
+    return [(item["quantity"], item["problem"] or item["n_outside"]) for item in failed]
+
+
+def test_two_data_sets_show_every_difference_at_once(rparity, in_r, no_r):
+    in_r("""
+        a <- data.frame(id = sprintf("S-%03d", 1:30), visit = rep(1:2, 15), age = 41:70, arm = factor(c("x", "y")),
+                        start = as.Date("2020-01-01") + 1:30, end = as.Date("2021-01-01"), site = 7, old = 1)
+        attr(a$age, "label") <- "Age in years"
+        b <- a[30:3, names(a) != "old"]
+        b <- rbind(b, transform(b[1, ], id = "S-031"))
+        attr(b$age, "label") <- "Age in months"
+        b$age[2:4] <- 0; b$start[5] <- b$start[5] + 1; b$end <- format(b$end); b$site <- "7"; b$new <- 2
+        b$arm <- relevel(b$arm, "y")
+        saveRDS(a, "a.rds"); saveRDS(b, "b.rds")
+    """)
+    no_r()
+    run = rparity("diff", "a.rds", "b.rds", "--key", "id", "--key", "visit")
+    assert (run.code, problems(run)) == (
+        1,
+        [
+            ("(rows)", "only a.rds has 2 rows: <withheld>; the first is at [1]"),
+            ("(rows)", "only b.rds has 1 row: <withheld>; the first is at [29]"),
+            ("age", 3),
+            ("start", 1),
+            ("site", "only b.rds has text"),
+            ("old", "b.rds has no such quantity"),
+            ("new", "a.rds has no such quantity"),
+            ("age (label)", 1),
+            ("arm (levels)", 2),
+            ("end (type)", 1),
+            ("site (type)", 1),
+        ],
+    )
+    assert "'S-001, 1', 'S-002, 2'" in run.output and "Age in months" in run.output
+    assert "repeats" in rparity("diff", "a.rds", "b.rds", "--key", "visit").output
+    assert ("(rows)", "only a.rds has 1 row: from row 30 on") in problems(rparity("diff", "a.rds", "b.rds"))
+
+
+def test_a_data_set_agrees_with_itself_in_other_formats(rparity, in_r):
+    in_r("""
+        a <- data.frame(ID = c("a1", "A1"), START = as.Date(c("2020-03-01", NA)), AGE = c(50, 61))
+        attr(a$AGE, "label") <- "Age"; saveRDS(a, "a.rds")
+    """)
+    table = pd.DataFrame({"ID": ["A1", "a1"], "START": [None, date(2020, 3, 1)], "AGE": [61, 50]})
+    pyreadstat.write_xport(table, "b.xpt", column_labels={"AGE": "Age"})
+    table.to_parquet("b.parquet")
+    table.assign(START=[None, "2020-03-01 00:00:00"]).to_csv("b.csv", index=False)
+    for other in ("b.xpt", "b.parquet", "b.csv"):
+        run = rparity("diff", "a.rds", other, "--key", "ID")
+        assert run.code == 0, run.output
+    pyreadstat.write_xport(table.assign(ID=["A_1", "a1"]), "b.xpt")
+    assert [name for name, _ in problems(rparity("diff", "a.rds", "b.xpt", "--key", "ID"))] == [
+        *["(rows)"] * 2,
+        "AGE (label)",
+    ]

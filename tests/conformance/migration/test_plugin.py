@@ -42,6 +42,27 @@ def test_record_then_replay_and_report(write, r, no_r, monkeypatch):
     assert "3 failed" in run_pytest("--rparity-live").stdout
 
 
+def test_a_project_without_data_and_what_a_pass_or_a_failure_shows(write, r, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    write("names.csv", "name,y\nQuixbert,1.5\nZaphnia,2.5\n")
+    write("analysis.R", "d <- read.csv('names.csv'); warning('the fit did not converge')")
+    tests = """
+        def test_right(rparity):
+            rparity.compare("analysis.R", lambda: {"mean": 2}, quantities={"mean": "mean(d$y)"})
+
+        def test_wrong(rparity):
+            rparity.compare("analysis.R", lambda: {"who": "no one"}, quantities={"who": "d$name[1]"})
+    """
+    write("test_mine.py", tests)
+    own = run_pytest("--rparity-record", "--rparity-report", "out").stdout
+    assert "1 failed, 1 passed" in own and "Quixbert" in own
+    assert "test_right: R warned of non-convergence: the fit did not converge" in own
+    assert "1 failed, 1 passed" in run_pytest("--junitxml", "pytest.xml").stdout
+    assert not any("Quixbert" in path.read_text() for path in [Path("pytest.xml"), *Path("out").iterdir()])
+    run_pytest("-k", "nothing", "--rparity-report", "out")
+    assert list(Path("out").iterdir()) == []
+
+
 def test_a_run_that_does_not_use_it_loads_nothing_heavy(write, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     write(
