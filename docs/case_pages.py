@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
@@ -15,6 +16,7 @@ from conformance.catalogue import GOLDENS, builtin_cases
 from conformance.data import OutsideData
 from conformance.report.markdown import escaped
 from conformance.runner import Result, run_case
+from conformance.tally import Kind, kind_of
 from conformance.tolerance import ITERATIVE
 from conformance.verdict import Verdict
 from pyimpl.core.files import write_atomically
@@ -53,6 +55,7 @@ _LATER_RANKS = [
         "timepoints",
     },
 ]
+_KINDS = {Kind.R_IS_WRONG: "R is wrong", Kind.CONVENTION: "Convention", Kind.PYTHON_REFUSES: "Refusal"}
 _MOST_SHOWN = 4
 _R_CALL = re.compile(r"(?<![\w.$:])(do\.call\()?(?:(\w+)::)?([A-Za-z][\w.]*)(?(1),|\()")
 _PYTHON_CALL = re.compile(r"\brp\.(\w+)")
@@ -70,9 +73,10 @@ Find the R function below, and follow it to the calls that the cases make in bot
 `rparity verify -k CASE` reports a case's whole code and data.
 
 The [digits of agreement](conformance.md#tolerances) are those of the value that agrees least in a case, rounded down.
-Past ten they are rounding error, and vary between machines. They are relative, so a value near 0 can show few and
-still meet an absolute tolerance. A case with a wide tolerance gives the reason. Where R is wrong, see the
-[known deviations](deviations.md). What no R package computes is listed [apart](#other-evidence)."""
+Past ten they are rounding error, and vary between machines. They are relative, so a value that is 0 but for
+rounding shows none, and meets an absolute tolerance. A case with a wide tolerance gives the reason. Where R is
+wrong, see the [known deviations](deviations.md). What no R package computes is listed
+[apart](#other-evidence)."""
 _OTHER_EVIDENCE = """\
 ## Other evidence
 
@@ -81,8 +85,9 @@ closed form, or a published table."""
 _DEVIATIONS = """\
 # Known deviations from R
 
-Here rparity departs from R on purpose. `rparity verify -k CASE` reports both values, and fails if the gap moves or
-closes. Each guide also lists where its conventions differ from R's."""
+Here rparity departs from R on purpose: where R is wrong, where it has another convention, and where it answers input
+that we refuse. `rparity verify -k CASE` reports both values, and fails if the gap moves or closes.
+Each guide also lists where its conventions differ from R's."""
 
 
 def replay() -> list[Result]:
@@ -165,14 +170,16 @@ def _one_line(code: str) -> str:
 
 
 def _counts(results: list[Result]) -> str:
-    agree = Counter(result.case.evidence for result in results if result.verdict is Verdict.AGREES)
-    with_package, n_agree = agree[Evidence.PACKAGE], agree.total()
-    return (
-        f"`rparity verify` replays {len(results)} cases. In {with_package}, rparity "
-        "[agrees with an R package](docs/r-to-python.md), mostly to ten\n"
-        f"digits or more; in {n_agree - with_package}, with a closed form or our own R transcription of a formula. "
-        f"The other {len(results) - n_agree} are\n[known deviations](docs/deviations.md) from R."
+    n = Counter(map(kind_of, results))
+    text = (
+        f"`rparity verify` replays {len(results)} cases. In {n[Kind.PACKAGE]}, rparity "
+        "[agrees with an R package](docs/r-to-python.md), mostly to ten digits or more. "
+        f"In {n[Kind.CLOSED_FORM]} it agrees with a closed form, in {n[Kind.PUBLISHED]} with a published table, and in "
+        f"{n[Kind.TRANSCRIPTION]} with R code that we wrote. It [departs from R](docs/deviations.md) in "
+        f"{n[Kind.R_IS_WRONG]} where R is wrong, and in {n[Kind.CONVENTION]} by another convention. The others compare "
+        f"no number: in {n[Kind.BOTH_REFUSE]} both refuse the input, and in {n[Kind.PYTHON_REFUSES]} only rparity does."
     )
+    return textwrap.fill(text, 120, break_long_words=False, break_on_hyphens=False)
 
 
 def _calls(results: list[Result]) -> Iterator[str]:
@@ -212,9 +219,16 @@ def _deviations(results: list[Result]) -> Iterator[str]:
         for group in _grouped(members, lambda case: [repr(_departure(case))]).values():
             functions = dict.fromkeys(name for result in group for name in r_calls(result.case))
             cases = "<br>".join(escaped(result.case.id) for result in group)
-            rows.append(["<br>".join(map(_code, functions)), *map(escaped, _departure(group[0].case)), cases])
+            rows.append(
+                [
+                    "<br>".join(map(_code, functions)),
+                    _KINDS[kind_of(group[0])],
+                    *map(escaped, _departure(group[0].case)),
+                    cases,
+                ]
+            )
         yield f"## {heading}"
-        yield _table(["R", "Why", "What rparity gives", "Cases"], rows)
+        yield _table(["R", "Kind", "Why", "What rparity gives", "Cases"], rows)
 
 
 def _departure(case: Case) -> tuple[str, str]:

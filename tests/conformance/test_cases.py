@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import inspect
+import re
 from collections import defaultdict
 
 import pytest
@@ -125,6 +126,14 @@ def test_each_subject_has_a_closed_form():
     for case in CASES:
         subjects[case.python.__module__.split(".")[2]].add(case.evidence)
     assert [subject for subject, kinds in subjects.items() if Evidence.CLOSED_FORM not in kinds] == []
+
+
+def test_a_procedure_that_we_wrote_in_r_is_not_counted_as_a_package():
+    """A loop is the plainest sign of one. These two only repeat a package's own call."""
+    repeated_calls = ("calibrate/resampling", "validate/repeated-folds")
+    counted = [case for case in CASES if case.evidence is Evidence.PACKAGE and not (case.deviation or case.refusal)]
+    looping = [case.id for case in counted if re.search(r"\b(?:for|while) \(|\breplicate\(", case.r_code)]
+    assert [name for name in looping if not name.startswith(repeated_calls)] == []
 
 
 def test_no_two_cases_ask_the_same_question():

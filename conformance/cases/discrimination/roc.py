@@ -157,6 +157,7 @@ def best_point(data: pd.DataFrame) -> object:
             correct <- round(points$tp + points$tn)
             list(threshold = points$threshold[correct == max(correct)])
         """,
+        convention=True,
     ),
     r="""list(threshold = pROC::coords(pROC::roc(data$y, data$x, direction = "<", quiet = TRUE), "best")$threshold)""",
 )

@@ -133,6 +133,7 @@ def labelled(data: pd.DataFrame) -> object:
         reason="val.prob drops risks of 0 and 1 before it computes C, though they rank as well as any other.",
         right_source="pROC on all rows.",
         right='list(c_index = c(pROC::auc(data$y, data$p, levels = 0:1, direction = "<")))',
+        convention=True,
     ),
     r="""
         v <- rms::val.prob(data$p, data$y, pl = FALSE)

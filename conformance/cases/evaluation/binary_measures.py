@@ -201,6 +201,7 @@ def four_risks(data: pd.DataFrame) -> object:
              ici = mean(abs(fitted(loess(y ~ p, data)) - data$p)),
              calibration_slope = tryCatch(coef(glm(y ~ qlogis(p), binomial, data))[[2]], error = function(e) NA))
     """,
+    missing={"calibration_slope": "Risks of 0 and 1 have no logit."},
 )
 def risks_of_0_and_1(data: pd.DataFrame) -> object:
     """Such rows are kept, and what needs their logit has no value."""

@@ -330,6 +330,7 @@ def collinear(data: pd.DataFrame) -> object:
         reason='cph keeps apart times that differ by rounding error, unlike coxph. like="cph" follows it.',
         right_source="coxph on the times rounded to six decimals, which are the data as they were meant.",
         right="list(default = coef(survival::coxph(survival::Surv(round(time, 6), status) ~ x, data)))",
+        convention=True,
     ),
     r="""
         coef <- coef(rms::cph(survival::Surv(time, status) ~ x, data))

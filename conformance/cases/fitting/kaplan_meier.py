@@ -118,6 +118,7 @@ def horizon_one_ulp_before_event(data: pd.DataFrame) -> object:
              median = unname(summary(fit)$table[c("median", "0.95LCL", "0.95UCL")]),
              lower = fit$lower, lower_log_log = update(fit, conf.type = "log-log")$lower)
     """,
+    missing={"quantiles$upper": "The upper limit of the curve falls to neither level."},
 )
 def median_on_a_final_plateau(data: pd.DataFrame) -> object:
     """R has two medians: quantile() takes the middle of the plateau, and the printed table its start."""
@@ -138,6 +139,7 @@ def median_on_a_final_plateau(data: pd.DataFrame) -> object:
         reason="Before the first event, survfit's arcsine limits are 0 / 0.",
         right_source="survfit's log limits there. With no event yet the standard error is 0, on any scale.",
         right="list(lower = survival::survfit(survival::Surv(time, status) ~ 1, data)$lower[1])",
+        convention=True,
     ),
     r='list(lower = survival::survfit(survival::Surv(time, status) ~ 1, data, conf.type = "arcsin")$lower[1])',
 )

@@ -175,6 +175,7 @@ def separation(data: pd.DataFrame, like: Any) -> object:
         reason="With a covariate in units of 1e9, lrm calls its Hessian singular and gives no fit.",
         right_source="glm on the rescaled covariate, fully converged. Rescaling cannot change the model.",
         right="list(coef = unname(coef(glm(y ~ I(x / 1e9) + z, binomial, data, epsilon = 1e-14))))",
+        convention=True,
     ),
     r="""
         fit <- rms::lrm(y ~ x + z, data)
@@ -216,6 +217,7 @@ def runaway(data: pd.DataFrame) -> object:
             fit <- suppressWarnings(glm(y ~ age + log(bili), binomial, data, weights = stage / 2.5))
             list(loglik = -deviance(fit) / 2, aic = deviance(fit) + 2 * fit$rank)
         """,
+        convention=True,
     ),
     r="""
         fit <- suppressWarnings(glm(y ~ age + log(bili), binomial, data, weights = stage / 2.5))

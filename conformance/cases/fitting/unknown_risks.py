@@ -45,6 +45,7 @@ _SHORT_IN_R = """
         reason="With extend = TRUE, survfit gives a stratum whose follow-up has ended the risk at that end.",
         right_source="No risk in that stratum, as from rms::survest, and survfit's in the other.",
         right=in_r(_SHORT_IN_R, 'list(risk = replace(risk, head(data$sex, 4) == "m", NA))'),
+        convention=True,
     ),
     r=in_r(_SHORT_IN_R, "list(risk = risk)"),
 )

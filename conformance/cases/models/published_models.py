@@ -39,6 +39,7 @@ def asap(data: pd.DataFrame) -> object:
 @case(
     requirement=PUBLISHED,
     data=PBC_BINARY,
+    evidence=Evidence.TRANSCRIPTION,
     strategy=resamples(PBC_BINARY),
     r="""
         x <- model.matrix(~ rms::rcs(age, c(35, 50, 65)) + sex * log(bili) + factor(edema), data)

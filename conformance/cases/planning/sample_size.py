@@ -163,6 +163,7 @@ def pilot_risks(data: pd.DataFrame) -> object:
         "and so asks for 28% too few patients.",
         right_source="The paper's formula, with the standard error that gives the wanted width.",
         right="list(n = ceiling((0.75 * 0.25 / 0.5 * 2 + 0.25^2 / 0.25) / (0.01 / 2 / qnorm(0.975))^2))",
+        convention=True,
     ),
     r="""
         plan <- pmvalsampsize::pmvalsampsize("b", prevalence = 0.5, cstatistic = 0.8, lpnormal = c(0, 1), simobs = 100,

@@ -25,7 +25,8 @@ HARD = "pool is right, or refuses, on hard input"
     requirement=SUMMARY,
     data=STUDIES,
     variants={
-        **each("method", "reml", "ml", "sj", "fixed"),
+        **each("method", "reml", "ml", "sj"),
+        "fixed": {"method": "fixed", "case": {"missing": {"prediction": "A fixed effect has no prediction interval."}}},
         "pm": {"method": "pm", "case": {"strategy": collections}},
         "dl": {"method": "dl", "case": {"strategy": collections}},
     },

@@ -245,6 +245,7 @@ def risk_exactly_on_cut(data: pd.DataFrame) -> object:
             library(survival)
             list(default = 1 - c(summary(survfit(coxph(Surv(time, status) ~ x, data), data), times = 19.9)$surv))
         """,
+        convention=True,
     ),
     r="""
         library(nricens)
@@ -295,6 +296,7 @@ def pooled_strata(data: pd.DataFrame) -> object:
             list(nri = nricens(data$time, data$death, p.std = data$old, p.new = data$new, t0 = 2000,
                                cut = c(0.2, 0.4), point.method = estimator, niter = 0)$nri[1, 1])
         """,
+        convention=True,
     ),
     r="""
         library(nricens)
@@ -322,6 +324,7 @@ def status_coded_1_2(data: pd.DataFrame, estimator: Any) -> object:
             list(nri = nricens(round(data$time, 6), data$status, p.std = data$old, p.new = data$new, t0 = 0.3,
                                cut = c(0.3, 0.7), point.method = estimator, niter = 0)$nri$Estimate)
         """,
+        convention=True,
     ),
     r="""
         library(nricens)

@@ -65,6 +65,7 @@ def concordance_and_oe_ratio(data: pd.DataFrame) -> object:
 @case(
     requirement=ROWS,
     data=GBSG,
+    evidence=Evidence.TRANSCRIPTION,
     variants=ONE_CAUSE,
     r="""
         library(survival)
@@ -84,6 +85,7 @@ def calibration(data: pd.DataFrame) -> object:
 @case(
     requirement=COMPETING,
     data=GAMMOPATHY,
+    evidence=Evidence.TRANSCRIPTION,
     variants=TWO_CAUSES,
     r="""
         library(survival)
@@ -107,6 +109,7 @@ def competing_calibration(data: pd.DataFrame) -> object:
 @case(
     requirement=COMPETING,
     data=GAMMOPATHY,
+    evidence=Evidence.TRANSCRIPTION,
     tolerance=ITERATIVE,
     r="""
         x <- log(-log(1 - data$risk))
@@ -126,6 +129,7 @@ def competing_calibration_crr(data: pd.DataFrame) -> object:
 @case(
     requirement=ROWS,
     data=GBSG,
+    evidence=Evidence.TRANSCRIPTION,
     variants=ONE_CAUSE,
     r="""
         library(survival)
@@ -197,6 +201,7 @@ def six_rows_competing(data: pd.DataFrame) -> object:
 @case(
     requirement=HARD,
     data=with_columns(GBSG_TIED, risk=lambda data: np.select([data.risk < 0.3, data.risk < 0.6], [0.2, 0.4], 0.7)),
+    evidence=Evidence.TRANSCRIPTION,
     r="""
         library(survival)
         observed <- 1 - summary(survfit(Surv(time, status) ~ risk, data), times = 3)$surv

@@ -81,6 +81,7 @@ def two_models(data: pd.DataFrame) -> object:
         "then. Their risk is known: it is 1, or 0.",
         right_source="survfit on the treated rows.",
         right=in_r(BENEFIT_IN_R, "list(net_benefit = sapply(thresholds, benefit, data$risk, horizon))"),
+        convention=True,
     ),
     r="""
         library(survival)

@@ -133,6 +133,7 @@ def accuracy(data: pd.DataFrame, controls: Any) -> object:
 @case(
     requirement=SCORE,
     data=PBC_TIED,
+    evidence=Evidence.TRANSCRIPTION,
     r="""
         library(survival); library(prodlim); library(riskRegression)
         auc <- function(rows) Score(list(rows$bili, rows$age), Hist(time, death) ~ 1, rows, metrics = "auc",

@@ -49,6 +49,7 @@ def landmarks(data: pd.DataFrame) -> object:
 @case(
     requirement=LANDMARK,
     data=shipped("pbcseq"),
+    evidence=Evidence.TRANSCRIPTION,
     r=in_r(
         LANDMARK_IN_R,
         """

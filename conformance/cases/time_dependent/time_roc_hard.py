@@ -73,6 +73,7 @@ def second_cause(data: pd.DataFrame) -> object:
             list(default = riskRegression::Score(list(data$x), Surv(time, status) ~ 1, data, times = c(16.9, 17, 17.1),
                                                  metrics = "auc", null.model = FALSE)$AUC$score$AUC)
         """,
+        convention=True,
     ),
     r="""
         library(survival)
@@ -130,6 +131,7 @@ def row_order(data: pd.DataFrame) -> object:
             library(survival); library(timeROC)
             list(default = timeROC(round(data$time, 6), data$status, data$x, cause = 1, times = 0.45)$AUC[[2]])
         """,
+        convention=True,
     ),
     r="""
         library(survival); library(timeROC)
@@ -175,6 +177,7 @@ AT_THE_END_IN_R = """
         reason="Where follow-up is cut off at the horizon, timeROC finds no controls, and gives NA.",
         right_source="timeROC just before the horizon. Those censored at it are known to be event-free.",
         right=in_r("horizon <- 1825.9", AT_THE_END_IN_R),
+        convention=True,
     ),
     r=in_r("horizon <- 1826", AT_THE_END_IN_R),
 )

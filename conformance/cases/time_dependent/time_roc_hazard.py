@@ -106,6 +106,7 @@ def heagerty_zheng_tied(data: pd.DataFrame, coefficient: str, span: float | None
         "that were followed longest are then missing from every risk set.",
         right_source="risksetROC with prop = 2, which drops no one.",
         right=in_r(LOCAL_COX_IN_R, "list(auc = auc(prop = 2))"),
+        convention=True,
     ),
     r=in_r(LOCAL_COX_IN_R, "list(auc = auc(prop = 0.5))"),
 )
@@ -123,6 +124,7 @@ def local_fit_keeps_all_rows(data: pd.DataFrame) -> object:
         reason="risksetROC ranks by coefficient times marker, so a marker that points the wrong way looks good.",
         right_source="One minus risksetROC's value, as reversing a marker reverses every pair.",
         right=in_r(CONSTANT_IN_R, "list(auc = 1 - auc(data))"),
+        convention=True,
     ),
     r=in_r(CONSTANT_IN_R, "list(auc = auc(data))"),
 )
@@ -136,6 +138,7 @@ def reversed_marker(data: pd.DataFrame) -> object:
 @case(
     requirement=RISKSETROC,
     data=first(DISTINCT, 100),
+    evidence=Evidence.TRANSCRIPTION,
     r=in_r(
         CONSTANT_IN_R,
         """
@@ -226,6 +229,7 @@ def cox_average(data: pd.DataFrame) -> object:
         reason="AUC.cd scores a tie of markers 0, and also the pair of a row with itself, yet counts both as pairs.",
         right_source="survAUC's AUC.sh, which is the same estimator with ties counting a half.",
         right=in_r(COX_IN_R, 'list(auc = survAUC::AUC.sh(y, y, eta, eta, c(1000, 2000), type = "cumulative")$auc)'),
+        convention=True,
     ),
     r=in_r(COX_IN_R, "list(auc = survAUC::AUC.cd(y, y, eta, eta, c(1000, 2000))$auc)"),
 )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import case
+from conformance.case import Evidence, case
 from conformance.cases.datasets import PBC, PBC_AND_TIED, PBC_TIED, with_columns
 from conformance.cases.strategies import trials
 from conformance.cases.time_dependent.datasets import PBC_UNTIED
@@ -169,6 +169,7 @@ def censoring_model(data: pd.DataFrame, weighting: Any) -> object:
 @case(
     requirement=TIMEROC,
     data=PBC_TIED,
+    evidence=Evidence.TRANSCRIPTION,
     r="""
         library(survival); library(timeROC)
         auc <- function(rows) with(data[rows, ], timeROC(time, death, log(bili), cause = 1, weighting = "cox",

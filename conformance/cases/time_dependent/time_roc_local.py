@@ -93,6 +93,7 @@ def neighbours_by_rank(data: pd.DataFrame) -> object:
 @case(
     requirement=SURVIVALROC,
     data=first(COARSE, 120),
+    evidence=Evidence.TRANSCRIPTION,
     variants={"km": {"estimator": "km", "span": None}, "neighbours": {"estimator": "nearest_neighbour", "span": 0.2}},
     r="""
         set.seed(1)
@@ -173,6 +174,7 @@ WINDOWS_IN_R = """
         "give other results when a marker with decimals is given in another unit.",
         right_source="The same functions on albumin in hundredths, where all distances are whole numbers.",
         right=in_r("marker <- -round(100 * data$albumin)", WINDOWS_IN_R),
+        convention=True,
     ),
     r=in_r("marker <- -data$albumin", WINDOWS_IN_R),
 )
@@ -255,6 +257,7 @@ COMPETING_IN_R = """
                     reason="tdROC.cr reads the incidence at the observed time nearest the horizon, even a later one.",
                     right_source="tdROC.cr at the last observed time before the horizon, which has the same cases.",
                     right=in_r("horizon <- max(data$time[data$time <= horizon])", COMPETING_IN_R),
+                    convention=True,
                 ),
             },
         },

@@ -114,6 +114,7 @@ def mean_rank(data: pd.DataFrame) -> object:
         reason="The meanrankROC scripts score a tie of markers 0, so a constant marker would have an AUC of 0.",
         right_source="The same formula with a tie counting a half.",
         right=in_r(RANKS_IN_R, "list(auc = smooth(ranks(data$bili, 0.5), 0.3, 2000))"),
+        convention=True,
     ),
     r=in_r(
         RANKS_IN_R,
@@ -240,6 +241,7 @@ _ON_A_GRID = (
                     reason=_ON_A_GRID,
                     right_source="The exact areas under smoothROCtime's own density, from its points and masses.",
                     right=in_r(OWN_POINTS_IN_R, AREAS_IN_R),
+                    convention=True,
                 )
             }
         },
@@ -250,6 +252,7 @@ _ON_A_GRID = (
                     reason=f"{_ON_A_GRID} On tied times, its masses also depend on the order of the rows.",
                     right_source="The exact areas, with tied censorings sharing alike, after the tied events.",
                     right=in_r(SHARED_TIES_IN_R, AREAS_IN_R),
+                    convention=True,
                 ),
             }
         },

@@ -161,6 +161,7 @@ def batches(data: pd.DataFrame, tune: bool) -> object:
 @case(
     requirement=ROLLING,
     data=WORDED_LIVER,
+    evidence=Evidence.TRANSCRIPTION,
     r=in_r(
         'data <- subset(transform(data, y = hcc == "yes", check.names = FALSE), !is.na(AFP))',
         ASAP_IN_R,
@@ -199,6 +200,7 @@ def rolling_logistic(data: pd.DataFrame) -> object:
 @case(
     requirement=ROLLING,
     data=BREAST,
+    evidence=Evidence.TRANSCRIPTION,
     r="""
         library(survival)
         data <- transform(subset(data, cohort == "rotterdam"), entry = 365 * (year - 1978), LP = 0.5 * log1p(nodes))

@@ -74,6 +74,7 @@ def strata_and_ties(data: pd.DataFrame, ties: Any) -> object:
 @case(
     requirement=STEPS,
     data=BREAST,
+    evidence=Evidence.TRANSCRIPTION,
     variants={"revise": {"method": "revise"}, "extend": {"method": "extend"}},
     r=in_r(
         BREAST_IN_R,
@@ -132,6 +133,7 @@ def named_terms_and_closed_test(data: pd.DataFrame) -> object:
 @case(
     requirement=STEPS,
     data=BREAST,
+    evidence=Evidence.TRANSCRIPTION,
     strategy=resamples(BREAST),
     r=in_r(
         BREAST_IN_R,
@@ -157,6 +159,7 @@ def kaplan_meier_and_means(data: pd.DataFrame) -> object:
 @case(
     requirement=STEPS,
     data=BREAST,
+    evidence=Evidence.TRANSCRIPTION,
     variants={"free-slope": {"fix_slope": False}, "fixed-slope": {"fix_slope": True}},
     r=in_r(
         BREAST_IN_R,
@@ -187,6 +190,7 @@ def risk_groups(data: pd.DataFrame, fix_slope: bool) -> object:
 @case(
     requirement=STEPS,
     data=BREAST,
+    evidence=Evidence.TRANSCRIPTION,
     r=in_r(
         BREAST_IN_R,
         """

@@ -83,6 +83,7 @@ def deviances(data: pd.DataFrame) -> object:
 @case(
     requirement=STEPS,
     data=LIVER,
+    evidence=Evidence.TRANSCRIPTION,
     variants=each("alpha", 0.05, 1),
     r=in_r(
         ASAP_IN_R,
@@ -104,6 +105,7 @@ def selective_revision(data: pd.DataFrame, alpha: float) -> object:
 @case(
     requirement=STEPS,
     data=LIVER,
+    evidence=Evidence.TRANSCRIPTION,
     variants={"named": {"shrink": False}, "shrunk": {"shrink": True, "case": {"evidence": Evidence.TRANSCRIPTION}}},
     r=in_r(
         ASAP_IN_R,
@@ -130,6 +132,7 @@ def revision(data: pd.DataFrame, shrink: bool) -> object:
 @case(
     requirement=STEPS,
     data=LIVER,
+    evidence=Evidence.TRANSCRIPTION,
     variants={
         "intercept": {"base": "intercept", "start": "offset(LP)", "select": False},
         "recalibrate": {"base": "recalibrate", "start": "LP", "select": False},
@@ -157,6 +160,7 @@ def extension(data: pd.DataFrame, base: Any, start: str, select: bool) -> object
 @case(
     requirement=STEPS,
     data=LIVER,
+    evidence=Evidence.TRANSCRIPTION,
     variants={
         "refit": {"alpha": 0.05},
         "recalibrate": {"alpha": 1e-6},
@@ -226,6 +230,7 @@ def two_groups(data: pd.DataFrame) -> object:
     data=with_columns(
         TWENTY, y=lambda data: data.y.map({0: "well", 1: "ill"}), z=lambda data: data.z.mask(data.x == 0)
     ),
+    evidence=Evidence.TRANSCRIPTION,
     r="""
         fit <- glm(y == "ill" ~ I(0.2 + x - z), binomial("probit"), data)
         list(n = nobs(fit), coef = unname(c(coef(fit)[1], 0, 0) + coef(fit)[2] * c(0.2, 1, -1)))

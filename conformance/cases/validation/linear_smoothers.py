@@ -35,6 +35,7 @@ def ridge(data: pd.DataFrame) -> object:
 @case(
     requirement=EXACT_OPTIMISM,
     data=PBC,
+    evidence=Evidence.TRANSCRIPTION,
     r="""
         fit <- lm(albumin ~ age + bili, data)
         # With a known variance, R's AIC is Mallows's Cp.

@@ -3,7 +3,7 @@
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import case
+from conformance.case import Evidence, case
 from conformance.cases.datasets import PBC, PBC_BINARY
 from conformance.cases.strategies import resamples
 from conformance.tolerance import ITERATIVE
@@ -14,6 +14,7 @@ SHRINK = "shrink multiplies the slopes by the corrected slope, and estimates the
 @case(
     requirement=SHRINK,
     data=PBC_BINARY,
+    evidence=Evidence.TRANSCRIPTION,
     strategy=resamples(PBC_BINARY),
     tolerance=ITERATIVE,
     r="""
