@@ -179,6 +179,7 @@ def same_ranking(data: pd.DataFrame) -> object:
         p <- pROC::roc.test(curves$a, curves$b)$p.value
         list(default = p, like_proc = p)
     """,
+    missing={"default": "There is no test."},
 )
 def no_error(data: pd.DataFrame) -> object:
     """Each patient's placement differs by the same amount between the markers."""
