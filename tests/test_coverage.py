@@ -1,10 +1,14 @@
 """The simulation of coverage: its arithmetic, its page, and one cohort of every scenario."""
 
+import inspect
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import pyimpl as rp
-from benchmarks.coverage import table
+from benchmarks.coverage import subjects, table
 from benchmarks.coverage.scenario import Scenario, discover, study
 
 SCENARIOS = [scenario for scenarios in discover().values() for scenario in scenarios]
@@ -44,3 +48,17 @@ def test_only_the_subjects_lines_are_rewritten(tmp_path):
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.name)
 def test_each_scenario_runs(scenario):
     assert np.isfinite(study(scenario, 1)["truth"]).all()
+
+
+def test_every_function_with_a_level_is_in_a_scenario():
+    source = "".join(path.read_text(encoding="utf-8") for path in Path(subjects.__file__).parent.glob("*.py"))
+    functions = {name: found for name in rp.__all__ if inspect.isfunction(found := getattr(rp, name))}
+    with_level = {name for name, function in functions.items() if "level" in inspect.signature(function).parameters}
+    # It plans the width of limits, and gives none.
+    assert with_level - set(re.findall(r"\brp\.(\w+)", source)) == {"validation_sample_size"}
+
+
+def test_every_scenario_is_on_the_page():
+    page = table.PAGE.read_text(encoding="utf-8")
+    written = {(name, scenario.name) for name, scenarios in discover().items() for scenario in scenarios}
+    assert written == set(re.findall(r"^\| ([a-z_]+) \| ([^|]+) \|", page, re.MULTILINE))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import pyimpl as rp
-from benchmarks.coverage.cohorts import BINARY, CENSORED
+from benchmarks.coverage.cohorts import BINARY, CENSORED, HORIZON
 from benchmarks.coverage.scenario import Scenario
 
 TRUE = {"(Intercept)": BINARY.intercept, "x": 0.8, "z": 0.6}
@@ -30,7 +30,12 @@ def dynamic(cohort: tuple[pd.DataFrame, rp.LogisticModel]) -> pd.DataFrame:
 
 def rolling(rows: pd.DataFrame) -> rp.Estimate:
     """The O:E ratio of the true model in the second period."""
-    result = rp.rolling_update(rp.LogisticModel(TRUE), "y", rows.reset_index(names="day"), entry="day", every=150)
+    rows = rows.reset_index(names="day")
+    if "y" in rows:
+        result = rp.rolling_update(rp.LogisticModel(TRUE), "y", rows, entry="day", every=150)
+    else:
+        model = rp.CoxModel({"eta": 1}, {HORIZON: float(np.exp(-HORIZON))}, 0)
+        result = rp.rolling_update(model, "Surv(time, status)", rows, entry="day", every=149, horizon=HORIZON)
     row = result.to_frame().iloc[0]
     return rp.Estimate(row["oe_ratio"], np.nan, row["lower"], row["upper"])
 
@@ -46,6 +51,7 @@ def visits(rng: np.random.Generator) -> pd.DataFrame:
 SCENARIOS = [
     Scenario("`dynamic_logistic`, 6 batches of 50", with_prior, TRUE, dynamic, 200, together=True),
     Scenario("`rolling_update`, O:E in 150 rows", BINARY.cohorts(300), 1, rolling, 200),
+    Scenario("`rolling_update`, Cox, O:E in 150 rows", CENSORED.cohorts(299), 1, rolling, 200),
     Scenario(
         "`landmark_models`, 300 patients",
         visits,

@@ -68,6 +68,7 @@ def pooled_alike(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 PUBLISHED = partial(evaluated, BINARY, ["mild"], threshold=0.2, measures=[*ERRORS, "expected_cost"], like="guidance")
+WITH_FEW = ["ici", "sensitivity", "expected_cost_threshold"]
 ALIKE = ["auroc", "oe_ratio"]
 SCENARIOS = [
     pair("`evaluate`, binary, 400 rows", BINARY, 400, 0.2, 400, shown([*ERRORS, "expected_cost"])),
@@ -79,7 +80,7 @@ SCENARIOS = [
         200,
         default=False,
     ),
-    pair("`evaluate`, binary, 400 rows with 28 events", RARE, 400, 0.03, 300, ["ici of mild", "sensitivity of mild"]),
+    pair("`evaluate`, binary, 400 rows with 28 events", RARE, 400, 0.03, 300, [f"{name} of mild" for name in WITH_FEW]),
     calibrated("`evaluate`, binary, the errors of true risks", BINARY, ERRORS, 400),
     Scenario(
         "`evaluate(by=)`, 4 centres whose slopes differ",

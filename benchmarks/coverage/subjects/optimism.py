@@ -8,7 +8,7 @@ from benchmarks.coverage.cohorts import BINARY, CENSORED, HORIZON, RESAMPLING, P
 from benchmarks.coverage.scenario import Scenario
 
 N_ROWS, N_NEW, TERMS = 300, 2**13, "x + z + I(x^2) + I(z^2) + x:z"
-RISKS = [0.1, 0.3, 0.5]
+RISKS, CUTS = [0.1, 0.3, 0.5], [0.2, 0.35]
 MEASURES = ["auroc", "brier", "calibration_slope", "ici"]
 
 
@@ -44,13 +44,33 @@ def calibrated(fit: rp.CoxFit) -> pd.DataFrame:
     return corrected(rp.calibrate(fit, horizon=HORIZON, at=RISKS, **RESAMPLING).to_frame()).set_axis(RISKS)
 
 
+def true_groups(rows: pd.DataFrame) -> dict[int, float]:
+    """The mean true risk less the mean predicted risk, of the new patients between the CUTS."""
+    new = new_patients(CENSORED)
+    risk = cox(rows).predict(new, horizon=HORIZON)
+    return dict(enumerate(risk.rsub(CENSORED.risk(new["eta"])).groupby(np.digitize(risk, CUTS)).mean()))
+
+
+def calibrated_groups(rows: pd.DataFrame) -> pd.DataFrame:
+    table = corrected(rp.calibrate(cox(rows), horizon=HORIZON, smoother="km", cuts=CUTS, **RESAMPLING).to_frame())
+    return table[["estimate", "lower", "upper"]].sub(table["predicted"], axis=0).reset_index(drop=True)
+
+
 SCENARIOS = [
     Scenario(
         "`calibrate`, Cox, 300 rows",
         CENSORED.cohorts(N_ROWS),
         lambda rows: true_curve(cox(rows).predict(new_patients(CENSORED), horizon=HORIZON)),
         lambda rows: calibrated(cox(rows)),
-        60,
+        200,
+        together=True,
+    ),
+    Scenario(
+        '`calibrate`, Cox, `smoother="km"`, 3 groups',
+        CENSORED.cohorts(N_ROWS),
+        true_groups,
+        calibrated_groups,
+        200,
         together=True,
     ),
     Scenario(

@@ -43,9 +43,28 @@ def compared(found: Markers, **options: Any) -> pd.DataFrame:
     return rp.compare_roc(found.y, found.a, found.b, **options).to_frame()
 
 
-def other_share(share: float) -> float:
-    """The sensitivity at this specificity, and the reverse, for a shift of 1."""
-    return float(special.ndtr(1 - special.ndtri(share)))
+def other_share(share: float, shift: float = 1) -> float:
+    """The sensitivity at this specificity, and the reverse."""
+    return float(special.ndtr(shift - special.ndtri(share)))
+
+
+def partial_area(shift: float) -> float:
+    """Over sensitivities, or specificities, from 0.8 to 1."""
+    return float(integrate.quad(other_share, 0.8, 1, args=(shift,))[0])
+
+
+def partial_areas(found: Markers) -> pd.DataFrame:
+    ranges: list[dict[str, Any]] = [{focus: (0.8, 1)} for focus in FOCI]
+    return pd.concat([found.curve.bootstrap_auc(**where, **RESAMPLING).to_frame() for where in ranges]).set_axis(FOCI)
+
+
+def compared_partly(found: Markers, focus: str) -> pd.DataFrame:
+    return compared(found, **RESAMPLING | {focus: (0.8, 1)})
+
+
+def partial_difference(found: Markers) -> dict[str, float]:
+    a, b = partial_area(found.shift), partial_area(found.shift / np.sqrt(2))
+    return {"a": a, "b": b, "difference": a - b}
 
 
 def at_threshold(found: Markers) -> pd.DataFrame:
@@ -61,6 +80,7 @@ def at_best(found: Markers) -> pd.DataFrame:
 
 
 USUAL, FEW = partial(markers, cases=50, controls=150, shift=1), partial(markers, cases=10, controls=100, shift=2)
+MANY, FOCI = partial(markers, cases=120, controls=300, shift=1), ["sensitivity", "specificity"]
 SHARE = float(special.ndtr(0.5))
 MIDWAY = {"sensitivity": SHARE, "specificity": SHARE, "accuracy": SHARE, "youden": 2 * SHARE - 1}
 SCENARIOS = [
@@ -71,12 +91,37 @@ SCENARIOS = [
     Scenario("`compare_roc`, 10 cases", FEW, aucs, compared, together=True),
     Scenario("`bootstrap_auc`, 50 cases", USUAL, auc, lambda found: found.curve.bootstrap_auc(**RESAMPLING), 300),
     Scenario("`bootstrap_auc`, 10 cases", FEW, auc, lambda found: found.curve.bootstrap_auc(**RESAMPLING), 300),
+    *(
+        Scenario(
+            f"`bootstrap_auc`, partial areas from 0.8 to 1, {cases} cases",
+            simulate,
+            lambda found: dict.fromkeys(FOCI, partial_area(found.shift)),
+            partial_areas,
+            300,
+        )
+        for cases, simulate in {120: MANY, 50: USUAL, 10: FEW}.items()
+    ),
     Scenario(
-        "`bootstrap_auc`, sensitivity 0.8 to 1, 50 cases",
-        USUAL,
-        integrate.quad(other_share, 0.8, 1)[0],
-        lambda found: found.curve.bootstrap_auc(sensitivity=(0.8, 1), **RESAMPLING),
+        'The same, `like="pROC"`, over sensitivity',
+        FEW,
+        partial_area(2),
+        lambda m: rp.roc(m.y, m.a, like="pROC").bootstrap_auc(sensitivity=(0.8, 1), **RESAMPLING),
         300,
+        default=False,
+    ),
+    *(
+        Scenario(
+            f"`compare_roc`, {focus} 0.8 to 1, {cases} cases",
+            partial(markers, cases=cases, controls=100, shift=2),
+            partial_difference,
+            partial(compared_partly, focus=focus),
+            300,
+            together=True,
+        )
+        for focus, cases in (("sensitivity", 20), ("specificity", 10))
+    ),
+    Scenario(
+        "`bootstrap_at` a sensitivity of 0.9, 10 cases", FEW, {"specificity": other_share(0.9, 2)}, at_sensitivity, 300
     ),
     Scenario("`bootstrap_at` a threshold, 50 cases", USUAL, MIDWAY, at_threshold, 300, together=True),
     Scenario(

@@ -52,6 +52,8 @@ BINORMAL = Setting(binormal(0.7), (0.145, 1, 2.8))
 STRONG = Setting(binormal(0.92), BINORMAL.horizons)
 PROPORTIONAL = Setting(exponential(np.exp), (0.016, 0.65, 2.8))
 ADDITIVE = Setting(exponential(lambda x: 0.2 + special.ndtr(x)), (0.037, 0.9, 3), special.ndtr)
+# In 2,000 rows, about five events precede the first of these horizons.
+FIRST_EVENTS = Setting(BINORMAL.population, (0.06, 0.145, 0.3))
 # A second marker, x + noise, has 1 / sqrt(2) of the first one's correlation.
 NOISY = Setting(binormal(0.7 / np.sqrt(2)), BINORMAL.horizons)
 
@@ -182,6 +184,17 @@ def of_integral(estimator: str, setting: Setting) -> Scenario:
     )
 
 
+def of_static(name: str, setting: Setting, n: int, end: float = np.inf) -> Scenario:
+    """Controls are free of the event at 2.8, and follow-up stops at `end`."""
+
+    def interval(c: Cohort) -> pd.DataFrame:
+        surv = rp.Surv(np.minimum(c.surv.time, end), c.surv.event & (c.surv.time <= end))
+        return by_name(rp.time_roc(surv, c.marker, setting.horizons, definition=STATIC, static_horizon=2.8).table)
+
+    truth = setting.named(lambda t: setting.population.auc(t, STATIC, 2.8))
+    return Scenario(name, partial(cohort, setting=setting, n=n), truth, interval, together=True)
+
+
 _AUC, _RISK = BINORMAL.named(BINORMAL.population.auc), BINORMAL.population.risk
 _GAIN = BINORMAL.named(lambda t: BINORMAL.population.auc(t) - NOISY.population.auc(t))
 _ACCURACY = {
@@ -241,19 +254,22 @@ SCENARIOS = [
         area(_RISK(1.5, MARKERS) - _RISK(0.5, MARKERS), 1 - _RISK(1.5, MARKERS)),
         from_landmark,
     ),
-    Scenario(
-        f"`ipcw`, {STATIC}",
-        cohort,
-        BINORMAL.named(lambda t: BINORMAL.population.auc(t, STATIC, 2.8)),
-        lambda c: by_name(fit(c, definition=STATIC, static_horizon=2.8).table),
-        together=True,
-    ),
+    of_static(f"`ipcw`, {STATIC}", BINORMAL, 200),
+    of_static(f"`ipcw`, {STATIC}, 2,000 rows, from the first events", FIRST_EVENTS, 2000),
+    of_static(f"`ipcw`, {STATIC}, 2,000 rows, AUCs up to 1", STRONG, 2000),
+    of_static(f"`ipcw`, {STATIC}, 2,000 rows, to the end of follow-up", STRONG, 2000, end=2.8),
     *(
         of_estimator(name, CUMULATIVE)
         for name in ("km", "nearest_neighbour", "chambless_diao", "conditional_probability")
     ),
     *(of_estimator("kernel_density", definition) for definition in (CUMULATIVE, INCIDENT)),
     *(of_estimator(name, INCIDENT) for name in ("mean_rank", "fractional_polynomial")),
+    Scenario(
+        "`mean_rank`, 2,000 rows, from the first events",
+        partial(cohort, n=2000),
+        FIRST_EVENTS.named(partial(BINORMAL.population.auc, definition=INCIDENT)),
+        lambda c: by_name(fit(c, "mean_rank", FIRST_EVENTS, **c.boot).table),
+    ),
     *(of_estimator("cox_average", definition, PROPORTIONAL) for definition in (CUMULATIVE, INCIDENT)),
     of_estimator("absolute_risk", CUMULATIVE, PROPORTIONAL),
     of_estimator("absolute_risk", CUMULATIVE, ADDITIVE, model="aalen"),
