@@ -40,11 +40,17 @@ class IDI(Reclassification):
         """The test of no improvement, z = IDI / se.
 
         For a binary outcome the variance is by default that of the two mean changes in risk (Pencina et al. 2008),
-        which takes the risks as given. With censoring, only "bootstrap" exists.
+        which takes the risks as given. With censoring, only "bootstrap" exists. Unless a `variance` is named, the
+        p-value for nested fits is no smaller than that of their likelihood ratio test.
         """
         choices = ("estimated", "bootstrap") if self.horizon is None else ("bootstrap",)
-        check_choice(chosen := variance or choices[0], choices, "variance")
-        if chosen == "bootstrap":
+        if variance is None:
+            return self._within_likelihood_ratio(self._z_test(choices[0]))
+        check_choice(variance, choices, "variance")
+        return self._z_test(variance)
+
+    def _z_test(self, variance: str) -> HypothesisTest:
+        if variance == "bootstrap":
             return self._bootstrap_test("idi")
         errors = (self.rows["new"] - self.rows["old"]).groupby(self.rows["status"], observed=True).sem()
         return HypothesisTest.normal("z test of idi, estimated variance", self["idi"].value, np.hypot(*errors))

@@ -120,14 +120,18 @@ def test_the_plot_shows_every_patient_by_status(pbc):
     assert shown == {"Event (88)": 88, "No event (144)": 144, "Censored (80)": 80}
 
 
-def test_useless_predictors_do_not_pass_the_default_test():
+@pytest.mark.parametrize(
+    ("measure", "options", "variance"),
+    [(rp.nri_from_fits, {"min_change": 0}, "null"), (rp.idi_from_fits, {}, "estimated")],
+)
+def test_useless_predictors_do_not_pass_the_default_test(measure, options, variance):
     g, p_values = np.random.default_rng(0), []
     for _ in range(60):
         data = pd.DataFrame(g.normal(size=(200, 4)), columns=list("xabc"))
         data["y"] = g.logistic(size=200) < data.x - 1
         fits = (rp.logistic(f"y ~ {terms}", data) for terms in ("x", "x + a + b + c"))
-        result = rp.nri_from_fits(*fits, min_change=0, n_boot=0)
-        default, plain = result.z_test(), result.z_test(variance="null")
+        result = measure(*fits, **options, n_boot=0)
+        default, plain = result.z_test(), result.z_test(variance=variance)
         assert default.p_value == max(plain.p_value, result.likelihood_ratio.p_value)
         assert abs(default.statistic) <= abs(plain.statistic)
         p_values.append([default.p_value, plain.p_value])
