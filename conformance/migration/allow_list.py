@@ -30,6 +30,7 @@ _TECHNICAL = re.compile(
 # A value that fewer rows share, or that is one of more, describes a patient and not a group.
 _GROUP_SIZE, _GROUPS = 5, 20
 _WIDE = 30
+_LONGEST_NAME = 40
 
 
 class AllowList:
@@ -60,9 +61,10 @@ class AllowList:
     def allows_line(self, line: str) -> bool:
         """Of what R printed: text that stands in the code, or words alone. Any number may be part of a row."""
         text = line.removeprefix("## ").removeprefix("[1] ").strip('" \t')
-        if re.search(r"[^\W\d_]{3}", text) and text in self._code:
-            return True
-        return not re.search(r"\d", text) and self.allows(text) and not any(map(self.is_a_cell, text.split()))
+        if not self.allows(text):
+            return False
+        in_code = bool(re.search(r"[^\W\d_]{3}", text)) and text in self._code
+        return in_code or not (re.search(r"\d", text) or any(map(self.is_a_cell, text.split())))
 
     def is_a_cell(self, text: str) -> bool:
         return text.strip("'\",:;()[]{} ").casefold() in self._cells
@@ -100,8 +102,15 @@ class AllowList:
         if is_a_name and all(map(self._allows_word, pieces)):
             return True
         # A model's term, such as sexf, joins a variable and a level.
-        variables = (name for name in (*self._column_words, *self._code_words) if len(name) > 2 and name.isalpha())
-        return any(folded.startswith(name) and self._allows_word(word[len(name) :]) for name in variables)
+        starts = (end for end in range(3, min(len(word), _LONGEST_NAME)) if word[:end] in self._variables)
+        return any(self._allows_word(word[end:]) for end in starts)
+
+    @cached_property
+    def _variables(self) -> set[str]:
+        """As they are written, so that the name Agee is not taken for age and a letter."""
+        names = " ".join([self._code, *(name for name, _ in self._columns())])
+        known = self._code_words | self._column_words
+        return {word for word in _WORD.findall(names) if word.isalpha() and word.casefold() in known}
 
     @cached_property
     def _column_words(self) -> set[str]:

@@ -57,7 +57,9 @@ class PortMatching(Matching):
     ) -> list[Comparison]:
         actual, pairs = alignment.renamed(actual, expected, self.names)
         traits = list(_differing_traits(actual, expected, sides))
-        actual, expected = (alignment.keyed(side, self.keys, self.names) for side in (actual, expected))
+        given = actual, expected
+        actual, expected = (alignment.keyed(side, self.keys, self.names) for side in given)
+        unmatched = list(_keys_on_one_side(given, (actual, expected), sides))
         actual, more_pairs = alignment.regrouped(actual, expected, self.names)
         actual, expected, descriptive = alignment.without_descriptions(actual, expected)
         setting, comparisons = cache(lambda: self._setting(inputs)), []
@@ -72,7 +74,7 @@ class PortMatching(Matching):
                 lone = [{name: side[name]} if name in side else {} for side in (actual, expected)]
                 comparisons += compare(lone[0], lone[1], tolerance_of, sides)
         left_out = [ignored(Comparison(name, tolerance_of(name), False), _DESCRIBES_A_TEST) for name in descriptive]
-        return [*comparisons, *traits, *left_out]
+        return [*comparisons, *unmatched, *traits, *left_out]
 
     def known_causes(self, comparisons: list[Comparison], inputs: Inputs) -> list[Lead]:
         code = _uncommented(self.python_code), _uncommented(self.r_code)
@@ -117,6 +119,18 @@ def _differing_traits(actual: Quantities, expected: Quantities, sides: tuple[str
             python, r = (Quantity(np.array(side[trait], dtype=object)) for side in (ours, theirs))
             found = compare_quantity(f"{name} ({trait})", python, r, EXACT, sides)
             yield replace(found, leads=(_LEVELS,) if trait == "levels" else ())
+
+
+def _keys_on_one_side(
+    given: tuple[Quantities, Quantities], keyed: tuple[Quantities, Quantities], sides: tuple[str, str]
+) -> Iterator[Comparison]:
+    """A key column becomes its table's labels. Against rows without any, its values would go unchecked."""
+    for own, other in ((0, 1), (1, 0)):
+        tables = alignment.families(keyed[other])
+        for key in (name for name in given[own] if name not in keyed[own]):
+            columns = [keyed[other][name] for name in tables.get(alignment.parent_of(key), ())]
+            if columns and not any(column.labels or not column.values.size for column in columns):
+                yield Comparison(key, EXACT, False, f"{sides[other]} has no such quantity")
 
 
 def _are_whole(quantity: Quantity) -> bool:

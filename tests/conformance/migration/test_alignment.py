@@ -101,7 +101,7 @@ def test_the_pairing_is_reported(compared):
     assert set(comparison.pairs) == {("(Intercept)", "const"), ("sexf", "sex[T.f]")}
 
 
-def test_rows_match_by_key_on_request(compared):
+def test_rows_match_by_key_on_request(compared, pbc):
     code = "aggregate(age ~ sex + stage, data, mean)"
 
     def port(data):
@@ -110,6 +110,8 @@ def test_rows_match_by_key_on_request(compared):
     assert compared(code, port).verdict == "differs"
     assert compared(code, port, keys=["sex", "stage"]).verdict == "agrees"
     assert compared(code, lambda data: port(data).iloc[1:], keys=["sex", "stage"]).verdict == "differs"
+    in_order = {"age": port(pbc).sort_values(["stage", "sex"]).age.to_numpy()}
+    assert "sex: Python has no such quantity" in compared(code, lambda data: in_order, keys=["sex", "stage"]).reason
     assert "repeats" in compared(code, port, keys=["sex"]).reason
     mistyped = compared(code, port, keys=["stgae"])
     assert mistyped.verdict == "not run" and "'stgae'" in mistyped.reason and "'stage'" in mistyped.reason

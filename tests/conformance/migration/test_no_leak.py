@@ -230,6 +230,16 @@ def test_a_message_keeps_its_common_words_unless_a_patient_has_them(message, sho
     assert AllowList("", Inputs([table]), {}).message(message) == shown
 
 
+def test_a_name_is_not_allowed_for_being_like_the_code():
+    allowed = AllowList("fit <- lm(y ~ age + sex, annual)  # Annual visit", Inputs(), {})
+    assert [allowed.allows(text) for text in ("sexf", "age:sexMale", "Agee", "Ann")] == [True, True, False, False]
+    assert [allowed.allows_line(f'[1] "{text}"') for text in ("Annual visit", "Ann", "1 Male 7")] == [
+        True,
+        False,
+        False,
+    ]
+
+
 def test_the_seal_opens_with_the_inputs_and_with_nothing_that_is_published(compare, cohort):
     compare("list(y = data$y)", "return {'y': data.y}", "--golden", "golden.json")
     golden, files = Golden.read(Path("golden.json")), [Path(name).read_bytes() for name in ("cohort.csv", "analysis.R")]
