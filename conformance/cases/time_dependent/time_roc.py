@@ -18,7 +18,8 @@ DEFINITION = "time_roc follows the definitions of its cases, controls and weight
 @case(
     requirement=SCORE,
     data=PBC,
-    variants=PBC_AND_TIED | {"pbc": {"case": {"strategy": trials}}},
+    # Only like= keeps Score's limits on generated data, which often have few cases.
+    variants=PBC_AND_TIED | {"like": {"like": "riskRegression", "case": {"strategy": trials}}},
     r="""
         library(survival); library(prodlim); library(riskRegression)
         data$time <- aeqSurv(Surv(data$time, data$death))[, "time"]
@@ -29,10 +30,10 @@ DEFINITION = "time_roc follows the definitions of its cases, controls and weight
                                                      p_value = ifelse(se > 1e-13, p, NA))))
     """,
 )
-def score(data: pd.DataFrame) -> object:
+def score(data: pd.DataFrame, like: Any = None) -> object:
     """The AUC of one marker at two horizons, and its difference from another's. An error of 0 gives no test here."""
-    death = rp.Surv(data.time, data.death)
-    bili, albumin = (rp.time_roc(death, marker, [1200, 2000], level=0.9) for marker in (data.bili, -data.albumin))
+    death, markers = rp.Surv(rp.Surv(data.time, data.death).time, data.death), (data.bili, -data.albumin)
+    bili, albumin = (rp.time_roc(death, marker, [1200, 2000], level=0.9, like=like) for marker in markers)
     return {
         "auc": bili.to_frame()[["estimate", "se"]],
         "difference": rp.compare_time_roc(bili, albumin).to_frame().drop(columns="statistic"),

@@ -171,7 +171,7 @@ def six_rows(data: pd.DataFrame) -> object:
         "logistic-tied": {
             "model": "logistic",
             "horizon": 2000,
-            "case": {"data": PBC_TIED, "strategy": resamples(PBC_TIED)},
+            "case": {"data": PBC_TIED, "strategy": resamples(PBC_TIED, fewest=100)},
         },
     },
     r=in_r(

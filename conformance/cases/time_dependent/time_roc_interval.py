@@ -71,7 +71,7 @@ def introc(data: pd.DataFrame) -> object:
     data=MIXED,
     evidence=Evidence.TRANSCRIPTION,
     tolerance=ITERATIVE,
-    variants={"weibull": {"distribution": "weibull", "case": {"strategy": resamples(MIXED)}}}
+    variants={"weibull": {"distribution": "weibull", "case": {"strategy": resamples(MIXED, fewest=200)}}}
     | each("distribution", "lognormal", "loglogistic"),
     r=in_r(
         PAIRS_IN_R,
