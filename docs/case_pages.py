@@ -171,10 +171,11 @@ def _one_line(code: str) -> str:
 
 def _counts(results: list[Result]) -> str:
     n = Counter(map(kind_of, results))
+    published = f"in {n[Kind.PUBLISHED]} with a published table, " if n[Kind.PUBLISHED] else ""
     text = (
         f"`rparity verify` replays {len(results)} cases. In {n[Kind.PACKAGE]}, rparity "
         "[agrees with an R package](docs/r-to-python.md), mostly to ten digits or more. "
-        f"In {n[Kind.CLOSED_FORM]} it agrees with a closed form, in {n[Kind.PUBLISHED]} with a published table, and in "
+        f"In {n[Kind.CLOSED_FORM]} it agrees with a closed form, {published}and in "
         f"{n[Kind.TRANSCRIPTION]} with R code that we wrote. It [departs from R](docs/deviations.md) in "
         f"{n[Kind.R_IS_WRONG]} where R is wrong, and in {n[Kind.CONVENTION]} by another convention. The others compare "
         f"no number: in {n[Kind.BOTH_REFUSE]} both refuse the input, and in {n[Kind.PYTHON_REFUSES]} only rparity does."
