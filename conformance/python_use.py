@@ -47,7 +47,7 @@ def watching(use: PythonUse) -> Iterator[None]:
         read = {Path(file) for file in opened if _is_users(file) and not file.endswith((".py", ".pyc"))}
         use.code = sorted(path for path in code if path.is_file())
         use.data = sorted(path for path in read if _is_input(path, started))
-        owners = {owner for name in modules for owner in _distributions().get(name, ())}
+        owners = {owner for name in modules for owner in _distributions().get(name, ()) if owner}
         use.versions = {name: _version(name) for name in sorted(owners, key=str.casefold)}
 
 

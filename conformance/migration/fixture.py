@@ -111,11 +111,8 @@ class Comparer:
         except (InputError, OSError) as error:
             # The report must show that this comparison was not made.
             case = Case(name, "", "", NO_DATA, "", PortFunction(dict, None), Evidence.SCRIPT, keep_rows=keep_rows)
-            matching = PortMatching(
-                settings=" ".join(
-                    str(given) for given in (script, port, data, settings) if isinstance(given, str | Path)
-                )
-            )
+            paths = [str(given) for given in (script, port, data, settings) if isinstance(given, str | Path)]
+            matching = PortMatching(settings=" ".join(paths))
             result = Result(dataclasses.replace(case, matching=matching), Judgement(Verdict.NOT_RUN, str(error)))
         record = build_record([result], Scope(live=result.live is not None), [], command="compare", files=files)
         self._run.records.append(json.dumps(record))
