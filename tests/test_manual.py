@@ -161,12 +161,15 @@ def test_links_lead_somewhere(page):
 
 
 def stale_lines(written, current):
-    """Digits may move by one, and freely from ten up, where they are another machine's rounding error."""
+    """Digits may move by one, and freely from ten up, where they are another machine's rounding error.
+
+    Rounding error around a true 0 has 0 or 1, and another machine may hit that 0 exactly.
+    """
     digits = re.compile(r"(?<=\| )\d+(?= \|)")
 
     def same(old, new):
         pairs = zip(digits.findall(old), digits.findall(new), strict=True)
-        close = (abs(min(int(a), 10) - min(int(b), 10)) <= 1 for a, b in pairs)
+        close = (abs(min(int(a), 10) - min(int(b), 10)) <= 1 or min(int(a), int(b)) <= 1 for a, b in pairs)
         return digits.sub("#", old) == digits.sub("#", new) and all(close)
 
     return [
