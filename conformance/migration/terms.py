@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 _INTERCEPTS = {"(intercept)", "intercept", "const"}
 _BETWEEN_VARIABLES = re.compile(r"(?::| \* )(?![^(\[]*[)\]])")
+_SHARE = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?%|0\.[0-9]+")
 _FORMULA_SYNTAX = re.compile(r"\[T\.|\b(?:C|I|factor|log|ns|poly|rcs|strata)\(| \* ")
 _REWRITES = [
     (re.compile(pattern), replacement)
@@ -32,6 +33,9 @@ def canonical(name: str, *, is_term: bool = True) -> str:
         return "(intercept)"
     if name.isdigit():
         return name
+    # quantile() names by percentages of seven digits, and pandas by fractions.
+    if share := _SHARE.fullmatch(name):
+        return f"{float(share[1]) / 100 if share[1] else float(name):.7g}"
     variables = _BETWEEN_VARIABLES.split(unicodedata.normalize("NFC", name))
     for pattern, replacement in _REWRITES:
         variables = [pattern.sub(replacement, variable) for variable in variables]

@@ -68,9 +68,10 @@ def failing(case: Record) -> list[Record]:
 
 def remarks(case: Record) -> list[str]:
     """What every view must show beside the verdict: the excuses with their reasons, and a user's warnings."""
-    excuses = [
-        f"{item['quantity']} is {item['status']}: {item['excuse']}" for item in case["quantities"] if item["excuse"]
-    ]
+    excused: dict[tuple[str, str], list[str]] = {}
+    for item in (item for item in case["quantities"] if item["excuse"]):
+        excused.setdefault((item["status"], item["excuse"]), []).append(item["quantity"])
+    excuses = [f"{status.capitalize()}: {', '.join(names)}. {reason}" for (status, reason), names in excused.items()]
     alerts = {(item["side"], item["text"]): f"{item['side']} warned of {item['kind']}" for item in case["alerts"]}
     others = [
         f"{side} warned: {text}"
