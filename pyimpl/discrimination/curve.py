@@ -69,7 +69,7 @@ class ROC:
             warn("A class has one row only, so the AUC has no standard error or limits.")
         normal = Estimate.normal(area, np.sqrt(variance), self.level)
         limits = [normal.lower, normal.upper]
-        if self.has_score_limits:
+        if self._needs_score_limits(area):
             limits += score_limits(area, self.n_events, self.n - self.n_events, self.level)
         elif variance == 0:
             warn("The marker is constant or separates the classes fully, so DeLong's limits have no width.")
@@ -78,7 +78,10 @@ class ROC:
     @property
     def has_score_limits(self) -> bool:
         """Whether the limits of `auc` are extended beyond DeLong's."""
-        return not self.like and barely_overlap(self._tally.area()[0], self.n_events, self.n - self.n_events)
+        return self._needs_score_limits(self._tally.area()[0])
+
+    def _needs_score_limits(self, area: float) -> bool:
+        return not self.like and barely_overlap(area, self.n_events, self.n - self.n_events)
 
     @property
     def variance(self) -> float:
@@ -164,7 +167,7 @@ class ROC:
             sample, lambda tally: region.measure(tally)[:, None], estimate, resampling, self.level, few
         )
         value, se, lower, upper, median = table.iloc[0]
-        if region.focus is None and self.has_score_limits:
+        if region.focus is None and self._needs_score_limits(value):
             low, high = score_limits(value, self.n_events, self.n - self.n_events, self.level)
             lower, upper = min(lower, low), max(upper, high)
         heading = self._heading(f"The {region}", resampling)
