@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import pyimpl as rp
-from pyimpl.fitting.baselines import WeibullBaseline
+from pyimpl.models.baselines import WeibullBaseline
 
 COEF, SCALE, COHORTS = {"x": 0.7, "z": -0.5}, 8.0, 1000
 CURVE = rp.CoxModel(COEF, WeibullBaseline(1, SCALE), 0)

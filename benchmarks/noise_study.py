@@ -15,7 +15,7 @@ import pandas as pd
 import pyimpl as rp
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Floats, Ints
-from pyimpl.fitting.logistic_solver import solve_like_glm
+from pyimpl.kernels.binomial import solve_like_glm
 
 N_ROWS, N_PREDICTORS, N_KEPT = 100, 50, 5
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import pandas as pd
 
 import pyimpl
-from pyimpl.core.decoding import format_suffix
-from pyimpl.core.r_format import WORKSPACES
-from pyimpl.core.tables import LEFT_OUT, NOTE, options_of
-from pyimpl.core.workbooks import WORKBOOKS
+from pyimpl.io.decoding import format_suffix
+from pyimpl.io.r_format import WORKSPACES
+from pyimpl.io.tables import LEFT_OUT, NOTE, options_of
+from pyimpl.io.workbooks import WORKBOOKS
 
 _LARGEST_FILE = 200 * 2**20
 _PARTIAL = "partial"

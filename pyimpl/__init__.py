@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 SUBJECTS = (
     "core",
-    "fitting",
+    "io",
+    "regression",
     "discrimination",
-    "smoothing",
     "survival",
     "pooling",
     "models",
@@ -26,12 +26,12 @@ if TYPE_CHECKING:
     from pyimpl.core import *  # noqa: F403
     from pyimpl.discrimination import *  # noqa: F403
     from pyimpl.evaluation import *  # noqa: F403
-    from pyimpl.fitting import *  # noqa: F403
+    from pyimpl.io import *  # noqa: F403
     from pyimpl.models import *  # noqa: F403
     from pyimpl.planning import *  # noqa: F403
     from pyimpl.pooling import *  # noqa: F403
     from pyimpl.reclassification import *  # noqa: F403
-    from pyimpl.smoothing import *  # noqa: F403
+    from pyimpl.regression import *  # noqa: F403
     from pyimpl.survival import *  # noqa: F403
     from pyimpl.time_dependent import *  # noqa: F403
     from pyimpl.updating import *  # noqa: F403

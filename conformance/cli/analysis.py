@@ -48,7 +48,7 @@ def as_options(context: typer.Context, message: str) -> str:
 def provenance(context: typer.Context, seed: int | None, table: pd.DataFrame) -> dict[str, str]:
     """The command that gives these numbers again, with the options that were set and the seed; and files' hashes."""
     from conformance.data import sha256
-    from pyimpl.core.tables import NOTE
+    from pyimpl.io.tables import NOTE
 
     values, words, hashes = context.params | {"seed": seed}, ["rparity", str(context.info_name)], {}
     for param in context.command.params:

@@ -81,7 +81,7 @@ Sheet = Annotated[str | None, option("NAME", "A workbook's sheet, or a workspace
 
 def table_reader(context: typer.Context, *, of_two_files: bool = False) -> Callable[[Path], pd.DataFrame]:
     """`read_table` with the command's options. Of two files, each takes those that its format has."""
-    from pyimpl.core.tables import NOTE, OPTIONS, options_of, read_table
+    from pyimpl.io.tables import NOTE, OPTIONS, options_of, read_table
 
     def read(path: Path) -> pd.DataFrame:
         names = options_of(path) if of_two_files else OPTIONS

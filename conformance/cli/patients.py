@@ -8,16 +8,16 @@ from typing import Any
 
 import pandas as pd
 
-from pyimpl.core.cells import strays
 from pyimpl.core.columns import as_floats, is_numeric
 from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.inputs import as_binary, check_both_classes, check_risks
 from pyimpl.core.surv import CENSORED, COMPETING, EVENT, Surv
-from pyimpl.core.tables import label_column, number_column, with_names
 from pyimpl.core.types import Floats
-from pyimpl.fitting.model import CoxModel, LogisticModel
 from pyimpl.formula.expressions import Expression, quote
 from pyimpl.formula.terms import parse_formula
+from pyimpl.io.cells import strays
+from pyimpl.io.tables import label_column, number_column, with_names
+from pyimpl.models.model import CoxModel, LogisticModel
 
 
 @dataclass(frozen=True)

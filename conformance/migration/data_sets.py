@@ -20,11 +20,11 @@ from conformance.migration.rds import refused_as
 from conformance.migration.terms import has_intercept, pair_names
 from conformance.quantities import Quantities, Quantity
 from conformance.tolerance import EXACT, Tolerance
-from pyimpl.core.decoding import format_suffix
 from pyimpl.core.errors import InputError, listing, plural
-from pyimpl.core.r_format import R_SUFFIXES, WORKSPACES, RObject, attribute, read_r_object
-from pyimpl.core.tables import LEFT_OUT, NOTE
-from pyimpl.core.typed_files import LABELS, READERS, tidied
+from pyimpl.io.decoding import format_suffix
+from pyimpl.io.r_format import R_SUFFIXES, WORKSPACES, RObject, attribute, read_r_object
+from pyimpl.io.tables import LEFT_OUT, NOTE
+from pyimpl.io.typed_files import LABELS, READERS, tidied
 
 _NO_KEY = Lead("key", "The rows were matched by position. If a column identifies them, name it with --key.")
 _TYPES = {

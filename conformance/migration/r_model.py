@@ -20,12 +20,12 @@ from conformance.migration.script import case_id
 from conformance.tolerance import Tolerance
 from pyimpl import CoxModel, InputError, LogisticModel
 from pyimpl.core.errors import listing, plural, suggestion, warn
-from pyimpl.core.tables import with_names
-from pyimpl.fitting.baselines import TabulatedBaseline
-from pyimpl.fitting.cox_fit import cox_relations
-from pyimpl.fitting.relations import learn_relations
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.expressions import quote
+from pyimpl.io.tables import with_names
+from pyimpl.models.baselines import TabulatedBaseline
+from pyimpl.models.relations import learn_relations
+from pyimpl.regression.cox_fit import cox_relations
 from rbridge import RArray, RError, RSession
 
 _MAX_ROWS = 40

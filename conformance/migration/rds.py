@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pyimpl import InputError
-from pyimpl.core.r_format import RObject, attribute, damage_refused, read_r_object
+from pyimpl.io.r_format import RObject, attribute, damage_refused, read_r_object
 from rbridge import ConversionError, RValue
 from rbridge.values import decode
 from rbridge.wire import Wire

@@ -26,8 +26,8 @@ from conformance.quantities import Quantities, Unreadable
 from conformance.runner import Result
 from conformance.verdict import judge
 from pyimpl import InputError, read_table
-from pyimpl.core.decoding import format_suffix
-from pyimpl.core.r_format import R_SUFFIXES, WORKSPACES
+from pyimpl.io.decoding import format_suffix
+from pyimpl.io.r_format import R_SUFFIXES, WORKSPACES
 
 _NOT_FINITE = {"NA": float("nan"), "NaN": float("nan"), "Inf": float("inf"), "-Inf": float("-inf")}
 

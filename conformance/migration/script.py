@@ -19,7 +19,7 @@ from conformance.runner import Result, run_against
 from pyimpl import InputError, read_table
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import plural
-from pyimpl.core.typed_files import dates_as_text
+from pyimpl.io.typed_files import dates_as_text
 from rbridge import RSession
 from rbridge.script import DOCUMENTS, Script
 from rbridge.session import DEFAULT_TIMEOUT

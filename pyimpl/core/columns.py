@@ -132,17 +132,17 @@ def is_number(value: object) -> TypeGuard[float]:
 def check_choice(value: object, choices: Collection[object], name: str) -> None:
     value = bool(value) if isinstance(value, np.bool_) else value
     if not any(value is choice or (isinstance(value, str) and value == choice) for choice in choices):
-        raise InputError(f"{name} must be one of {listing(choices, 20)}, not {value!r}.")
+        raise InputError(f"{name} must be one of {listing(choices, 20)}, not {value!r}.", name)
 
 
 def check_whole(value: object, name: str, *, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.", name)
     return int(value)
 
 
 def check_fraction(value: object, name: str) -> float:
     """A confidence level, a threshold or the like: strictly between 0 and 1."""
     if not (is_number(value) and 0 < value < 1):
-        raise InputError(f"{name} must be a number between 0 and 1 (not a percentage), not {value!r}.")
+        raise InputError(f"{name} must be a number between 0 and 1 (not a percentage), not {value!r}.", name)
     return float(value)

@@ -11,7 +11,14 @@ NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
 class InputError(ValueError):
-    """The input cannot give a right answer. The message names the cause and the remedy."""
+    """The input cannot give a right answer. The message names the cause and the remedy.
+
+    `option` is the name of the parameter that it concerns, or None if it concerns no single one.
+    """
+
+    def __init__(self, message: str, option: str | None = None) -> None:
+        super().__init__(message)
+        self.option = option
 
 
 class InfiniteEstimateError(InputError):

@@ -3,7 +3,7 @@
 A statistic is written once, as a function of such a matrix. Its point estimate is the line of ones.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -12,14 +12,10 @@ from scipy import special
 
 from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_whole
-from pyimpl.core.errors import InputError
-from pyimpl.core.progress import report
+from pyimpl.core.plans import MAX_REPLICATES, Plan, block_size
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.types import Floats, Ints
-
-MAX_REPLICATES, MAX_RESAMPLED_VALUES = 1_000_000, 100_000_000
-# Blocks of this many counts keep a kernel's working arrays in the processor's cache.
-_BLOCK_CELLS = 80_000
+from pyimpl.core.replicates import Scores, check_jobs, check_resampled_values, run_replicates
+from pyimpl.core.types import Floats, Ints, Jobs
 
 Statistic = Callable[[Floats], Floats]
 """From counts (replicates, rows) to values (replicates, quantities)."""
@@ -29,55 +25,34 @@ def check_replicates(n_boot: object) -> int:
     return check_whole(n_boot, "n_boot", low=0, high=MAX_REPLICATES)
 
 
-def check_resampled_values(n_boot: int, n_values: int) -> None:
-    if n_boot * n_values > MAX_RESAMPLED_VALUES:
-        raise InputError(
-            f"{n_boot:,} replicates of {n_values:,} values are past the limit of {MAX_RESAMPLED_VALUES:,} in all. "
-            "Ask for fewer points, or fewer replicates."
-        )
-
-
 def ones(n: int) -> Floats:
     """The counts of the data as they are."""
     return np.ones((1, n))
 
 
-def block_size(n: int) -> int:
-    """How many replicates of n rows to work on at once. Asking also prepares the allocator for such blocks."""
-    # glibc returns freed arrays to the system, and faults them in again, until it has seen a larger one freed.
-    np.empty(40 * _BLOCK_CELLS)
-    return max(1, _BLOCK_CELLS // n)
-
-
-def bootstrap_counts(
-    stream: RandomStream, n: int, n_boot: int, *, strata: Sequence[Ints] | None = None
-) -> Iterator[Floats]:
-    """Blocks of counts (replicates, n), each line drawn as R's `sample(n, replace = TRUE)`.
-
-    `strata` lists groups of row positions. Each replicate then draws from one group after the other.
-    """
-    block = block_size(n) if n_boot else 1
-    for done in range(0, n_boot, block):
-        report("Resampling", done, n_boot)
-        size = min(block, n_boot - done)
-        if strata is None:
-            drawn = stream.indices(n, size * n, replace=True)
-        else:
-            drawn = np.concatenate(
-                [rows[stream.indices(len(rows), replace=True)] for _ in range(size) for rows in strata]
-            )
-        cells = drawn.reshape(size, -1) + n * np.arange(size)[:, None]
-        yield np.bincount(cells.ravel(), minlength=size * n).reshape(size, n).astype(np.float64)
-
-
 def bootstrap(
-    statistic: Statistic, stream: RandomStream, n: int, n_boot: int, *, strata: Sequence[Ints] | None = None
+    statistic: Statistic,
+    stream: RandomStream,
+    n: int,
+    n_boot: int,
+    *,
+    strata: Sequence[Ints] | None = None,
+    n_jobs: Jobs = None,
 ) -> tuple[Floats, Floats]:
-    """The point estimate (quantities,) and the replicates (n_boot, quantities)."""
-    estimate = statistic(ones(n))
+    """The point estimate (quantities,) and the replicates (n_boot, quantities).
+
+    Each resample is R's `sample(n, replace = TRUE)`, or one such draw from each of the `strata`, which list row
+    positions. `statistic` may run in another process, so it must keep nothing: a count is one more quantity.
+    """
+    estimate, plan = statistic(ones(n)), Plan(n, n_boot, stream, groups=strata)
     check_resampled_values(n_boot, estimate.size)
-    replicates = [statistic(counts) for counts in bootstrap_counts(stream, n, n_boot, strata=strata)]
-    return estimate[0], np.concatenate([estimate[:0], *replicates])
+    check_jobs(n_jobs)
+    if not n_boot:
+        return estimate[0], estimate[:0]
+    done = run_replicates(
+        lambda block: Scores(statistic(block.training)), plan, n_jobs=n_jobs, block_size=block_size(n)
+    )
+    return estimate[0], done.values
 
 
 def draw_cells(counts: Floats, n_boot: int, seed: int) -> Floats:

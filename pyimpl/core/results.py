@@ -1,7 +1,9 @@
 """The result types that all subjects share."""
 
+import html
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -37,8 +39,54 @@ def describe_rows(n: int, n_omitted: int) -> str:
     return plural(n, "row") + (f" ({n_omitted:,} with missing values left out)" if n_omitted else "")
 
 
-@dataclass(frozen=True)
-class Estimate:
+Part: TypeAlias = str | pd.DataFrame
+"""A paragraph or a table of what a result shows."""
+
+
+class Result:
+    """What every result has. It says once, in `_parts`, what it shows; that is printed, and is its page in a notebook.
+
+    A subclass is a `dataclass(frozen=True, eq=False, repr=False)`. Unless it has a `table`, it writes its `to_frame`.
+    """
+
+    def to_frame(self) -> pd.DataFrame:
+        """The numbers as a table of your own."""
+        table: pd.DataFrame = vars(self)["table"]
+        return table.copy()
+
+    def _parts(self) -> Iterable[Part]:
+        """In order. Empty text is left out, and text that ends in a colon is the caption of what follows."""
+        yield self.to_frame()
+
+    def __repr__(self) -> str:
+        parts = (part if isinstance(part, str) else show(part) for part in self._parts())
+        return "".join(part + ("\n" if part.endswith(":") else "\n\n") for part in parts if part).rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        # Without its classes a notebook would read a label between dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(_as_html, self._parts()))}</div>'
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RowResult(Result):
+    """A result from `n` rows, after `n_omitted` incomplete ones were left out. `seed` is None if nothing was drawn."""
+
+    n: int
+    n_omitted: int
+    seed: int | None = None
+
+    def _rows(self) -> str:
+        return describe_rows(self.n, self.n_omitted)
+
+
+def _as_html(part: Part) -> str:
+    if isinstance(part, str):
+        return f'<p style="white-space: pre-wrap">{html.escape(part)}</p>' if part else ""
+    return part.dropna(axis=1, how="all").to_html(float_format=lambda value: f"{value:.4g}", na_rep="", border=0)
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate(Result):
     """A number with its standard error and confidence limits. What was not computed is NaN."""
 
     value: float
@@ -54,16 +102,16 @@ class Estimate:
     def __float__(self) -> float:
         return self.value
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         fields = ", ".join(f"{name}={value:.4g}" for name, value in asdict(self).items())
-        return f"Estimate({fields})"
+        yield f"Estimate({fields})"
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame([{"estimate": self.value, "se": self.se, "lower": self.lower, "upper": self.upper}])
 
 
-@dataclass(frozen=True)
-class HypothesisTest:
+@dataclass(frozen=True, repr=False)
+class HypothesisTest(Result):
     """A test statistic and its p-value. `df` is None where the statistic is normal."""
 
     method: str
@@ -82,16 +130,16 @@ class HypothesisTest:
         p_value = special.chdtrc(df, max(statistic, 0)) if df > 0 else np.nan
         return cls(method, float(statistic), float(p_value), df)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         df = "" if self.df is None else f" on {self.df:g} df"
-        return f"{self.method}: {self.statistic:.4g}{df}, p = {self.p_value:.4g}"
+        yield f"{self.method}: {self.statistic:.4g}{df}, p = {self.p_value:.4g}"
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame([{"statistic": self.statistic, "df": self.df, "p_value": self.p_value}], [self.method])
 
 
-@dataclass(frozen=True, eq=False)
-class EstimateTable:
+@dataclass(frozen=True, eq=False, repr=False)
+class EstimateTable(Result):
     """Named estimates. `result["row"]` is one of them, and `to_frame()` is all."""
 
     table: pd.DataFrame
@@ -101,6 +149,3 @@ class EstimateTable:
     def __getitem__(self, row: str) -> Estimate:
         check_key(row, self.table.index, "row")
         return Estimate(*self.table[["estimate", "se", "lower", "upper"]].loc[row].to_numpy().tolist())
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.table.copy()

@@ -13,3 +13,6 @@ Column: TypeAlias = Any
 """One value per row, as the user has it: a list, an array or a Series."""
 
 NanPolicy: TypeAlias = Literal["raise", "omit"]
+
+Jobs: TypeAlias = int | Literal["auto"] | None
+"""The number of workers as joblib takes it, or "auto": one per processor if the run proves long."""

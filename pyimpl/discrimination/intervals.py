@@ -13,13 +13,12 @@ import pandas as pd
 from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import check_key, warn
+from pyimpl.core.plans import MAX_REPLICATES, Plan, block_size
 from pyimpl.core.progress import report
 from pyimpl.core.random_stream import RandomStream
+from pyimpl.core.replicates import Scores, check_resampled_values, run_replicates
 from pyimpl.core.resampling import (
-    MAX_REPLICATES,
     Statistic,
-    bootstrap_counts,
-    check_resampled_values,
     draw_cells,
     percentile_table,
 )
@@ -50,8 +49,9 @@ class Resampling:
     def replicates(self, statistic: Statistic, strata: Sequence[Ints], n_values: int) -> Floats:
         """(n_boot, n_values). A resample with one class only gives NaN throughout."""
         check_resampled_values(self.n_boot, n_values)
-        blocks = bootstrap_counts(RandomStream(self.seed), sum(map(len, strata)), self.n_boot, strata=strata)
-        return self._checked(np.concatenate([statistic(counts) for counts in blocks]), "had one class only")
+        plan = Plan(sum(map(len, strata)), self.n_boot, RandomStream(self.seed), groups=strata)
+        done = run_replicates(lambda block: Scores(statistic(block.training)), plan, block_size=block_size(plan.n))
+        return self._checked(done.values, "had one class only")
 
     def with_extremes(self, sample: Sample, measure: Callable[[Tally], Floats], n_values: int) -> Floats:
         """(3, n_boot, n_values): the resamples as drawn, with a case and a control ranked worst, and ranked best.

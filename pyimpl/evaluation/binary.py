@@ -14,9 +14,9 @@ from pyimpl.evaluation.cost import least_cost
 from pyimpl.evaluation.grouping import group_edges
 from pyimpl.evaluation.precision import average_precision, davis_goadrich_area
 from pyimpl.evaluation.recalibration import Recalibration, ends
-from pyimpl.fitting.logistic_solver import intercept_loglik
-from pyimpl.smoothing.local_quadratic import Loess
-from pyimpl.smoothing.ranks import evenly_ranked
+from pyimpl.kernels.binomial import intercept_loglik
+from pyimpl.kernels.local_quadratic import Loess
+from pyimpl.kernels.ranks import evenly_ranked
 
 FEWEST_TO_SMOOTH = 5
 PARTIAL_SENSITIVITY = (0.8, 1.0)

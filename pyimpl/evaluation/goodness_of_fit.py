@@ -18,8 +18,8 @@ from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.evaluation.binary import FORMULAS, Sample, whole_sample
 from pyimpl.evaluation.cohort import Cohort, read_binary
 from pyimpl.evaluation.grouping import check_groups, group_starts
-from pyimpl.fitting.logistic_solver import solve_like_lrm
-from pyimpl.smoothing.local_linear import lowess
+from pyimpl.kernels.binomial import solve_like_lrm
+from pyimpl.kernels.local_linear import lowess
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ import numpy as np
 
 from pyimpl.core.columns import check_whole
 from pyimpl.core.types import Floats, Ints
-from pyimpl.smoothing.ranks import Ranks
+from pyimpl.kernels.ranks import Ranks
 
 MAX_GROUPS = 1000
 

@@ -7,8 +7,8 @@ from scipy import special
 
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Tally
-from pyimpl.fitting.intercept_solver import fit_intercept
-from pyimpl.fitting.logistic_solver import solve_like_glm, solve_like_lrm
+from pyimpl.kernels.binomial import solve_like_glm, solve_like_lrm
+from pyimpl.kernels.intercept import fit_intercept
 
 
 class Recalibration:

@@ -12,11 +12,11 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import normal_quantile, wilson_limits
 from pyimpl.core.types import Bools, Floats
 from pyimpl.discrimination.area import Ranking
-from pyimpl.fitting.logistic_solver import solve_like_glm
 from pyimpl.formula.splines import default_knots, spline_basis
-from pyimpl.smoothing.local_linear import lowess
-from pyimpl.smoothing.local_quadratic import SPAN, Loess
-from pyimpl.smoothing.residual_df import approximate_residual_df
+from pyimpl.kernels.binomial import solve_like_glm
+from pyimpl.kernels.local_linear import lowess
+from pyimpl.kernels.local_quadratic import SPAN, Loess
+from pyimpl.kernels.residual_df import approximate_residual_df
 
 Limits = tuple[dict[str, Floats], str | None]
 

@@ -18,7 +18,7 @@ from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.evaluation.classification import confusion
 from pyimpl.evaluation.cohort import Cohort, read_models, several_models
 from pyimpl.evaluation.curve import Curve
-from pyimpl.survival.follow_up import FollowUp, positive_rates
+from pyimpl.kernels.follow_up import FollowUp, positive_rates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -32,6 +32,7 @@ class ModelFrame:
     """`x` is (rows, columns of `design`). `index` labels the rows, and `kept` marks them in the data.
 
     `groups` has the labels that say which rows belong together, under the name of their option.
+    `through_origin` says that the formula takes the intercept away.
     """
 
     formula: str
@@ -44,6 +45,7 @@ class ModelFrame:
     weights: Floats
     index: pd.Index[Any]
     kept: Bools
+    through_origin: bool
     groups: Mapping[str, pd.Series[Any]]
 
     def columns(self, data: pd.DataFrame | None) -> tuple[Floats, Floats, pd.Index[Any]]:
@@ -73,16 +75,17 @@ def model_frame(
     *,
     weights: str | Column | None,
     survival: bool,
+    intercept: bool = True,
     groups: Mapping[str, str | Column | None] | None = None,
 ) -> ModelFrame:
-    """With `survival`, the response is a Surv and the baseline hazard takes the place of the intercept.
+    """With `survival` the response is a Surv. Without `intercept`, a baseline or thresholds take the place of one.
 
     `groups` are options such as a cluster, by name. A row that lacks one is dropped like any other incomplete row.
     """
     check_data(data)
     formula = parse_formula(text, data.columns)
     response = _response(formula.response, data, survival=survival)
-    if formula.strata and not survival:
+    if formula.strata and (intercept or not survival):
         raise InputError(f"{formula.strata[0]} is for a Cox model. Use factor() for one intercept per group.")
     evaluated = {label: evaluate_variable(label, data) for label in formula.variables}
     weight = np.ones(len(data)) if weights is None else as_floats(column_of(data, weights, "weights"), "weights")
@@ -103,8 +106,8 @@ def model_frame(
         for label, (values, spline) in evaluated.items()
         if label in used
     }
-    columns = [DesignColumn(INTERCEPT, INTERCEPT, ())] if formula.intercept and not survival else []
-    for column in design_columns(formula, variables, intercept=formula.intercept or survival):
+    columns = [DesignColumn(INTERCEPT, INTERCEPT, ())] if formula.intercept and intercept else []
+    for column in design_columns(formula, variables, intercept=formula.intercept or not intercept):
         columns.append(column)
         if len(columns) > MAX_COLUMNS:
             raise InputError(
@@ -126,6 +129,7 @@ def model_frame(
         weights=weight[kept],
         index=data.index[kept],
         kept=kept,
+        through_origin=not formula.intercept,
         groups={name: column[kept] for name, column in labels.items()},
     )
 

@@ -1,8 +1,8 @@
 """Models apart from their data: from a paper, from a file, or from another library."""
 
-from pyimpl.fitting.model import CoxModel, LogisticModel
 from pyimpl.models.files import load_model
 from pyimpl.models.lifelines_fits import from_lifelines
+from pyimpl.models.model import CoxModel, LogisticModel
 from pyimpl.models.sklearn_fits import from_sklearn
 from pyimpl.models.statsmodels_fits import from_statsmodels
 

@@ -13,8 +13,8 @@ from pyimpl.core.columns import distinct_values
 from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.inputs import as_binary
 from pyimpl.core.types import Floats
-from pyimpl.fitting.baselines import TabulatedBaseline
-from pyimpl.fitting.model import LogisticModel
+from pyimpl.models.baselines import TabulatedBaseline
+from pyimpl.models.model import LogisticModel
 
 _AGREEMENT = 1e-10
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 import pandas as pd
 
 from pyimpl.core.errors import InputError
-from pyimpl.fitting.term_names import label_of
 from pyimpl.formula.design import INTERCEPT, evaluate_variable
 from pyimpl.formula.expressions import quote
 from pyimpl.formula.functions import level_label
+from pyimpl.formula.term_names import label_of
 
 _SEPARATOR = re.compile(r":(?![^\[]*\])(?![^(]*\))")
 _LEVEL = re.compile(r"(?P<variable>.+?)\[(?:T\.)?(?P<level>.*)\]")

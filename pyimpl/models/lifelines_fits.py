@@ -13,12 +13,12 @@ import pandas as pd
 
 from pyimpl.core.errors import InputError
 from pyimpl.core.types import Floats
-from pyimpl.fitting.baselines import TabulatedBaseline
-from pyimpl.fitting.model import CoxModel
 from pyimpl.formula.design import check_data
 from pyimpl.formula.expressions import quote
+from pyimpl.models.baselines import TabulatedBaseline
 from pyimpl.models.conversion import check_risks_agree, check_status, kind_of, trial_horizons
 from pyimpl.models.foreign_terms import translate
+from pyimpl.models.model import CoxModel
 
 
 def from_lifelines(fitter: Any, data: pd.DataFrame) -> CoxModel:

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError, listing
-from pyimpl.fitting.model import LogisticModel
 from pyimpl.formula.design import INTERCEPT, check_data
 from pyimpl.formula.expressions import quote
 from pyimpl.formula.functions import level_label
 from pyimpl.models.conversion import check_risks_agree, kind_of, of_event
+from pyimpl.models.model import LogisticModel
 
 _SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
 

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError
-from pyimpl.fitting.baselines import TabulatedBaseline
-from pyimpl.fitting.model import CoxModel, LogisticModel
-from pyimpl.fitting.relations import collinear_columns, learn_relations
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.expressions import quote
+from pyimpl.models.baselines import TabulatedBaseline
 from pyimpl.models.conversion import check_risks_agree, check_status, kind_of, of_event, trial_horizons
 from pyimpl.models.foreign_terms import translate
+from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.relations import collinear_columns, learn_relations
 
 _LINKS = {"logit": "logit", "probit": "probit", "cloglog": "cloglog", "cauchy": "cauchit"}
 _LEVEL = re.compile(r"(?P<outcome>.+?)\[(?P<level>.*)\]")

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pyimpl.evaluation import CalibrationCurve
 from pyimpl.plots.fonts import legible
 from pyimpl.plots.style import GUIDE, as_text, axes, next_series
-from pyimpl.updating.problem import STEP_TITLES
 
 _LABELS = {
     "oe_ratio": ("Observed / expected", 1),
@@ -25,25 +22,16 @@ _LABELS = {
 }
 
 
-def plot_steps(curves: Mapping[str, CalibrationCurve], slopes: pd.DataFrame) -> Figure:
-    width = 3 if len(curves) in (5, 6, 9) else min(len(curves), 4)
-    height = -(-len(curves) // width)
+def plot_steps(panels: Sequence[Callable[[Axes], object]]) -> Figure:
+    """Side by side, with one legend."""
+    width = 3 if len(panels) in (5, 6, 9) else min(len(panels), 4)
+    height = -(-len(panels) // width)
     figure = plt.figure(figsize=(3.6 * width, 3.8 * height), layout="constrained")
-    for position, (step, curve) in enumerate(curves.items()):
-        panel = figure.add_subplot(height, width, position + 1)
-        plot_step(step, curve, slopes, panel)
+    for position, draw in enumerate(panels):
+        draw(panel := figure.add_subplot(height, width, position + 1))
         if position:
             panel.legend().remove()
     return figure
-
-
-def plot_step(step: str, curve: CalibrationCurve, slopes: pd.DataFrame, ax: Axes) -> None:
-    """The curve is apparent, so the title gives the slope to be expected in new patients."""
-    curve.plot(ax)
-    apparent, corrected = slopes["apparent"][step], slopes["corrected"][step]
-    note = f"slope {apparent:.2f}" * (not np.isnan(apparent))
-    note += f", corrected {corrected:.2f}" * (step != "original" and not np.isnan(corrected))
-    ax.set_title(f"{STEP_TITLES[step]}\n{note}", loc="left", fontsize=10)
 
 
 def plot_coefficient(table: pd.DataFrame, ax: Axes | None, across: str, term: str, *, points: bool) -> Axes:

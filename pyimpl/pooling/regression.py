@@ -14,10 +14,10 @@ from pyimpl.core.columns import as_series, common_index, is_numeric
 from pyimpl.core.errors import InputError
 from pyimpl.core.results import EstimateTable, HypothesisTest, show
 from pyimpl.core.types import Floats
-from pyimpl.fitting.newton import Predictors
 from pyimpl.formula.design import INTERCEPT, Design
 from pyimpl.formula.expressions import Expression
 from pyimpl.formula.frame import model_frame
+from pyimpl.kernels.newton import Predictors
 from pyimpl.pooling.model import Model, fit_model
 from pyimpl.pooling.studies import Studies
 

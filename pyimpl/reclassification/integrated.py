@@ -14,13 +14,13 @@ from pyimpl.core.resampling import percentile_table
 from pyimpl.core.results import HypothesisTest, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
-from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.life_table import LifeTable
+from pyimpl.kernels.life_table import LifeTable
 from pyimpl.reclassification.limits import idi_limits
 from pyimpl.reclassification.movement import weighted_mean
 from pyimpl.reclassification.refits import refitted_risks
 from pyimpl.reclassification.result import Reclassification, resample
 from pyimpl.reclassification.risks import RiskPair, given_risks
+from pyimpl.regression.fit import Fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -15,7 +15,7 @@ from pyimpl.core.errors import InputError
 from pyimpl.core.inputs import as_written, check_cuts
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.fitting.life_table import LifeTable
+from pyimpl.kernels.life_table import LifeTable
 from pyimpl.reclassification.risks import RiskPair
 
 Shares = Callable[[Floats, Bools, Bools], tuple[Floats, Floats, Floats, Floats]]

@@ -15,7 +15,6 @@ from pyimpl.core.resampling import ones, percentile_table
 from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
-from pyimpl.fitting.fit import Fit
 from pyimpl.reclassification.limits import nri_limits
 from pyimpl.reclassification.movement import (
     Movement,
@@ -27,6 +26,7 @@ from pyimpl.reclassification.movement import (
 from pyimpl.reclassification.refits import Like, refitted_risks
 from pyimpl.reclassification.result import Reclassification, resample
 from pyimpl.reclassification.risks import RiskPair, given_risks
+from pyimpl.regression.fit import Fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

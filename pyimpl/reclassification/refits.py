@@ -10,15 +10,15 @@ import numpy as np
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.results import HypothesisTest
 from pyimpl.core.types import Bools, Floats
-from pyimpl.fitting.cox_fit import CoxFit
-from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard
-from pyimpl.fitting.fit import Fit, check_comparable, likelihood_ratio_test
-from pyimpl.fitting.links import LINKS
-from pyimpl.fitting.logistic_fit import LogisticFit
-from pyimpl.fitting.logistic_solver import solve_like_glm
-from pyimpl.fitting.newton import Solutions, linear_predictor
-from pyimpl.fitting.weibull_fit import WeibullFit, weibull_risk
+from pyimpl.kernels.binomial import solve_like_glm
+from pyimpl.kernels.links import LINKS
+from pyimpl.kernels.newton import Solutions, linear_predictor
+from pyimpl.kernels.partial_likelihood import PartialLikelihood, relative_hazard
 from pyimpl.reclassification.risks import RiskPair, read_horizon
+from pyimpl.regression.cox_fit import CoxFit
+from pyimpl.regression.fit import Fit, check_comparable, likelihood_ratio_test
+from pyimpl.regression.logistic_fit import LogisticFit
+from pyimpl.regression.weibull_fit import WeibullFit, weibull_risk
 
 Like = Literal["nricens"] | None
 _Refit = Callable[[Floats], tuple[Floats, Solutions]]

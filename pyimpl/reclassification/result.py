@@ -12,7 +12,7 @@ from scipy import special
 
 from pyimpl.core.errors import InputError, warn
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.resampling import bootstrap_counts, check_replicates, ones
+from pyimpl.core.resampling import bootstrap, check_replicates, ones
 from pyimpl.core.results import EstimateTable, HypothesisTest, describe_rows
 from pyimpl.core.small_samples import FEWEST
 from pyimpl.core.types import Floats
@@ -93,15 +93,17 @@ def resample(
     # nricens picks row floor(n u) for a uniform u, as sample() did before R 3.6.
     stream = RandomStream(seed, sample_kind="rounding")
     old, new, _ = pair.risks(ones(n))
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def scored(counts: Floats) -> Floats:
+        old, new, diverging = pair.risks(counts)
+        failed = np.isnan(old + new).any(axis=1) | (diverging & (not pair.keeps_diverging))
+        return np.column_stack([np.where(failed[:, None], np.nan, statistic(counts, old, new)), diverging])
+
     with np.errstate(divide="ignore", invalid="ignore"):
         estimate = statistic(ones(n), old, new)
-        blocks, n_diverging = [estimate[:0]], 0
-        for counts in bootstrap_counts(stream, n, n_boot):
-            old_again, new_again, diverging = pair.risks(counts)
-            failed = np.isnan(old_again + new_again).any(axis=1) | (diverging & (not pair.keeps_diverging))
-            blocks.append(np.where(failed[:, None], np.nan, statistic(counts, old_again, new_again)))
-            n_diverging += int(diverging.sum())
-    replicates = pd.DataFrame(np.concatenate(blocks), columns=names)
+    values = bootstrap(scored, stream, n, n_boot)[1]
+    replicates, n_diverging = pd.DataFrame(values[:, :-1], columns=names), int(values[:, -1].sum())
     n_failed = int(replicates[names[0]].isna().sum())
     if lacking := n_failed - (0 if pair.keeps_diverging else n_diverging):
         warn(f"{lacking:,} of {n_boot:,} resamples lack events or non-events, and are left out of the limits.")

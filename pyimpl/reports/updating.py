@@ -11,7 +11,6 @@ import pandas as pd
 
 from pyimpl.core.errors import InputError, plural, warn
 from pyimpl.core.results import describe_rows
-from pyimpl.plots.updating import plot_step
 from pyimpl.reports.pages import render_page
 from pyimpl.reports.parts import (
     Picture,
@@ -154,7 +153,6 @@ class UpdateReport:
         return Table(["Step", *(_MEASURES[name] for name in table.index.unique("measure"))], rows)
 
     def _figures(self) -> Iterator[Picture]:
-        slopes = pd.DataFrame(self.ladder.performance.xs("calibration_slope", level="measure"))
         for step in self.ladder.risks.columns:
             try:
                 curve = self.ladder.calibration_curve(step)
@@ -162,7 +160,7 @@ class UpdateReport:
                 warn(f"The step {STEP_TITLES[step]!r} has no calibration plot. {error}")
             else:
                 caption = f"{self._title(step)}. {_CHANGES[step]}."
-                yield draw(f"calibration_{step}", caption, partial(plot_step, step, curve, slopes), (4, 4.2))
+                yield draw(f"calibration_{step}", caption, partial(self.ladder.plot_step, step, curve), (4, 4.2))
 
 
 def _p_value(p: float) -> str:

@@ -1,13 +1,16 @@
-"""Concordance, competing risks, and the measures of a survival model at a horizon."""
+"""Curves of survival and incidence, concordance, and the measures of a survival model at a horizon."""
 
 from pyimpl.survival.c_index import Concordance, ConcordanceComparison, compare_concordance, concordance
+from pyimpl.survival.curve import KaplanMeier, kaplan_meier
 from pyimpl.survival.incidence import AalenJohansen, aalen_johansen
 
 __all__ = [
     "AalenJohansen",
     "Concordance",
     "ConcordanceComparison",
+    "KaplanMeier",
     "aalen_johansen",
     "compare_concordance",
     "concordance",
+    "kaplan_meier",
 ]

@@ -17,8 +17,8 @@ from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, describ
 from pyimpl.core.small_samples import area_limits, effective_size, is_doubtful, student_limits, student_p_value
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Column, Floats, Ints, NanPolicy
-from pyimpl.survival.follow_up import FollowUp
-from pyimpl.survival.weighted_pairs import WeightedPairs
+from pyimpl.kernels.follow_up import FollowUp
+from pyimpl.kernels.weighted_pairs import WeightedPairs
 
 Method = Literal["harrell", "uno"]
 _NAMES = {"harrell": "Harrell's C", "uno": "Uno's C"}

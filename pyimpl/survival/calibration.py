@@ -11,11 +11,11 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.fitting.cox_solver import relative_hazard
-from pyimpl.fitting.newton import Solutions
 from pyimpl.formula.splines import default_knots, spline_basis
-from pyimpl.survival.fine_gray import FineGray
-from pyimpl.survival.follow_up import FollowUp
+from pyimpl.kernels.fine_gray import FineGray
+from pyimpl.kernels.follow_up import FollowUp
+from pyimpl.kernels.newton import Solutions
+from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.survival.incidence import incidence_table
 
 _FEWEST_TO_SMOOTH = 5

@@ -16,9 +16,9 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows, normal_quantile, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import NanPolicy
-from pyimpl.fitting.curve_limits import LIMITS, Interval
-from pyimpl.fitting.survival_curve import read_interval, read_steps, with_beta_product
-from pyimpl.survival.follow_up import FollowUp
+from pyimpl.kernels.follow_up import FollowUp
+from pyimpl.survival.curve import read_interval, read_steps, with_beta_product
+from pyimpl.survival.curve_limits import LIMITS, Interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,10 +8,10 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking
-from pyimpl.smoothing.ranks import evenly_ranked
+from pyimpl.kernels.follow_up import FollowUp, net_benefit
+from pyimpl.kernels.ranks import evenly_ranked
+from pyimpl.kernels.weighted_pairs import WeightedPairs
 from pyimpl.survival.calibration import SurvivalCalibration
-from pyimpl.survival.follow_up import FollowUp, net_benefit
-from pyimpl.survival.weighted_pairs import WeightedPairs
 
 ROWS = ["harrell_c", "uno_c", "auc", "brier", "scaled_brier", "oe_ratio", "calibration_slope"]
 ROWS += ["ici", "e50", "e90", "emax", "net_benefit"]

@@ -8,11 +8,11 @@ import numpy as np
 from pyimpl.core.errors import InfiniteEstimateError
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats
-from pyimpl.fitting.aalen_solver import AdditiveHazards
-from pyimpl.fitting.cox_solver import PartialLikelihood, StoppingRule, relative_hazard
-from pyimpl.fitting.life_table import LifeTable
-from pyimpl.fitting.newton import linear_predictor
-from pyimpl.fitting.separation import check_cox
+from pyimpl.kernels.additive_hazards import AdditiveHazards
+from pyimpl.kernels.life_table import LifeTable
+from pyimpl.kernels.newton import linear_predictor
+from pyimpl.kernels.partial_likelihood import PartialLikelihood, StoppingRule, relative_hazard
+from pyimpl.regression.separation import check_cox
 
 # Where timeROC stops its model of censoring.
 _COX_RULE = StoppingRule(1e-6, 20)

@@ -3,7 +3,7 @@
 from pyimpl.core.arrays import reciprocal
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking, Tally
-from pyimpl.fitting.life_table import LifeTable
+from pyimpl.kernels.life_table import LifeTable
 from pyimpl.time_dependent.estimator import Estimation, Problem
 from pyimpl.time_dependent.tallies import estimation_from
 

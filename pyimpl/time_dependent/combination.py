@@ -20,12 +20,12 @@ from pyimpl.core.results import describe_rows, show
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Bools, Floats, NanPolicy
 from pyimpl.discrimination.area import Ranking
-from pyimpl.fitting.cox_solver import PartialLikelihood
-from pyimpl.fitting.logistic_solver import solve_like_glm
-from pyimpl.fitting.newton import Solutions, linear_predictor
-from pyimpl.fitting.separation import check_cox, check_logistic, diverged_cox, diverged_logistic
 from pyimpl.formula.design import INTERCEPT
-from pyimpl.survival.follow_up import FollowUp
+from pyimpl.kernels.binomial import solve_like_glm
+from pyimpl.kernels.follow_up import FollowUp
+from pyimpl.kernels.newton import Solutions, linear_predictor
+from pyimpl.kernels.partial_likelihood import PartialLikelihood
+from pyimpl.regression.separation import check_cox, check_logistic, diverged_cox, diverged_logistic
 from pyimpl.time_dependent.inputs import table_columns
 
 _MAX_FOLDS = 1000

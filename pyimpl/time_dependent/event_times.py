@@ -4,7 +4,7 @@ import numpy as np
 
 from pyimpl.core.arrays import group_sums
 from pyimpl.core.types import Floats
-from pyimpl.fitting.life_table import LifeTable
+from pyimpl.kernels.life_table import LifeTable
 from pyimpl.time_dependent.estimator import Problem
 
 

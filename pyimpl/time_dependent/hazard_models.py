@@ -8,10 +8,10 @@ from pyimpl.core.errors import InfiniteEstimateError
 from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking, Tally
-from pyimpl.fitting.aalen_solver import AdditiveHazards
-from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard
-from pyimpl.fitting.life_table import LifeTable
-from pyimpl.fitting.newton import Solutions
+from pyimpl.kernels.additive_hazards import AdditiveHazards
+from pyimpl.kernels.life_table import LifeTable
+from pyimpl.kernels.newton import Solutions
+from pyimpl.kernels.partial_likelihood import PartialLikelihood, relative_hazard
 from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation, Problem
 from pyimpl.time_dependent.tallies import estimation_from
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
-from pyimpl.core.resampling import block_size
+from pyimpl.core.plans import block_size
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking, Tally
-from pyimpl.fitting.cox_solver import relative_hazard
-from pyimpl.survival.orders import JointOrder
-from pyimpl.survival.pairs import Pairs
+from pyimpl.kernels.orders import JointOrder
+from pyimpl.kernels.pairs import Pairs
+from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.time_dependent.estimator import Estimation, Problem
 from pyimpl.time_dependent.event_times import EventTimes
 from pyimpl.time_dependent.hazard_models import MarkerCox

@@ -16,7 +16,7 @@ import numpy as np
 
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.fitting.life_table import LifeTable
+from pyimpl.kernels.life_table import LifeTable
 from pyimpl.time_dependent.groups import Groups, Scoring
 
 

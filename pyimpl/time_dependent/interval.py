@@ -14,7 +14,7 @@ from pyimpl.core.inputs import check_magnitude, survival_rows
 from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
-from pyimpl.fitting.interval_solver import DISTRIBUTIONS, IntervalLikelihood
+from pyimpl.kernels.interval_likelihood import DISTRIBUTIONS, IntervalLikelihood
 from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation
 from pyimpl.time_dependent.groups import Groups, Scoring
 from pyimpl.time_dependent.inference import Inference

@@ -11,7 +11,7 @@ from pyimpl.core.small_samples import effective_size
 from pyimpl.core.surv import event_free
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking, Tally
-from pyimpl.fitting.life_table import LifeTable
+from pyimpl.kernels.life_table import LifeTable
 from pyimpl.time_dependent.estimator import CUMULATIVE, Curve, Estimation, Problem
 from pyimpl.time_dependent.windows import KERNELS, check_bandwidth, default_bandwidth
 

@@ -11,8 +11,8 @@ import pandas as pd
 from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import InputError, listing
+from pyimpl.core.plans import MAX_REPLICATES, block_size
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.resampling import MAX_REPLICATES, block_size
 from pyimpl.core.results import Estimate, EstimateTable, describe_rows, normal_quantile, show
 from pyimpl.core.small_samples import FEWEST, area_limits, too_few
 from pyimpl.core.types import Floats

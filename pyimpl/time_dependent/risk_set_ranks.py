@@ -15,9 +15,9 @@ from pyimpl.core.errors import InfiniteEstimateError, InputError, listing, plura
 from pyimpl.core.small_samples import effective_size
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking
-from pyimpl.fitting.newton import Predictors, invert
-from pyimpl.survival.orders import JointOrder
-from pyimpl.survival.pairs import Pairs
+from pyimpl.kernels.newton import Predictors, invert
+from pyimpl.kernels.orders import JointOrder
+from pyimpl.kernels.pairs import Pairs
 from pyimpl.time_dependent.estimator import Curve, Estimation, Problem
 from pyimpl.time_dependent.event_times import EventTimes
 from pyimpl.time_dependent.tallies import curve_of

@@ -17,9 +17,9 @@ from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.resampling import Statistic, ones
 from pyimpl.core.surv import COMPETING, Surv
 from pyimpl.core.types import Bools, Column, Floats
-from pyimpl.fitting.life_table import LifeTable
-from pyimpl.fitting.logistic_solver import solve_like_glm
-from pyimpl.fitting.newton import linear_predictor
+from pyimpl.kernels.binomial import solve_like_glm
+from pyimpl.kernels.life_table import LifeTable
+from pyimpl.kernels.newton import linear_predictor
 from pyimpl.time_dependent.inputs import named_columns
 
 # A fit with no finite maximum stops with the chances of an unmeasured group far below this.

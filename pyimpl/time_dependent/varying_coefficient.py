@@ -9,9 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from pyimpl.core.errors import InfiniteEstimateError
-from pyimpl.core.resampling import block_size
+from pyimpl.core.plans import block_size
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.fitting.risk_sets import Denominators
+from pyimpl.kernels.risk_sets import Denominators
 from pyimpl.time_dependent.estimator import Problem
 from pyimpl.time_dependent.event_times import EventTimes
 from pyimpl.time_dependent.hazard_models import MarkerCox

@@ -15,9 +15,9 @@ from scipy import special
 
 from pyimpl.core.arrays import group_sums, reciprocal
 from pyimpl.core.types import Floats, Ints
-from pyimpl.fitting.baselines import Baseline, TabulatedBaseline, reaches
-from pyimpl.fitting.cox_solver import relative_hazard
-from pyimpl.fitting.model import CoxModel
+from pyimpl.kernels.partial_likelihood import relative_hazard
+from pyimpl.models.baselines import Baseline, TabulatedBaseline, reaches
+from pyimpl.models.model import CoxModel
 from pyimpl.updating.cohort import CoxCohort
 
 _MOST_PERIODS, _EVENTS_PER_PERIOD = 3, 25

@@ -18,10 +18,10 @@ from pyimpl.core.progress import report
 from pyimpl.core.results import describe_rows, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
-from pyimpl.fitting.fit import Fit, coefficient_table
-from pyimpl.fitting.model import LogisticModel
-from pyimpl.fitting.predictor import Predictor
 from pyimpl.formula.frame import column_of
+from pyimpl.models.model import LogisticModel
+from pyimpl.models.predictor import Predictor
+from pyimpl.regression.fit import Fit, coefficient_table
 from pyimpl.updating.cohort import read_outcome
 from pyimpl.updating.terms import as_model
 

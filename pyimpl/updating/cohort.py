@@ -15,20 +15,20 @@ from pyimpl.core.errors import InputError, listing
 from pyimpl.core.inputs import Rows, check_magnitude, outcome_rows
 from pyimpl.core.surv import Surv, refuse_competing_risks
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
-from pyimpl.fitting.baselines import reaches
-from pyimpl.fitting.cox_fit import cox_relations, estimated_model, uncentred
-from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard
-from pyimpl.fitting.fit import check_events
-from pyimpl.fitting.intercept_solver import fit_intercept
-from pyimpl.fitting.links import LINKS
-from pyimpl.fitting.logistic_solver import solve_like_glm
-from pyimpl.fitting.model import CoxModel, LogisticModel
-from pyimpl.fitting.newton import Solutions, linear_predictor
-from pyimpl.fitting.predictor import Predictor
-from pyimpl.fitting.relations import Relation, learn_relations
-from pyimpl.fitting.separation import check_cox, check_logistic, diverged_cox, diverged_logistic
 from pyimpl.formula.design import Design, check_data
 from pyimpl.formula.outcome import named_outcome
+from pyimpl.kernels.binomial import solve_like_glm
+from pyimpl.kernels.intercept import fit_intercept
+from pyimpl.kernels.links import LINKS
+from pyimpl.kernels.newton import Solutions, linear_predictor
+from pyimpl.kernels.partial_likelihood import PartialLikelihood, relative_hazard
+from pyimpl.models.baselines import reaches
+from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.predictor import Predictor
+from pyimpl.models.relations import Relation, learn_relations
+from pyimpl.regression.cox_fit import cox_relations, estimated_model, uncentred
+from pyimpl.regression.fit import check_events
+from pyimpl.regression.separation import check_cox, check_logistic, diverged_cox, diverged_logistic
 
 
 class Cohort(ABC):

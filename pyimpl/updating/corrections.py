@@ -12,15 +12,15 @@ from pyimpl.core.errors import InputError
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import HypothesisTest
 from pyimpl.core.types import Floats, Ints
-from pyimpl.fitting.baselines import Baseline, TabulatedBaseline, reaches
-from pyimpl.fitting.cox_solver import relative_hazard
-from pyimpl.fitting.life_table import LifeTable
-from pyimpl.fitting.model import CoxModel, LogisticModel
-from pyimpl.fitting.newton import Solutions
-from pyimpl.fitting.predictor import Predictor
-from pyimpl.fitting.weibull_fit import check_weibull
-from pyimpl.fitting.weibull_solver import solve_weibull
 from pyimpl.formula.design import INTERCEPT
+from pyimpl.kernels.life_table import LifeTable
+from pyimpl.kernels.newton import Solutions
+from pyimpl.kernels.partial_likelihood import relative_hazard
+from pyimpl.models.baselines import Baseline, TabulatedBaseline, reaches
+from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.predictor import Predictor
+from pyimpl.regression.weibull_fit import check_weibull
+from pyimpl.regression.weibull_solver import solve_weibull
 from pyimpl.updating.cohort import Cohort, CoxCohort, LogisticCohort
 from pyimpl.updating.steps import Settings, likelihood_ratio
 from pyimpl.updating.terms import restricted

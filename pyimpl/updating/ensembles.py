@@ -18,11 +18,11 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
-from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.model import CoxModel, LogisticModel
-from pyimpl.fitting.newton import Solutions, linear_predictor
-from pyimpl.fitting.predictor import Predictor
 from pyimpl.formula.design import INTERCEPT
+from pyimpl.kernels.newton import Solutions, linear_predictor
+from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.predictor import Predictor
+from pyimpl.regression.fit import Fit
 from pyimpl.updating.cohort import Cohort, CoxCohort, read_cohort
 from pyimpl.updating.one_step import Update, update
 from pyimpl.updating.terms import as_model, changeable, joined, restricted

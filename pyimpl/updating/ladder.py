@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -12,13 +13,15 @@ import pandas as pd
 
 from pyimpl.core.columns import check_fraction
 from pyimpl.core.errors import InputError, warn
-from pyimpl.core.resampling import block_size, check_replicates, ones, percentile_table
+from pyimpl.core.plans import Block, block_size, make_plan
+from pyimpl.core.replicates import Scores, run_replicates
+from pyimpl.core.resampling import check_replicates, ones, percentile_table
 from pyimpl.core.results import describe_rows, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.evaluation import CalibrationCurve, calibration_curve
-from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.model import CoxModel, LogisticModel
+from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.regression.fit import Fit
 from pyimpl.updating.measures import Measures, measures_of, predictions
 from pyimpl.updating.one_step import Update, correction, take_step
 from pyimpl.updating.problem import COX_STEPS, LOGISTIC_STEPS, STEP_TITLES, Options, Problem, pose, step_name
@@ -27,8 +30,6 @@ from pyimpl.updating.regressions import Regressions
 from pyimpl.updating.steps import CHOICES, SHRINKABLE, shrunk
 from pyimpl.updating.terms import as_model
 from pyimpl.validation.correction import COLUMNS, correct, resampled_fields
-from pyimpl.validation.plans import Block, make_plan
-from pyimpl.validation.replicates import Scores, run_replicates
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -109,8 +110,16 @@ class Ladder:
         """The apparent calibration of each step, side by side, with its corrected slope."""
         from pyimpl.plots.updating import plot_steps
 
+        return plot_steps([partial(self.plot_step, step, self.calibration_curve(step)) for step in self.risks.columns])
+
+    def plot_step(self, step: str, curve: CalibrationCurve, ax: Axes) -> None:
+        """The curve is apparent, so the title gives the slope to be expected in new patients."""
         slopes = self.performance.xs("calibration_slope", level="measure")
-        return plot_steps({step: self.calibration_curve(step) for step in self.risks.columns}, pd.DataFrame(slopes))
+        apparent, corrected = slopes["apparent"][step], slopes["corrected"][step]
+        note = "" if np.isnan(apparent) else f"slope {apparent:.2f}"
+        if step != ORIGINAL and not np.isnan(corrected):
+            note += f", corrected {corrected:.2f}"
+        curve.plot(ax).set_title(f"{STEP_TITLES[step]}\n{note}", loc="left", fontsize=10)
 
     def __repr__(self) -> str:
         kind = "logistic model" if self.horizon is None else f"Cox model, scored at {self.horizon:g}"
@@ -214,10 +223,10 @@ def update_ladder(
     if n_boot:
         # Resamples that select the same terms are fitted together, so larger blocks than usual pay.
         score, size = _Replicate(problem, list(updates), measures), block_size(cohort.n // 2)
-        replicates = run_replicates(score, plan, apparent.size, n_jobs=n_jobs, block_size=size)
+        replicates = run_replicates(score, plan, n_jobs=n_jobs, block_size=size)
         corrected = correct(apparent.ravel(), replicates, list(index), level=level).set_axis(index)
         performance.iloc[len(measures.names) :] = corrected.iloc[len(measures.names) :]
-        resampled = replicates.training[:, : len(measures.names)]
+        resampled = replicates.values[:, 0, : len(measures.names)]
         limits = percentile_table(apparent[0], resampled, measures.names, level=level)[["lower", "upper"]]
         performance.loc[ORIGINAL, ["lower", "upper", "n"]] = limits.assign(
             n=np.isfinite(resampled).sum(axis=0)
@@ -271,8 +280,8 @@ class _Replicate:
                 with np.errstate(all="ignore"):
                     predicted, tallies[step] = self._predictions(fits, step)
                 scores[:, :, position] = self._measures(predicted, counts), self._measures(predicted, everyone)
-        training, test = scores.reshape(2, len(counts), scores.shape[2] * scores.shape[3])
-        return Scores(training, test, failures, +tallies)
+        values = scores.reshape(2, len(counts), scores.shape[2] * scores.shape[3]).swapaxes(0, 1)
+        return Scores(values, failures, +tallies)
 
     def _predictions(self, fits: Regressions, step: str) -> tuple[Floats, int]:
         """For all rows (B, n), NaN where the step fails; and the number of resamples with an infinite estimate."""

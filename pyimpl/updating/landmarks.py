@@ -12,10 +12,10 @@ from pyimpl.core.columns import as_numbers, check_choice, check_whole
 from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.results import show
 from pyimpl.core.surv import ROUNDING
-from pyimpl.fitting.cox_fit import CoxFit, cox
-from pyimpl.fitting.fit import coefficient_table
 from pyimpl.formula.design import check_data
 from pyimpl.formula.terms import Formula, parse_formula
+from pyimpl.regression.cox_fit import CoxFit, cox
+from pyimpl.regression.fit import coefficient_table
 from pyimpl.updating.visits import EVENT, LANDMARK, TIME, Visits, landmark_data
 
 if TYPE_CHECKING:

@@ -11,13 +11,13 @@ from scipy import special
 from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Floats
-from pyimpl.fitting.cox_solver import PartialLikelihood
-from pyimpl.fitting.intercept_solver import fit_intercept
-from pyimpl.fitting.logistic_solver import solve_like_glm
-from pyimpl.fitting.model import CoxModel, LogisticModel
-from pyimpl.fitting.newton import Solutions
-from pyimpl.survival.follow_up import FollowUp
-from pyimpl.survival.pairs import Pairs
+from pyimpl.kernels.binomial import solve_like_glm
+from pyimpl.kernels.follow_up import FollowUp
+from pyimpl.kernels.intercept import fit_intercept
+from pyimpl.kernels.newton import Solutions
+from pyimpl.kernels.pairs import Pairs
+from pyimpl.kernels.partial_likelihood import PartialLikelihood
+from pyimpl.models.model import CoxModel, LogisticModel
 
 
 class Measures(ABC):

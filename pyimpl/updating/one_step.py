@@ -15,11 +15,11 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import EstimateTable, HypothesisTest, describe_rows, normal_quantile, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, NanPolicy
-from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.model import CoxModel, LogisticModel
-from pyimpl.fitting.newton import Solutions
-from pyimpl.fitting.predictor import Predictor
 from pyimpl.formula.design import INTERCEPT, Design
+from pyimpl.kernels.newton import Solutions
+from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.predictor import Predictor
+from pyimpl.regression.fit import Fit
 from pyimpl.updating.cohort import CoxCohort
 from pyimpl.updating.corrections import CORRECTIONS, Correction
 from pyimpl.updating.problem import Options, Problem, pose, step_name

@@ -15,16 +15,16 @@ from pyimpl.core.errors import InputError, listing, suggestion
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import EstimateTable, describe_rows, show
 from pyimpl.core.types import Column, Floats, Ints
-from pyimpl.fitting.fit import coefficient_table
-from pyimpl.fitting.logistic_fit import LogisticFit, fit_logistic
-from pyimpl.fitting.logistic_solver import solve_like_glm
-from pyimpl.fitting.model import LogisticModel
-from pyimpl.fitting.predictor import Predictor
-from pyimpl.fitting.separation import check_logistic
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import model_frame
 from pyimpl.formula.functions import factor, level_label, read_column
 from pyimpl.formula.terms import MAX_COLUMNS
+from pyimpl.kernels.binomial import solve_like_glm
+from pyimpl.models.model import LogisticModel
+from pyimpl.models.predictor import Predictor
+from pyimpl.regression.fit import coefficient_table
+from pyimpl.regression.logistic_fit import LogisticFit, fit_logistic
+from pyimpl.regression.separation import check_logistic
 from pyimpl.updating.random_intercepts import fit_random_intercepts
 
 

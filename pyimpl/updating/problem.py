@@ -13,9 +13,9 @@ from pyimpl.core.columns import check_choice, check_whole, is_number
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Column, NanPolicy
-from pyimpl.fitting.model import CoxModel, LogisticModel
-from pyimpl.fitting.predictor import Predictor
 from pyimpl.formula.design import check_data
+from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.predictor import Predictor
 from pyimpl.updating.baseline_test import BaselineTest
 from pyimpl.updating.cohort import Cohort, CoxCohort, read_cohort
 from pyimpl.updating.steps import SHRINKABLE, Settings

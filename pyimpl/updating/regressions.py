@@ -11,7 +11,7 @@ import numpy as np
 
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.fitting.newton import Solutions
+from pyimpl.kernels.newton import Solutions
 from pyimpl.updating.cohort import Cohort
 
 Key = TypeVar("Key")

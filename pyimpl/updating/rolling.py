@@ -17,11 +17,11 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
-from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.model import CoxModel, LogisticModel
-from pyimpl.fitting.predictor import Predictor
-from pyimpl.fitting.survival_curve import kaplan_meier
 from pyimpl.formula.frame import column_of
+from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.predictor import Predictor
+from pyimpl.regression.fit import Fit
+from pyimpl.survival.curve import kaplan_meier
 from pyimpl.updating.cohort import Cohort
 from pyimpl.updating.measures import measures_of, predictions
 from pyimpl.updating.one_step import Method, update

@@ -9,11 +9,11 @@ import numpy as np
 
 from pyimpl.core.columns import check_fraction
 from pyimpl.core.errors import InputError
-from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.links import LINKS
-from pyimpl.fitting.model import CoxModel, LogisticModel
-from pyimpl.fitting.predictor import ByTerm
 from pyimpl.formula.design import INTERCEPT
+from pyimpl.kernels.links import LINKS
+from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.predictor import ByTerm
+from pyimpl.regression.fit import Fit
 from pyimpl.updating.terms import as_model
 
 

@@ -10,9 +10,6 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError, listing
-from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.model import CoxModel, LogisticModel, Model
-from pyimpl.fitting.predictor import Predictor
 from pyimpl.formula.design import (
     INTERCEPT,
     Design,
@@ -24,6 +21,9 @@ from pyimpl.formula.design import (
 )
 from pyimpl.formula.expressions import Expression, number_label, quote
 from pyimpl.formula.terms import MAX_COLUMNS, parse_formula
+from pyimpl.models.model import CoxModel, LogisticModel, Model
+from pyimpl.models.predictor import Predictor
+from pyimpl.regression.fit import Fit
 
 Terms = dict[str, tuple[int, ...]]
 """The positions of each term's columns."""

@@ -14,8 +14,8 @@ from pyimpl.core.errors import InputError, listing
 from pyimpl.core.results import EstimateTable, describe_rows, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
-from pyimpl.fitting.model import CoxModel, LogisticModel
-from pyimpl.fitting.predictor import Predictor
+from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.predictor import Predictor
 from pyimpl.pooling import pool, pool_jointly
 from pyimpl.updating.cohort import Cohort
 from pyimpl.updating.ensembles import Models, joint_cohort, named_models

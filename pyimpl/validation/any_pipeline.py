@@ -13,14 +13,16 @@ import pandas as pd
 
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError, listing, suggestion, warn
+from pyimpl.core.plans import Block, Method, make_plan
+from pyimpl.core.replicates import Scores, run_replicates
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import show
 from pyimpl.core.types import Column, Floats, Ints
 from pyimpl.evaluation.catalogue import Better
-from pyimpl.fitting.fit import Regression
-from pyimpl.fitting.logistic_fit import LogisticFit
 from pyimpl.formula.design import check_data
 from pyimpl.formula.outcome import named_outcome
+from pyimpl.regression.fit import Regression
+from pyimpl.regression.logistic_fit import LogisticFit
 from pyimpl.validation.correction import CorrectedTable, Resampled, correct, resampled_fields, warn_of_gaps
 from pyimpl.validation.folds import patients_of
 from pyimpl.validation.labelled_rows import LabelledRows
@@ -31,8 +33,6 @@ from pyimpl.validation.pipelines import (
     choose_predictors,
     is_estimator,
 )
-from pyimpl.validation.plans import Block, Method, make_plan
-from pyimpl.validation.replicates import Scores, run_replicates
 from pyimpl.validation.scoring import NamedMeasures, OwnMeasure, read_score
 
 if TYPE_CHECKING:
@@ -185,7 +185,6 @@ def optimism(
     replicates = run_replicates(
         partial(replicate, apparent.index),
         plan,
-        len(apparent),
         n_jobs=n_jobs,
         block_size=1,
         may_fail=0.5,
@@ -244,8 +243,8 @@ class _Replicate:
             values, infinite = self._values(model, names, block)
         except Exception as error:
             message = " ".join(f"{type(error).__name__}: {error}".split())
-            return Scores.of_failures(len(names), {0: message[:_LONGEST_MESSAGE]})
-        return Scores(values[:1], values[1:], tallies=Counter({_SEPARATED: int(infinite)}))
+            return Scores(np.empty(0), {0: message[:_LONGEST_MESSAGE]})
+        return Scores(values[None], tallies=Counter({_SEPARATED: int(infinite)}))
 
     def _values(self, model: Any, names: pd.Index[str], block: Block) -> tuple[Floats, bool]:
         counts = np.vstack([block.training, block.test])

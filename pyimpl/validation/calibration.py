@@ -15,19 +15,19 @@ from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_choice, check_fraction, check_whole
 from pyimpl.core.errors import InputError, plural, warn
 from pyimpl.core.inputs import check_cuts, refuse_horizon
+from pyimpl.core.plans import Method
+from pyimpl.core.replicates import run_replicates
 from pyimpl.core.results import show
 from pyimpl.core.surv import check_horizon
 from pyimpl.core.types import Column, Floats
-from pyimpl.fitting.cox_fit import CoxFit
-from pyimpl.fitting.cox_solver import PartialLikelihood
-from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.logistic_fit import LogisticFit
+from pyimpl.kernels.partial_likelihood import PartialLikelihood
+from pyimpl.regression.cox_fit import CoxFit
+from pyimpl.regression.fit import Fit
+from pyimpl.regression.logistic_fit import LogisticFit
 from pyimpl.validation.correction import correct
 from pyimpl.validation.curves import FEWEST_EVENTS, GroupGaps, LowessGaps, SplineGaps
 from pyimpl.validation.hazards import Hazards, check_strata
-from pyimpl.validation.plans import Method
 from pyimpl.validation.refits import Measure, Refitted, Refitter
-from pyimpl.validation.replicates import run_replicates
 from pyimpl.validation.selection import Backward
 
 if TYPE_CHECKING:
@@ -170,7 +170,7 @@ def calibrate(
             columns = {name: groups[name][0].astype(int) for name in ("rows", "events")} | {"se": groups["se"][0]}
 
     size = len(predicted)
-    replicates = run_replicates(partial(refitter.score, gaps, size), plan, size, n_jobs=n_jobs)
+    replicates = run_replicates(partial(refitter.score, gaps), plan, n_jobs=n_jobs)
     table = correct(apparent, replicates, range(size), level=level, like_rms=refitter.like_rms)
     curve = table[["apparent", "corrected", "lower", "upper"]].add(predicted, axis=0)
     rest = table[["optimism", "training", "test", "mc_error", "n"]]

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import listing, warn
+from pyimpl.core.plans import Plan
+from pyimpl.core.replicates import Replicates, describe_failures
 from pyimpl.core.results import Estimate, EstimateTable, describe_rows, normal_quantile
 from pyimpl.core.types import Floats
-from pyimpl.validation.plans import Plan
-from pyimpl.validation.replicates import Replicates, describe_failures
 
 COLUMNS = ["apparent", "training", "test", "optimism", "corrected", "lower", "upper", "mc_error", "n"]
 
@@ -67,7 +67,7 @@ class CorrectedTable:
 
 
 def warn_of_gaps(table: pd.DataFrame, replicates: Replicates, cause: str) -> None:
-    if len(short := table.index[table["n"] < len(replicates.test)]):
+    if len(short := table.index[table["n"] < len(replicates.values)]):
         warn(f"Some replicates have no finite value for {listing(short)}, as where {cause}. Column n counts the rest.")
 
 
@@ -91,7 +91,7 @@ def correct(
     one missing value leaves none, and .632 counts a missing value as 0.
     """
     rows = [
-        _correct(value, replicates.training[:, k], replicates.test[:, k], replicates, level, like_rms)
+        _correct(value, replicates.values[:, 0, k], replicates.values[:, 1, k], replicates, level, like_rms)
         for k, value in enumerate(apparent.tolist())
     ]
     return pd.DataFrame(rows, list(names), COLUMNS)

@@ -8,11 +8,11 @@ from scipy import special
 from pyimpl.core.arrays import group_sums, reciprocal, row_dots
 from pyimpl.core.errors import InputError
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.fitting.cox_solver import relative_hazard
 from pyimpl.formula.splines import default_knots, spline_basis
-from pyimpl.smoothing.local_linear import lowess
-from pyimpl.survival.fine_gray import FineGray
-from pyimpl.survival.follow_up import FollowUp
+from pyimpl.kernels.fine_gray import FineGray
+from pyimpl.kernels.follow_up import FollowUp
+from pyimpl.kernels.local_linear import lowess
+from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.validation.hazards import Hazards, reach
 from pyimpl.validation.refits import Refits
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_whole, split_rows
+from pyimpl.core.plans import whole_cluster_folds
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.types import Column, Ints
 from pyimpl.formula.design import check_data
 from pyimpl.validation.labelled_rows import LabelledRows
-from pyimpl.validation.plans import whole_cluster_folds
 
 
 def patient_folds(

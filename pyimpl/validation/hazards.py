@@ -7,9 +7,9 @@ import numpy as np
 from pyimpl.core.arrays import group_sums
 from pyimpl.core.errors import listing, warn
 from pyimpl.core.types import Floats
-from pyimpl.fitting.baselines import reaches
-from pyimpl.fitting.cox_fit import CoxFit
-from pyimpl.fitting.cox_solver import PartialLikelihood, relative_hazard
+from pyimpl.kernels.partial_likelihood import PartialLikelihood, relative_hazard
+from pyimpl.models.baselines import reaches
+from pyimpl.regression.cox_fit import CoxFit
 from pyimpl.validation.refits import Refits
 
 

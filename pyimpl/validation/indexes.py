@@ -12,11 +12,11 @@ from scipy import special
 from pyimpl.core.arrays import group_sums, row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Tally
-from pyimpl.fitting.cox_fit import CoxFit
-from pyimpl.fitting.cox_solver import STOPPING_RULES
-from pyimpl.fitting.logistic_solver import intercept_loglik, solve_like_lrm
+from pyimpl.kernels.binomial import intercept_loglik, solve_like_lrm
+from pyimpl.kernels.partial_likelihood import STOPPING_RULES
+from pyimpl.kernels.rank_correlation import RankCorrelation
+from pyimpl.regression.cox_fit import CoxFit
 from pyimpl.validation.hazards import baseline_hazards
-from pyimpl.validation.rank_correlation import RankCorrelation
 from pyimpl.validation.refits import Refits
 
 _EMAX_RISKS = np.arange(1, 2000) * 0.0005

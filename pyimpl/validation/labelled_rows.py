@@ -12,11 +12,11 @@ import pandas as pd
 from pyimpl.core.columns import as_series, split_rows
 from pyimpl.core.errors import InputError
 from pyimpl.core.types import Bools, Column, Ints
-from pyimpl.fitting.cox_fit import CoxFit, fit_cox
-from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.logistic_fit import LogisticFit, fit_logistic
-from pyimpl.fitting.separation import Separation
 from pyimpl.formula.frame import column_of, rows_to_keep
+from pyimpl.regression.cox_fit import CoxFit, fit_cox
+from pyimpl.regression.fit import Fit
+from pyimpl.regression.logistic_fit import LogisticFit, fit_logistic
+from pyimpl.regression.separation import Separation
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from pyimpl.core.columns import as_floats, common_index
 from pyimpl.core.errors import InputError, listing, plural, warn
 from pyimpl.core.inputs import complete_rows
 from pyimpl.core.types import Column, Floats, NanPolicy
-from pyimpl.fitting.ordinal_fit import ordered_levels
+from pyimpl.regression.ordinal_fit import ordered_levels
 
 
 def ordinal_log_loss(outcome: Column, probabilities: Any, *, nan_policy: NanPolicy = "raise") -> float:

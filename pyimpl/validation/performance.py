@@ -10,17 +10,17 @@ import pandas as pd
 
 from pyimpl.core.columns import check_fraction
 from pyimpl.core.inputs import refuse_horizon
+from pyimpl.core.plans import Method
+from pyimpl.core.replicates import run_replicates
 from pyimpl.core.results import show
 from pyimpl.core.surv import check_horizon
 from pyimpl.core.types import Column
-from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.logistic_fit import LogisticFit
+from pyimpl.regression.fit import Fit
+from pyimpl.regression.logistic_fit import LogisticFit
 from pyimpl.validation.correction import CorrectedTable, correct, warn_of_gaps
 from pyimpl.validation.hazards import check_strata
 from pyimpl.validation.indexes import CoxIndexes, LogisticIndexes
-from pyimpl.validation.plans import Method
 from pyimpl.validation.refits import CPH_GIVES_UP, Refitted, Refitter
-from pyimpl.validation.replicates import run_replicates
 from pyimpl.validation.selection import Backward
 
 if TYPE_CHECKING:
@@ -96,9 +96,9 @@ def validate(
         # Where it needs survival curves, rms refits with cph itself, which never gives up.
         if refitter.like_rms and not (fit.frame.design.strata and horizon is not None):
             refitter.iteration_limit = CPH_GIVES_UP
-    plan, size = refitter.plan(method, n_boot, seed, repeats), len(indexes.names)
+    plan = refitter.plan(method, n_boot, seed, repeats)
     whole = refitter.whole()
-    replicates = run_replicates(partial(refitter.score, indexes, size), plan, size, n_jobs=n_jobs)
+    replicates = run_replicates(partial(refitter.score, indexes), plan, n_jobs=n_jobs)
     table = correct(indexes(whole)[0][0], replicates, indexes.names, level=level, like_rms=refitter.like_rms)
     warn_of_gaps(table, replicates, "a model has no term left, or its test rows have too few events or are separated")
     return Validation(table=table, horizon=horizon, **refitter.fields(replicates, level, whole))

@@ -12,19 +12,19 @@ import pandas as pd
 
 from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.errors import InputError, listing, suggestion, warn
+from pyimpl.core.plans import Block, Method, Plan, make_plan
+from pyimpl.core.replicates import Replicates, Scores
 from pyimpl.core.types import Bools, Column, Floats, Ints
-from pyimpl.fitting.cox_fit import CoxFit
-from pyimpl.fitting.cox_solver import STOPPING_RULES, CoxSolutions
-from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.logistic_fit import LogisticFit
-from pyimpl.fitting.logistic_solver import intercept_loglik, solve_like_glm, solve_like_lrm
-from pyimpl.fitting.newton import Solutions, invert, linear_predictor
-from pyimpl.fitting.separation import diverged_cox, diverged_logistic
 from pyimpl.formula.design import INTERCEPT
+from pyimpl.kernels.binomial import intercept_loglik, solve_like_glm, solve_like_lrm
+from pyimpl.kernels.newton import Solutions, invert, linear_predictor
+from pyimpl.kernels.partial_likelihood import STOPPING_RULES, CoxSolutions
+from pyimpl.regression.cox_fit import CoxFit
+from pyimpl.regression.fit import Fit
+from pyimpl.regression.logistic_fit import LogisticFit
+from pyimpl.regression.separation import diverged_cox, diverged_logistic
 from pyimpl.validation.correction import Resampled, resampled_fields
 from pyimpl.validation.labelled_rows import LabelledRows
-from pyimpl.validation.plans import Block, Method, Plan, make_plan
-from pyimpl.validation.replicates import Replicates, Scores
 from pyimpl.validation.selection import Backward, select
 
 _SEPARATED, _KEPT = "separated", "kept "
@@ -107,12 +107,12 @@ class Refitter:
         block = Block.whole(self.fit.n)
         return self._refits(block, *self._fit(block.training)[:2], np.ones(1, dtype=bool))
 
-    def score(self, measure: Measure, n_quantities: int, block: Block) -> Scores:
+    def score(self, measure: Measure, block: Block) -> Scores:
         solution, kept, reasons = self._fit(block.training)
         usable = reasons == ""
         failures = {int(line): str(reasons[line]) for line in np.flatnonzero(~usable)}
         if not usable.any():
-            return Scores.of_failures(n_quantities, failures)
+            return Scores(np.empty(0), failures)
         training, test, infinite = measure(self._refits(block, solution, kept, usable))
         tallies = Counter({_KEPT + term: int(n) for term, n in zip(self.terms, kept[usable].sum(axis=0), strict=True)})
         separated = infinite.any(axis=1)
@@ -121,7 +121,7 @@ class Refitter:
         else:
             test = np.where(infinite, np.nan, test)
         tallies[_SEPARATED] = int(separated.sum())
-        return Scores(training, test, failures, tallies)
+        return Scores(np.stack([training, test], axis=1), failures, tallies)
 
     def fields(self, replicates: Replicates, level: float, whole: Refits) -> dict[str, Any]:
         """The fields of a Refitted, with a warning of replicates that failed or were separated."""
@@ -134,7 +134,7 @@ class Refitter:
                 "A fit made without like= leaves them out."
             )
         times = pd.Series({term: replicates.tallies[_KEPT + term] for term in self.terms})
-        kept = pd.DataFrame({"selected": whole.kept[0], "times_kept": times, "share": times / len(replicates.test)})
+        kept = pd.DataFrame({"selected": whole.kept[0], "times_kept": times, "share": times / len(replicates.values)})
         coef = pd.Series(whole.coef[0], self.fit.coef.dropna().index, name="coef").reindex(self.fit.coef.index)
         return fields | {
             "fit": self.fit,

@@ -19,8 +19,8 @@ from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Bools, Floats
 from pyimpl.evaluation.catalogue import MEASURES, Better, choose_rows, measures_of
 from pyimpl.evaluation.classification import confusion
-from pyimpl.fitting.ordinal_fit import ordered_levels
-from pyimpl.survival.follow_up import FollowUp, net_benefit
+from pyimpl.kernels.follow_up import FollowUp, net_benefit
+from pyimpl.regression.ordinal_fit import ordered_levels
 from pyimpl.validation.ordinal import chance_of, probability_table
 from pyimpl.validation.pipelines import predictions, risk_column
 

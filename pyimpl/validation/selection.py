@@ -11,7 +11,7 @@ from pyimpl.core.arrays import row_dots
 from pyimpl.core.columns import check_choice, check_fraction, is_number
 from pyimpl.core.errors import InputError
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.fitting.newton import invert
+from pyimpl.kernels.newton import invert
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,12 +12,12 @@ from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import show
 from pyimpl.core.types import Floats
-from pyimpl.fitting.cox_fit import CoxFit
-from pyimpl.fitting.fit import Fit
-from pyimpl.fitting.intercept_solver import fit_intercept
-from pyimpl.fitting.logistic_fit import LogisticFit
-from pyimpl.fitting.model import Model
-from pyimpl.fitting.newton import linear_predictor
+from pyimpl.kernels.intercept import fit_intercept
+from pyimpl.kernels.newton import linear_predictor
+from pyimpl.models.model import Model
+from pyimpl.regression.cox_fit import CoxFit
+from pyimpl.regression.fit import Fit
+from pyimpl.regression.logistic_fit import LogisticFit
 from pyimpl.validation.performance import Validation, validate
 from pyimpl.validation.refits import check_fit
 

@@ -11,8 +11,8 @@ import pytest
 
 from conformance.case import Deviation, Published, Refusal
 from conformance.data import Data
-from pyimpl.fitting.life_table import LifeTable
-from pyimpl.fitting.risk_sets import Denominators
+from pyimpl.kernels.life_table import LifeTable
+from pyimpl.kernels.risk_sets import Denominators
 from pyimpl.reclassification.movement import Movement
 from pyimpl.reclassification.risks import RiskPair
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import pyimpl as rp
+from pyimpl.core.plans import Plan
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.resampling import bootstrap_counts
 from pyimpl.survival.measures import SurvivalMeasures
 from tests.pyimpl.public_calls import ESTIMATORS, numbers
 
@@ -165,7 +165,7 @@ def test_a_subgroup_may_stop_at_the_horizon_while_another_goes_on():
 def test_a_resample_may_stop_at_the_horizon_while_the_data_go_on(sample_kind, call):
     d = cohort(events_at_five=4)
     d.loc[last := d.index[(d.time == 5) & (d.status == 0)][0], "time"] = 8
-    (counts,) = bootstrap_counts(RandomStream(1, sample_kind=sample_kind), len(d), 8)
+    counts = next(Plan(len(d), 8, RandomStream(1, sample_kind=sample_kind)).blocks()).training
     assert 0 < np.count_nonzero(counts[:, last]) < len(counts)
     samples = [d.loc[d.index.repeat(line.astype(int))].reset_index() for line in counts]
     expected = [call(sample, n_boot=0).table.estimate.iloc[0] for sample in samples]

@@ -1,1 +1,1 @@
-"""Cases for pyimpl.fitting."""
+"""Cases for pyimpl.regression and the Kaplan-Meier curve."""

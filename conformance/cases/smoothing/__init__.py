@@ -1,1 +1,1 @@
-"""Cases for pyimpl.smoothing."""
+"""Cases for the smoothers of pyimpl.kernels."""

@@ -60,7 +60,7 @@ def compare(
     from conformance.scope import Scope
     from pyimpl import InputError
     from pyimpl.core.files import check_writable
-    from pyimpl.core.tables import OPTIONS
+    from pyimpl.io.tables import OPTIONS
     from rbridge import RSession
 
     earlier = begin(out, baseline)

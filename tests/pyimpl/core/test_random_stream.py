@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import pyimpl as rp
 from pyimpl.core.arrays import quantiles
-from pyimpl.core.resampling import bootstrap_counts
+from pyimpl.core.plans import Plan
 
 seeds = st.integers(-(2**31) + 1, 2**31 - 1)
 
@@ -36,7 +36,7 @@ def test_a_drawn_seed_is_kept_and_repeats_the_stream():
 
 
 def test_stratified_counts_are_rs(r):
-    counts = np.vstack(list(bootstrap_counts(rp.RandomStream(1), 5, 4, strata=[np.array([0, 3]), np.array([1, 2, 4])])))
+    counts = next(Plan(5, 4, rp.RandomStream(1), groups=[np.array([0, 3]), np.array([1, 2, 4])]).blocks()).training
     code = "set.seed(1); t(replicate(4, tabulate(c(sample(c(1, 4), 2, TRUE), sample(c(2, 3, 5), 3, TRUE)), 5)))"
     np.testing.assert_array_equal(counts, r.run(code).value.values)
 

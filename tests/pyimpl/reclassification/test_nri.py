@@ -42,7 +42,7 @@ def test_the_tables_hold_the_moves(data):
 def test_a_drawn_seed_repeats_the_limits_whatever_the_block_size(pbc, monkeypatch):
     fits = rp.cox("Surv(time, death) ~ age", pbc), rp.cox("Surv(time, death) ~ age + albumin", pbc)
     first = rp.nri_from_fits(*fits, cuts=[0.3], horizon=2000, n_boot=30)
-    monkeypatch.setattr("pyimpl.core.resampling._BLOCK_CELLS", 1)
+    monkeypatch.setattr("pyimpl.core.plans._BLOCK_CELLS", 1)
     pd.testing.assert_frame_equal(
         rp.nri_from_fits(*fits, cuts=[0.3], horizon=2000, n_boot=30, seed=first.seed).table, first.table
     )

@@ -181,7 +181,7 @@ def test_a_refit_on_noise_looks_calibrated_until_it_is_corrected():
 
 def test_the_seed_is_recorded_and_blocks_change_nothing(trial, monkeypatch):
     first = rp.update_ladder(COX, SURV, trial, n_boot=6, shrink=True, n_groups=2)
-    monkeypatch.setattr("pyimpl.core.resampling._BLOCK_CELLS", len(trial))
+    monkeypatch.setattr("pyimpl.core.plans._BLOCK_CELLS", len(trial))
     with np.errstate(invalid="ignore"):
         again = rp.update_ladder(COX, SURV, trial, n_boot=6, shrink=True, n_groups=2, seed=first.seed)
     np.testing.assert_allclose(again.performance.corrected, first.performance.corrected, rtol=1e-9)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy import special
 
 import pyimpl as rp
+from pyimpl.kernels.pairs import Pairs
+from pyimpl.kernels.rank_correlation import RankCorrelation
 from pyimpl.reports.parts import collected_notes
-from pyimpl.survival.pairs import Pairs
-from pyimpl.validation.rank_correlation import RankCorrelation
 
 seeds = st.integers(0, 2**31 - 1)
 FITS = {

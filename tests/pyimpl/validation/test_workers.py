@@ -10,8 +10,8 @@ import pytest
 from distributed import Client
 
 import pyimpl as rp
-from pyimpl.validation.plans import Block, make_plan
-from pyimpl.validation.replicates import Scores, run_replicates
+from pyimpl.core.plans import Block, make_plan
+from pyimpl.core.replicates import Scores, run_replicates
 
 
 def tables(pbc, **options):
@@ -45,11 +45,11 @@ def test_the_same_call_runs_on_a_dask_cluster(pbc):
 
 def test_memory_grows_only_by_the_values_measured():
     def score(block: Block) -> Scores:
-        return Scores(block.training[:, :2].copy(), block.test[:, :2].copy())
+        return Scores(block.training[:, :2] + block.test[:, :2])
 
     def peak(n_boot):
         tracemalloc.start()
-        run_replicates(score, make_plan(".632", 2000, n_boot, 1), 2)
+        run_replicates(score, make_plan(".632", 2000, n_boot, 1))
         size = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return size

@@ -1,0 +1,123 @@
+"""Accelerated failure time models for times known to lie in (left, right], on many resamples at once.
+
+With e of a standard distribution, log T = (e - a - b x) / c. The log-likelihood is concave in (a, b, c), so Newton's
+method with step halving finds its maximum from anywhere. Counts are (B, n), and may be any weights.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pyimpl.core.arrays import row_dots
+from pyimpl.core.types import Bools, Floats
+from pyimpl.kernels.newton import invert
+
+_MAX_ITERATIONS, _MAX_HALVINGS = 60, 30
+_SMALL_STEP = 1e-9
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """The logs of its survival and its density, and the first and second derivatives of the latter."""
+
+    log_survival: Callable[[Floats], Floats]
+    log_density: Callable[[Floats], tuple[Floats, Floats, Floats]]
+
+
+DISTRIBUTIONS = {
+    "weibull": Distribution(lambda e: -np.exp(e), lambda e: (e - (grown := np.exp(e)), 1 - grown, -grown)),
+    "lognormal": Distribution(
+        lambda e: special.log_ndtr(-e), lambda e: (-(e**2 + np.log(2 * np.pi)) / 2, -e, np.full(e.shape, -1.0))
+    ),
+    "loglogistic": Distribution(
+        lambda e: special.log_expit(-e),
+        lambda e: (e + 2 * special.log_expit(-e), (slope := -np.tanh(e / 2)), (slope**2 - 1) / 2),
+    ),
+}
+
+
+class IntervalLikelihood:
+    """`left` is 0 where the time is left-censored, `right` infinite where right-censored, and they are equal where
+    it is exact. x is (n,). Coefficients (B, 3) belong to x and log time standardised, so that units do not matter.
+    """
+
+    def __init__(self, left: Floats, right: Floats, x: Floats, distribution: Distribution) -> None:
+        self._distribution, self._exact = distribution, left == right
+        self._has_left, self._has_right = left > 0, np.isfinite(right)
+        logs = np.log(np.concatenate([left[self._has_left], right[self._has_right]]))
+        self._centre, self._spread = logs.mean(), logs.std() or 1.0
+        self._x = (x - x.mean()) / x.std() if np.ptp(x) else np.zeros(len(x))
+        self._left = self._design(np.where(self._has_left, left, np.exp(self._centre)))
+        self._right = self._design(np.where(self._has_right, right, np.exp(self._centre)))
+
+    def solve(self, counts: Floats, start: Floats | None = None) -> tuple[Floats, Bools]:
+        """The coefficients (B, 3), and whether each fit reached a maximum (B,)."""
+        coef = np.tile([0.0, 0.0, 0.5] if start is None else start, (len(counts), 1))
+        converged, active = np.zeros(len(counts), dtype=bool), np.arange(len(counts))
+        loglik, step, singular = self._newton(coef, counts)
+        for _ in range(_MAX_ITERATIONS):
+            done = np.abs(step).max(axis=1) < _SMALL_STEP
+            converged[active[done & ~singular]] = True
+            active, loglik, step = active[~done], loglik[~done], step[~done]
+            if not len(active):
+                break
+            for _ in range(_MAX_HALVINGS):
+                reached, next_step, singular = self._newton(coef[active] + step, counts[active])
+                if not (worse := ~(reached >= loglik - 1e-12 * np.abs(loglik))).any():
+                    break
+                step[worse] /= 2
+            coef[active[~worse]] += step[~worse]
+            active, loglik, step, singular = (a[~worse] for a in (active, reached, next_step, singular))
+        return coef, converged
+
+    def chance_by(self, coef: Floats, horizon: float) -> Floats:
+        """Each row's chance (B, n) of having had the event by a horizon inside its interval."""
+        with np.errstate(all="ignore"):
+            first, last = self._log_survivals(coef @ self._left, coef @ self._right)
+            middle = self._distribution.log_survival(coef @ self._design(np.full(len(self._x), horizon)))
+            chance: Floats = np.clip(np.expm1(middle - first) / np.expm1(last - first), 0, 1)
+        return chance
+
+    def _design(self, time: Floats) -> Floats:
+        return np.array([np.ones(len(time)), self._x, (np.log(time) - self._centre) / self._spread])
+
+    def _log_survivals(self, at_left: Floats, at_right: Floats) -> tuple[Floats, Floats]:
+        log_survival = self._distribution.log_survival
+        first = np.where(self._has_left, log_survival(at_left), 0)
+        return first, np.where(self._has_right, log_survival(at_right), -np.inf)
+
+    def _newton(self, coef: Floats, counts: Floats) -> tuple[Floats, Floats, Bools]:
+        """The log-likelihood (B,), Newton's step (B, 3), and whether the likelihood is flat in a term (B,)."""
+        exact, slope, present = self._exact, coef[:, 2], counts > 0
+        with np.errstate(all="ignore"):
+            at_left, at_right = coef @ self._left, coef @ self._right
+            first, last = self._log_survivals(at_left, at_right)
+            log_chance = first + np.log(-np.expm1(last - first))
+            log_left, tilt_left, bend = self._distribution.log_density(at_left)
+            log_right, tilt_right, _ = self._distribution.log_density(at_right)
+            # The derivatives of each row's log-likelihood with respect to e at its two ends.
+            left = np.where(present & self._has_left & ~exact, -np.exp(log_left - log_chance), 0)
+            right = np.where(present & self._has_right & ~exact, np.exp(log_right - log_chance), 0)
+            curvature_left = np.where(exact & present, -bend, np.where(left == 0, 0, left * (left - tilt_left)))
+            curvature_right, mixed = np.where(right == 0, 0, right * (right - tilt_right)), left * right
+            left = np.where(exact & present, tilt_left, left)
+
+            n_exact = counts @ exact
+            loglik = row_dots(counts, np.where(present, np.where(exact, log_left, log_chance), 0))
+            loglik += n_exact * np.log(slope)
+            score = (counts * left) @ self._left.T + (counts * right) @ self._right.T
+            score[:, 2] += n_exact / slope
+            cross = _gram(counts * mixed, self._left, self._right)
+            information = cross + cross.transpose(0, 2, 1) + _gram(counts * curvature_left, self._left, self._left)
+            information += _gram(counts * curvature_right, self._right, self._right)
+            information[:, 2, 2] += n_exact / slope**2
+            inverse, flat = invert(information)
+            flat[:, 1] &= self._x.any()
+            return loglik, (inverse @ score[..., None])[..., 0], np.logical_or.reduce(flat, axis=1)
+
+
+def _gram(weights: Floats, a: Floats, b: Floats) -> Floats:
+    gram: Floats = (weights[:, None] * a) @ b.T
+    return gram

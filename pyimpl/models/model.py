@@ -1,0 +1,321 @@
+"""Logistic and Cox models apart from their data: all that is needed to predict, and nothing else."""
+
+from __future__ import annotations
+
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from pyimpl.core.columns import as_numbers, check_choice, check_whole, is_number
+from pyimpl.core.errors import InputError, listing
+from pyimpl.core.files import write_atomically
+from pyimpl.core.inputs import refuse_horizon
+from pyimpl.core.surv import ROUNDING
+from pyimpl.core.types import Floats, Ints
+from pyimpl.formula.design import INTERCEPT, Variable
+from pyimpl.formula.expressions import Expression
+from pyimpl.formula.functions import level_label
+from pyimpl.formula.term_names import declare, label_of
+from pyimpl.kernels.links import LINKS
+from pyimpl.kernels.partial_likelihood import relative_hazard
+from pyimpl.models.baselines import (
+    CHOOSE_A_HORIZON,
+    Baseline,
+    baseline_record,
+    reaches,
+    read_baseline,
+    warn_of_no_event,
+    warn_of_short_strata,
+)
+from pyimpl.models.predictor import ByTerm, Predictor, by_term, published_predictor
+from pyimpl.models.predictor_record import predictor_record
+from pyimpl.models.records import json_text
+
+
+class Model(ABC):
+    """What `LogisticModel` and `CoxModel` share. A model prints as its equation."""
+
+    predictor: Predictor
+
+    @property
+    def coef(self) -> pd.Series[float]:
+        return self.predictor.coef.copy()
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """NaN where it is not known."""
+        known, names = self.predictor.covariance, self.predictor.coef.index
+        return pd.DataFrame(np.nan, names, names) if known is None else known.copy()
+
+    @property
+    def se(self) -> pd.Series[float]:
+        return standard_errors(self.covariance)
+
+    @abstractmethod
+    def linear_predictor(self, data: pd.DataFrame) -> pd.Series[float]:
+        """For each row of `data`, with any offset. A row that lacks a value gets NaN."""
+
+    @abstractmethod
+    def predict(self, data: pd.DataFrame, *, horizon: Any = None) -> pd.Series[float]:
+        """The risk of each row of `data`. It is NaN if the row lacks a value, or if the model cannot know it."""
+
+    def equation(self, *, digits: int = 9) -> str:
+        """The model in full, with numbers to `digits` significant digits."""
+        digits = check_whole(digits, "digits", low=1, high=17)
+        left, before, after = self._equation(digits)
+        first, *others = self.predictor.sum_lines(digits)
+        total = [f"{left} = {first.removeprefix('+ ')}", *(f"{'':{len(left)}} {line}" for line in others)]
+        return "\n".join([*before, *total, *after, *self.predictor.notes(digits)])
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({"estimate": self.coef, "se": self.se})
+
+    def to_json(self) -> str:
+        """The text of a model file."""
+        return json_text(self._record())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON file, from which `load_model` gives the same predictions to the last bit."""
+        write_atomically(Path(path), self.to_json())
+
+    def __repr__(self) -> str:
+        return self.equation()
+
+    @abstractmethod
+    def _equation(self, digits: int) -> tuple[str, list[str], list[str]]:
+        """What the sum of the terms equals, and the lines before and after it."""
+
+    @abstractmethod
+    def _record(self) -> dict[str, Any]: ...
+
+
+class LogisticModel(Model):
+    """logit(risk) = the sum of each coefficient times its term.
+
+    `coef` is keyed by R's term names: "(Intercept)", "log(bili)", "sexf", "age:sexf", "rcs(age, 4)age'". `levels`
+    gives each factor's levels, the reference first, and `knots` each spline's. `offset` is an expression whose
+    coefficient is 1. `se` or `covariance` are needed only to pool the coefficients with others.
+
+    >>> asap = LogisticModel({"(Intercept)": -7.5771177, "age": 0.04666357, "sex": -0.57611693,
+    ...                       "log(AFP)": 0.42243533, "log(`PIVKA-II`)": 1.1051891})
+    >>> asap.predict(pd.DataFrame({"age": [60], "sex": [0], "AFP": [20], "PIVKA-II": [40]})).round(3).tolist()
+    [0.638]
+    """
+
+    def __init__(
+        self,
+        coef: ByTerm | Predictor,
+        *,
+        levels: Mapping[str, Sequence[Any]] | None = None,
+        knots: Mapping[str, Sequence[float]] | None = None,
+        offset: str | Sequence[str] | None = None,
+        se: ByTerm | None = None,
+        covariance: Any = None,
+        link: Literal["logit", "probit", "cloglog", "cauchit"] | str = "logit",
+    ) -> None:
+        check_choice(link, LINKS, "link")
+        if not isinstance(coef, Predictor):
+            coef = published_predictor(coef, declare(levels, knots), offset=offset, se=se, covariance=covariance)
+            if INTERCEPT not in coef.coef:
+                raise InputError(f'coef has no "{INTERCEPT}", and risks need one. If the model has none, give it as 0.')
+        self.predictor, self.link = coef, link
+
+    def linear_predictor(self, data: pd.DataFrame) -> pd.Series[float]:
+        return pd.Series(self.predictor.evaluate(data)[0], data.index, name="linear_predictor")
+
+    def predict(self, data: pd.DataFrame, *, horizon: Any = None) -> pd.Series[float]:
+        refuse_horizon(horizon)
+        return pd.Series(LINKS[self.link].risk(self.predictor.evaluate(data)[0]), data.index, name="risk")
+
+    def _equation(self, digits: int) -> tuple[str, list[str], list[str]]:
+        return f"{self.link}(risk)", [], []
+
+    def _record(self) -> dict[str, Any]:
+        return predictor_record("logistic", self.predictor, {"link": self.link})
+
+
+class CoxModel(Model):
+    """risk(t) = 1 - S0(t) ^ exp(LP - LP at the centre), where LP is the sum of each coefficient times its term.
+
+    `baseline_survival` is S0: survival by time (a dict, a Series, or a table with "time" and "survival" or
+    "cumulative_hazard"), or one number with its `horizon`. Up to ten times, or evenly spaced ones, are the only
+    horizons at which the model predicts; other times are the steps of a curve. `curve` overrules that.
+
+    `center` says whose survival S0 is: each term's value (often its mean), or LP at the centre as one number, which
+    is 0 if S0 is for all terms at 0. With `strata`, one column or several, the baseline is a dict by stratum, or a
+    table with a "stratum" column. The other options are those of `LogisticModel`.
+
+    >>> model = CoxModel({"age": 0.04, "log(bili)": 1.0}, {5: 0.8}, {"age": 50, "log(bili)": 0})
+    >>> model.predict(pd.DataFrame({"age": [50, 50], "bili": [1, 2]}), horizon=5).round(3).tolist()
+    [0.2, 0.36]
+    """
+
+    def __init__(
+        self,
+        coef: ByTerm | Predictor,
+        baseline_survival: Any,
+        center: ByTerm | float,
+        *,
+        horizon: float | None = None,
+        curve: bool | None = None,
+        strata: str | Sequence[str] | None = None,
+        levels: Mapping[str, Sequence[Any]] | None = None,
+        knots: Mapping[str, Sequence[float]] | None = None,
+        offset: str | Sequence[str] | None = None,
+        se: ByTerm | None = None,
+        covariance: Any = None,
+    ) -> None:
+        stratified = bool(coef.design.strata if isinstance(coef, Predictor) else strata)
+        given = _by_stratum(baseline_survival, stratified)
+        self.baselines: dict[str, Baseline] = {
+            stratum: read_baseline(baseline, horizon, curve) for stratum, baseline in given.items()
+        }
+        """By the label of the stratum, which is "" in a model that has none."""
+        if not isinstance(coef, Predictor):
+            labels = (_strata_label(strata),) if strata else ()
+            declared = declare(levels, knots) | {label: Variable(label, levels=tuple(given)) for label in labels}
+            coef = published_predictor(coef, declared, offset=offset, strata=labels, se=se, covariance=covariance)
+        if INTERCEPT in coef.coef:
+            raise InputError("A Cox model has no intercept: its baseline takes that place. Leave it out of coef.")
+        self.predictor = coef
+        self.center: pd.Series[float] | float = (
+            float(as_numbers(center, "center")[0])
+            if isinstance(center, Real)
+            else by_term(center, "center", coef.design.names)
+        )
+
+    @property
+    def origin(self) -> float:
+        """LP at the centre."""
+        return self.center if isinstance(self.center, float) else float(self.center @ self.predictor.values)
+
+    def linear_predictor(self, data: pd.DataFrame) -> pd.Series[float]:
+        """LP less its value at the centre, for each row of `data`. A row that lacks a value gets NaN."""
+        return pd.Series(self._evaluate(data)[0], data.index, name="linear_predictor")
+
+    def predict(self, data: pd.DataFrame, *, horizon: Any = None) -> pd.Series[float]:
+        """The risk of each row by `horizon`, which a model with a baseline at one horizon does not need.
+
+        It is 0 before the first event, and NaN in a stratum whose baseline ends before the horizon.
+        """
+        hazard = self.cumulative_hazard(data, horizon=horizon).to_numpy()
+        return pd.Series(-np.expm1(-hazard), data.index, name="risk")
+
+    def cumulative_hazard(self, data: pd.DataFrame, *, horizon: Any = None) -> pd.Series[float]:
+        """-log(1 - risk), which still tells apart the risks that round to 1."""
+        (eta, stratum), at = self._evaluate(data), self.check_horizon(horizon)
+        hazard = self.hazard_at(at, stratum) * relative_hazard(eta)
+        if np.isnan(hazard).any():
+            warn_of_short_strata(self.short_strata(at, stratum), at)
+        if not (hazard > 0).any() and not self.has_event_by(at):
+            warn_of_no_event(at, self.end)
+        return pd.Series(hazard, data.index, name="cumulative_hazard")
+
+    def baseline_survival(self, times: Any) -> pd.Series[float] | pd.DataFrame:
+        """S0 at `times`. With strata it has a column for each, which is NaN past the end of that stratum's baseline."""
+        at = np.array([self.check_horizon(time) if time else 0.0 for time in as_numbers(times, "times")])
+        curves = {stratum: np.exp(-baseline.at(at)) for stratum, baseline in self.baselines.items()}
+        table = pd.DataFrame(curves, pd.Index(at, name="time"))
+        return table if self.predictor.design.strata else table[""].rename("survival")
+
+    @property
+    def horizons(self) -> list[float] | None:
+        """The only times at which the model predicts, or None if its baseline is a curve."""
+        listed = [set(baseline.time.tolist()) for baseline in self.baselines.values() if not baseline.curve]  # type: ignore[union-attr]
+        return sorted(set.intersection(*listed)) if listed else None
+
+    @property
+    def end(self) -> float:
+        """The last time at which any stratum has a baseline."""
+        return max(baseline.end for baseline in self.baselines.values())
+
+    def check_horizon(self, horizon: object) -> float:
+        """A time at which the model can predict."""
+        listed, end = self.horizons, self.end
+        if horizon is None and listed and len(listed) == 1:
+            return listed[0]
+        known = f"is at {listing(listed, 10)}" if listed else f"runs to {end:g}"
+        if not (is_number(horizon) and horizon > 0):
+            raise InputError(f"A Cox model needs horizon=, one time above 0. Its baseline {known}.")
+        at, remedy = float(horizon), CHOOSE_A_HORIZON if listed else "Check the unit of time."
+        if not (np.isclose(listed, at, rtol=ROUNDING, atol=0).any() if listed else reaches(end, at)):
+            raise InputError(f"The model's baseline {known}, so it cannot predict at {at:g}. {remedy}")
+        return at
+
+    def has_event_by(self, horizon: float) -> bool:
+        return any(baseline.at(np.array([horizon]))[0] for baseline in self.baselines.values())
+
+    def short_strata(self, horizon: float, stratum: Ints) -> list[str]:
+        """The labels of those among the rows' strata whose baseline ends before the horizon."""
+        labels = self.predictor.design.stratum_labels()
+        present = (labels[code] for code in np.unique(stratum[stratum >= 0]))
+        return [label for label in present if not reaches(self.baseline_of(label).end, horizon)]
+
+    def hazard_at(self, horizon: float, stratum: Ints) -> Floats:
+        """The baseline's cumulative hazard for each row, by its position among the labels of the strata."""
+        labels = self.predictor.design.stratum_labels()
+        # A missing stratum is -1, which takes the last element.
+        hazard = np.full(len(labels) + 1, np.nan)
+        for code in np.unique(stratum[stratum >= 0]):
+            hazard[code] = self.baseline_of(labels[code]).at(np.array([horizon]))[0]
+        return hazard[stratum]
+
+    def baseline_of(self, stratum: str) -> Baseline:
+        if stratum not in self.baselines:
+            raise InputError(f"The model has no baseline for the stratum {stratum!r}. Drop those rows.")
+        return self.baselines[stratum]
+
+    def _evaluate(self, data: pd.DataFrame) -> tuple[Floats, Ints]:
+        if isinstance(self.center, float):
+            eta, stratum = self.predictor.evaluate(data)
+            return eta - self.center, stratum
+        return self.predictor.evaluate(data, self.center.to_numpy())
+
+    def _equation(self, digits: int) -> tuple[str, list[str], list[str]]:
+        strata = ", ".join(self.predictor.design.strata)
+        baselines = [
+            f"Where {strata} is {json.dumps(stratum, ensure_ascii=False)}: " * bool(strata) + baseline.describe(digits)
+            for stratum, baseline in self.baselines.items()
+        ]
+        centred = f"LP {'+' if self.origin < 0 else '-'} {abs(self.origin):.{digits}g}"
+        return "LP", [f"risk(t) = 1 - S0(t) ^ exp({centred})"], baselines
+
+    def _record(self) -> dict[str, Any]:
+        center = self.center if isinstance(self.center, float) else self.center.to_dict()
+        baselines = [baseline_record(stratum, baseline) for stratum, baseline in self.baselines.items()]
+        return predictor_record("cox", self.predictor, {"center": center, "baselines": baselines})
+
+
+def standard_errors(covariance: pd.DataFrame) -> pd.Series[float]:
+    return pd.Series(np.sqrt(np.diag(covariance)), covariance.index, name="se")
+
+
+def _by_stratum(given: Any, stratified: bool) -> dict[str, Any]:
+    in_table = isinstance(given, pd.DataFrame) and "stratum" in given
+    if not stratified:
+        if in_table:
+            raise InputError("The baseline has strata. Name the columns that make them with strata=.")
+        return dict(given) if isinstance(given, Mapping) and list(given) == [""] else {"": given}
+    if in_table:
+        given = dict(list(given.groupby("stratum", observed=True, sort=False)))
+    if not isinstance(given, Mapping) or not given:
+        raise InputError('With strata, baseline_survival must be a dict by stratum, or a table with a "stratum".')
+    return {
+        ", ".join(map(level_label, key if isinstance(key, tuple) else [key])): baseline
+        for key, baseline in given.items()
+    }
+
+
+def _strata_label(strata: str | Sequence[str]) -> str:
+    """Several sets of strata are one set, of their combinations."""
+    labels = [label_of(text) for text in ([strata] if isinstance(strata, str) else strata)]
+    if len(labels) == 1 and Expression(labels[0]).function in ("strata", "strat"):
+        return labels[0]
+    return f"strata({', '.join(labels)})"

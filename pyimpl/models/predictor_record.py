@@ -1,0 +1,140 @@
+"""A linear predictor as fields of a model file, in both directions."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyimpl.core.errors import InputError, listing, warn
+from pyimpl.formula.design import Design, Variable
+from pyimpl.formula.functions import level_label
+from pyimpl.formula.term_names import check_knots, label_of, read_design
+from pyimpl.models.predictor import Predictor, published_predictor
+from pyimpl.models.records import FORMAT, VERSION, check_fields, field
+from pyimpl.models.relations import Relation
+
+PREDICTOR_FIELDS = ("coefficients", "collinear", "relations", "infinite", "variables", "offsets", "covariance")
+_MAX_STRATA = 100_000
+
+
+def predictor_record(kind: str, predictor: Predictor, own: dict[str, Any]) -> dict[str, Any]:
+    design = predictor.design
+    again = read_design(design.names, predictor.declared, design.offsets, design.strata)
+    if [column.parts for column in again.columns] != [column.parts for column in design.columns]:
+        raise InputError(
+            "A factor's name and one of its levels together spell the name of another term, so a model file could "
+            "not tell them apart. Rename the column, and fit again."
+        )
+    variables = {
+        label: {key: value for key in ("levels", "unseen", "knots") if (value := getattr(variable, key))}
+        for label, variable in predictor.declared.items()
+    }
+    collinear = predictor.coef.index[predictor.coef.isna()].tolist()
+    optional = {
+        "collinear": collinear,
+        "relations": [asdict(relation) for relation in predictor.relations],
+        "infinite": predictor.infinite,
+        "variables": variables,
+        "offsets": design.offsets,
+        "strata": design.strata,
+    }
+    record = {
+        "format": FORMAT,
+        "format_version": VERSION,
+        "kind": kind,
+        "coefficients": dict(zip(design.names, predictor.values.tolist(), strict=True)),
+        **{key: value for key, value in optional.items() if value},
+        **own,
+    }
+    if predictor.covariance is not None:
+        # JSON tools may reorder the keys of the coefficients, so the matrix names its own rows.
+        matrix = [
+            [None if np.isnan(value) else value for value in row] for row in predictor.covariance.to_numpy().tolist()
+        ]
+        record["covariance"] = {"terms": design.names, "matrix": matrix}
+    return record
+
+
+def read_predictor(record: dict[str, Any]) -> Predictor:
+    coef = field(record, "coefficients", dict)
+    if wrong := [name for name, value in coef.items() if type(value) not in (int, float)]:
+        raise InputError(f"The coefficient of {listing(wrong)} must be a number.")
+    variables = [_variable(label, entry) for label, entry in field(record, "variables", dict, {}).items()]
+    declared = {variable.label: variable for variable in variables}
+    strata = tuple(map(label_of, field(record, "strata", list, [])))
+    sizes = [len(declared[label].levels or ()) if label in declared else 0 for label in strata]
+    if not 0 < math.prod(sizes) <= _MAX_STRATA:
+        raise InputError(f'Each of "strata" needs its levels under "variables", for at most {_MAX_STRATA:,} strata.')
+    predictor = published_predictor(
+        coef,
+        declared,
+        offset=field(record, "offsets", list, []),
+        strata=strata,
+        se=None,
+        covariance=_covariance(record["covariance"]) if "covariance" in record else None,
+    )
+    collinear, zeros = field(record, "collinear", list, []), predictor.coef.index[predictor.coef == 0].tolist()
+    if not all(name in zeros for name in collinear):
+        raise InputError('Each of "collinear" must be a term whose coefficient is 0.')
+    predictor.coef[collinear] = math.nan
+    relations = [_relation(entry, predictor) for entry in field(record, "relations", list, [])]
+    explained = {*(relation.term for relation in relations), *_of_unseen_levels(predictor.design)}
+    if unexplained := [name for name in collinear if name not in explained]:
+        warn(
+            f"The file does not say why its fit could not estimate {listing(unexplained)}, so a row with values that "
+            "the fit never saw together gets a risk that it should not. Fit the model again, and save it."
+        )
+    infinite = field(record, "infinite", list, [])
+    if not all(name in predictor.design.names for name in infinite):
+        raise InputError('Each of "infinite" must be a term.')
+    return predictor.limited(relations, infinite)
+
+
+def _of_unseen_levels(design: Design) -> Iterator[str]:
+    """The columns of levels that are refused anyway."""
+    for column in design.columns:
+        variables = [(design.variables[label], part) for label, part in column.parts]
+        if any(variable.suffixes()[part] in variable.unseen for variable, part in variables):
+            yield column.name
+
+
+def _relation(entry: Any, predictor: Predictor) -> Relation:
+    check_fields(entry, ("term", "weights", "constants", "tolerance"))
+    term, weights, constants = (
+        field(entry, "term", str),
+        field(entry, "weights", dict),
+        field(entry, "constants", dict),
+    )
+    design = predictor.design
+    if not ({term, *weights} <= set(design.names) and constants and constants.keys() <= set(design.stratum_labels())):
+        raise InputError('Each of "relations" must be among the terms of the model, with "constants" by stratum.')
+    numbers = [entry.get("tolerance"), *weights.values(), *constants.values()]
+    if not all(type(number) in (int, float) and math.isfinite(number) for number in numbers) or numbers[0] < 0:
+        raise InputError('The "weights" and "constants" of a relation must be numbers, and its "tolerance" 0 or more.')
+    return Relation(term, weights, constants, entry["tolerance"])
+
+
+def _covariance(entry: Any) -> pd.DataFrame:
+    check_fields(entry, ("terms", "matrix"))
+    terms, matrix = list(map(str, field(entry, "terms", list))), field(entry, "matrix", list)
+    if [len(row) if isinstance(row, list) else None for row in matrix] != [len(set(terms))] * len(terms):
+        raise InputError('The "matrix" of "covariance" needs a row and a column for each of its "terms".')
+    return pd.DataFrame(matrix, terms, terms, dtype=object)
+
+
+def _variable(text: str, entry: Any) -> Variable:
+    label = label_of(text)
+    check_fields(entry, ("levels", "unseen", "knots"))
+    if "knots" in entry:
+        if "levels" in entry or not label.startswith("rcs("):
+            raise InputError(f"Only a spline, such as rcs(age), can have knots, and {label} is not one.")
+        return Variable(label, knots=check_knots(field(entry, "knots", list), label))
+    if label.startswith("rcs("):
+        raise InputError(f'{label} needs its "knots".')
+    levels, unseen = (tuple(map(level_label, field(entry, key, list, []))) for key in ("levels", "unseen"))
+    if len(set(levels)) < len(levels):
+        raise InputError(f"The levels of {label} have repeats.")
+    return Variable(label, levels=levels or None, unseen=unseen)

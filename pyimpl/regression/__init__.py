@@ -1,0 +1,19 @@
+"""Logistic, ordinal, Cox and Weibull regression."""
+
+from pyimpl.regression.cox_fit import CoxFit, cox
+from pyimpl.regression.fit import likelihood_ratio_test
+from pyimpl.regression.logistic_fit import LogisticFit, logistic
+from pyimpl.regression.ordinal_fit import OrdinalFit, proportional_odds
+from pyimpl.regression.weibull_fit import WeibullFit, weibull
+
+__all__ = [
+    "CoxFit",
+    "LogisticFit",
+    "OrdinalFit",
+    "WeibullFit",
+    "cox",
+    "likelihood_ratio_test",
+    "logistic",
+    "proportional_odds",
+    "weibull",
+]
