@@ -8,6 +8,8 @@ import pyimpl as rp
 
 TEN_TERMS = [f"x{k}" for k in range(10)]
 TRIAL_TERMS = ["age", "bili", "albumin", "protime"]
+REGISTRY_TERMS = "rcs(age, 5) * sex + rcs(bmi, 4) + rcs(creatinine, 4) + stage * treated + centre + diabetes"
+"""30 coefficients."""
 
 
 def binary(n: int) -> pd.DataFrame:
@@ -73,6 +75,38 @@ def trial(n: int) -> pd.DataFrame:
     death, censoring = rng.exponential(5000 * np.exp(-x @ [0.4, 0.8, -0.5, 0.2])), rng.uniform(0, 5000, n)
     return pd.DataFrame(x, columns=TRIAL_TERMS).assign(
         time=np.ceil(np.minimum(death, censoring)), death=1 * (death <= censoring), y=1 * (death < 2000)
+    )
+
+
+def registry(n: int) -> pd.DataFrame:
+    """Patients for a realistic model, `REGISTRY_TERMS`: an outcome y, and follow-up in whole days with many ties.
+
+    In `cause`, a fifth of the events compete. `risk` is near the true one by day 1826.
+    """
+    rng = np.random.default_rng(1)
+    age, bmi, creatinine = rng.normal(62, 12, n).round(), rng.normal(27, 4, n).round(1), rng.lognormal(4.4, 0.3, n)
+    male, treated, diabetes = rng.random((3, n)) < [[0.5], [0.4], [0.2]]
+    stage, centre = rng.choice(4, n, p=[0.3, 0.3, 0.25, 0.15]), rng.integers(0, 8, n)
+    lp = 0.03 * (age - 62) * (1 + 0.3 * male) + 0.01 * (bmi - 27) ** 2 + 0.8 * np.log(creatinine / 80) + 0.3 * diabetes
+    lp += 0.4 * (stage - 1.5) - 0.3 * treated * (stage > 1) + 0.05 * (centre - 4)
+    death, censoring = rng.exponential(4000 * np.exp(-lp)), rng.uniform(0, 4000, n)
+    status = 1 * (death <= censoring)
+    return pd.DataFrame(
+        {
+            "age": age,
+            "sex": np.where(male, "male", "female"),
+            "bmi": bmi,
+            "creatinine": creatinine,
+            "stage": pd.Categorical.from_codes(stage, pd.Index(["I", "II", "III", "IV"])),
+            "treated": 1 * treated,
+            "centre": np.array(list("ABCDEFGH"))[centre],
+            "diabetes": 1 * diabetes,
+            "y": 1 * (rng.random(n) < special.expit(lp - 0.8)),
+            "time": np.ceil(np.minimum(death, censoring)),
+            "status": status,
+            "cause": status * (1 + (rng.random(n) < 0.2)),
+            "risk": -np.expm1(-0.45 * np.exp(0.9 * lp.clip(max=3))),
+        }
     )
 
 

@@ -30,12 +30,16 @@ Outcome = TypeVar("Outcome", Bools, Surv)
 
 @dataclass(frozen=True)
 class Rows(Generic[Outcome]):
-    """The complete rows. `kept` marks them among those given, and `index` labels them."""
+    """The complete rows. `kept` marks them among those given, and `index` labels them.
+
+    `weights` are their case weights, or None if none were given.
+    """
 
     outcome: Outcome
     columns: dict[str, Floats]
     kept: Bools
     index: pd.Index[Any]
+    weights: Floats | None = None
 
     @property
     def n(self) -> int:
@@ -47,22 +51,29 @@ class Rows(Generic[Outcome]):
 
 
 def binary_rows(
-    outcome: Column, columns: Mapping[str, Column], *, positive: Hashable | None, nan_policy: NanPolicy
+    outcome: Column,
+    columns: Mapping[str, Column],
+    *,
+    positive: Hashable | None,
+    nan_policy: NanPolicy,
+    weights: Column | None = None,
 ) -> Rows[Bools]:
     """A binary outcome with both classes, and numeric columns. The keys of `columns` name them in messages."""
     if isinstance(outcome, Surv):
         raise InputError("This method needs a binary outcome, not a Surv.")
     y = as_binary(outcome, "outcome", positive)
-    kept, index, values = _complete(outcome, np.isnan(y), columns, nan_policy)
-    return Rows(check_both_classes(y[kept], "outcome"), values, kept, index)
+    values, kept, index, weights = _complete(outcome, np.isnan(y), columns, weights, nan_policy)
+    return Rows(check_both_classes(y[kept], "outcome"), values, kept, index, weights)
 
 
-def survival_rows(surv: Surv, columns: Mapping[str, Column], *, nan_policy: NanPolicy) -> Rows[Surv]:
+def survival_rows(
+    surv: Surv, columns: Mapping[str, Column], *, nan_policy: NanPolicy, weights: Column | None = None
+) -> Rows[Surv]:
     """Follow-up and numeric columns. The keys of `columns` name them in messages."""
     if not isinstance(surv, Surv):
         raise InputError(f"This method needs a Surv(time, event), not a {type(surv).__name__}.")
-    kept, index, values = _complete(surv, surv.missing, columns, nan_policy)
-    return Rows(surv if kept.all() else surv[kept], values, kept, index)
+    values, kept, index, weights = _complete(surv, surv.missing, columns, weights, nan_policy)
+    return Rows(surv if kept.all() else surv[kept], values, kept, index, weights)
 
 
 def outcome_rows(
@@ -72,19 +83,20 @@ def outcome_rows(
     horizon: object,
     positive: Hashable | None,
     nan_policy: NanPolicy,
+    weights: Column | None = None,
 ) -> Rows[Bools] | Rows[Surv]:
     """For a method that takes either kind of outcome. An option of the other kind is refused."""
     if isinstance(outcome, Surv):
         if positive is not None:
-            raise InputError("positive= is for a binary outcome. Name the event of a Surv with cause=.")
-        return survival_rows(outcome, columns, nan_policy=nan_policy)
+            raise InputError("positive= is for a binary outcome. Name the event of a Surv with cause=.", "positive")
+        return survival_rows(outcome, columns, nan_policy=nan_policy, weights=weights)
     refuse_horizon(horizon)
-    return binary_rows(outcome, columns, positive=positive, nan_policy=nan_policy)
+    return binary_rows(outcome, columns, positive=positive, nan_policy=nan_policy, weights=weights)
 
 
 def refuse_horizon(horizon: object) -> None:
     if horizon is not None:
-        raise InputError("horizon= is for a survival outcome, and this outcome is binary. Leave it out.")
+        raise InputError("horizon= is for a survival outcome, and this outcome is binary. Leave it out.", "horizon")
 
 
 def as_binary(values: Column, name: str, positive: Hashable | None) -> Floats:
@@ -95,10 +107,12 @@ def as_binary(values: Column, name: str, positive: Hashable | None) -> Floats:
         raise InputError(f"{name} must have two values, but has {listing(classes)}. Recode it, or drop those rows.")
     if positive is None:
         if not (is_numeric(column) and set(classes) <= {0, 1}):
-            raise InputError(f"{name} has the values {listing(classes)}. Say which is the event with positive=.")
+            raise InputError(
+                f"{name} has the values {listing(classes)}. Say which is the event with positive=.", "positive"
+            )
         return as_floats(column, name)
     if positive not in classes:
-        raise InputError(f"positive={positive!r} is not among the values of {name}: {listing(classes)}.")
+        raise InputError(f"positive={positive!r} is not among the values of {name}: {listing(classes)}.", "positive")
     return np.where(column.isna(), np.nan, column.isin([positive]))
 
 
@@ -119,6 +133,12 @@ def check_risks(risk: Floats, name: str) -> Floats:
             f"{name} has {plural(outside, 'value')} outside [0, 1] (from {risk.min():g} to {risk.max():g}). {hint}"
         )
     return risk
+
+
+def check_weights(weights: Floats) -> Floats:
+    if bad := int((weights <= 0).sum()):
+        raise InputError(f"weights has {plural(bad, 'value')} of 0 or less. Drop those rows.", "weights")
+    return weights
 
 
 def check_magnitude(x: Floats, names: Sequence[str]) -> None:
@@ -171,7 +191,8 @@ def complete_rows(missing: Mapping[str, Bools], nan_policy: NanPolicy) -> Bools:
         raise InputError(f"There are no complete rows. Values are missing: {found}." if found else "There are no rows.")
     if nan_policy == "raise" and not kept.all():
         raise InputError(
-            f'Values are missing: {describe_missing(missing)}. Pass nan_policy="omit" to leave those rows out.'
+            f'Values are missing: {describe_missing(missing)}. Pass nan_policy="omit" to leave those rows out.',
+            "nan_policy",
         )
     return kept
 
@@ -181,13 +202,18 @@ def describe_missing(missing: Mapping[str, Bools]) -> str:
 
 
 def _complete(
-    outcome: Column | Surv, outcome_missing: Bools, columns: Mapping[str, Column], nan_policy: NanPolicy
-) -> tuple[Bools, pd.Index[Any], dict[str, Floats]]:
+    outcome: Column | Surv,
+    outcome_missing: Bools,
+    columns: Mapping[str, Column],
+    weights: Column | None,
+    nan_policy: NanPolicy,
+) -> tuple[dict[str, Floats], Bools, pd.Index[Any], Floats | None]:
+    columns = columns if weights is None else {**columns, "weights": weights}
     values = {name: as_floats(column, name) for name, column in columns.items()}
     index = common_index({"outcome": outcome, **columns})
     missing = {"outcome": outcome_missing} | {name: np.isnan(column) for name, column in values.items()}
     kept = complete_rows(missing, nan_policy)
     index = pd.RangeIndex(len(kept)) if index is None else index
-    if kept.all():
-        return kept, index, values
-    return kept, index[kept], {name: column[kept] for name, column in values.items()}
+    if not kept.all():
+        index, values = index[kept], {name: column[kept] for name, column in values.items()}
+    return values, kept, index, None if weights is None else check_weights(values.pop("weights"))

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pyimpl.core.columns import as_floats, as_series, common_index
 from pyimpl.core.errors import InputError, plural, suggestion, warn
-from pyimpl.core.inputs import check_magnitude, complete_rows, describe_missing
+from pyimpl.core.inputs import check_magnitude, check_weights, complete_rows, describe_missing
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.design import (
@@ -96,8 +96,6 @@ def model_frame(
     missing |= {label: np.asarray(pd.isna(values)) for label, (values, _) in evaluated.items()}
     missing |= {f"the {name}": column.isna().to_numpy() for name, column in labels.items()}
     kept = rows_to_keep(missing | {"weights": np.isnan(weight)})
-    if bad := int((weight[kept] <= 0).sum()):
-        raise InputError(f"weights has {plural(bad, 'value')} of 0 or less. Drop those rows.")
 
     used = {label for term in formula.terms for label in term} | {*formula.offsets, *formula.strata}
     # glm drops a level that no row has, and coxph gives it a missing coefficient.
@@ -126,7 +124,7 @@ def model_frame(
         x=x,
         offset=design.offset(values, n),
         stratum=design.stratum(values, n),
-        weights=weight[kept],
+        weights=check_weights(weight[kept]),
         index=data.index[kept],
         kept=kept,
         through_origin=not formula.intercept,
