@@ -21,7 +21,7 @@ validation:
 nav:
   - index.md
   - 中文: README.zh.md
-  - Start: [install.md, inputs.md, files.md, regression.md, models.md]
+  - Start: [install.md, inputs.md, files.md, formulas.md, regression.md, models.md]
   - Evaluate a model:
       [evaluate.md, roc.md, calibration.md, decision-curves.md, reclassification.md, evaluate-command.md]
   - Survival: [survival-validation.md, time-dependent-roc.md, choosing-an-estimator.md]
