@@ -1,135 +1,110 @@
 """Sums over the pairs of rows that a key and a score put in the same order, in O(n log n).
 
-Rows are sorted by score, and then split by each bit of the key in turn, from the highest. The order of scores
-survives each split, and two keys part at exactly one bit. So one running sum per bit meets every pair once.
-Values move with their rows, so that memory is read in order, and a split keeps little more than a byte for each row.
+Rows are sorted by score, and then split by each bit of the key in turn, from the highest (a wavelet matrix). The order
+of scores survives each split, and two keys part at exactly one bit. So a row that follows its own bits down meets
+every row with a lower key once, in one running sum per bit.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyimpl.core.types import Bools, Floats, Ints
 
+# Past this many rows, splitting them again costs less than the memory that keeps the splits.
+_MOST_KEPT = 250_000
 
-@dataclass(frozen=True)
-class _Split:
-    """`order` puts the `n_low` rows with a 0 at one bit first. Each of the others outranks those from start to stop."""
+
+class _Split(NamedTuple):
+    """`order` puts the `n_low` rows with a 0 at one bit first. An asker with a 1 outranks those within its `edges`."""
 
     order: Ints
     n_low: int
-    start: Ints
-    stop: Ints
+    is_high: Bools
+    edges: Ints
 
 
 class JointOrder:
     """Pairs of rows in one stratum whose whole-number `key` (n,) differs, by whether their scores do likewise.
 
-    `score` is (n,), or (B, n) where each replicate has its own. Values and results are (B, n).
+    `score` is (n,), or (B, n) where each replicate has its own. The higher key of a pair is in one of the m rows
+    `asking`, which by default are all.
     """
 
-    def __init__(self, key: Ints, score: Floats, stratum: Ints | None = None) -> None:
-        score = np.atleast_2d(score)
-        self._shared, self._n = len(score) == 1, len(key)
-        rows, opens_stratum, opens_tie = _sort(key, score, stratum)
-        keys = np.tile(key.astype(np.int32), len(score))[rows]
-        self._rows, self._ties = rows, None
-        if not opens_tie.all():
-            self._ties = _runs(opens_tie), _runs(opens_tie | (np.diff(keys, prepend=-1) != 0))
-
-        self._bits: list[tuple[Bools, Ints, Ints]] = []
-        edges = np.append(np.flatnonzero(opens_stratum), len(rows))
-        for bit in reversed(range(int(key.max()).bit_length())):
-            is_high = (keys & (1 << bit)) != 0
-            low, high = np.flatnonzero(~is_high), np.flatnonzero(is_high)
-            low_edges = np.searchsorted(low, edges)
-            high_edges = edges - low_edges
-            order = np.concatenate([low, high])
-            rows, keys = rows.take(order), keys.take(order)
-            self._bits.append((is_high, low_edges[:-1], np.diff(high_edges)))
-            edges = np.concatenate([low_edges, len(low) + high_edges])
-            edges = edges[np.diff(edges, prepend=-1) > 0]
-        self._rows_at_end = rows
+    def __init__(self, key: Ints, score: Floats, stratum: Ints | None = None, asking: Ints | None = None) -> None:
+        self._size, n = np.atleast_2d(score).shape
+        asking, line_starts = np.arange(n) if asking is None else asking, n * np.arange(self._size)[:, None]
+        order, opens, first = np.argsort(np.atleast_2d(score)), np.ones((self._size, n), dtype=bool), 0 * asking
+        if stratum is not None:
+            small = stratum.astype(np.min_scalar_type(stratum.max()))
+            order = order.take(np.argsort(small.take(order), kind="stable") + line_starts)
+            first = np.searchsorted(small.take(order[0]), small[asking])
+        # Positions run through all replicates, one after the other.
+        self._rows = (order + line_starts).ravel()
+        ordered, position = score.take(self._rows).reshape(-1, n), np.empty(self._size * n, dtype=np.intp)
+        position[self._rows], opens[:, 1:] = np.arange(self._size * n), ordered[:, 1:] != ordered[:, :-1]
+        opens[:, first] = True
+        # For each asker: where its stratum starts, where its own score does and, if any are tied, where that ends.
+        self._edges = np.array([first + line_starts, *_ends_of_ties(opens, position.take(asking + line_starts))])
+        key = key.astype(np.min_scalar_type(key.max()))
+        self._keys, self._asked = key.take(order.ravel()), key[asking]
+        self._kept = list(self._split()) if score.ndim == 1 and n <= _MOST_KEPT else None
 
     def below(self, values: Floats) -> tuple[Floats, Floats]:
-        """For each row, the sums of `values` over rows of a lower key: with a lower score, and with the same."""
-        columns = self._columns(values)
-        ordered = moved = columns.take(self._rows, axis=0)
-        sums, lower, tied = np.zeros(columns.shape), np.empty(columns.shape), np.zeros(columns.shape)
+        """For each asker, the sums of `values` over rows of a lower key: with a lower score, and with the same.
+
+        Values are (..., B, n), with any B if there is one score, and the sums are (..., B, m).
+        """
+        lines = values.reshape(-1, len(self._rows)).astype(np.float64, copy=False)
+        moved = _packed(lines).take(self._rows, axis=0)
+        running = np.zeros((len(moved) + 1, moved.shape[1]), moved.dtype)
+        sums = np.zeros((len(self._edges) - 1, *self._edges.shape[1:], moved.shape[1]), moved.dtype)
         for split in self._splits():
-            moved, sums = moved.take(split.order, axis=0), sums.take(split.order, axis=0)
-            running = _running_sum(moved[: split.n_low])
-            sums[split.n_low :] += running.take(split.stop, axis=0) - running.take(split.start, axis=0)
-        lower[self._rows_at_end] = sums
-        if self._ties is not None:
-            (_, end_of_score), (_, end_of_key) = self._ties
-            running = _running_sum(ordered)
-            tied[self._rows] = running.take(end_of_score, axis=0) - running.take(end_of_key, axis=0)
-        return self._lines(lower), self._lines(tied)
+            moved = moved.take(split.order, axis=0)
+            np.cumsum(moved[: split.n_low], axis=0, out=running[1 : split.n_low + 1])
+            reached = running.take(split.edges, axis=0)
+            sums += (reached[1:] - reached[0]) * split.is_high[:, None]
+        found = np.moveaxis(sums.view(np.int32 if sums.dtype == np.int64 else np.float64), -1, 1)[:, : len(lines)]
+        found = found.astype(np.float64, order="C").reshape(len(sums), *values.shape[:-1], len(self._asked))
+        return found[0], found[-1] - found[0]
 
     def above(self, values: Floats) -> tuple[Floats, Floats]:
-        """For each row, the sums of `values` (n,) over rows of a higher key: with a higher score, and the same."""
-        ordered = moved = values.take(self._rows)
-        sums, higher, tied = np.zeros(self._n), np.empty(self._n), np.zeros(self._n)
+        """For each row, the sums of `values` (m,) over askers of a higher key: with a higher score, and the same."""
+        rows, sums = self._rows, np.zeros((len(self._edges) - 1, len(self._rows)))
         for split in self._splits():
-            moved, sums = moved.take(split.order), sums.take(split.order)
-            size, passed = split.n_low + 1, moved[split.n_low :]
-            changes = np.bincount(split.start, passed, size) - np.bincount(split.stop, passed, size)
-            sums[: split.n_low] += np.cumsum(changes[:-1])
-        higher[self._rows_at_end] = sums
-        if self._ties is not None:
-            (start_of_score, _), (start_of_key, _) = self._ties
-            running = _running_sum(ordered)
-            tied[self._rows] = running[start_of_key] - running[start_of_score]
-        return higher, tied
+            rows, sums, passed = rows.take(split.order), sums.take(split.order, axis=1), values * split.is_high
+            changes = np.array([np.bincount(edge[0], passed, split.n_low + 1) for edge in split.edges])
+            sums[:, : split.n_low] += np.cumsum(changes[0, :-1] - changes[1:, :-1], axis=1)
+        sums[:, rows] = sums.copy()
+        return sums[0], sums[-1] - sums[0]
 
-    def _splits(self) -> Iterator[_Split]:
-        for is_high, starts, sizes in self._bits:
-            low, high = np.flatnonzero(~is_high), np.flatnonzero(is_high)
-            yield _Split(np.concatenate([low, high]), len(low), np.repeat(starts, sizes), high - np.arange(len(high)))
+    def _splits(self) -> Iterable[_Split]:
+        return self._kept or self._split()
 
-    def _columns(self, values: Floats) -> Floats:
-        """Replicates with one score move side by side. Those with their own are strata of one long column."""
-        if self._shared:
-            return np.ascontiguousarray(values.T) if len(values) > 1 else values[0]
-        return np.broadcast_to(values, (len(self._rows) // self._n, self._n)).ravel()
-
-    def _lines(self, columns: Floats) -> Floats:
-        return columns.T if columns.ndim == 2 else columns.reshape(-1, self._n)
+    def _split(self) -> Iterator[_Split]:
+        keys, edges, lows = self._keys, self._edges, np.zeros(len(self._keys) + 1, dtype=np.intp)
+        for power in reversed(range(int(keys.max()).bit_length())):
+            is_low, is_high = keys & (1 << power) == 0, self._asked & (1 << power) != 0
+            order, lows[1:] = np.concatenate([np.flatnonzero(is_low), np.flatnonzero(~is_low)]), is_low
+            before, n_low = np.cumsum(lows, out=lows).take(edges), int(lows[-1])
+            yield _Split(order, n_low, is_high, before)
+            keys, edges = keys.take(order), before + is_high * (edges + n_low - 2 * before)
 
 
-def _sort(key: Ints, score: Floats, stratum: Ints | None) -> tuple[Ints, Bools, Bools]:
-    """Flat positions by replicate, stratum, score and falling key; and where strata and tied scores open."""
-    size, n = score.shape
-    line_starts = n * np.arange(size)[:, None]
-    order = np.argsort(score, axis=1)
-    opens_stratum, opens_tie = np.arange(n) == 0, _opens(score.take(order + line_starts))
-    if stratum is not None or not opens_tie.all():
-        # Sorting whole numbers a second time is several times faster than one stable sort.
-        rank, n_keys = np.cumsum(opens_tie, axis=1), int(key.max()) + 1
-        if stratum is not None:
-            rank += (n + 1) * stratum.astype(np.intp)[order]
-            opens_stratum = _opens(np.sort(stratum))
-        again = np.argsort(rank * n_keys - key[order], axis=1) + line_starts
-        order, opens_tie = order.take(again), _opens(rank.take(again))
-    return (order + line_starts).ravel(), np.tile(opens_stratum, size), opens_tie.ravel()
+def _ends_of_ties(opens: Bools, positions: Ints) -> list[Ints]:
+    if opens.all():
+        return [positions]
+    starts, tie = np.append(np.flatnonzero(opens), opens.size), np.cumsum(opens).take(positions)
+    return [starts.take(tie - 1), starts.take(tie)]
 
 
-def _opens(ordered: Floats | Ints) -> Bools:
-    opens = np.ones(ordered.shape, dtype=bool)
-    opens[..., 1:] = ordered[..., 1:] != ordered[..., :-1]
-    return opens
-
-
-def _runs(opens: Bools) -> tuple[Ints, Ints]:
-    """For each position, where its run starts and where the next one does."""
-    edges = np.append(np.flatnonzero(opens), len(opens))
-    sizes = np.diff(edges)
-    return np.repeat(edges[:-1], sizes), np.repeat(edges[1:], sizes)
-
-
-def _running_sum(columns: Floats) -> Floats:
-    running = np.zeros((len(columns) + 1, *columns.shape[1:]))
-    np.cumsum(columns, axis=0, out=running[1:])
-    return running
+def _packed(lines: Floats) -> NDArray[Any]:
+    """Lines as columns, two to a number, so that one pass moves and sums both. Whole counts take half the bytes."""
+    whole = lines.min() >= 0 and lines.sum() < 2**31 and np.array_equal(np.rint(lines), lines)
+    if len(lines) == 1 and not whole:
+        return lines.T
+    columns = np.zeros((lines.shape[1], len(lines) + len(lines) % 2), np.int32 if whole else np.float64)
+    columns[:, : len(lines)] = lines.T
+    return columns.view(np.int64 if whole else np.complex128)

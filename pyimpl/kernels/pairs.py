@@ -32,15 +32,17 @@ class Pairs:
         self._cell, self._n_cells, starts = cell[place], int(cell[-1]) + 1, cell[2 * firsts]
         sizes = np.diff(starts, append=self._n_cells)
         self._first, self._end = (np.repeat(edge, sizes)[self._cell] for edge in (starts, starts + sizes))
+        self.events = np.flatnonzero(event)[np.argsort(self._cell[event])]
 
-    def rank(self, score: Floats) -> JointOrder:
+    def rank(self, score: Floats, asking: Ints | None = None) -> JointOrder:
         """`below` then sums over the rows that outlast an event, and `above` over the events that a row outlasts."""
-        return JointOrder(self._cell - self._first, score, self._stratum)
+        return JointOrder(self._cell - self._first, score, self._stratum, asking)
 
-    def outlasting(self, counts: Floats) -> Floats:
-        """For each event, the counts that it is comparable with, (B, n)."""
-        running = self._running_sum(counts)
-        return running[:, self._cell] - running[:, self._first]
+    def outlasting(self, counts: Floats, asking: Ints | slice = slice(None)) -> Floats:
+        """For each event, the counts that it is comparable with, (..., n)."""
+        running = self._running_sum(counts.reshape(-1, len(self.event))).reshape(*counts.shape[:-1], -1)
+        sums: Floats = running.take(self._cell[asking], axis=-1) - running.take(self._first[asking], axis=-1)
+        return sums
 
     def outlasted(self, events: Floats) -> Floats:
         """For each row, the sum of `events` (B, n), which is 0 where censored, over those that it outlasts."""
@@ -48,14 +50,17 @@ class Pairs:
         return running[:, self._end] - running[:, self._cell + 1]
 
     def harrell(self, score: Floats, counts: Floats) -> Floats:
-        """The share of comparable pairs in which the event has the higher score, ties counting a half, (B,).
+        """The share of comparable pairs in which the event has the higher score, ties counting a half.
 
-        `score` is (n,), or (B, n) where each replicate has its own. It is NaN where no pair is comparable.
+        `score` is (n,), or (B, n) where each replicate has its own. Counts (B, n) give (B,), and a stack of them
+        (k, B, n) gives (k, B) in little more time. It is NaN where no pair is comparable.
         """
-        lower, tied = self.rank(score).below(counts)
-        events = counts * self.event
+        score = np.atleast_2d(score)
+        counts = np.broadcast_to(counts, np.broadcast_shapes(counts.shape, score.shape))
+        lower, tied = self.rank(score, self.events).below(counts)
+        events, outlasting = counts.take(self.events, axis=-1), self.outlasting(counts, self.events)
         with np.errstate(invalid="ignore"):
-            return row_dots(events, lower + tied / 2) / row_dots(events, self.outlasting(counts))
+            return row_dots(events, lower + tied / 2) / row_dots(events, outlasting)
 
     def _running_sum(self, values: Floats) -> Floats:
         return np.cumsum(group_sums(values, self._cell + 1, self._n_cells + 1), axis=1)

@@ -5,8 +5,7 @@ since that row will never be a case (Wolbers et al. 2009, 2014). Harrell's C cou
 divides by the chance of seeing the pair: G(T-)^2 for the first kind, and G(T-) G(U-) for the second.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,54 +16,55 @@ from pyimpl.kernels.orders import JointOrder
 from pyimpl.kernels.pairs import Pairs
 
 
-@dataclass(frozen=True)
-class PairTotals:
-    """Weighted numbers of pairs, (B,), or each row's part in them, (n,)."""
+class _Kind(NamedTuple):
+    """The pairs among some `rows`. In those that are `competing`, the case comes second."""
 
-    concordant: Floats
-    tied: Floats
-    comparable: Floats
-
-    @property
-    def credit(self) -> Floats:
-        return self.concordant + self.tied / 2
-
-    @property
-    def concordance(self) -> Floats:
-        with np.errstate(invalid="ignore"):
-            return self.credit / self.comparable
+    rows: Ints
+    pairs: Pairs
+    order: JointOrder
+    competing: bool
 
 
 class WeightedPairs:
     """One score (n,) on follow-up. `inverse` is 1 / G(T-) for each row under Uno's weights, and 1 under Harrell's."""
 
     def __init__(self, follow_up: FollowUp, score: Floats, stratum: Ints | None = None) -> None:
-        self._case, self._competing = follow_up.case, follow_up.competing
-        times = [follow_up.time]
-        if self._competing.any():
-            # With time reversed, earlier rows outlast a case. A row tied with it was counted the first time.
-            times.append(-2.0 * follow_up.life.step + self._case)
-        kinds = [Pairs(time, self._case, stratum) for time in times]
-        self._kinds = [(pairs, pairs.rank(score)) for pairs in kinds]
+        case, late = follow_up.case, follow_up.late
+        self._kinds: list[_Kind] = []
+        # Late rows outlast every case, which takes one split. With time reversed, so do earlier competing events.
+        for others, time, competing in (
+            (~late, follow_up.time, False),
+            (late, 1.0 * late, False),
+            (follow_up.competing, case - 2.0 * follow_up.life.step, True),
+        ):
+            if others.any() and case.any():
+                rows = np.flatnonzero(case | others)
+                pairs = Pairs(time[rows], case[rows], None if stratum is None else stratum[rows])
+                self._kinds.append(_Kind(rows, pairs, pairs.rank(score[rows], pairs.events), competing))
 
-    def totals(self, counts: Floats, inverse: Floats) -> PairTotals:
-        """The totals for counts (B, n)."""
-        sums = np.zeros((3, len(counts)))
-        for pairs, order, as_case, as_other in self._weighted(inverse):
-            cases, others = counts * as_case, counts * as_other
-            sums += [row_dots(cases, part) for part in (*order.below(others), pairs.outlasting(others))]
-        return PairTotals(*sums)
+    def concordances(self, counts: Floats, inverse: Floats) -> Floats:
+        """Harrell's and Uno's C, (2, B), for counts and `inverse` (B, n)."""
+        credit, comparable = np.zeros((2, 2, len(counts)))
+        for rows, pairs, order, competing in self._kinds:
+            others, cases = counts.take(rows, axis=1)[None], rows[pairs.events]
+            as_case, weight = counts.take(cases, axis=1), inverse.take(cases, axis=1)
+            if competing:
+                others = np.concatenate([others, others * inverse.take(rows, axis=1)]) * ~pairs.event
+            both, (lower, tied) = np.array([as_case, as_case * weight ** (1 if competing else 2)]), order.below(others)
+            credit += row_dots(both, lower + tied / 2)
+            comparable += row_dots(both, pairs.outlasting(others, pairs.events))
+        with np.errstate(invalid="ignore"):
+            shares: Floats = credit / comparable
+        return shares
 
-    def derivatives(self, weights: Floats, inverse: Floats) -> PairTotals:
-        """The derivatives of the totals by each row's weight (n,), with G held fixed."""
+    def derivatives(self, weights: Floats, inverse: Floats) -> Floats:
+        """Those of the concordant, tied and comparable pairs by each row's weight, (3, n), with G held fixed."""
         sums = np.zeros((3, len(weights)))
-        for pairs, order, as_case, as_other in self._weighted(inverse):
-            cases, others = weights * as_case, (weights * as_other)[None]
-            sums += as_case * np.concatenate([*order.below(others), pairs.outlasting(others)])
-            sums += as_other * np.array([*order.above(cases), pairs.outlasted(cases[None])[0]])
-        return PairTotals(*sums)
-
-    def _weighted(self, inverse: Floats) -> Iterator[tuple[Pairs, JointOrder, Floats, Floats]]:
-        yield *self._kinds[0], self._case * inverse**2, np.ones(1)
-        for pairs, order in self._kinds[1:]:
-            yield pairs, order, self._case * inverse, self._competing * inverse
+        for rows, pairs, order, competing in self._kinds:
+            as_case = pairs.event * inverse[rows] ** (1 if competing else 2)
+            as_other = ~pairs.event * inverse[rows] if competing else 1.0
+            cases, others, events = weights[rows] * as_case, weights[rows] * as_other, pairs.events
+            parts = as_other * np.array([*order.above(cases[events]), pairs.outlasted(cases[None])[0]])
+            parts[:, events] += as_case[events] * np.array([*order.below(others), pairs.outlasting(others, events)])
+            sums[:, rows] += parts
+        return sums

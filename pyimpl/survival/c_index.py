@@ -160,18 +160,16 @@ def _estimates(
     for name in scores:
         parts = WeightedPairs(follow_up, rows.columns[name], stratum).derivatives(weight, inverse)
         # Each pair is in the derivatives of both of its rows.
-        concordant, tied, comparable = (
-            float(weight @ part) / 2 for part in (parts.concordant, parts.tied, parts.comparable)
-        )
+        concordant, tied, comparable = (parts @ weight / 2).tolist()
         if comparable == 0:
             raise InputError(
                 f"No pair of rows can be compared in {surv!r}. Concordance needs an event, and a row"
                 f"{'' if strata is None else ' of the same stratum'} that outlasts it."
             )
         value = (concordant + tied / 2) / comparable
-        influence = weight * (parts.credit - value * parts.comparable) / comparable
+        influence = weight * (parts[0] + parts[1] / 2 - value * parts[2]) / comparable
         normal = Estimate.normal(value, float(np.linalg.norm(influence)), level)
-        pairs = weight * parts.comparable
+        pairs = weight * parts[2]
         events, others = (np.array([effective_size(part)]) for part in (pairs[follow_up.case], pairs))
         lower, upper = max(normal.lower, 0.0), min(normal.upper, 1.0)
         if is_doubtful(value, normal.se, np.minimum(events, others))[0]:

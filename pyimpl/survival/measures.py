@@ -94,8 +94,7 @@ class SurvivalMeasures:
         gaps = np.where(self.calibration.diverges, np.nan, self.calibration.observed(counts) - risk)
         return np.column_stack(
             [
-                self._pairs.totals(counts, np.ones(1)).concordance,
-                self._pairs.totals(counts, inverse).concordance,
+                *self._pairs.concordances(counts, inverse),
                 self._ranking.area(cases, controls),
                 brier,
                 1 - brier / (observed * (1 - observed)),

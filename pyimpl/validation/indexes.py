@@ -13,8 +13,8 @@ from pyimpl.core.arrays import group_sums, row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Tally
 from pyimpl.kernels.binomial import intercept_loglik, solve_like_lrm
+from pyimpl.kernels.pairs import Pairs
 from pyimpl.kernels.partial_likelihood import STOPPING_RULES
-from pyimpl.kernels.rank_correlation import RankCorrelation
 from pyimpl.regression.cox_fit import CoxFit
 from pyimpl.validation.hazards import baseline_hazards
 from pyimpl.validation.refits import Refits
@@ -80,7 +80,7 @@ class CoxIndexes:
     def __init__(self, fit: CoxFit, horizon: float | None) -> None:
         self._fit, self._horizon = fit, horizon if fit.frame.design.strata else None
         has_dxy = horizon is not None or not fit.frame.design.strata
-        self._pairs = RankCorrelation(fit.outcome.time, fit.outcome.event) if has_dxy else None
+        self._pairs = Pairs(fit.outcome.time, fit.outcome.event) if has_dxy else None
         self.names = ("Dxy", "R2", "Slope", "D", "U", "Q", "g")[not has_dxy :]
 
     def __call__(self, refits: Refits) -> tuple[Floats, Floats, Bools]:
@@ -105,19 +105,19 @@ class CoxIndexes:
             )
             test = indexes(refits.test, loglik, refit.null_loglik, slope, loglik - likelihood.loglik(eta, refits.test))
         if self._pairs is not None:
-            dxy = self._dxy(self._pairs, refits, sorting)
+            dxy = self._dxy(self._pairs, refits)
             training, test = np.column_stack([dxy[0], training]), np.column_stack([dxy[1], test])
         # cph can stop far from a finite maximum, so coxph decides whether there is none.
         if (infinite := refit.diverging & exists).any():
             infinite[infinite] = likelihood.solve(eta[infinite, :, None], refits.test[infinite]).diverging
         return training, test, np.outer(infinite, np.isin(self.names, _UNBOUNDED))
 
-    def _dxy(self, pairs: RankCorrelation, refits: Refits, sorting: _Sorting) -> Floats:
+    def _dxy(self, pairs: Pairs, refits: Refits) -> Floats:
+        counts = np.array([refits.training, refits.test])
         if self._horizon is None:
-            return pairs.dxy(refits.eta, sorting.order, refits.training, refits.test)
+            return 2 * pairs.harrell(refits.eta, counts) - 1
         score = self._stratified_score(refits, self._horizon)
-        known, score = ~np.isnan(score), np.nan_to_num(score)
-        return pairs.dxy(score, np.argsort(score, axis=1), refits.training * known, refits.test * known)
+        return 2 * pairs.harrell(np.nan_to_num(score), counts * ~np.isnan(score)) - 1
 
     def _stratified_score(self, refits: Refits, horizon: float) -> Floats:
         """Something that rises with the risk by the horizon."""

@@ -21,6 +21,8 @@ def test_sums_equal_those_over_every_pair(seed, n, distinct, stratified, shared)
     with np.errstate(invalid="ignore"):
         expected = (weight * credit).sum(axis=(1, 2)) / weight.sum(axis=(1, 2))
     np.testing.assert_allclose(pairs.harrell(scores, counts), expected)
+    for stack in (np.array([counts, 2 * counts]), np.array([counts, counts / 4, 2**31 * counts])):
+        np.testing.assert_allclose(pairs.harrell(scores, stack), [expected] * len(stack))
     np.testing.assert_allclose(pairs.outlasted(counts * event), counts @ comparable)
     higher, tied = pairs.rank(scores[0]).above(counts[0] * event)
     np.testing.assert_allclose(higher + tied / 2, counts[0] @ (comparable * credit[0]))

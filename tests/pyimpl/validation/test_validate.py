@@ -8,8 +8,6 @@ from hypothesis import strategies as st
 from scipy import special
 
 import pyimpl as rp
-from pyimpl.kernels.pairs import Pairs
-from pyimpl.kernels.rank_correlation import RankCorrelation
 from pyimpl.reports.parts import collected_notes
 
 seeds = st.integers(0, 2**31 - 1)
@@ -28,16 +26,6 @@ def logistic(pbc):
 @pytest.fixture(scope="module")
 def cox(pbc):
     return FITS["cox"](pbc, "age + log(bili)")
-
-
-@given(seed=seeds, n=st.integers(3, 300), times=st.sampled_from([3, 1000]), scores=st.sampled_from([2, 10**9]))
-def test_dxy_is_that_of_all_pairs(seed, n, times, scores):
-    rng = np.random.default_rng(seed)
-    time, event = rng.integers(times, size=n).astype(float), np.append(True, rng.random(n - 1) < 0.7)
-    score, counts = rng.integers(scores, size=(3, n)).astype(float), rng.poisson(1, (2, 3, n)).astype(float)
-    expected = [2 * Pairs(time, event).harrell(score, each) - 1 for each in counts]
-    found = RankCorrelation(time, event).dxy(score, np.argsort(score, axis=1), *counts)
-    np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
 @each_fit
