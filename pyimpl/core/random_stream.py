@@ -54,13 +54,7 @@ class RandomStream:
         n = _check_size(n, "n")
         if not (np.isfinite(mean) and 0 <= sd < np.inf):
             raise InputError(f"mean and sd must be finite, with sd >= 0, not {mean!r} and {sd!r}.")
-        if sd == 0:
-            return np.full(n, float(mean))
-        first, second = self.runif(2 * n).reshape(n, 2).T
-        probability = (np.floor(2**27 * first) + second) / 2**27
-        # The standard library has R's quantile algorithm (AS 241) to the bit, and SciPy has another.
-        normal: Floats = mean + sd * np.fromiter(map(NormalDist().inv_cdf, probability.tolist()), float, n)
-        return normal
+        return np.full(n, float(mean)) if sd == 0 else mean + sd * as_normals(self.runif(2 * n))
 
     def sample(
         self, x: int | Sequence[Any] | NDArray[Any], size: int | None = None, *, replace: bool = False
@@ -151,6 +145,12 @@ class RandomStream:
         words = self._peek(count)
         self._unused = self._unused[count:]
         return words
+
+
+def as_normals(uniforms: Floats) -> Floats:
+    """One from each pair along the last axis. The standard library has R's inversion (AS 241) to the bit; SciPy not."""
+    p = (np.floor(2**27 * uniforms[..., ::2]) + uniforms[..., 1::2]) / 2**27
+    return np.fromiter(map(NormalDist().inv_cdf, p.ravel().tolist()), float, p.size).reshape(p.shape)
 
 
 def _words(bits: int) -> int:

@@ -14,7 +14,7 @@ from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_whole
 from pyimpl.core.plans import MAX_REPLICATES, Plan, block_size
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.replicates import Scores, check_jobs, check_resampled_values, run_replicates
+from pyimpl.core.replicates import Scores, check_jobs, check_resampled_values, in_order, run_replicates
 from pyimpl.core.types import Floats, Ints, Jobs
 
 Statistic = Callable[[Floats], Floats]
@@ -53,6 +53,13 @@ def bootstrap(
         lambda block: Scores(statistic(block.training)), plan, n_jobs=n_jobs, block_size=block_size(n)
     )
     return estimate[0], done.values
+
+
+def simulate(statistic: Statistic, stream: RandomStream, n_sim: int, n: int, n_jobs: Jobs) -> Floats:
+    """A statistic of the lines of `runif(n_sim * n)`, which are drawn here and worked on a block at a time."""
+    size = block_size(n)
+    blocks = (stream.runif(n * min(size, n_sim - done)).reshape(-1, n) for done in range(0, n_sim, size))
+    return np.concatenate(list(in_order(statistic, blocks, n_jobs)))
 
 
 def draw_cells(counts: Floats, n_boot: int, seed: int) -> Floats:

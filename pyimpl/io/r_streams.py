@@ -1,7 +1,7 @@
 """The numbers and strings that R's files are made of, in their binary form and in their ASCII form."""
 
 import re
-from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from itertools import islice
 from typing import BinaryIO
 
@@ -16,28 +16,10 @@ _ESCAPES = dict(zip(b"ntvbrfa", b"\n\t\v\b\r\f\a", strict=True))
 _BLOCK = 2**20
 
 
-class Stream(ABC):
-    def __init__(self, file: BinaryIO) -> None:
-        self.file = file
+@dataclass(frozen=True)
+class _Binary:
+    file: BinaryIO
 
-    @abstractmethod
-    def integer(self) -> int: ...
-
-    @abstractmethod
-    def integers(self, count: int) -> NDArray[np.int32]: ...
-
-    @abstractmethod
-    def doubles(self, count: int) -> Floats: ...
-
-    @abstractmethod
-    def string(self, length: int) -> bytes: ...
-
-    @abstractmethod
-    def skip(self, count: int, width: int) -> None:
-        """Pass over numbers that have `width` bytes each in the binary form, without holding them."""
-
-
-class _Binary(Stream):
     def integer(self) -> int:
         return int.from_bytes(self.string(4), signed=True)
 
@@ -53,12 +35,16 @@ class _Binary(Stream):
         return content
 
     def skip(self, count: int, width: int) -> None:
+        """Pass over numbers of `width` bytes each, without holding them."""
         for done in range(0, count, _BLOCK):
             self.string(width * min(count - done, _BLOCK))
 
 
-class _Ascii(Stream):
+@dataclass(frozen=True)
+class _Ascii:
     """Each number or string is a line."""
+
+    file: BinaryIO
 
     def integer(self) -> int:
         return int(self.integers(1)[0])
@@ -90,6 +76,9 @@ class _Ascii(Stream):
         if len(lines := list(map(bytes.strip, islice(self.file, count)))) != count:
             raise EOFError("it ends too soon")
         return lines
+
+
+Stream = _Binary | _Ascii
 
 
 def open_stream(file: BinaryIO) -> tuple[Stream, bool]:

@@ -78,7 +78,7 @@ def read_table(
             table = parse_delimited(text, separator, decimal, header_line)
         check_rows(len(table), "It")
     except InputError as error:
-        raise InputError(f"Cannot read {path}. {error}") from None
+        raise InputError(f"Cannot read {path}. {error}", error.option) from None
     if left_out:
         table.attrs[LEFT_OUT] = left_out
         warn(f"In {path.name}: {note}")

@@ -17,6 +17,7 @@ from pyimpl.io.sparse_sheets import closed_up
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SAMPLE_ROWS = 1000
+_DAMAGE = (OSError, EOFError, RuntimeError, UnicodeError, zipfile.BadZipFile, zlib.error)
 _Rows = dict[int, list[object]]
 """The rows that hold anything, by their number in the sheet."""
 
@@ -58,15 +59,7 @@ def _sheets(path: Path, sheet: str | None) -> dict[str, _Rows]:
             rows = zip(numbers or count(1), found.iter_rows() if found.start else (), strict=False)
             sheets[name] = {number: [""] * found.start[1] + row for number, row in rows if row.count("") < len(row)}
         return sheets
-    except (
-        calamine.CalamineError,
-        OSError,
-        EOFError,
-        RuntimeError,
-        UnicodeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except (calamine.CalamineError, *_DAMAGE) as error:
         raise InputError(f"It is damaged, has a password, or is not a workbook ({error}).") from None
 
 

@@ -11,8 +11,9 @@ from scipy import special
 from pyimpl.core.columns import as_floats, as_numbers, is_number
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import check_risks
-from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.types import Column, Floats
+from pyimpl.core.random_stream import RandomStream, as_normals
+from pyimpl.core.resampling import simulate
+from pyimpl.core.types import Column, Floats, Jobs
 from pyimpl.planning import population
 from pyimpl.planning.simulation import beta_logits
 
@@ -30,7 +31,7 @@ class Predictions:
 
 
 def read_predictions(
-    lp_normal: Any, risk_beta: Any, risk: Column | None, stream: RandomStream | None, n_simulated: int
+    lp_normal: Any, risk_beta: Any, risk: Column | None, stream: RandomStream | None, n_simulated: int, n_jobs: Jobs
 ) -> Predictions | None:
     """None if nothing is given. With a `stream`, a named distribution is simulated and not integrated."""
     if sum(option is not None for option in (lp_normal, risk_beta, risk)) > 1:
@@ -44,11 +45,12 @@ def read_predictions(
             raise InputError(f"The mean in lp_normal is {mean:g}, which is no plausible log odds. Check its scale.")
         check_positive(sd, "The standard deviation in lp_normal")
         description = f"a normal linear predictor with mean {mean:g} and standard deviation {sd:g}"
-        exact, drawn = population.normal(mean, sd), stream.rnorm(n_simulated, mean=mean, sd=sd) if stream else None
+        exact = population.normal(mean, sd)
+        drawn = mean + sd * simulate(as_normals, stream, n_simulated, 2, n_jobs)[:, 0] if stream else None
     elif risk_beta is not None:
         a, b = (check_positive(shape, "A shape in risk_beta") for shape in _pair(risk_beta, "risk_beta", "(a, b)"))
         description = f"risks that are Beta({a:g}, {b:g})"
-        exact, drawn = population.beta(a, b), beta_logits(stream, n_simulated, a, b) if stream else None
+        exact, drawn = population.beta(a, b), beta_logits(stream, n_simulated, a, b, n_jobs) if stream else None
     else:
         return None
     return Predictions(description, exact if drawn is None else population.sampled(drawn), drawn)

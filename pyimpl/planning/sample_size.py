@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,8 +14,9 @@ from scipy import special
 from pyimpl.core.columns import as_numbers, check_choice, check_fraction, check_whole
 from pyimpl.core.errors import InputError
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.results import normal_quantile, show
-from pyimpl.core.types import Column
+from pyimpl.core.replicates import check_jobs
+from pyimpl.core.results import Part, Result, normal_quantile
+from pyimpl.core.types import Column, Jobs
 from pyimpl.planning.assumptions import check_positive, read_accuracy, read_predictions
 from pyimpl.planning.criteria import Precision, auc_precision, net_benefit_precision, oe_precision
 from pyimpl.planning.population import Population, binormal, from_predictions
@@ -29,8 +30,8 @@ _NET_BENEFIT = "standardized_net_benefit"
 _R_MULTIPLE, _R_STEP = 1.96, 0.0001
 
 
-@dataclass(frozen=True, eq=False)
-class SampleSize:
+@dataclass(frozen=True, eq=False, repr=False)
+class SampleSize(Result):
     """The result of `validation_sample_size`. `table` has a row for each measure, and `n` is enough for all.
 
     `se` is the standard error that gives the wanted `width`; for the O:E ratio, it is that of the logarithm.
@@ -67,16 +68,13 @@ class SampleSize:
         widths = {name: precision.width(precision.se(sizes), z) for name, precision in self.precisions.items()}
         return pd.DataFrame(widths, pd.Index(np.atleast_1d(n), name="n"))
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.table.copy()
-
     def plot(self, ax: Axes | None = None) -> Axes:
         """The width of each interval against the number of patients."""
         from pyimpl.plots.precision import plot_widths
 
         return plot_widths(self.widths(np.geomspace(1, 1.5 * self.n, 500)), self.table, ax, level=self.level)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         like = f", like {self.like}" if self.like else ""
         lines = [
             f"External validation needs {self.n:,} patients, {self.n_events:,} with the event{like}",
@@ -88,7 +86,7 @@ class SampleSize:
         if self.threshold is not None:
             accuracy = f"sensitivity {self.sensitivity:.3g}, specificity {self.specificity:.3g}"
             lines.append(f"At the threshold {self.threshold:g}: {accuracy}")
-        return "\n".join([*lines, "", show(self.table)])
+        return "\n".join(lines), self.table
 
 
 def validation_sample_size(
@@ -111,6 +109,7 @@ def validation_sample_size(
     like: Literal["pmvalsampsize"] | None = None,
     n_simulated: int = 1_000_000,
     seed: int | None = 123456,
+    n_jobs: Jobs = None,
 ) -> SampleSize:
     """The fewest patients for which each measure's confidence interval has the wanted width.
 
@@ -147,7 +146,7 @@ def validation_sample_size(
     accuracy = read_accuracy(threshold, sensitivity, specificity)
     stream = RandomStream(seed)
     n_simulated = check_whole(n_simulated, "n_simulated", low=2, high=MAX_SIMULATED)
-    given = read_predictions(lp_normal, risk_beta, risk, stream if like else None, n_simulated)
+    given = read_predictions(lp_normal, risk_beta, risk, stream if like else None, n_simulated, check_jobs(n_jobs))
     simulated = given.simulated if given else None
 
     assumed = dict.fromkeys(calibration, 1.0) if like else calibration

@@ -5,10 +5,11 @@ from scipy import special
 
 from pyimpl.core.errors import InputError
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.types import Bools, Floats
+from pyimpl.core.resampling import simulate
+from pyimpl.core.types import Bools, Floats, Jobs
 
 
-def beta_logits(stream: RandomStream, n: int, a: float, b: float) -> Floats:
+def beta_logits(stream: RandomStream, n: int, a: float, b: float, n_jobs: Jobs) -> Floats:
     """The logits of `rbeta(n, a, b)`, by rejection from a log-logistic (Cheng, Commun ACM 1978)."""
     small, large = sorted((a, b))
     if small > 1:
@@ -17,14 +18,18 @@ def beta_logits(stream: RandomStream, n: int, a: float, b: float) -> Floats:
         first, second, spread = large, small, 1 / small
     # Where the shapes are equal, R takes a as the smaller.
     sign = 1 if (a == small) == (small > 1) else -1
-    logits = np.empty(0)
-    # No more pairs are drawn than are still needed, so the stream ends where R's does.
-    while len(logits) < n:
-        u, height = stream.runif(2 * (n - len(logits))).reshape(-1, 2).T
+
+    def accepted(uniforms: Floats) -> Floats:
+        u, height = uniforms.T
         v = spread * special.logit(u)
         log_odds = np.log(first / second) + v
         bound = (a + b) * (np.log((a + b) / second) + special.log_expit(-log_odds)) + (first + 1 / spread) * v
-        logits = np.append(logits, sign * log_odds[bound - np.log(4) >= np.log(u * u * height)])
+        return np.compress(bound - np.log(4) >= np.log(u * u * height), sign * log_odds)
+
+    logits = np.empty(0)
+    # No more pairs are drawn than are still needed, so the stream ends where R's does.
+    while len(logits) < n:
+        logits = np.append(logits, simulate(accepted, stream, n - len(logits), 2, n_jobs))
     return logits
 
 

@@ -26,11 +26,10 @@ def plot_forest(
     studies: pd.DataFrame,
     summary: pd.Series[Any],
     ax: Axes | None,
-    *,
     label: str,
-    reference: float | None,
     level: float,
     log: bool,
+    reference: float | None,
 ) -> Axes:
     """`studies` has estimate, lower, upper and weight, and `summary` is the row of `Pooled.to_frame()`."""
     below, digits = len(studies) + 0.5, _digits(studies)
@@ -51,7 +50,7 @@ def plot_forest(
 
 
 def plot_fitted_forest(
-    studies: pd.DataFrame, fitted: pd.DataFrame, ax: Axes | None, *, label: str, level: float, log: bool
+    studies: pd.DataFrame, fitted: pd.DataFrame, ax: Axes | None, label: str, level: float, log: bool
 ) -> Axes:
     """A forest plot with a grey diamond for each study's fitted value."""
     ax = _forest(studies, {}, ax, label, level, log)
@@ -63,7 +62,7 @@ def plot_fitted_forest(
 
 
 def plot_bubbles(
-    studies: pd.DataFrame, line: pd.DataFrame, ax: Axes | None, *, label: str, level: float, log: bool
+    studies: pd.DataFrame, line: pd.DataFrame, ax: Axes | None, label: str, level: float, log: bool
 ) -> Axes:
     """Both tables are indexed by the moderator. A bubble's area is in proportion to its study's weight."""
     ax = axes(ax)

@@ -40,4 +40,4 @@ def next_series(ax: Axes) -> dict[str, Any]:
 def as_text(label: object) -> str:
     """A user's label, kept from being read as mathematics, or left out of a legend for its first underscore."""
     text = str(label).replace("$", r"\$")
-    return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text
+    return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text

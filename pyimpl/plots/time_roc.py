@@ -1,6 +1,7 @@
 """Time-dependent ROC curves, and their areas over time."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -25,35 +26,19 @@ def plot_curves(curves: Mapping[float, pd.DataFrame], table: pd.DataFrame, ax: A
     return legible(ax)
 
 
-def plot_auc(table: pd.DataFrame, band: pd.DataFrame | None, ax: Axes | None, label: str | None, level: float) -> Axes:
-    ax = _over_time(table, band, ax, label, level, "AUC", 0.5)
-    ax.set_ylim(ax.dataLim.y0 - 0.02, max(1, ax.dataLim.y1) + 0.01)
-    return ax
-
-
 def plot_landmarks(table: pd.DataFrame, ax: Axes | None, label: str | None, level: float) -> Axes:
     ax, name = axes(ax), "Horizon" if label is None else f"{label}, horizon"
     for horizon, rows in table.groupby(level="horizon"):
-        plot_auc(rows.droplevel("horizon"), None, ax, f"{name} {horizon:g}", level)
+        plot_over_time(rows.droplevel("horizon"), None, ax, f"{name} {horizon:g}", level)
     ax.set(xlabel="Landmark")
     return ax
 
 
-def plot_difference(
-    table: pd.DataFrame, band: pd.DataFrame | None, ax: Axes | None, label: str | None, level: float
+def plot_over_time(
+    table: pd.DataFrame, band: Any, ax: Axes | None, label: str | None, level: float, *, difference: bool = False
 ) -> Axes:
-    return _over_time(table, band, ax, label, level, "Difference in AUC", 0)
-
-
-def _over_time(
-    table: pd.DataFrame,
-    band: pd.DataFrame | None,
-    ax: Axes | None,
-    label: str | None,
-    level: float,
-    quantity: str,
-    null: float,
-) -> Axes:
+    """An AUC, or the `difference` of two, by horizon. `band` is a table of simultaneous limits, or None."""
+    quantity, null = ("Difference in AUC", 0) if difference else ("AUC", 0.5)
     ax, table = axes(ax), table.sort_index()
     style, mark = next_series(ax), "o" if len(table) <= _MAX_MARKS else "none"
     colour, name = style["color"], None if label is None else as_text(label)
@@ -70,6 +55,8 @@ def _over_time(
         quantity += "\n(shaded: pointwise; dotted: simultaneous)"
         ax.plot(band[["lower", "upper"]].sort_index(), color=colour, linewidth=0.8, linestyle=(0, (1, 2)))
     ax.set(xlabel="Horizon", ylabel=quantity)
+    if not difference:
+        ax.set_ylim(ax.dataLim.y0 - 0.02, max(1, ax.dataLim.y1) + 0.01)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(edgecolor="none", framealpha=0.9)
     return legible(ax)

@@ -24,7 +24,7 @@ class Weighted:
     P is the matrix that takes y to weight times residual.
     """
 
-    def __init__(self, problem: Problem, tau2: float | Floats) -> None:
+    def __init__(self, problem: MetaProblem, tau2: float | Floats) -> None:
         self.weight: Floats = 1 / (problem.variance + np.asarray(tau2)[..., None])
         root = np.sqrt(self.weight)
         self._basis, self._triangle = np.linalg.qr(problem.x * root[..., None])
@@ -69,7 +69,7 @@ class Weighted:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class MetaProblem:
     """`y` and `variance` are (k,), and `x` (k, p) has full rank, with p < k."""
 
     y: Floats
@@ -84,14 +84,14 @@ class Problem:
         return Weighted(self, tau2)
 
     def unweighted(self) -> Weighted:
-        return Problem(self.y, np.ones(len(self.y)), self.x).at(0)
+        return MetaProblem(self.y, np.ones(len(self.y)), self.x).at(0)
 
     def ceiling(self) -> float:
         """A value of tau^2 beyond which both likelihoods fall, and Q is below its degrees of freedom."""
         return 2 * float(self.unweighted().q / self.df + self.variance.max())
 
 
-def maximum_likelihood(problem: Problem, *, restricted: bool) -> float:
+def maximum_likelihood(problem: MetaProblem, *, restricted: bool) -> float:
     """The highest of the likelihood's peaks, of which there can be several when the variances differ widely."""
 
     def score(tau2: float) -> float:
@@ -104,7 +104,7 @@ def maximum_likelihood(problem: Problem, *, restricted: bool) -> float:
     return max([*peaks, *([] if rising[0] else [0.0])], key=lambda tau2: problem.at(tau2).loglik(restricted=restricted))
 
 
-def fisher_scoring(problem: Problem, *, restricted: bool) -> float:
+def fisher_scoring(problem: MetaProblem, *, restricted: bool) -> float:
     """Where metafor stops: from Hedges's estimate, at the first step below 1e-5, whatever the units of y."""
     plain = problem.unweighted()
     tau2 = max(0.0, float(plain.q - problem.variance @ (1 - plain.leverage)) / problem.df)
@@ -120,24 +120,24 @@ def fisher_scoring(problem: Problem, *, restricted: bool) -> float:
     raise InputError('metafor\'s Fisher scoring does not converge on these studies. Leave out like="metafor".')
 
 
-def dersimonian_laird(problem: Problem) -> float:
+def dersimonian_laird(problem: MetaProblem) -> float:
     fixed = problem.at(0)
     return max(0.0, float((fixed.q - problem.df) / fixed.trace()))
 
 
-def paule_mandel(problem: Problem) -> float:
+def paule_mandel(problem: MetaProblem) -> float:
     """The value at which the weighted sum of squares equals its degrees of freedom."""
     if problem.at(0).q <= problem.df:
         return 0.0
     return _root(lambda tau2: float(problem.at(tau2).q) - problem.df, 0, problem.ceiling())
 
 
-def sidik_jonkman(problem: Problem) -> float:
+def sidik_jonkman(problem: MetaProblem) -> float:
     crude = float(np.var(problem.y))
     return crude * float(problem.at(crude).q) / problem.df
 
 
-Estimator = Callable[[Problem], float]
+Estimator = Callable[[MetaProblem], float]
 
 METHODS: dict[str, tuple[str, Estimator]] = {
     "reml": ("REML", partial(maximum_likelihood, restricted=True)),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -11,9 +11,9 @@ import pandas as pd
 
 from pyimpl.core.columns import as_floats, check_choice, check_fraction
 from pyimpl.core.errors import InputError, listing, plural
-from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, normal_p_value, show
+from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, Part, normal_p_value
 from pyimpl.core.types import Bools, Floats, NanPolicy
-from pyimpl.pooling.heterogeneity import METHODS, Problem, maximum_likelihood
+from pyimpl.pooling.heterogeneity import METHODS, MetaProblem, maximum_likelihood
 from pyimpl.pooling.joint_solver import Generalised, Vectors, between_covariance
 from pyimpl.pooling.mixture import Mixture
 from pyimpl.pooling.model import COLUMNS
@@ -22,7 +22,7 @@ MAX_TERMS = 30
 _SYMMETRIC, _SINGULAR = 1e-8, 1e-13
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class JointlyPooled(EstimateTable):
     """The result of `pool_jointly`, with a row for each term.
 
@@ -48,13 +48,11 @@ class JointlyPooled(EstimateTable):
     def se(self) -> pd.Series[float]:
         return self.table["se"].copy()
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         left_out = f" ({plural(self.n_omitted, 'missing estimate')} left out)" if self.n_omitted else ""
         structure = "" if self.method == "fixed" else f", {self.structure} between studies"
-        return (
-            f"Joint summary of {self.n_studies:,} studies{left_out}: {METHODS[self.method][0]}{structure}, "
-            f"{100 * self.level:g}% {self.limits} limits\n\n{show(self.table)}\n\n{self.heterogeneity!r}"
-        )
+        method = f"{METHODS[self.method][0]}{structure}, {100 * self.level:g}% {self.limits} limits"
+        return f"Joint summary of {self.n_studies:,} studies{left_out}: {method}", self.table, repr(self.heterogeneity)
 
 
 def pool_jointly(
@@ -106,7 +104,7 @@ def pool_jointly(
         if normal:
             rows.append(_normal_row(mean[term], se, np.nan if method == "fixed" else tau2[term], level))
         else:
-            alone = Problem(table.to_numpy()[given, term], within[given, term, term], np.ones((given.sum(), 1)))
+            alone = MetaProblem(table.to_numpy()[given, term], within[given, term, term], np.ones((given.sum(), 1)))
             rows.append(_mixture_row(mean[term], se, alone, level))
     return JointlyPooled(
         pd.DataFrame(rows, terms, [*COLUMNS, "prediction_lower", "prediction_upper"]).assign(tau2=tau2),
@@ -128,7 +126,7 @@ def _normal_row(mean: float, se: float, tau2: float, level: float) -> list[float
     return [mean, se, fit.lower, fit.upper, mean / se, normal_p_value(mean / se), new.lower, new.upper]
 
 
-def _mixture_row(mean: float, se: float, alone: Problem, level: float) -> list[float]:
+def _mixture_row(mean: float, se: float, alone: MetaProblem, level: float) -> list[float]:
     """The same from the term's own estimates, with their mixture moved to the joint `mean`."""
     shift = mean - alone.at(maximum_likelihood(alone, restricted=True)).coef[0]
     mixture, one = Mixture(replace(alone, y=alone.y + shift)), np.ones((1, 1))

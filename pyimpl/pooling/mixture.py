@@ -14,7 +14,7 @@ from scipy import optimize, special
 
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Floats
-from pyimpl.pooling.heterogeneity import Problem
+from pyimpl.pooling.heterogeneity import MetaProblem
 
 # The trapezoid rule in the normal score of chi-squared, which gives a limit eight digits or more.
 _SCORES = np.linspace(-8, 8, 97)
@@ -63,7 +63,7 @@ class Normals:
 class Mixture:
     """The fits at each plausible `tau2` (nodes,), the first of which is 0, and the `share` of each."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: MetaProblem) -> None:
         positive = special.chdtr(problem.df, problem.at(0).q)
         self.tau2, self.share = np.zeros(1), np.ones(1)
         if positive > _NEGLIGIBLE:
@@ -86,7 +86,7 @@ class Mixture:
         return float(special.chdtrc(coef.shape[1], wald) @ self.share)
 
 
-def _at_which_q_is(problem: Problem, targets: Floats) -> Floats:
+def _at_which_q_is(problem: MetaProblem, targets: Floats) -> Floats:
     """1 / Q is concave in tau^2, so Newton's steps from 0 rise to each root without passing it."""
     tau2 = np.zeros(len(targets))
     for _ in range(_ITERATIONS):

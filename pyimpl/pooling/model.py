@@ -13,7 +13,7 @@ from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError
 from pyimpl.core.results import HypothesisTest, normal_quantile
 from pyimpl.core.types import Floats
-from pyimpl.pooling.heterogeneity import LIKE_METAFOR, METHODS, Problem
+from pyimpl.pooling.heterogeneity import LIKE_METAFOR, METHODS, MetaProblem
 from pyimpl.pooling.mixture import Mixture
 from pyimpl.pooling.studies import Studies
 
@@ -28,7 +28,7 @@ _TESTS = {
 
 
 @dataclass(frozen=True)
-class Options:
+class PoolingOptions:
     """The choices of `pool`, which its meta-regression inherits."""
 
     method: str
@@ -53,14 +53,14 @@ class Options:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class RandomEffects:
     """`coef` (p,) and `covariance` are on the scale of pooling. `df` is k - p.
 
     The limits come from the `mixture` if there is one, and otherwise from the covariance.
     """
 
     studies: Studies
-    options: Options
+    options: PoolingOptions
     coef: Floats
     covariance: Floats
     tau2: float
@@ -117,9 +117,9 @@ class Model:
         return row_dots(x @ self.covariance, x)
 
 
-def fit_model(studies: Studies, x: Floats, options: Options) -> Model:
+def fit_model(studies: Studies, x: Floats, options: PoolingOptions) -> RandomEffects:
     """`x` (k, p) has full rank."""
-    problem = Problem(studies.y, studies.variance, x)
+    problem = MetaProblem(studies.y, studies.variance, x)
     if problem.df < 1:
         raise InputError(
             f"{len(x):,} studies are too few for {x.shape[1]:,} coefficients and tau^2. Use fewer moderators."
@@ -131,7 +131,7 @@ def fit_model(studies: Studies, x: Floats, options: Options) -> Model:
     inflation = {"knha": dispersion, "adhoc": max(dispersion, 1)}.get(options.test, 1)
     # With no tau^2 of its own, a common-effect model takes I^2 from Q, as DerSimonian and Laird's does.
     between = METHODS["dl"][1](problem) if options.method == "fixed" else tau2
-    return Model(
+    return RandomEffects(
         studies,
         options,
         coef=fit.coef,

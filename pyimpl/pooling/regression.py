@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +12,13 @@ from scipy import special
 
 from pyimpl.core.columns import as_series, common_index, is_numeric
 from pyimpl.core.errors import InputError
-from pyimpl.core.results import EstimateTable, HypothesisTest, show
+from pyimpl.core.results import EstimateTable, HypothesisTest, Part
 from pyimpl.core.types import Floats
 from pyimpl.formula.design import INTERCEPT, Design
 from pyimpl.formula.expressions import Expression
 from pyimpl.formula.frame import model_frame
 from pyimpl.kernels.newton import Predictors
-from pyimpl.pooling.model import Model, fit_model
+from pyimpl.pooling.model import RandomEffects, fit_model
 from pyimpl.pooling.studies import Studies
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _RESPONSE = ".estimate"
 _COLLINEAR = 1e-7
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class MetaRegression(EstimateTable):
     """The result of `Pooled.regress`. Its rows are coefficients on the scale of pooling, NaN for a collinear term.
 
@@ -46,7 +46,7 @@ class MetaRegression(EstimateTable):
     design: Design
     basis: Floats
     """Takes the design's columns to those of `model`, which are orthogonal."""
-    model: Model
+    model: RandomEffects
 
     def predict(self, moderators: Any = None) -> pd.DataFrame:
         """The mean and the prediction interval on the scale of reporting, for new studies or for those used."""
@@ -62,20 +62,18 @@ class MetaRegression(EstimateTable):
         first = self.moderators.iloc[:, 0]
         numeric = is_numeric(first) and all(variable.levels is None for variable in self.design.variables.values())
         if self.moderators.shape[1] > 1 or not numeric:
-            return plot_fitted_forest(self.studies, self.predict(), ax, label=label, level=level, log=log)
+            return plot_fitted_forest(self.studies, self.predict(), ax, label, level, log)
         grid = pd.Series(np.linspace(first.min(), first.max(), 101), name=first.name)
         line = self.predict(grid).set_axis(pd.Index(grid))
-        return plot_bubbles(self.studies.set_axis(pd.Index(first)), line, ax, label=label, level=level, log=log)
+        return plot_bubbles(self.studies.set_axis(pd.Index(first)), line, ax, label, level, log)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         explained = "" if np.isnan(self.r_squared) else f", R^2 = {self.r_squared:.1%}"
-        return (
-            f"Meta-regression of {self.model.describe()}\n\n{show(self.table)}\n\n{self.moderator_test!r}{explained}\n"
-            f"Residual {self.model.describe_heterogeneity()}"
-        )
+        yield from (f"Meta-regression of {self.model.describe()}", self.table)
+        yield f"{self.moderator_test!r}{explained}\nResidual {self.model.describe_heterogeneity()}"
 
 
-def regress(summary: Model, moderators: Any, terms: str) -> MetaRegression:
+def regress(summary: RandomEffects, moderators: Any, terms: str) -> MetaRegression:
     """`summary` is the model with no moderators."""
     if not isinstance(terms, str):
         raise InputError(f'terms must be text such as "year + setting", not {terms!r}.')
@@ -111,7 +109,7 @@ def regress(summary: Model, moderators: Any, terms: str) -> MetaRegression:
     )
 
 
-def _moderator_test(model: Model, first: int) -> HypothesisTest:
+def _moderator_test(model: RandomEffects, first: int) -> HypothesisTest:
     """The basis is triangular, so its later coefficients are all 0 exactly when the design's are."""
     coef, covariance = model.coef[first:], model.covariance[first:, first:]
     wald = float(coef @ np.linalg.solve(covariance, coef)) if covariance.any() else np.nan

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -9,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_fraction
-from pyimpl.core.results import Estimate, HypothesisTest, show
+from pyimpl.core.results import Estimate, HypothesisTest, Part, Result
 from pyimpl.core.types import Column, NanPolicy
-from pyimpl.pooling.model import Model, Options, fit_model
+from pyimpl.pooling.model import PoolingOptions, RandomEffects, fit_model
 from pyimpl.pooling.regression import MetaRegression, regress
 from pyimpl.pooling.studies import read_studies
 
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False)
-class Pooled:
+@dataclass(frozen=True, eq=False, repr=False)
+class Pooled(Result):
     """The result of `pool`.
 
     `summary`, `prediction_interval` and `studies` are on the scale of reporting, such as the AUC's own, with
@@ -35,7 +36,7 @@ class Pooled:
     heterogeneity: HypothesisTest
     studies: pd.DataFrame
     coefficients: pd.DataFrame
-    model: Model
+    model: RandomEffects
 
     def regress(self, moderators: Any, terms: str = ".") -> MetaRegression:
         """Meta-regression on what is known of each study, with the same options: `rma(mods = ~ terms)`.
@@ -55,20 +56,13 @@ class Pooled:
         """The forest plot. `label` names the measure, and `reference` draws a line, as at 1 for O:E."""
         from pyimpl.plots.forest import plot_forest
 
-        model = self.model
-        return plot_forest(
-            self.studies,
-            self.to_frame().iloc[0],
-            ax,
-            label=label,
-            reference=reference,
-            level=model.options.level,
-            log=model.studies.scale == "log",
-        )
+        log, level = self.model.studies.scale == "log", self.model.options.level
+        return plot_forest(self.studies, self.to_frame().iloc[0], ax, label, level, log, reference)
 
-    def __repr__(self) -> str:
-        table = show(self.to_frame().loc[:, :"prediction_upper"].set_axis(["summary"]))
-        return f"Summary of {self.model.describe()}\n\n{table}\n\n{self.model.describe_heterogeneity()}"
+    def _parts(self) -> Iterable[Part]:
+        yield f"Summary of {self.model.describe()}"
+        yield self.to_frame().loc[:, :"prediction_upper"].set_axis(["summary"])
+        yield self.model.describe_heterogeneity()
 
 
 def pool(
@@ -113,7 +107,7 @@ def pool(
     """
     if test is None:
         test = "z" if like or method == "fixed" else "q_profile"
-    options = Options(method, test, prediction, level, like)
+    options = PoolingOptions(method, test, prediction, level, like)
     studies = read_studies(
         {"estimate": estimate, "se": se, "lower": lower, "upper": upper, "labels": labels},
         scale,

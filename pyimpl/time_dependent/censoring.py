@@ -19,22 +19,22 @@ _COX_RULE = StoppingRule(1e-6, 20)
 
 
 class Uncensored(NamedTuple):
-    """G just before each row's own time (B, n), and G at any one time (B, n or 1)."""
+    """G just before each row's own time (B, n), and G at any one time (B, n or 1).
+
+    `diverging` (B,) marks the replicates whose model has an infinite coefficient.
+    """
 
     before_own: Floats
     at: Callable[[float], Floats]
+    diverging: Bools | bool = False
 
 
 class CensoringModel(Protocol):
-    n_diverging: int
-
     def fit(self, counts: Floats) -> Uncensored: ...
 
 
 class Marginal:
     """The Kaplan-Meier curve of censoring, up to `last`."""
-
-    n_diverging = 0
 
     def __init__(self, time: Floats, censored: Bools, last: float) -> None:
         self.life, self.censored = LifeTable(time, last), censored
@@ -64,7 +64,6 @@ class Proportional:
             # It reads a step of the baseline survival at 0 as half a step, and looks a little past each horizon.
             self._halved, self._slack = (self._before_own == 1) & (self._times[0] == 0), 1e-6
         self._own = self._likelihood.solve(self._x, ones(len(time)), rule=_COX_RULE)
-        self.n_diverging = 0
         try:
             check_cox(self._own, self._x, time, censored, np.zeros(len(time), dtype=np.intp), list(columns))
         except InfiniteEstimateError as error:
@@ -76,7 +75,6 @@ class Proportional:
         counts, solution = np.rint(counts / self._weights), self._own
         if (counts != 1).any():
             solution = self._likelihood.solve(self._x, counts, rule=_COX_RULE)
-            self.n_diverging += int(solution.diverging.sum())
         eta = linear_predictor(self._x, solution.coef)
         baseline, hazard = np.zeros((len(counts), len(self._times) + 1)), relative_hazard(eta)
         np.cumsum(self._likelihood.hazard_jumps(eta, counts)[:, ::-1], axis=1, out=baseline[:, 1:])
@@ -87,13 +85,11 @@ class Proportional:
             reach = horizon + self._slack if horizon + self._slack < self._end else horizon
             return np.exp(-baseline[:, np.searchsorted(self._times, [reach], side="right")] * hazard)
 
-        return Uncensored(np.exp(-own * hazard), at)
+        return Uncensored(np.exp(-own * hazard), at, solution.diverging)
 
 
 class Additive:
     """Aalen's model of censoring, up to `last`."""
-
-    n_diverging = 0
 
     def __init__(self, time: Floats, censored: Bools, columns: Mapping[str, Floats], last: float) -> None:
         self._time = time

@@ -4,11 +4,10 @@ from pyimpl.core.arrays import reciprocal
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking, Tally
 from pyimpl.kernels.life_table import LifeTable
-from pyimpl.time_dependent.estimator import Estimation, Problem
-from pyimpl.time_dependent.tallies import estimation_from
+from pyimpl.time_dependent.estimator import Estimation, RocProblem, from_tallies
 
 
-def chambless_diao(problem: Problem) -> Estimation:
+def chambless_diao(problem: RocProblem) -> Estimation:
     """An event is a case by its drop of the Kaplan-Meier curve, S(Z-) / Y(Z). The rest of its 1 / n is a control.
 
     That rest is negative for an event after any censoring, so specificity need not be monotone.
@@ -22,4 +21,4 @@ def chambless_diao(problem: Problem) -> Estimation:
         by_horizon = [ranking.totals(drops * (problem.time <= horizon)) for horizon in problem.horizons]
         return [Tally(cases, everyone - cases) for cases in by_horizon]
 
-    return estimation_from(problem, ranking, tallies, {})
+    return from_tallies(problem, ranking, tallies, {})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,10 +15,11 @@ from pyimpl.core.errors import InputError, warn
 from pyimpl.core.inputs import check_magnitude, survival_rows
 from pyimpl.core.progress import report
 from pyimpl.core.random_stream import RandomStream
+from pyimpl.core.replicates import in_order
 from pyimpl.core.resampling import ones
-from pyimpl.core.results import describe_rows, show
+from pyimpl.core.results import Part, RowResult
 from pyimpl.core.surv import Surv, check_horizon
-from pyimpl.core.types import Bools, Floats, NanPolicy
+from pyimpl.core.types import Bools, Floats, Jobs, NanPolicy
 from pyimpl.discrimination.area import Ranking
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.kernels.binomial import solve_like_glm
@@ -26,7 +27,7 @@ from pyimpl.kernels.follow_up import FollowUp
 from pyimpl.kernels.newton import Solutions, linear_predictor
 from pyimpl.kernels.partial_likelihood import PartialLikelihood
 from pyimpl.regression.separation import check_cox, check_logistic, diverged_cox, diverged_logistic
-from pyimpl.time_dependent.inputs import table_columns
+from pyimpl.time_dependent.inputs import named_columns, table_columns
 
 _MAX_FOLDS = 1000
 
@@ -34,8 +35,8 @@ _Fit = Callable[[Floats], tuple[Solutions, Bools]]
 """From the training rows' counts (1, n) to a fit that ends with the markers' coefficients, and whether it diverged."""
 
 
-@dataclass(frozen=True, eq=False)
-class CombinedMarker:
+@dataclass(frozen=True, eq=False, repr=False)
+class CombinedMarker(RowResult):
     """The result of `combine_markers`. Its Series have a value for each row given, NaN where one was left out.
 
     `score` is the out-of-fold score to pass to `time_roc`, and `fold` each row's fold. `coef` is the model fitted to
@@ -49,20 +50,15 @@ class CombinedMarker:
     coef: pd.Series[float]
     model: str
     horizon: float | None
-    seed: int
-    n: int
-    n_omitted: int
     n_diverging: int
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({"score": self.score, "apparent": self.apparent, "fold": self.fold})
 
-    def __repr__(self) -> str:
-        at = "" if self.horizon is None else f" at {self.horizon:g}"
-        return (
-            f"Markers combined by a {self.model} model{at}, scored out of {self.fold.nunique()} folds "
-            f"(seed {self.seed})\n{describe_rows(self.n, self.n_omitted)}\n\n{show(self.coef.to_frame('coefficient'))}"
-        )
+    def _parts(self) -> Iterable[Part]:
+        model = f"{self.model} model" if self.horizon is None else f"{self.model} model at {self.horizon:g}"
+        folds = f"scored out of {self.fold.nunique()} folds (seed {self.seed})"
+        return f"Markers combined by a {model}, {folds}\n{self._rows()}", self.coef.to_frame("coefficient")
 
 
 def combine_markers(
@@ -74,6 +70,7 @@ def combine_markers(
     n_folds: int = 10,
     seed: int | None = None,
     nan_policy: NanPolicy = "raise",
+    n_jobs: Jobs = None,
 ) -> CombinedMarker:
     """One score from the numeric columns of `markers`, for each row from a model fitted to the other folds.
 
@@ -90,7 +87,7 @@ def combine_markers(
     """
     check_choice(model, _MODELS, "model")
     columns, stream = table_columns(markers, "markers"), RandomStream(seed)
-    rows = survival_rows(surv, {f"markers[{name}]": column for name, column in columns.items()}, nan_policy=nan_policy)
+    rows = survival_rows(surv, named_columns(columns, "markers"), nan_policy=nan_policy)
     n_folds = check_whole(n_folds, "n_folds", low=2, high=max(min(rows.n, _MAX_FOLDS), 2))
     x = np.column_stack(list(rows.columns.values()))
     check_magnitude(x, list(rows.columns))
@@ -100,36 +97,27 @@ def combine_markers(
         raise InputError("The events are too few: they must fall in two folds or more, for every model to see some.")
     fit, whole = _MODELS[model](rows.outcome, x, list(columns), horizon)
 
-    score, n_diverging, terms = np.empty(rows.n), 0, slice(-len(columns), None)
-    for held_out in range(1, n_folds + 1):
-        report("Fitting folds", held_out - 1, n_folds)
-        solution, (diverged,) = fit(ones(rows.n) * (fold != held_out))
-        n_diverging += int(diverged)
-        percentile = Ranking(linear_predictor(x, solution.coef[0, terms])).placements(ones(rows.n), ones(rows.n))[0]
-        score[fold == held_out] = np.nan if diverged else percentile[0, fold == held_out]
-    if n_diverging:
+    def percentiles(held_out: int) -> Floats:
+        solution, (diverged,) = fit(everyone * (fold != held_out))
+        ranking = Ranking(linear_predictor(x, solution.coef[0, terms]))
+        return np.where(diverged, np.nan, ranking.placements(everyone, everyone)[0][0, fold == held_out])
+
+    score, everyone, terms = np.empty(rows.n), ones(rows.n), slice(-len(columns), None)
+    for held_out, found in enumerate(in_order(percentiles, iter(range(1, n_folds + 1)), n_jobs), 1):
+        report("Fitting folds", held_out, n_folds)
+        score[fold == held_out] = found
+    if n_diverging := len(np.unique(fold[np.isnan(score)])):
         warn(
             f"In {n_diverging:,} of {n_folds:,} folds the model has an infinite coefficient, so their rows have no "
             "score. Leave out the marker that few rows decide, and not those rows, which it gets wrong."
         )
 
-    def for_all_rows(values: Floats) -> pd.Series[float]:
-        filled = np.full(len(rows.kept), np.nan)
-        filled[rows.kept] = values
-        return pd.Series(filled, common_index({"outcome": surv, **columns}))
-
-    return CombinedMarker(
-        for_all_rows(score),
-        for_all_rows(linear_predictor(x, whole.coef[0, terms])),
-        for_all_rows(fold),
-        pd.Series(np.where(whole.aliased, np.nan, whole.coef)[0, terms], list(columns)),
-        model,
-        horizon,
-        stream.seed,
-        rows.n,
-        rows.n_omitted,
-        n_diverging,
-    )
+    by_row = np.full((len(rows.kept), 3), np.nan)
+    by_row[rows.kept] = np.column_stack([score, linear_predictor(x, whole.coef[0, terms]), fold])
+    table = pd.DataFrame(by_row, common_index({"outcome": surv, **columns}), ["score", "apparent", "fold"])
+    coef = pd.Series(np.where(whole.aliased, np.nan, whole.coef)[0, terms], list(columns))
+    counts = {"n": rows.n, "n_omitted": rows.n_omitted, "n_diverging": n_diverging}
+    return CombinedMarker(table.score, table.apparent, table.fold, coef, model, horizon, seed=stream.seed, **counts)
 
 
 def _cox(surv: Surv, x: Floats, names: list[str], horizon: float | None) -> tuple[_Fit, Solutions]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from scipy import special
 from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.progress import report
 from pyimpl.core.resampling import percentile_table
-from pyimpl.core.results import normal_quantile, show
+from pyimpl.core.results import Part, normal_quantile
 from pyimpl.core.small_samples import MANY, NO_ERROR, student_limits, student_p_value
 from pyimpl.core.types import Floats
 from pyimpl.time_dependent.over_time import OverTime, normal_table
@@ -26,7 +27,7 @@ _MAX_ADJUSTED = 50
 _INTEGRATION_WORK, _FEWEST_POINTS = 3_000_000, 10_000
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TimeROCComparison(OverTime):
     """The first AUC less the second at each horizon, with the z `statistic` and its two-sided `p_value`."""
 
@@ -34,16 +35,16 @@ class TimeROCComparison(OverTime):
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None, band: bool = False) -> Axes:
         """The difference over time with its limits, and with the simultaneous `band`."""
-        from pyimpl.plots.time_roc import plot_difference
+        from pyimpl.plots.time_roc import plot_over_time
 
-        return plot_difference(self.table, self.band().table if band else None, ax, label, self.level)
+        return plot_over_time(self.table, self.band().table if band else None, ax, label, self.level, difference=True)
 
     def _widened(self, table: pd.DataFrame, multiple: float) -> pd.DataFrame:
         return student_limits(table, self.sizes.to_numpy().min(axis=1), multiple)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         methods = "\nagainst ".join(dict.fromkeys(self.methods))
-        return f"Difference in time-dependent AUC, {methods}\n{self.describe()}\n\n{show(self.table)}"
+        return f"Difference in time-dependent AUC, {methods}\n{self.describe()}", self.table
 
 
 def compare_time_roc(a: TimeROC, b: TimeROC, *, adjusted: bool = False) -> TimeROCComparison:
@@ -79,7 +80,9 @@ def compare_time_roc(a: TimeROC, b: TimeROC, *, adjusted: bool = False) -> TimeR
     table["p_value"] = student_p_value(table["statistic"].to_numpy(), size)
     result = TimeROCComparison(
         table,
-        cohort=a.cohort,
+        n=a.n,
+        n_omitted=a.n_omitted,
+        follow_up=a.follow_up,
         limits=a.limits,
         sizes=sizes,
         influence=influence,
@@ -105,7 +108,7 @@ def _check_paired(a: TimeROC, b: TimeROC) -> None:
     for name, value in aims[0].items():
         if value != aims[1][name]:
             raise InputError(f"The two results differ in {name}: {value!r} and {aims[1][name]!r}. Give both the same.")
-    if not a.cohort.equals(b.cohort):
+    if not a.follow_up.equals(b.follow_up):
         raise InputError(
             f"The two results are not from the same rows and outcome ({a.n:,} and {b.n:,} rows). "
             "Compute both on the rows that have both markers, in the same order."

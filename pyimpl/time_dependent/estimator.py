@@ -1,7 +1,7 @@
 """What an estimator of the time-dependent ROC curve declares, is given, and supplies.
 
 `time_roc` checks the inputs, refuses what the `Estimator` does not declare, calls its `prepare` once with a
-`Problem`, and turns the `Estimation` that comes back into a `TimeROC`. Shapes: n rows, H horizons, B replicates.
+`RocProblem`, and turns the `Estimation` that comes back into a `TimeROC`. Shapes: n rows, H horizons, B replicates.
 """
 
 from __future__ import annotations
@@ -14,10 +14,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import Statistic
 from pyimpl.core.surv import COMPETING, EVENT
 from pyimpl.core.types import Bools, Floats
+from pyimpl.discrimination.area import Ranking, Tally
 
 Definition = Literal["cumulative/dynamic", "incident/dynamic", "incident/static"]
 CUMULATIVE: Definition = "cumulative/dynamic"
@@ -31,12 +31,12 @@ Like = Literal["timeROC", "riskRegression", "survivalROC", "tdROC", "smoothROCti
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class RocProblem:
     """Complete rows (n,), in the user's order, with a higher marker meaning riskier.
 
     `status` holds Surv's codes. `horizons` (H,) are distinct and in the user's order; each has an event at or
     before it and someone followed past it. `counts` (1, n) is the line that gives the point estimate: ones, or the
-    sampling weights. `stream` is for an estimator that draws random numbers of its own.
+    sampling weights. `seed` is for an estimator that draws random numbers of its own.
     """
 
     time: Floats
@@ -46,7 +46,8 @@ class Problem:
     definition: Definition
     controls: Controls
     counts: Floats
-    stream: RandomStream
+    seed: int
+    like: Like
 
     @property
     def n(self) -> int:
@@ -70,7 +71,7 @@ class Problem:
         return np.outer([self.event.sum(), self.n], np.ones(len(self.horizons)))
 
 
-class Curve(NamedTuple):
+class HorizonCurve(NamedTuple):
     """The ROC curve at one horizon. A marker above the threshold is positive.
 
     Thresholds rise from -inf, where sensitivity is 1 and specificity 0, to one at which no one is positive.
@@ -80,27 +81,31 @@ class Curve(NamedTuple):
     sensitivity: Floats
     specificity: Floats
 
+    @classmethod
+    def of(cls, ranking: Ranking, tally: Tally) -> HorizonCurve:
+        sensitivity, specificity = tally.curve()
+        return cls(np.append(-np.inf, ranking.values), sensitivity[0], specificity[0])
+
 
 @dataclass(frozen=True, eq=False)
 class Estimation:
     """What `prepare` returns. It has a `statistic` or a `posterior`.
 
-    `curves` has one curve for each horizon, from `Problem.counts`.
+    `curves` has one curve for each horizon, from `RocProblem.counts`.
     `sizes` (2, columns) has the effective numbers of cases and of controls behind each column of the estimate, which
     decide the kind of its limits. For a measure of accuracy, both are the size of its denominator.
     `statistic` takes counts (B, n) to the AUC (B, H), with NaN where a resample has none; division by 0 is silent
     there. It gives the estimate, and the bootstrap limits. With `integrated`, H more columns follow: the
-    concordance integrated up to each horizon.
+    concordance integrated up to each horizon. With `refits`, a last column marks an infinite coefficient.
     `measures` names further sets of H columns, which make the result's table of accuracy at a cut-off.
     `influence` (columns, n), where there is a formula, replaces the bootstrap: se = sd(influence) / sqrt(n).
     `excess` (H,) is how far a formula is known to overstate the AUC. The lower limit goes down by as much.
     `posterior` (draws, H) holds draws of the AUC, whose mean and quantiles are then the estimate and its limits.
     `settings` has the options as they were used, defaults included, for the result to print.
     `diagnostics` is any table that tells whether to trust the estimate. The result keeps and prints it.
-    `n_diverging` tells, after the bootstrap, in how many resamples a model had an infinite coefficient.
     """
 
-    curves: Sequence[Curve]
+    curves: Sequence[HorizonCurve]
     sizes: Floats
     statistic: Statistic | None = None
     integrated: bool = False
@@ -110,7 +115,21 @@ class Estimation:
     posterior: Floats | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
     diagnostics: pd.DataFrame | None = None
-    n_diverging: Callable[[], int] = int
+    refits: bool = False
+
+
+def from_tallies(
+    problem: RocProblem, ranking: Ranking, tallies: Callable[[Floats], list[Tally]], settings: Mapping[str, object]
+) -> Estimation:
+    """For an estimator that only chooses the weights of cases and controls: from counts, a tally for each horizon."""
+    observed = tallies(problem.counts)
+
+    def statistic(counts: Floats) -> Floats:
+        found = observed if np.array_equal(counts, problem.counts) else tallies(counts)
+        return np.column_stack([tally.area() for tally in found])
+
+    curves = [HorizonCurve.of(ranking, tally) for tally in observed]
+    return Estimation(curves, problem.known_sizes(), statistic, settings=settings)
 
 
 @dataclass(frozen=True)
@@ -133,7 +152,8 @@ class Estimator:
     weighted: bool = False
     likes: tuple[str, ...] = ()
 
-    @property
-    def options(self) -> list[str]:
-        parameters = inspect.signature(self.prepare).parameters.values()
-        return [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+    def uses(self, option: str, value: object) -> bool:
+        """Whether it takes that option of `time_roc`."""
+        if option == "like":
+            return value in self.likes
+        return self.weighted if option == "weights" else option in inspect.signature(self.prepare).parameters

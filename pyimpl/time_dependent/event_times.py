@@ -5,13 +5,13 @@ import numpy as np
 from pyimpl.core.arrays import group_sums
 from pyimpl.core.types import Floats
 from pyimpl.kernels.life_table import LifeTable
-from pyimpl.time_dependent.estimator import Problem
+from pyimpl.time_dependent.estimator import RocProblem
 
 
 class EventTimes:
     """The D distinct `times` at which an event occurs. `position` is each one's place in the table `life`."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: RocProblem) -> None:
         self._problem, self.life = problem, LifeTable(problem.time)
         self._rows = np.flatnonzero(problem.event)
         self.position, self._index = np.unique(self.life.step[self._rows], return_inverse=True)

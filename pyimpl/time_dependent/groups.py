@@ -9,21 +9,24 @@ from pyimpl.core.columns import is_number
 from pyimpl.core.errors import InputError, warn
 from pyimpl.core.resampling import Statistic
 from pyimpl.core.small_samples import effective_size
-from pyimpl.core.types import Floats
+from pyimpl.core.types import Bools, Floats
 from pyimpl.discrimination.area import Ranking
-from pyimpl.time_dependent.estimator import Curve
-from pyimpl.time_dependent.tallies import curve_of
+from pyimpl.time_dependent.estimator import HorizonCurve
 
 ACCURACY = ("sensitivity", "specificity", "ppv", "npv")
 
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """Each row's weight (B, n) as a case, as a control, and as neither (a competing event that is no control)."""
+    """Each row's weight (B, n) as a case, as a control, and as neither (a competing event that is no control).
+
+    `diverging` (B,) marks the replicates whose weights come from a model with an infinite coefficient.
+    """
 
     cases: Floats
     controls: Floats
     neither: Floats | float = 0.0
+    diverging: Bools | bool = False
 
 
 class Scoring:
@@ -34,7 +37,7 @@ class Scoring:
         self.measures = () if cutoff is None else measures
         if cutoff is not None:
             if not is_number(cutoff):
-                raise InputError(f"cutoff must be one number on the scale of the marker, not {cutoff!r}.")
+                raise InputError(f"cutoff must be one number on the scale of the marker, not {cutoff!r}.", "cutoff")
             self._positive = marker > float(cutoff)
             if self._positive.all() or not self._positive.any():
                 warn(
@@ -42,8 +45,8 @@ class Scoring:
                     f"cutoff={float(cutoff):g}, and the other side has no predictive value."
                 )
 
-    def curve(self, groups: Groups) -> Curve:
-        return curve_of(self.ranking, self.ranking.tally(groups.cases, groups.controls))
+    def curve(self, groups: Groups) -> HorizonCurve:
+        return HorizonCurve.of(self.ranking, self.ranking.tally(groups.cases, groups.controls))
 
     def proportion(self, measure: str, groups: Groups) -> tuple[Floats, Floats]:
         """Each row's weight (B, n) in the numerator of a measure, and in its denominator."""
@@ -58,11 +61,15 @@ class Scoring:
         return np.array([[effective_size(weights), *wholes] for weights in (groups.cases, groups.controls)])
 
     def statistic(self, groups_of: Callable[[Floats], Iterable[Groups]]) -> Statistic:
-        """From counts to the AUC at each horizon, followed by each measure at each horizon."""
+        """From counts to the AUC at each horizon, each measure at each horizon, and the mark of `Estimation.refits`."""
 
-        def values(groups: Groups) -> list[Floats]:
-            shares = (self.proportion(measure, groups) for measure in self.measures)
-            area = self.ranking.area(groups.cases, groups.controls)
-            return [area, *(part.sum(axis=1) / whole.sum(axis=1) for part, whole in shares)]
+        def statistic(counts: Floats) -> Floats:
+            found = []
+            for groups in groups_of(counts):
+                parts = (self.proportion(measure, groups) for measure in self.measures)
+                shares = [part.sum(axis=1) / whole.sum(axis=1) for part, whole in parts]
+                found.append([self.ranking.area(groups.cases, groups.controls), *shares])
+            values = np.array(found).T.reshape(len(counts), -1)
+            return np.column_stack([values, np.broadcast_to(groups.diverging, len(counts))])
 
-        return lambda counts: np.array([values(groups) for groups in groups_of(counts)]).T.reshape(len(counts), -1)
+        return statistic

@@ -1,5 +1,7 @@
 """The estimators that take each row's risk from a model of the hazard, with the marker as its one covariate."""
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from pyimpl.core.arrays import reciprocal
@@ -7,25 +9,20 @@ from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InfiniteEstimateError
 from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.types import Floats
-from pyimpl.discrimination.area import Ranking, Tally
 from pyimpl.kernels.additive_hazards import AdditiveHazards
 from pyimpl.kernels.life_table import LifeTable
 from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.partial_likelihood import PartialLikelihood, relative_hazard
-from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation, Problem
-from pyimpl.time_dependent.tallies import estimation_from
+from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation, RocProblem
+from pyimpl.time_dependent.groups import Groups, Scoring
 
 
 class MarkerCox:
-    """The Cox model of the centred marker `x`, with Efron's ties.
+    """The Cox model of the centred marker `x`, with Efron's ties. An infinite refit keeps the value where R stops."""
 
-    A resample whose coefficient is infinite keeps the value at which R stops, and is counted in `n_diverging`.
-    """
-
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: RocProblem) -> None:
         check_magnitude(problem.marker[:, None], ["marker"])
-        self._problem, self.n_diverging = problem, 0
-        self.x = problem.marker - np.median(problem.marker)
+        self._counts, self.x = problem.counts, problem.marker - np.median(problem.marker)
         self.likelihood = PartialLikelihood(problem.time, problem.event)
         self._observed = self.likelihood.solve(self.x[:, None], problem.counts)
         if self._observed.diverging[0]:
@@ -35,90 +32,69 @@ class MarkerCox:
             )
 
     def fit(self, counts: Floats) -> Solutions:
-        if np.array_equal(counts, self._problem.counts):
-            return self._observed
-        fits = self.likelihood.solve(self.x[:, None], counts)
-        self.n_diverging += int(fits.diverging.sum())
-        return fits
+        return (
+            self._observed if np.array_equal(counts, self._counts) else self.likelihood.solve(self.x[:, None], counts)
+        )
 
 
-def cox_average(problem: Problem) -> Estimation:
+def cox_average(problem: RocProblem) -> Estimation:
     """Each row is a control by its survival S under a Cox model (Chambless, Diao 2006; Song, Zhou 2008).
 
     It is a cumulative case by 1 - S, and an incident case by S times its relative hazard.
     """
-    ranking, hazards = Ranking(problem.marker), _CoxHazards(problem)
-
-    def tallies(counts: Floats) -> list[Tally]:
-        found = []
-        for hazard in hazards.cumulative(counts):
-            survival = np.exp(-hazard)
-            cases = -np.expm1(-hazard) if problem.definition == CUMULATIVE else hazard * survival
-            found.append(ranking.tally(counts * cases, counts * survival))
-        return found
-
-    return estimation_from(problem, ranking, tallies, {}, n_diverging=hazards.n_diverging, modelled=True)
+    scoring, groups_of = Scoring(problem.marker, None), _cox(problem)
+    curves = [scoring.curve(groups) for groups in groups_of(problem.counts)]
+    return Estimation(curves, problem.modelled_sizes(), scoring.statistic(groups_of), refits=True)
 
 
-def absolute_risk(problem: Problem, *, model: str = "cox") -> Estimation:
+def absolute_risk(problem: RocProblem, *, model: str = "cox") -> Estimation:
     """The AUC from the predictiveness curve (Viallon, Latouche 2011), with risks F from a Cox or an Aalen model.
 
     With rows ranked i = 1, ..., n by their marker, AUC = (sum of i F / n^2 - mean(F)^2 / 2) / (mean(F) (1 - mean(F))).
     That exceeds the area under the curve by 1 / (2 n (1 - mean(F))), which the lower limit allows for.
     """
     check_choice(model, _MODELS, "model")
-    ranking, hazards = Ranking(problem.marker), _MODELS[model](problem)
+    scoring, groups_of = Scoring(problem.marker, None), _MODELS[model](problem)
+    observed = list(groups_of(problem.counts))
 
-    def tallies(counts: Floats) -> list[Tally]:
-        return [ranking.tally(counts * (1 - survival), counts * survival) for survival in hazards.survival(counts)]
+    def statistic(counts: Floats) -> Floats:
+        found = list(groups_of(counts))
+        areas = [scoring.ranking.area(each.cases, each.controls) + 0.5 / each.controls.sum(axis=1) for each in found]
+        return np.column_stack([*areas, np.broadcast_to(found[0].diverging, len(counts))])
 
-    def excess(tally: Tally) -> Floats:
-        values: Floats = 0.5 / tally.controls.sum(axis=1)
-        return values
-
-    return estimation_from(
-        problem,
-        ranking,
-        tallies,
-        {"model": model},
-        excess=excess,
-        n_diverging=hazards.n_diverging,
-        modelled=model == "cox",
-    )
+    curves, excess = list(map(scoring.curve, observed)), np.array([0.5 / each.controls.sum() for each in observed])
+    sizes = problem.modelled_sizes() if model == "cox" else problem.known_sizes()
+    return Estimation(curves, sizes, statistic, excess=excess, settings={"model": model}, refits=True)
 
 
-class _CoxHazards:
+def _cox(problem: RocProblem) -> Callable[[Floats], Iterator[Groups]]:
     """With Breslow's baseline."""
+    cox, life = MarkerCox(problem), LifeTable(problem.time, problem.horizons.max())
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._cox = problem, MarkerCox(problem)
-        self._life = LifeTable(problem.time, problem.horizons.max())
+    def groups_of(counts: Floats) -> Iterator[Groups]:
+        fits = cox.fit(counts)
+        relative = relative_hazard(fits.coef * cox.x)
+        jumps = life.totals(counts * problem.event) * reciprocal(life.at_risk(counts * relative))
+        for horizon in problem.horizons:
+            hazard = (jumps @ (life.times <= horizon))[:, None] * relative
+            survival = np.exp(-hazard)
+            cases = -np.expm1(-hazard) if problem.definition == CUMULATIVE else hazard * survival
+            yield Groups(counts * cases, counts * survival, diverging=fits.diverging)
 
-    def cumulative(self, counts: Floats) -> list[Floats]:
-        """Each row's cumulative hazard (B, n) at each horizon."""
-        life, relative = self._life, relative_hazard(self._cox.fit(counts).coef * self._cox.x)
-        jumps = life.totals(counts * self._problem.event) * reciprocal(life.at_risk(counts * relative))
-        return [(jumps @ (life.times <= horizon))[:, None] * relative for horizon in self._problem.horizons]
-
-    def survival(self, counts: Floats) -> list[Floats]:
-        return [np.exp(-hazard) for hazard in self.cumulative(counts)]
-
-    def n_diverging(self) -> int:
-        return self._cox.n_diverging
+    return groups_of
 
 
-class _AalenHazards:
-    def __init__(self, problem: Problem) -> None:
-        check_magnitude(problem.marker[:, None], ["marker"])
-        self._horizons = problem.horizons
-        self._model = AdditiveHazards(problem.time, problem.event, problem.marker[:, None], problem.horizons.max())
+def _aalen(problem: RocProblem) -> Callable[[Floats], Iterator[Groups]]:
+    check_magnitude(problem.marker[:, None], ["marker"])
+    model = AdditiveHazards(problem.time, problem.event, problem.marker[:, None], problem.horizons.max())
 
-    def survival(self, counts: Floats) -> list[Floats]:
-        cumulative = self._model.solve(counts)
-        return [self._model.survival(cumulative, horizon) for horizon in self._horizons]
+    def groups_of(counts: Floats) -> Iterator[Groups]:
+        cumulative = model.solve(counts)
+        for horizon in problem.horizons:
+            survival = model.survival(cumulative, horizon)
+            yield Groups(counts * (1 - survival), counts * survival)
 
-    def n_diverging(self) -> int:
-        return 0
+    return groups_of
 
 
-_MODELS: dict[str, type[_CoxHazards | _AalenHazards]] = {"cox": _CoxHazards, "aalen": _AalenHazards}
+_MODELS = {"cox": _cox, "aalen": _aalen}

@@ -10,15 +10,14 @@ import numpy as np
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
 from pyimpl.core.plans import block_size
-from pyimpl.core.types import Floats
+from pyimpl.core.types import Bools, Floats
 from pyimpl.discrimination.area import Ranking, Tally
 from pyimpl.kernels.orders import JointOrder
 from pyimpl.kernels.pairs import Pairs
 from pyimpl.kernels.partial_likelihood import relative_hazard
-from pyimpl.time_dependent.estimator import Estimation, Problem
+from pyimpl.time_dependent.estimator import Estimation, HorizonCurve, RocProblem
 from pyimpl.time_dependent.event_times import EventTimes
 from pyimpl.time_dependent.hazard_models import MarkerCox
-from pyimpl.time_dependent.tallies import curve_of
 from pyimpl.time_dependent.varying_coefficient import SMOOTHERS, TIMES_AT_ONCE
 from pyimpl.time_dependent.windows import check_span
 
@@ -28,7 +27,7 @@ MAX_ROWS_VARYING = 20_000
 _BAND = 12.0
 
 
-def heagerty_zheng(problem: Problem, *, coefficient: str = "constant", span: float | None = None) -> Estimation:
+def heagerty_zheng(problem: RocProblem, *, coefficient: str = "constant", span: float | None = None) -> Estimation:
     """A row at risk at t is a case by exp(g(t) x), and a control unless its event is at t (Heagerty, Zheng 2005).
 
     g is a Cox coefficient: "constant", or smoothed over a `span` of the events by "schoenfeld" or "local_cox".
@@ -49,39 +48,39 @@ def heagerty_zheng(problem: Problem, *, coefficient: str = "constant", span: flo
 
     if coefficient == "constant":
         all_times = _ConstantCoefficient(problem, events, cox.x)
-
-        def solve(counts: Floats) -> tuple[Floats, Floats]:
-            g = cox.fit(counts).coef
-            return np.repeat(g, len(last), axis=1), all_times.areas(counts, g)
-
     else:
         settings["span"] = span = float(problem.event.sum() ** -0.2) if span is None else check_span(span)
         smooth = SMOOTHERS[coefficient](problem, events, cox, span)
 
-        def solve(counts: Floats) -> tuple[Floats, Floats]:
-            g = smooth(counts)
-            return g[:, last], risk_sets.areas(counts, g, reached)
-
-    with np.errstate(divide="ignore", invalid="ignore"):
-        observed = solve(problem.counts)
+    @np.errstate(divide="ignore", invalid="ignore")
+    def solve(counts: Floats) -> tuple[Floats, Floats, Bools]:
+        """The coefficient at each horizon, the AUC at each event time, and whether a coefficient is infinite."""
+        fits = cox.fit(counts)
+        if coefficient == "constant":
+            return np.repeat(fits.coef, len(last), axis=1), all_times.areas(counts, fits.coef), fits.diverging
+        g, diverging = smooth(counts, fits)
+        return g[:, last], risk_sets.areas(counts, g, reached), diverging
 
     def statistic(counts: Floats) -> Floats:
-        g, areas = observed if np.array_equal(counts, problem.counts) else solve(counts)
-        return np.hstack([risk_sets.areas(counts, g, problem.horizons), events.concordance(counts, areas)])
+        g, areas, diverging = observed if np.array_equal(counts, problem.counts) else solve(counts)
+        return np.column_stack(
+            [risk_sets.areas(counts, g, problem.horizons), events.concordance(counts, areas), diverging]
+        )
 
+    observed = solve(problem.counts)
     curves = [
-        curve_of(risk_sets.ranking, Tally(cases[None], controls[None]))
+        HorizonCurve.of(risk_sets.ranking, Tally(cases[None], controls[None]))
         for tally in risk_sets.tallies(problem.counts, observed[0], problem.horizons)
         for cases, controls in zip(tally.cases, tally.controls, strict=True)
     ]
     sizes = events.sizes(problem.modelled_sizes()[0] * (span or 1), integrated=True)
-    return Estimation(curves, sizes, statistic, integrated=True, settings=settings, n_diverging=lambda: cox.n_diverging)
+    return Estimation(curves, sizes, statistic, integrated=True, settings=settings, refits=True)
 
 
 class _RiskSets:
     """The cases and controls at any times (T,), each with its own coefficient (B, T), in O(n T)."""
 
-    def __init__(self, problem: Problem, x: Floats) -> None:
+    def __init__(self, problem: RocProblem, x: Floats) -> None:
         self._problem, self._x, self.ranking = problem, x, Ranking(problem.marker)
 
     def tallies(self, counts: Floats, g: Floats, times: Floats) -> Iterator[Tally]:
@@ -105,7 +104,7 @@ class _ConstantCoefficient:
     Rows join the risk set one by one, backwards in time. Each brings the pairs that it forms with those before it.
     """
 
-    def __init__(self, problem: Problem, events: EventTimes, x: Floats) -> None:
+    def __init__(self, problem: RocProblem, events: EventTimes, x: Floats) -> None:
         self._events, self._x = events, x
         self._order = np.lexsort((problem.event, -problem.time))
         self._joined = JointOrder(np.arange(problem.n), problem.marker[self._order])

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_fraction
 from pyimpl.core.errors import InputError, listing, warn
+from pyimpl.core.inputs import Rows
 from pyimpl.core.random_stream import RandomStream
+from pyimpl.core.replicates import check_jobs
 from pyimpl.core.resampling import bootstrap, check_replicates, percentile_table
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.small_samples import area_limits, proportion_limits, too_few
-from pyimpl.core.types import Floats
+from pyimpl.core.surv import Surv
+from pyimpl.core.types import Floats, Jobs
 from pyimpl.time_dependent.estimator import Definition, Estimation, Like
-from pyimpl.time_dependent.over_time import Cohort, Limits, normal_table
+from pyimpl.time_dependent.over_time import Limits, normal_table
 from pyimpl.time_dependent.result import TimeROC
 
 _USUAL_N_BOOT = 1000
@@ -23,22 +24,12 @@ _USUAL_N_BOOT = 1000
 _WITHOUT_LIMITS = ("survivalROC", "smoothROCtime")
 
 
-@dataclass(frozen=True)
 class Inference:
-    """The options that decide the limits. `n_boot` is None where the user left it open."""
+    """The options that decide the limits, checked. `n_boot` is None where the user left it open."""
 
-    n_boot: int | None
-    seed: int
-    level: float
-    like: Like
-
-    @classmethod
-    def from_options(cls, n_boot: int | None, seed: int | None, level: float, like: Like = None) -> Inference:
-        n_boot = None if n_boot is None else check_replicates(n_boot)
-        return cls(n_boot, RandomStream(seed).seed, check_fraction(level, "level"), like)
-
-    def stream(self) -> RandomStream:
-        return RandomStream(self.seed)
+    def __init__(self, n_boot: int | None, seed: int | None, level: float, like: Like, n_jobs: Jobs) -> None:
+        self.n_boot, self.n_jobs = None if n_boot is None else check_replicates(n_boot), check_jobs(n_jobs)
+        self.seed, self.level, self.like = RandomStream(seed).seed, check_fraction(level, "level"), like
 
     def result(
         self,
@@ -46,11 +37,14 @@ class Inference:
         title: str,
         definition: Definition,
         estimation: Estimation,
-        cohort: Cohort,
+        follow_up: pd.DataFrame,
+        rows: Rows[Surv],
         horizons: Floats,
-        counts: Floats,
     ) -> TimeROC:
-        limits, estimate, replicates = self._estimate(estimator, estimation, counts)
+        limits, estimate, replicates = self._estimate(estimator, estimation, rows)
+        n_diverging = 0
+        if estimation.refits:
+            estimate, replicates, n_diverging = estimate[:-1], replicates[:, :-1], int(replicates[:, -1].sum())
         influence = estimation.influence if limits == "influence function" else None
         if influence is None:
             table = percentile_table(estimate, replicates, list(map(str, range(len(estimate)))), level=self.level)
@@ -65,7 +59,7 @@ class Inference:
                 f"{n_failed:,} of {len(replicates):,} resamples have no estimate at some horizon, for want of cases or "
                 "controls, and are left out of its limits."
             )
-        if n_diverging := estimation.n_diverging():
+        if n_diverging:
             warn(
                 f"In {n_diverging:,} of {len(replicates):,} resamples a refit has an infinite coefficient. "
                 "As in R, they are kept."
@@ -88,10 +82,12 @@ class Inference:
             accuracy.index.names = ["horizon", "measure"]
         return TimeROC(
             auc,
-            cohort=cohort,
+            n=rows.n,
+            n_omitted=rows.n_omitted,
+            follow_up=follow_up,
             limits=limits,
             sizes=pd.DataFrame(estimation.sizes[:, :size].T, index, ["cases", "controls"]),
-            influence=None if influence is None else pd.DataFrame(influence[:size].T, cohort.index, index, copy=False),
+            influence=None if influence is None else pd.DataFrame(influence[:size].T, rows.index, index, copy=False),
             replicates=pd.DataFrame(replicates[:, :size], columns=index),
             level=self.level,
             seed=self.seed,
@@ -117,24 +113,26 @@ class Inference:
         if limits == "posterior":
             return table.mask(np.outer(too_few(sizes.min(axis=0)), table.columns.isin(["lower", "upper"])))
         multiple = normal_quantile(self.level)
-        return (
-            area_limits(table, sizes[0], sizes[1], multiple)
-            if is_area
-            else proportion_limits(table, sizes[0], multiple)
-        )
+        if is_area:
+            return area_limits(table, sizes[0], sizes[1], multiple)
+        return proportion_limits(table, sizes[0], multiple)
 
-    def _estimate(self, estimator: str, estimation: Estimation, counts: Floats) -> tuple[Limits, Floats, Floats]:
+    def _estimate(self, estimator: str, estimation: Estimation, rows: Rows[Surv]) -> tuple[Limits, Floats, Floats]:
         if estimation.posterior is not None:
             if self.n_boot:
-                raise InputError(f"The {estimator!r} estimator's limits are its posterior's. Leave out n_boot=.")
+                raise InputError(
+                    f"The {estimator!r} estimator's limits are its posterior's. Leave out n_boot=.", "n_boot"
+                )
             return "posterior", estimation.posterior.mean(axis=0), estimation.posterior
-        statistic = estimation.statistic
-        assert statistic is not None
+
+        @np.errstate(divide="ignore", invalid="ignore", over="ignore")
+        def statistic(counts: Floats) -> Floats:
+            assert estimation.statistic is not None
+            return estimation.statistic(counts if weights is None else counts * weights)
+
+        weights = rows.weights
         by_formula = estimation.influence is not None and not self.n_boot
         usual = 0 if self.like in _WITHOUT_LIMITS else _USUAL_N_BOOT
         n_boot = 0 if by_formula else usual if self.n_boot is None else self.n_boot
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            estimate, replicates = bootstrap(
-                lambda lines: statistic(lines * counts), self.stream(), counts.size, n_boot
-            )
+        estimate, replicates = bootstrap(statistic, RandomStream(self.seed), rows.n, n_boot, n_jobs=self.n_jobs)
         return "influence function" if by_formula else "bootstrap" if n_boot else None, estimate, replicates

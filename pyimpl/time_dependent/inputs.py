@@ -34,10 +34,8 @@ def named_columns(table: Any, name: str) -> dict[str, Column]:
     return {f"{name}[{key}]": column for key, column in table_columns(table, name).items()}
 
 
-def marker_columns(marker: Column, covariates: Any, weights: Column | None) -> dict[str, Column]:
-    """The marker, and whichever of the others were given."""
-    columns = {"marker": marker} | ({} if covariates is None else named_columns(covariates, "covariates"))
-    return columns | ({} if weights is None else {"weights": weights})
+def marker_columns(marker: Column, covariates: Any) -> dict[str, Column]:
+    return {"marker": marker} | ({} if covariates is None else named_columns(covariates, "covariates"))
 
 
 def covariates_among(columns: Mapping[str, Floats]) -> dict[str, Floats]:

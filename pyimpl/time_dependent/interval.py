@@ -10,16 +10,15 @@ import pandas as pd
 
 from pyimpl.core.columns import as_floats, as_series, check_choice, common_index
 from pyimpl.core.errors import InfiniteEstimateError, InputError, plural
-from pyimpl.core.inputs import check_magnitude, survival_rows
+from pyimpl.core.inputs import Rows, check_magnitude, survival_rows
 from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Column, Floats, NanPolicy
+from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
 from pyimpl.kernels.interval_likelihood import DISTRIBUTIONS, IntervalLikelihood
 from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation
 from pyimpl.time_dependent.groups import Groups, Scoring
 from pyimpl.time_dependent.inference import Inference
 from pyimpl.time_dependent.inputs import distinct_times
-from pyimpl.time_dependent.over_time import Cohort
 from pyimpl.time_dependent.result import TimeROC
 
 
@@ -35,6 +34,7 @@ def interval_time_roc(
     seed: int | None = None,
     level: float = 0.95,
     nan_policy: NanPolicy = "raise",
+    n_jobs: Jobs = None,
 ) -> TimeROC:
     """`time_roc` for event times in (left, right]: left is 0 if left-censored, and right is inf if right-censored.
 
@@ -47,9 +47,9 @@ def interval_time_roc(
     0.951
     """
     check_choice(distribution, DISTRIBUTIONS, "distribution")
-    inference = Inference.from_options(n_boot, seed, level)
-    cohort, values = _rows(left, right, marker, nan_policy)
-    opens, closes, everyone = cohort.time, cohort.status, ones(len(values))
+    inference = Inference(n_boot, seed, level, None, n_jobs)
+    rows, opens, closes = _rows(left, right, marker, nan_policy)
+    values, everyone = rows.columns["marker"], ones(rows.n)
     at = distinct_times(horizons, "horizons", len(values))
     known = [(closes <= horizon, (opens >= horizon) & (closes > horizon)) for horizon in at]
     for horizon, (cases, controls) in zip(at, known, strict=True):
@@ -68,22 +68,19 @@ def interval_time_roc(
             "intervals, or their ends are too few to show the spread of the times. Transform the marker if it has "
             "extreme values; otherwise more rows or visits are needed."
         )
-    diverging = []
 
     def groups_of(counts: Floats) -> Iterator[Groups]:
         coef, converged = likelihood.solve(counts, own[0])
-        diverging.append(int((~converged).sum()))
         for horizon, (cases, controls) in zip(at, known, strict=True):
             chance = np.where(cases | controls, cases, likelihood.chance_by(coef, horizon))
-            yield Groups(counts * chance, counts * (1 - chance))
+            yield Groups(counts * chance, counts * (1 - chance), diverging=~converged)
 
     scoring = Scoring(values, cutoff)
     tallies = [(cases.sum(), controls.sum(), (~cases & ~controls).sum()) for cases, controls in known]
     observed = list(groups_of(everyone))
     # Shares of many rows are worth no more than the cases, or the controls, that they add up to.
-    totals = np.array([[groups.cases.sum(), groups.controls.sum()] for groups in observed]).T
     sizes = np.stack([scoring.sizes(groups) for groups in observed], axis=2)
-    sizes[:, 0] = totals
+    sizes[:, 0] = np.array([[groups.cases.sum(), groups.controls.sum()] for groups in observed]).T
     estimation = Estimation(
         [scoring.curve(groups) for groups in observed],
         sizes.reshape(2, -1),
@@ -91,12 +88,13 @@ def interval_time_roc(
         measures=scoring.measures,
         settings={"distribution": distribution} | ({} if cutoff is None else {"cutoff": cutoff}),
         diagnostics=pd.DataFrame(tallies, pd.Index(at, name="horizon"), ["cases", "event_free", "modelled"]),
-        n_diverging=lambda: sum(diverging),
+        refits=True,
     )
-    return inference.result("interval", "weights for interval censoring", CUMULATIVE, estimation, cohort, at, everyone)
+    ends = pd.DataFrame({"left": opens, "right": closes}, rows.index)
+    return inference.result("interval", "weights for interval censoring", CUMULATIVE, estimation, ends, rows, at)
 
 
-def _rows(left: Column, right: Column, marker: Column, nan_policy: NanPolicy) -> tuple[Cohort, Floats]:
+def _rows(left: Column, right: Column, marker: Column, nan_policy: NanPolicy) -> tuple[Rows[Surv], Floats, Floats]:
     opens, ends = as_floats(left, "left"), as_series(right, "right")
     unbounded = ends.isin([np.inf]).to_numpy()
     closes = np.where(unbounded, np.inf, as_floats(ends.mask(unbounded), "right"))
@@ -111,4 +109,4 @@ def _rows(left: Column, right: Column, marker: Column, nan_policy: NanPolicy) ->
         raise InputError(f"Intervals need 0 <= left <= right and right > 0, which fails in {plural(faulty, 'row')}.")
     follow_up = Surv(pd.Series(np.where(np.isnan(closes), np.nan, opens), index), ~unbounded)
     rows = survival_rows(follow_up, {"marker": marker}, nan_policy=nan_policy)
-    return Cohort(rows.index, opens[rows.kept], closes[rows.kept], rows.n_omitted), rows.columns["marker"]
+    return rows, opens[rows.kept], closes[rows.kept]

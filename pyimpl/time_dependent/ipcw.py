@@ -16,7 +16,7 @@ from pyimpl.core.resampling import Statistic
 from pyimpl.core.surv import CENSORED, COMPETING, ROUNDING, event_free
 from pyimpl.core.types import Bools, Floats
 from pyimpl.time_dependent.censoring import Additive, CensoringModel, Marginal, Proportional
-from pyimpl.time_dependent.estimator import STATIC, Estimation, Problem
+from pyimpl.time_dependent.estimator import STATIC, Estimation, RocProblem
 from pyimpl.time_dependent.groups import ACCURACY, Groups, Scoring
 from pyimpl.time_dependent.influence import by_row, by_time, influences, non_case_influence_like_timeroc
 from pyimpl.time_dependent.windows import EDGE, check_bandwidth, check_span
@@ -27,7 +27,7 @@ class _Cumulative:
 
     measures: tuple[str, ...] = ACCURACY
 
-    def __init__(self, problem: Problem, *, strict: bool) -> None:
+    def __init__(self, problem: RocProblem, *, strict: bool) -> None:
         self._problem, self._strict = problem, strict
         self.control_horizons, self.last = problem.horizons, float(problem.horizons.max())
         self.settings: dict[str, object] = {}
@@ -49,7 +49,7 @@ class _Incident:
 
     measures: tuple[str, ...] = ACCURACY[:2]
 
-    def __init__(self, problem: Problem, static_horizon: object, bandwidth: object, span: object) -> None:
+    def __init__(self, problem: RocProblem, static_horizon: object, bandwidth: object, span: object) -> None:
         self._problem, event_times = problem, problem.time[problem.event]
         low, high = problem.horizons.max(), problem.time.max()
         if not (is_number(static_horizon) and low <= static_horizon < high):
@@ -111,7 +111,7 @@ def _reach(distances: Floats, share: float, follow_up: float) -> float:
 
 
 def ipcw(
-    problem: Problem,
+    problem: RocProblem,
     *,
     weighting: str = "marginal",
     covariates: Mapping[str, Floats] | None = None,
@@ -120,12 +120,11 @@ def ipcw(
     static_horizon: float | None = None,
     bandwidth: float | None = None,
     span: float | None = None,
-    like: str | None = None,
 ) -> Estimation:
     """`sampling` takes counts (B, n) to each row's sampling weight, which is 0 where the marker was not measured."""
     check_choice(weighting, ("marginal", "cox", "aalen"), "weighting")
-    window, like_timeroc = _window(problem, static_horizon, bandwidth, span, like), like == "timeROC"
-    model = _censoring_model(problem, weighting, covariates, window.last, like_timeroc, sampled=sampling is not None)
+    window, like_timeroc = _window(problem, static_horizon, bandwidth, span), problem.like == "timeROC"
+    model = _censoring_model(problem, weighting, covariates, window.last, sampling is not None)
     scoring, competing = Scoring(problem.marker, cutoff, window.measures), problem.status == COMPETING
     has_competing, all_non_cases = bool(competing.any()), problem.controls == "non-cases"
     failed = (problem.status != CENSORED) & (problem.time <= window.last)
@@ -145,7 +144,8 @@ def ipcw(
                 chance = np.where(at_horizon, uncensored.before_own, chance)
             cases, controls = observed * window.cases(k), _weigh(measured * late, chance)
             others = observed * (competing & window.ended(horizon)) if has_competing else 0.0
-            yield Groups(cases, controls + others) if all_non_cases else Groups(cases, controls, others)
+            controls, neither = (controls + others, 0.0) if all_non_cases else (controls, others)
+            yield Groups(cases, controls, neither, uncensored.diverging)
 
     martingale = None
     if weighting == "marginal" and sampling is None and (problem.counts == 1).all():
@@ -183,31 +183,23 @@ def ipcw(
         influence=None if martingale is None else influence.reshape(-1, problem.n),
         settings={name: value for name, value in settings.items() if value is not None} | window.settings,
         diagnostics=diagnostics,
-        n_diverging=lambda: model.n_diverging,
+        refits=True,
     )
 
 
-def _window(
-    problem: Problem, static_horizon: object, bandwidth: object, span: object, like: str | None
-) -> _Cumulative | _Incident:
+def _window(problem: RocProblem, static_horizon: object, bandwidth: object, span: object) -> _Cumulative | _Incident:
     if problem.definition == STATIC:
-        if like:
-            raise InputError(f"{like} has no incident/static form. Leave out like=.")
+        if problem.like:
+            raise InputError(f"{problem.like} has no incident/static form. Leave out like=.", "like")
         return _Incident(problem, static_horizon, bandwidth, span)
     for name, value in {"static_horizon": static_horizon, "bandwidth": bandwidth, "span": span}.items():
         if value is not None:
             raise InputError(f"The 'ipcw' estimator uses {name}= only with definition=\"{STATIC}\". Leave it out.")
-    return _Cumulative(problem, strict=like == "timeROC")
+    return _Cumulative(problem, strict=problem.like == "timeROC")
 
 
 def _censoring_model(
-    problem: Problem,
-    weighting: str,
-    covariates: Mapping[str, Floats] | None,
-    last: float,
-    like_timeroc: bool,
-    *,
-    sampled: bool,
+    problem: RocProblem, weighting: str, covariates: Mapping[str, Floats] | None, last: float, sampled: bool
 ) -> CensoringModel:
     censored = np.equal(problem.status, CENSORED)
     if weighting == "marginal" and covariates is not None:
@@ -224,7 +216,7 @@ def _censoring_model(
     check_magnitude(np.column_stack(list(columns.values())), list(columns))
     if weighting == "aalen":
         return Additive(problem.time, censored, columns, last)
-    return Proportional(problem.time, censored, columns, problem.counts[0], like_timeroc=like_timeroc)
+    return Proportional(problem.time, censored, columns, problem.counts[0], like_timeroc=problem.like == "timeROC")
 
 
 def _weigh(counts: Floats, uncensored: Floats) -> Floats:

@@ -12,8 +12,8 @@ from pyimpl.core.surv import event_free
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking, Tally
 from pyimpl.kernels.life_table import LifeTable
-from pyimpl.time_dependent.estimator import CUMULATIVE, Curve, Estimation, Problem
-from pyimpl.time_dependent.windows import KERNELS, check_bandwidth, default_bandwidth
+from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation, HorizonCurve, RocProblem
+from pyimpl.time_dependent.windows import check_bandwidth, default_bandwidth, gaussian
 
 # The trapezoid rule on a product of Gaussians is exact to rounding at this spacing, in bandwidths. So is a kernel
 # that is cut off beyond these nodes.
@@ -25,15 +25,13 @@ _RATE = 1 / 3
 _Tallies = Callable[[Floats], Iterator[Tally]]
 
 
-def kernel_density(
-    problem: Problem, *, bandwidth: Sequence[float] | None = None, like: str | None = None
-) -> Estimation:
+def kernel_density(problem: RocProblem, *, bandwidth: Sequence[float] | None = None) -> Estimation:
     """Martinez-Camblor and Pardo-Fernandez (2018), on censoring weights. `bandwidth` is for the marker, and for time.
 
     By default the marker is smoothed on its normal scores, and time only to find incident cases.
     """
     ranking, scores = Ranking(problem.marker), None
-    if bandwidth is None and not like:
+    if bandwidth is None and not problem.like:
         totals = ranking.totals(problem.counts)[0]
         scores = special.ndtri((np.cumsum(totals) - totals / 2) / problem.n)
         for_marker, widths = problem.n**-_RATE, _default_widths(problem)
@@ -43,7 +41,7 @@ def kernel_density(
         for_marker, for_time = _check_bandwidths(problem, bandwidth)
         widths, settings = np.full(len(problem.horizons), for_time), {"bandwidth": (for_marker, for_time)}
     grid = _Grid(ranking.values if scores is None else scores, for_marker)
-    tallies = (_redistributed if like else _weighted)(problem, ranking, widths)
+    tallies = (_redistributed if problem.like else _weighted)(problem, ranking, widths)
 
     def statistic(counts: Floats) -> Floats:
         return np.column_stack([grid.area(tally) for tally in tallies(counts)])
@@ -56,11 +54,11 @@ def kernel_density(
         curve = grid.curve(tally)
         curves.append(curve if scores is None else _in_units(curve, scores, ranking.values))
         if problem.definition != CUMULATIVE:
-            sizes[0, k] = effective_size(_density((horizon - problem.time[problem.event]) / for_time))
+            sizes[0, k] = effective_size(gaussian((horizon - problem.time[problem.event]) / for_time))
     return Estimation(curves, sizes, statistic, settings=settings)
 
 
-def _default_widths(problem: Problem) -> Floats:
+def _default_widths(problem: RocProblem) -> Floats:
     """In time, (H,). One width for all horizons would reach from an early one far into the later events."""
     if problem.definition == CUMULATIVE:
         return np.zeros(len(problem.horizons))
@@ -70,7 +68,7 @@ def _default_widths(problem: Problem) -> Floats:
     return widths
 
 
-def _weighted(problem: Problem, ranking: Ranking, widths: Floats) -> _Tallies:
+def _weighted(problem: RocProblem, ranking: Ranking, widths: Floats) -> _Tallies:
     """An event at Z weighs 1 / G(Z-), and a row followed past s weighs 1 / G(s).
 
     Cumulative cases and their controls are averaged over horizons s that are normal around t, within follow-up.
@@ -89,14 +87,14 @@ def _weighted(problem: Problem, ranking: Ranking, widths: Floats) -> _Tallies:
                 controls = np.cumsum(np.diff(passed, prepend=special.ndtr(-horizon / for_time)) * inverse, axis=1)
                 controls = controls[:, life.step]
             else:
-                cases = life.times <= horizon if cumulative else _density((horizon - life.times) / for_time)
+                cases = life.times <= horizon if cumulative else gaussian((horizon - life.times) / for_time)
                 controls = event_free(problem.time, problem.status, horizon, counts)
             yield ranking.tally(counts * problem.event * (cases * inverse)[:, life.step], counts * controls)
 
     return tallies
 
 
-def _redistributed(problem: Problem, ranking: Ranking, widths: Floats) -> _Tallies:
+def _redistributed(problem: RocProblem, ranking: Ranking, widths: Floats) -> _Tallies:
     """smoothROCtime's masses, which give late times the markers of rows that were censored early.
 
     A censored row hands all the mass that it holds, under its own marker, in equal shares to the rows that outlast
@@ -123,17 +121,13 @@ def _redistributed(problem: Problem, ranking: Ranking, widths: Floats) -> _Talli
 
         for horizon, for_time in zip(problem.horizons, widths, strict=True):
             v = (horizon - life.times) / for_time
-            cases = special.ndtr(v) if problem.definition == CUMULATIVE else _density(v)
+            cases = special.ndtr(v) if problem.definition == CUMULATIVE else gaussian(v)
             yield Tally(by_marker(cases), by_marker(special.ndtr(-v)))
 
     return tallies
 
 
-def _density(v: Floats) -> Floats:
-    return KERNELS["gaussian"](v)
-
-
-def _in_units(curve: Curve, scores: Floats, values: Floats) -> Curve:
+def _in_units(curve: HorizonCurve, scores: Floats, values: Floats) -> HorizonCurve:
     """Thresholds on the scale of the scores become markers, by straight lines that go on beyond the data."""
     slope = np.ptp(values) / np.ptp(scores) if len(values) > 1 else 1.0
     beyond = curve.threshold - np.clip(curve.threshold, scores[0], scores[-1])
@@ -158,10 +152,10 @@ class _Grid:
         area: Floats = row_dots(density, 1 - self._above(tally.controls)) / density.sum(axis=1)
         return area
 
-    def curve(self, tally: Tally) -> Curve:
+    def curve(self, tally: Tally) -> HorizonCurve:
         sensitivity, specificity = self._above(tally.cases)[0], 1 - self._above(tally.controls)[0]
         threshold = self._origin + self._step * self._nodes
-        return Curve(np.r_[-np.inf, threshold, np.inf], np.r_[1, sensitivity, 0], np.r_[0, specificity, 1])
+        return HorizonCurve(np.r_[-np.inf, threshold, np.inf], np.r_[1, sensitivity, 0], np.r_[0, specificity, 1])
 
     def _above(self, weights: Floats) -> Floats:
         """The share of the smoothed weights above each node."""
@@ -176,7 +170,7 @@ class _Grid:
         return group_sums(values, self._centre + offset, len(self._nodes))
 
 
-def _check_bandwidths(problem: Problem, bandwidth: Sequence[float] | None) -> tuple[float, float]:
+def _check_bandwidths(problem: RocProblem, bandwidth: Sequence[float] | None) -> tuple[float, float]:
     if bandwidth is None:
         for_marker, for_time = default_bandwidth(problem.marker), default_bandwidth(problem.time)
     elif np.ndim(bandwidth) == 1 and len(bandwidth) == 2:

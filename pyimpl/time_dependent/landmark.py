@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,9 +13,9 @@ from pyimpl.core.columns import as_series, labelled_like
 from pyimpl.core.errors import InputError, listing, plural, warn
 from pyimpl.core.inputs import survival_rows
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.results import describe_rows, show
+from pyimpl.core.results import Part, RowResult
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Bools, Column, Floats, Ints, NanPolicy
+from pyimpl.core.types import Bools, Column, Floats, Ints, Jobs, NanPolicy
 from pyimpl.time_dependent.analysis import time_roc
 from pyimpl.time_dependent.inputs import covariates_among, distinct_times, marker_columns
 from pyimpl.time_dependent.result import TimeROC
@@ -24,15 +24,17 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False)
-class LandmarkROC:
+@dataclass(frozen=True, eq=False, repr=False)
+class LandmarkROC(RowResult):
     """One `TimeROC` for each landmark: `result[landmark]`. Its rows are patients, and its clock starts there."""
 
     results: Mapping[float, TimeROC]
-    n_visits: int
-    n_omitted: int
 
     __iter__: ClassVar[None] = None
+
+    @property
+    def n_visits(self) -> int:
+        return self.n
 
     def __getitem__(self, landmark: float) -> TimeROC:
         if landmark not in self.results:
@@ -50,11 +52,11 @@ class LandmarkROC:
 
         return plot_landmarks(self.to_frame(), ax, label, next(iter(self.results.values())).level)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         first = next(iter(self.results.values()))
         methods = "\n".join(dict.fromkeys(result.method for result in self.results.values()))
-        visits = first.describe(f"Visits in {describe_rows(self.n_visits, self.n_omitted)}")
-        return f"Time-dependent AUC from landmarks, {methods}\n{visits}\n\n{show(self.to_frame())}"
+        visits = first.describe(f"Visits in {self._rows()}")
+        return f"Time-dependent AUC from landmarks, {methods}\n{visits}", self.to_frame()
 
 
 def landmark_roc(
@@ -70,6 +72,7 @@ def landmark_roc(
     weights: Column | None = None,
     seed: int | None = None,
     nan_policy: NanPolicy = "raise",
+    n_jobs: Jobs = None,
     **options: Any,
 ) -> LandmarkROC:
     """`time_roc` at each landmark s, for the patients followed past s, with their last marker measured by s.
@@ -87,7 +90,7 @@ def landmark_roc(
     if "sampling" in options:
         raise InputError("Landmarking does not take sampling=. Pass the measured patients' visits, with weights=.")
     codes, patients = pd.factorize(as_series(patient, "patient"), sort=True)
-    columns = marker_columns(marker, covariates, weights)
+    columns = marker_columns(marker, covariates) | ({} if weights is None else {"weights": weights})
     keys = {"patient": labelled_like(np.where(codes < 0, np.nan, codes), patient), "visit": visit}
     rows = survival_rows(surv, columns | keys, nan_policy=nan_policy)
 
@@ -120,21 +123,14 @@ def landmark_roc(
         if (unmeasured := max(n_at_risk - len(latest), 0)) > 0:
             warn(f"Left out at landmark {landmark:g}: {plural(unmeasured, 'patient')} at risk with no marker by then.")
         at_visit = {name: values[name][latest] for name in columns}
+        later = _restart(outcome, latest, landmark, at, pd.Index(patients[who[latest]], name="patient"))
+        options |= {"covariates": covariates_among(at_visit) or None, "weights": at_visit.get("weights")}
         try:
-            result = time_roc(
-                _restart(outcome, latest, landmark, at, pd.Index(patients[who[latest]], name="patient")),
-                at_visit["marker"],
-                at,
-                estimator,
-                covariates=covariates_among(at_visit) or None,
-                weights=at_visit.get("weights"),
-                seed=seed,
-                **options,
-            )
+            result = time_roc(later, at_visit["marker"], at, estimator, seed=seed, n_jobs=n_jobs, **options)
         except InputError as error:
-            raise type(error)(f"From landmark {landmark:g}: {error}") from None
-        results[landmark] = replace(result, cohort=replace(result.cohort, n_omitted=unmeasured))
-    return LandmarkROC(results, rows.n, rows.n_omitted)
+            raise type(error)(f"From landmark {landmark:g}: {error}", error.option) from None
+        results[landmark] = replace(result, n_omitted=unmeasured)
+    return LandmarkROC(results, n=rows.n, n_omitted=rows.n_omitted, seed=seed)
 
 
 def _changes(*columns: Floats) -> Bools:

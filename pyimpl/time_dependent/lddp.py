@@ -19,8 +19,7 @@ from pyimpl.core.progress import report
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Ranking, Tally
 from pyimpl.time_dependent.convergence import diagnose
-from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation, Problem
-from pyimpl.time_dependent.tallies import curve_of
+from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation, HorizonCurve, RocProblem
 
 MAX_ROWS = 20_000
 # The priors are on the residuals of a log-normal regression, divided by its scale, and on the standardised marker.
@@ -53,7 +52,7 @@ class Sampler:
         check_whole(self.draws, "draws", low=40, high=100_000)
 
 
-def lddp(problem: Problem, *, sampler: Sampler | None = None) -> Estimation:
+def lddp(problem: RocProblem, *, sampler: Sampler | None = None) -> Estimation:
     """log T given x is a mixture of normal regressions, with stick-breaking weights (Zhao et al. 2016).
 
     In each draw a row is a control by its survival S, and a case by 1 - S or, if incident, by its density. The rows
@@ -75,7 +74,7 @@ def lddp(problem: Problem, *, sampler: Sampler | None = None) -> Estimation:
     intercept, slope, scale = _log_normal_fit(x, log_time, event)
     at_horizons = (np.log(problem.horizons)[:, None] - intercept - slope * values) / scale
 
-    rng = np.random.default_rng(problem.stream.seed % 2**32)
+    rng = np.random.default_rng(problem.seed % 2**32)
     chains = _Chains(x, (log_time - intercept - slope * x) / scale, event, sampler, rng)
     auc = np.empty((sampler.chains, sampler.draws, len(at_horizons)))
     cases, controls = np.zeros((2, *at_horizons.shape))
@@ -98,7 +97,7 @@ def lddp(problem: Problem, *, sampler: Sampler | None = None) -> Estimation:
     diagnostics = pd.DataFrame([diagnose(draws) for draws in auc.transpose(2, 0, 1)], index)
     _warn_unless_mixed(diagnostics)
     return Estimation(
-        [curve_of(ranking, Tally(a[None], b[None])) for a, b in zip(cases, controls, strict=True)],
+        [HorizonCurve.of(ranking, Tally(a[None], b[None])) for a, b in zip(cases, controls, strict=True)],
         problem.modelled_sizes(),
         posterior=auc.reshape(-1, len(index)),
         settings=asdict(sampler),

@@ -10,22 +10,21 @@ from math import ceil, floor
 
 import numpy as np
 
+from pyimpl.core.plans import block_size
 from pyimpl.core.surv import CENSORED, EVENT
 from pyimpl.core.types import Floats, Ints
 from pyimpl.discrimination.area import Ranking, Tally
-from pyimpl.time_dependent.estimator import Estimation, Problem
-from pyimpl.time_dependent.tallies import estimation_from
+from pyimpl.time_dependent.estimator import Estimation, RocProblem, from_tallies
 from pyimpl.time_dependent.windows import EDGE, Kernel, choose_window, kth_distance
 
 MAX_ROWS = 50_000
-# Each block first picks its rows from all n, so blocks larger than `block_size` gives are up to 1.6 times as fast.
-_BLOCK_CELLS, _WINDOWS_AT_ONCE = 400_000, 48
+_WINDOWS_AT_ONCE = 48
 # Beyond this many rows, the bias of tdROC's fixed span is no longer small beside the standard error.
 _MOST_AT_A_TENTH = 3000
 _TINY = np.finfo(float).tiny
 
 
-def kaplan_meier(problem: Problem) -> Estimation:
+def kaplan_meier(problem: RocProblem) -> Estimation:
     """Bayes' theorem on the Kaplan-Meier curve S_c of the rows above each cut-off (Heagerty, Lumley, Pepe 2000).
 
     With p their share, sensitivity is p (1 - S_c) / (1 - S) and 1 - specificity is p S_c / S. Neither need be
@@ -40,16 +39,11 @@ def kaplan_meier(problem: Problem) -> Estimation:
         controls = -np.diff(positive * follow_up.survival(counts, windows), axis=2, append=0)
         return [Tally(totals - free, free) for free in controls]
 
-    return estimation_from(problem, ranking, tallies, {})
+    return from_tallies(problem, ranking, tallies, {})
 
 
 def nearest_neighbour(
-    problem: Problem,
-    *,
-    span: float | None = None,
-    bandwidth: float | None = None,
-    kernel: str | None = None,
-    like: str | None = None,
+    problem: RocProblem, *, span: float | None = None, bandwidth: float | None = None, kernel: str | None = None
 ) -> Estimation:
     """Each row is a control by the Kaplan-Meier survival of its neighbours (Heagerty, Lumley, Pepe 2000).
 
@@ -57,7 +51,7 @@ def nearest_neighbour(
     then as far down in the unit of the marker. So its windows shrink to nothing at the top, and take in most of a
     skewed marker's lower values.
     """
-    default_span = 0.25 * problem.n ** (-0.2 if like else -1 / 3)
+    default_span = 0.25 * problem.n ** (-0.2 if problem.like else -1 / 3)
     window = choose_window(problem.marker, span, bandwidth, kernel, default_span=default_span)
     ranking, follow_up = Ranking(problem.marker), _FollowUp(problem)
 
@@ -65,7 +59,7 @@ def nearest_neighbour(
         totals = ranking.totals(counts)
         if isinstance(window, Kernel):
             windows = _Windows.of_kernel(ranking.values, window)
-        elif not like:
+        elif not problem.like:
             windows = _Windows.by_rank(ranking.values, totals, floor(problem.n * window.span + 0.5))
         else:
             below = (np.cumsum(totals, axis=1) - totals).astype(np.intp)
@@ -74,22 +68,17 @@ def nearest_neighbour(
             windows = _Windows.around(ranking.values, edge - ranking.values)
         return [Tally(totals * (1 - free), totals * free) for free in follow_up.survival(counts, windows)]
 
-    return estimation_from(problem, ranking, tallies, asdict(window))
+    return from_tallies(problem, ranking, tallies, asdict(window))
 
 
 def conditional_probability(
-    problem: Problem,
-    *,
-    span: float | None = None,
-    bandwidth: float | None = None,
-    kernel: str | None = None,
-    like: str | None = None,
+    problem: RocProblem, *, span: float | None = None, bandwidth: float | None = None, kernel: str | None = None
 ) -> Estimation:
     """A row censored before the horizon is a case by its chance of the event in between (Li, Greene, Hu 2018).
 
     That chance is the Aalen-Johansen incidence, from the censoring time on, among the n `span` nearest rows.
     """
-    default_span = 0.1 if like else 0.1 * min(1, (_MOST_AT_A_TENTH / problem.n) ** (1 / 3))
+    default_span = 0.1 if problem.like else 0.1 * min(1, (_MOST_AT_A_TENTH / problem.n) ** (1 / 3))
     window = choose_window(problem.marker, span, bandwidth, kernel, default_span=default_span)
     ranking, follow_up = Ranking(problem.marker), _FollowUp(problem)
     unknown = np.flatnonzero((problem.status == CENSORED) & (problem.time < problem.horizons.max()))
@@ -112,7 +101,7 @@ def conditional_probability(
             found.append(ranking.tally(cases, event_free if problem.controls == "event-free" else counts - cases))
         return found
 
-    return estimation_from(problem, ranking, tallies, asdict(window))
+    return from_tallies(problem, ranking, tallies, asdict(window))
 
 
 @dataclass(frozen=True)
@@ -154,7 +143,7 @@ class _FollowUp:
     Tied events are taken one after the other. Their factors telescope to that of the tie.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: RocProblem) -> None:
         self._order = np.lexsort((problem.status != CENSORED, -problem.time))
         self._time, self._status, self._marker = (
             column[self._order] for column in (problem.time, problem.status, problem.marker)
@@ -183,7 +172,8 @@ class _FollowUp:
     def _hazards(self, counts: Floats, windows: _Windows) -> Iterator[tuple[slice, Ints, Floats]]:
         """A few windows, their events in the order of time, and each event's share of its risk set (B, few, events)."""
         counts = counts[:, self._order]
-        size = min(_WINDOWS_AT_ONCE, max(1, _BLOCK_CELLS // counts.size))
+        # A window holds about a fifth of the rows, or fewer, and only those are worked on.
+        size = min(_WINDOWS_AT_ONCE, block_size(ceil(counts.size / 5)))
         for start in range(0, windows.low.shape[1], size):
             part = slice(start, start + size)
             inside = (self._marker >= windows.low[:, part].min()) & (self._marker <= windows.high[:, part].max())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,11 +12,13 @@ import pandas as pd
 from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import InputError, listing
-from pyimpl.core.plans import MAX_REPLICATES, block_size
-from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.results import Estimate, EstimateTable, describe_rows, normal_quantile, show
+from pyimpl.core.plans import MAX_REPLICATES
+from pyimpl.core.random_stream import RandomStream, as_normals
+from pyimpl.core.replicates import check_jobs
+from pyimpl.core.resampling import simulate
+from pyimpl.core.results import Estimate, EstimateTable, Part, RowResult, normal_quantile
 from pyimpl.core.small_samples import FEWEST, area_limits, too_few
-from pyimpl.core.types import Floats
+from pyimpl.core.types import Floats, Jobs
 from pyimpl.time_dependent.estimator import Like
 
 Limits = Literal["influence function", "bootstrap", "posterior"] | None
@@ -24,21 +27,7 @@ _MAX_HORIZONS = 1000
 _MAX_NORMALS = 200_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class Cohort:
-    """The rows that were used: their labels, and two columns (n,) that fix their outcome."""
-
-    index: pd.Index[Any]
-    time: Floats
-    status: Floats
-    n_omitted: int
-
-    def equals(self, other: Cohort) -> bool:
-        same_outcome = np.array_equal(self.time, other.time) and np.array_equal(self.status, other.status)
-        return same_outcome and self.index.equals(other.index)
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Band(EstimateTable):
     """Limits that hold at all horizons at once: those at each one, with `critical_value` in place of 1.96."""
 
@@ -47,29 +36,26 @@ class Band(EstimateTable):
     n_sim: int
     seed: int
 
-    def __repr__(self) -> str:
-        return (
-            f"{100 * self.level:g}% simultaneous band: {self.critical_value:.4g} standard errors, "
-            f"from {self.n_sim:,} simulations (seed {self.seed})\n\n{show(self.table)}"
-        )
+    def _parts(self) -> Iterable[Part]:
+        band = f"{100 * self.level:g}% simultaneous band: {self.critical_value:.4g} standard errors"
+        return f"{band}, from {self.n_sim:,} simulations (seed {self.seed})", self.table
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class OverTime(EstimateTable):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class OverTime(EstimateTable, RowResult):
     """What a time-dependent AUC and a difference of two share. `result[horizon]` is one `Estimate`.
 
     `limits` says where the limits come from. With an influence function, `influence` has its value for each row and
     horizon; otherwise `replicates` has the resamples, or the draws from the posterior. `sizes` has the effective
-    numbers of cases and controls, by which a small sample gets wider limits.
+    numbers of cases and controls, by which a small sample gets wider limits. `follow_up` has the rows' outcome.
     """
 
-    cohort: Cohort
+    follow_up: pd.DataFrame
     limits: Limits
     sizes: pd.DataFrame
     influence: pd.DataFrame | None
     replicates: pd.DataFrame
     level: float
-    seed: int
     like: Like
 
     def __getitem__(self, horizon: Any) -> Estimate:
@@ -81,14 +67,6 @@ class OverTime(EstimateTable):
     def horizons(self) -> Floats:
         return self.table.index.to_numpy(copy=True)
 
-    @property
-    def n(self) -> int:
-        return len(self.cohort.index)
-
-    @property
-    def n_omitted(self) -> int:
-        return self.cohort.n_omitted
-
     def correlation(self) -> pd.DataFrame:
         """The correlation of the estimates between horizons. It is NaN at one whose standard error is 0."""
         if self.influence is None and len(self.replicates) < 2:
@@ -97,7 +75,7 @@ class OverTime(EstimateTable):
             raise InputError(f"This takes at most {_MAX_HORIZONS:,} horizons, not {len(self.table):,}. Choose fewer.")
         return (self.replicates if self.influence is None else self.influence).corr()
 
-    def band(self, *, n_sim: int | None = None, seed: int | None = None) -> Band:
+    def band(self, *, n_sim: int | None = None, seed: int | None = None, n_jobs: Jobs = None) -> Band:
         """Limits that hold at all the horizons at once, from the simulated largest standardised error.
 
         By default the errors are drawn 20,000 times from their joint normal distribution. With `like="timeROC"`
@@ -109,16 +87,16 @@ class OverTime(EstimateTable):
         n_sim = (2000 if self.like == "timeROC" else 20_000) if n_sim is None else n_sim
         n_sim = check_whole(n_sim, "n_sim", low=100, high=MAX_REPLICATES)
         varies = (table["se"] > 0).to_numpy() & ~np.isnan(np.diag(correlation))
-        critical = normal_quantile(self.level)
+        critical, n_jobs = normal_quantile(self.level), check_jobs(n_jobs)
         if self.like == "timeROC" and self.influence is not None and varies.any():
-            by_time = self.influence.to_numpy()[np.argsort(self.cohort.time, kind="stable")]
+            by_time = self.influence.to_numpy()[np.argsort(self.follow_up["time"].to_numpy(), kind="stable")]
             loadings = by_time[:, varies] / (self.n * table["se"].to_numpy()[varies])
-            critical = _largest_error(loadings, stream, n_sim, self.level)
+            critical = _largest_error(loadings, stream, n_sim, self.level, n_jobs)
         elif varies.sum() > 1:
             # The symmetric root is the one that does not turn on the signs of the eigenvectors.
             variances, axes = np.linalg.eigh(correlation[varies][:, varies])
             root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
-            critical = max(critical, _largest_error(root, stream, n_sim, self.level))
+            critical = max(critical, _largest_error(root, stream, n_sim, self.level, n_jobs))
         table = _with_limits(table["estimate"].to_numpy(), table["se"].to_numpy(), critical).set_axis(table.index)
         if not self.like:
             # Percentiles can lie further out on one side.
@@ -135,7 +113,7 @@ class OverTime(EstimateTable):
 
     def describe(self, rows: str | None = None) -> str:
         """A description of the rows, followed by where the limits come from."""
-        rows = rows or describe_rows(self.n, self.n_omitted)
+        rows = rows or self._rows()
         sources = {
             "influence function": "limits from the influence function",
             "bootstrap": f"limits from {len(self.replicates):,} resamples (seed {self.seed})",
@@ -160,7 +138,7 @@ def _with_limits(estimate: Floats, se: Floats, multiple: float) -> pd.DataFrame:
     return pd.DataFrame({"estimate": estimate, "se": se, "lower": lower, "upper": upper})
 
 
-def _largest_error(loadings: Floats, stream: RandomStream, n_sim: int, level: float) -> float:
+def _largest_error(loadings: Floats, stream: RandomStream, n_sim: int, level: float, n_jobs: Jobs) -> float:
     """The quantile of the largest absolute element of z @ loadings, for standard normal z."""
     n = len(loadings)
     if n * n_sim > _MAX_NORMALS:
@@ -168,8 +146,5 @@ def _largest_error(loadings: Floats, stream: RandomStream, n_sim: int, level: fl
             f"This band would draw {n_sim:,} times {n:,} normal numbers, and the limit is {_MAX_NORMALS:,}. "
             'Lower n_sim; or leave out like="timeROC", whose band draws one for each row.'
         )
-    block, largest = block_size(n), []
-    for done in range(0, n_sim, block):
-        normals = stream.rnorm(min(block, n_sim - done) * n).reshape(-1, n)
-        largest.append(np.abs(normals @ loadings).max(axis=1))
-    return float(quantiles(np.concatenate(largest), [level])[0])
+    largest = simulate(lambda u: np.abs(as_normals(u) @ loadings).max(axis=1), stream, n_sim, 2 * n, n_jobs)
+    return float(quantiles(largest, [level])[0])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,15 +10,15 @@ import pandas as pd
 
 from pyimpl.core.columns import as_numbers
 from pyimpl.core.errors import InputError, listing
-from pyimpl.core.results import show
-from pyimpl.time_dependent.estimator import Curve, Definition
+from pyimpl.core.results import Part
+from pyimpl.time_dependent.estimator import Definition, HorizonCurve
 from pyimpl.time_dependent.over_time import OverTime
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TimeROC(OverTime):
     """The AUC at each horizon: `result[horizon]` is one `Estimate`, and `to_frame()` is all.
 
@@ -31,7 +31,7 @@ class TimeROC(OverTime):
     title: str
     definition: Definition
     settings: Mapping[str, object]
-    curves: Sequence[Curve]
+    curves: Sequence[HorizonCurve]
     accuracy: pd.DataFrame | None
     concordance: pd.DataFrame | None
     diagnostics: pd.DataFrame | None
@@ -42,16 +42,18 @@ class TimeROC(OverTime):
         """The sensitivity and specificity of a marker above each threshold, at one of the horizons."""
         horizons = self.horizons.tolist()
         if horizon not in horizons:
-            raise InputError(f"horizon must be one of the result's ({listing(horizons, 20)}), not {horizon!r}.")
+            raise InputError(
+                f"horizon must be one of the result's ({listing(horizons, 20)}), not {horizon!r}.", "horizon"
+            )
         return pd.DataFrame(self.curves[horizons.index(horizon)]._asdict())
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None, band: bool = False) -> Axes:
         """The AUC over time with its limits, and with the simultaneous `band`. For a single horizon, its curve."""
-        from pyimpl.plots.time_roc import plot_auc
+        from pyimpl.plots.time_roc import plot_over_time
 
         if len(self.table) == 1:
             return self.plot_curve(ax=ax, label=label)
-        return plot_auc(self.table, self.band().table if band else None, ax, label, self.level)
+        return plot_over_time(self.table, self.band().table if band else None, ax, label, self.level)
 
     def plot_curve(self, horizons: Any = None, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """The ROC curve at one of the horizons, at several, or by default at all."""
@@ -67,19 +69,19 @@ class TimeROC(OverTime):
         details = "; ".join([self.estimator, *settings, *([f"like {self.like}"] if self.like else [])])
         return f"{self.definition}, by {self.title} ({details})"
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         text = f"Time-dependent AUC, {self.method}\n{self.describe()}"
         if self.n_failed or self.n_diverging:
-            text += (
-                f"\nResamples with no estimate: {self.n_failed:,}; with an infinite coefficient: {self.n_diverging:,}"
-            )
-        parts = {
-            "Accuracy of a marker above the cut-off": self.accuracy,
-            "Concordance up to each horizon": self.concordance,
-            "Diagnostics": self.diagnostics,
-        }
-        tables = [f"{heading}\n{show(table)}" for heading, table in parts.items() if table is not None]
-        return "\n\n".join([text, show(self.table), *tables])
+            text += f"\nResamples with no estimate: {self.n_failed:,}; "
+            text += f"with an infinite coefficient: {self.n_diverging:,}"
+        yield from (text, self.table)
+        for caption, table in (
+            ("Accuracy of a marker above the cut-off:", self.accuracy),
+            ("Concordance up to each horizon:", self.concordance),
+            ("Diagnostics:", self.diagnostics),
+        ):
+            if table is not None:
+                yield from (caption, table)
 
 
 def _text(value: object) -> str:

@@ -18,9 +18,8 @@ from pyimpl.discrimination.area import Ranking
 from pyimpl.kernels.newton import Predictors, invert
 from pyimpl.kernels.orders import JointOrder
 from pyimpl.kernels.pairs import Pairs
-from pyimpl.time_dependent.estimator import Curve, Estimation, Problem
+from pyimpl.time_dependent.estimator import Estimation, HorizonCurve, RocProblem
 from pyimpl.time_dependent.event_times import EventTimes
-from pyimpl.time_dependent.tallies import curve_of
 from pyimpl.time_dependent.windows import EDGE, Kernel, Span, choose_window
 
 POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
@@ -33,7 +32,7 @@ _COLLINEAR, _MAX_ITERATIONS, _CONVERGED, _ROUNDING = 1e-11, 300, 1e-18, 1e-13
 
 
 def mean_rank(
-    problem: Problem, *, span: float | None = None, bandwidth: float | None = None, kernel: str | None = None
+    problem: RocProblem, *, span: float | None = None, bandwidth: float | None = None, kernel: str | None = None
 ) -> Estimation:
     """A local mean of the share of later rows that an event outranks (Saha-Chaudhuri, Heagerty 2013).
 
@@ -63,7 +62,7 @@ def mean_rank(
     return Estimation(curves, events.sizes(cases, integrated=True), statistic, integrated=True, settings=asdict(window))
 
 
-def fractional_polynomial(problem: Problem, *, powers: Sequence[float] = POWERS) -> Estimation:
+def fractional_polynomial(problem: RocProblem, *, powers: Sequence[float] = POWERS) -> Estimation:
     """logit AUC(t) = b0 + sum of b t^p, where the power 0 means log t (Shen, Ning, Yuan 2015).
 
     It is fitted as a binomial regression of the pairs in the right order among all pairs of an event with its risk
@@ -154,12 +153,12 @@ class _Smoother:
         return mixed
 
 
-def _with_controls(problem: Problem, events: EventTimes) -> Floats:
+def _with_controls(problem: RocProblem, events: EventTimes) -> Floats:
     times: Floats = events.times[events.times < problem.time.max()]
     return times
 
 
-def _curves(problem: Problem, events: EventTimes, smoother: _Smoother) -> tuple[list[Curve], Floats]:
+def _curves(problem: RocProblem, events: EventTimes, smoother: _Smoother) -> tuple[list[HorizonCurve], Floats]:
     """The events in each window against the rows followed past its horizon, and their effective number.
 
     The area under such a curve is near the estimate.
@@ -169,7 +168,7 @@ def _curves(problem: Problem, events: EventTimes, smoother: _Smoother) -> tuple[
         each = np.zeros(len(life.times))
         each[events.position[: len(weights)]] = weights / events.sums(problem.counts)[0, : len(weights)]
         cases, controls = each[life.step] * problem.event, problem.counts * (problem.time > horizon)
-        curves.append(curve_of(ranking, ranking.tally(cases[None], controls)))
+        curves.append(HorizonCurve.of(ranking, ranking.tally(cases[None], controls)))
         sizes.append(effective_size(cases))
     return curves, np.array(sizes) / smoother.inflation() * (
         problem.horizons <= _reach(_with_controls(problem, events))

@@ -1,22 +1,25 @@
-"""Cohorts in which the marker was measured for some rows only, and the weights that make those stand for all."""
+"""Cohorts in which the marker was measured for some rows only, and the weights that make those stand for all.
+
+A design gives its own `_columns`, and the `_chance` of being measured: from counts (B, n) to (B or 1, n).
+"""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from pyimpl.core.arrays import reciprocal
-from pyimpl.core.columns import check_whole
+from pyimpl.core.columns import as_floats, check_whole, common_index
 from pyimpl.core.errors import InputError, plural
-from pyimpl.core.inputs import check_magnitude
+from pyimpl.core.inputs import Rows, check_magnitude, survival_rows
 from pyimpl.core.resampling import Statistic, ones
 from pyimpl.core.surv import COMPETING, Surv
-from pyimpl.core.types import Bools, Column, Floats
+from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.kernels.binomial import solve_like_glm
 from pyimpl.kernels.life_table import LifeTable
 from pyimpl.kernels.newton import linear_predictor
@@ -26,28 +29,8 @@ from pyimpl.time_dependent.inputs import named_columns
 _NO_CHANCE = 1e-5
 
 
-class Sampling(ABC):
-    """How the rows with a marker were chosen. Pass one as `time_roc(..., sampling=)`, with the whole cohort."""
-
-    @abstractmethod
-    def columns(self) -> dict[str, Column]:
-        """What the design knows of each row, under the names that messages use."""
-
-    @abstractmethod
-    def measured(self, event: Bools, has_marker: Bools, columns: Mapping[str, Floats]) -> Bools:
-        """The rows that must have a marker. That of any other row is ignored."""
-
-    @abstractmethod
-    def chance(self, surv: Surv, measured: Bools, columns: Mapping[str, Floats]) -> Statistic:
-        """From counts (B, n) to each row's chance of being measured (B or 1, n)."""
-
-    def weights(self, surv: Surv, measured: Bools, columns: Mapping[str, Floats]) -> Statistic:
-        chance = self.chance(surv, measured, columns)
-        return lambda counts: measured * reciprocal(chance(counts))
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class CaseCohort(Sampling):
+class CaseCohort:
     """The marker was measured in a random `subcohort` (true or false for each row), and in all who had the event.
 
     Those have weight 1, and the others of the subcohort 1 / (its share of the cohort).
@@ -58,13 +41,10 @@ class CaseCohort(Sampling):
 
     subcohort: Column
 
-    def columns(self) -> dict[str, Column]:
+    def _columns(self) -> dict[str, Column]:
         return {"subcohort": self.subcohort}
 
-    def measured(self, event: Bools, has_marker: Bools, columns: Mapping[str, Floats]) -> Bools:
-        return event | _marked(columns, "subcohort")
-
-    def chance(self, surv: Surv, measured: Bools, columns: Mapping[str, Floats]) -> Statistic:
+    def _chance(self, surv: Surv, measured: Bools, columns: Mapping[str, Floats]) -> Statistic:
         member = columns["subcohort"]
         return lambda counts: np.where(surv.event, 1.0, (counts @ member / counts.sum(axis=1))[:, None])
 
@@ -73,7 +53,7 @@ class CaseCohort(Sampling):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NestedCaseControl(Sampling):
+class NestedCaseControl:
     """At each event, `per_case` controls were drawn from the others at risk, unmatched. `sampled` marks them.
 
     All who had the event are measured. With Y(u) at risk, another row followed to Z had the chance
@@ -89,13 +69,10 @@ class NestedCaseControl(Sampling):
     def __post_init__(self) -> None:
         check_whole(self.per_case, "per_case", low=1, high=1_000_000)
 
-    def columns(self) -> dict[str, Column]:
+    def _columns(self) -> dict[str, Column]:
         return {"sampled": self.sampled}
 
-    def measured(self, event: Bools, has_marker: Bools, columns: Mapping[str, Floats]) -> Bools:
-        return event | _marked(columns, "sampled")
-
-    def chance(self, surv: Surv, measured: Bools, columns: Mapping[str, Floats]) -> Statistic:
+    def _chance(self, surv: Surv, measured: Bools, columns: Mapping[str, Floats]) -> Statistic:
         life, everyone = LifeTable(surv.time), ones(len(surv))
         passed_over = 1 - self.per_case / np.maximum(life.at_risk(everyone) - 1, self.per_case)
         never = np.cumprod(passed_over ** life.totals(everyone * surv.event), axis=1)[:, life.step]
@@ -113,7 +90,7 @@ class NestedCaseControl(Sampling):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MissingAtRandom(Sampling):
+class MissingAtRandom:
     """The marker is NaN in some rows, by a chance that may depend on the outcome and on `auxiliaries` (columns).
 
     The chance is a logistic regression on how follow-up ended, its length, and the auxiliaries.
@@ -124,13 +101,10 @@ class MissingAtRandom(Sampling):
 
     auxiliaries: Any = None
 
-    def columns(self) -> dict[str, Column]:
+    def _columns(self) -> dict[str, Column]:
         return {} if self.auxiliaries is None else named_columns(self.auxiliaries, "auxiliaries")
 
-    def measured(self, event: Bools, has_marker: Bools, columns: Mapping[str, Floats]) -> Bools:
-        return has_marker
-
-    def chance(self, surv: Surv, measured: Bools, columns: Mapping[str, Floats]) -> Statistic:
+    def _chance(self, surv: Surv, measured: Bools, columns: Mapping[str, Floats]) -> Statistic:
         if measured.all():
             return lambda counts: ones(len(surv))
         x = np.column_stack([np.ones(len(surv)), surv.event, surv.status == COMPETING, surv.time, *columns.values()])
@@ -151,9 +125,35 @@ class MissingAtRandom(Sampling):
         return "markers missing at random"
 
 
-def _marked(columns: Mapping[str, Floats], name: str) -> Bools:
-    if not (np.isin(columns[name], (0, 1)) | np.isnan(columns[name])).all():
+Sampling = CaseCohort | NestedCaseControl | MissingAtRandom
+
+
+def sampled_rows(
+    surv: Surv, columns: dict[str, Column], sampling: Sampling, nan_policy: NanPolicy
+) -> tuple[Rows[Surv], Statistic, str]:
+    """The whole cohort, its sampling weights, and the design in words. A marker that is not due is ignored."""
+    if not isinstance(sampling, Sampling):
+        kinds = "a CaseCohort, NestedCaseControl or MissingAtRandom"
+        raise InputError(f"sampling must be {kinds}, not {sampling!r}.", "sampling")
+    if not isinstance(surv, Surv):
+        raise InputError(f"This method needs a Surv(time, event), not a {type(surv).__name__}.")
+    marker, design = as_floats(columns["marker"], "marker"), sampling._columns()
+    values = {name: as_floats(column, name) for name, column in design.items()}
+    index = common_index({"outcome": surv, **columns, **design})
+    measured = ~np.isnan(marker) if isinstance(sampling, MissingAtRandom) else surv.event | _marked(*values.popitem())
+    if np.isnan(marker[measured]).all():
+        raise InputError("No row that was to be measured has a marker.")
+    # A row of no weight needs some marker, and one that a measured row has adds no point to the curve.
+    filled = pd.Series(np.where(measured, marker, np.nanmin(marker[measured])), index)
+    rows = survival_rows(surv, columns | design | {"marker": filled}, nan_policy=nan_policy)
+    measured = measured[rows.kept]
+    chance = sampling._chance(rows.outcome, measured, {name: rows.columns[name] for name in design})
+    return rows, lambda counts: measured * reciprocal(chance(counts)), f"{sampling!r} ({measured.sum():,} measured)"
+
+
+def _marked(name: str, column: Floats) -> Bools:
+    if not (np.isin(column, (0, 1)) | np.isnan(column)).all():
         raise InputError(f"{name} must be true or false (or 0/1) for each row of the cohort.")
-    if not (marked := np.equal(columns[name], 1)).any():
+    if not (marked := np.equal(column, 1)).any():
         raise InputError(f"{name} marks no row, so no one stands for those without the event. Correct the column.")
     return marked

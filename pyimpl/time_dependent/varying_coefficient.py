@@ -11,14 +11,15 @@ import numpy as np
 from pyimpl.core.errors import InfiniteEstimateError
 from pyimpl.core.plans import block_size
 from pyimpl.core.types import Bools, Floats, Ints
+from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.risk_sets import Denominators
-from pyimpl.time_dependent.estimator import Problem
+from pyimpl.time_dependent.estimator import RocProblem
 from pyimpl.time_dependent.event_times import EventTimes
 from pyimpl.time_dependent.hazard_models import MarkerCox
-from pyimpl.time_dependent.windows import KERNELS, kth_distance
+from pyimpl.time_dependent.windows import epanechnikov, kth_distance
 
-Smoother = Callable[[Floats], Floats]
-"""From counts (B, n) to coefficients (B, S)."""
+Smoother = Callable[[Floats, Solutions], tuple[Floats, Bools]]
+"""From counts (B, n) and their constant fits to coefficients (B, S), and whether any is infinite (B,)."""
 
 TIMES_AT_ONCE, _NODES_AT_ONCE = 48, 12
 _TINY = 1e-100
@@ -31,15 +32,15 @@ _TERMS = 16
 _LARGEST_TILT = 300
 
 
-def schoenfeld(problem: Problem, events: EventTimes, cox: MarkerCox, span: float) -> Smoother:
+def schoenfeld(problem: RocProblem, events: EventTimes, cox: MarkerCox, span: float) -> Smoother:
     """A local line through the scaled Schoenfeld residuals of the constant fit (Grambsch, Therneau 1994)."""
     sets, targets = cox.likelihood.sets, events.times[: events.n_reached]
     ordered = np.sort(problem.time[problem.event])
     widths = np.maximum(kth_distance(ordered, targets, max(1, round(span * len(ordered)))), _TINY * problem.time.max())
     x = cox.x[sets.order]
 
-    def smooth(counts: Floats) -> Floats:
-        fits, in_order = cox.fit(counts), counts[:, sets.order]
+    def smooth(counts: Floats, fits: Solutions) -> tuple[Floats, Bools]:
+        in_order = counts[:, sets.order]
         slots = Denominators(sets, in_order, np.ones(problem.n), efron=True)
         total, sums = slots.moments(in_order * np.exp(np.minimum(fits.coef * x, 2 * _LARGEST_TILT)), x[None, None])
         tied, expected = events.sums(counts), slots.by_tie(slots.weight * sums[0] / total)[:, ::-1]
@@ -48,18 +49,17 @@ def schoenfeld(problem: Problem, events: EventTimes, cox: MarkerCox, span: float
         for start in range(0, len(targets), TIMES_AT_ONCE):
             part = slice(start, start + TIMES_AT_ONCE)
             u = (events.times[:, None] - targets[part]) / widths[part]
-            weights = KERNELS["epanechnikov"](u)
+            weights = epanechnikov(u)
             s0, s1, s2 = tied @ weights, tied @ (weights * u), tied @ (weights * u * u)
             y0, y1, spread = scaled @ weights, scaled @ (weights * u), s0 * s2 - s1 * s1
             # A window with one time in it has a mean, but no slope.
             parts.append(np.where(spread > 1e-10 * s0 * s2, (s2 * y0 - s1 * y1) / spread, y0 / s0))
-        coefficients: Floats = fits.coef + np.hstack(parts)
-        return coefficients
+        return fits.coef + np.hstack(parts), fits.diverging
 
     return smooth
 
 
-def local_cox(problem: Problem, events: EventTimes, cox: MarkerCox, span: float) -> Smoother:
+def local_cox(problem: RocProblem, events: EventTimes, cox: MarkerCox, span: float) -> Smoother:
     """The maximum of a partial likelihood whose event times have Epanechnikov weights (Cai, Sun 2003).
 
     Each side of the window holds half the span, or as many event times as there are on that side.
@@ -85,17 +85,14 @@ def local_cox(problem: Problem, events: EventTimes, cox: MarkerCox, span: float)
         observed = events.sums(counts * x)[0, slot_time] / tied[slot_time]
         for part in np.array_split(index[needed], np.arange(size, needed.sum(), size)):
             distance = times[slot_time] - times[part, None]
-            weights = 0.75 * KERNELS["epanechnikov"](
-                distance / np.where(distance > 0, after[part, None], before[part, None])
-            )
+            weights = 0.75 * epanechnikov(distance / np.where(distance > 0, after[part, None], before[part, None]))
             line, weights = distance / (np.ptp(times) or 1), np.where(weights > 0, weights, _OUTSIDE)
             coefficients[part], diverging[part] = _maximise(tilted, observed, line, weights, start)
         return coefficients, diverging
 
-    def smooth(counts: Floats) -> Floats:
+    def smooth(counts: Floats, fits: Solutions) -> tuple[Floats, Bools]:
         if np.ptp(problem.marker) == 0:
-            return np.zeros((len(counts), len(index)))
-        fits = cox.fit(counts)
+            return np.zeros((len(counts), len(index))), fits.diverging
         starts = np.where(fits.diverging, 0, fits.coef[:, 0] * half_range)
         local = [fit_one(line[None], start) for line, start in zip(counts, starts, strict=True)]
         coefficients, diverging = (np.array(part) for part in zip(*local, strict=True))
@@ -104,9 +101,7 @@ def local_cox(problem: Problem, events: EventTimes, cox: MarkerCox, span: float)
                 f"The marker's local Cox coefficient is infinite at time {times[diverging.argmax()]:g}. "
                 'Widen the span, take logarithms of a skewed marker, or pass coefficient="schoenfeld".'
             )
-        cox.n_diverging += int((diverging.any(axis=1) & ~fits.diverging).sum())
-        in_units: Floats = coefficients / half_range
-        return in_units
+        return coefficients / half_range, diverging.any(axis=1) | fits.diverging
 
     return smooth
 

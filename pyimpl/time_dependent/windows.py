@@ -1,6 +1,5 @@
 """The options of a smoothing estimator: a share of the data, or a kernel of a given width."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,20 +17,16 @@ def _uniform(u: Floats) -> Floats:
     return (np.abs(u) <= 1 + EDGE).astype(np.float64)
 
 
-def _epanechnikov(u: Floats) -> Floats:
+def epanechnikov(u: Floats) -> Floats:
     height = 1 - u * u
     return np.where(height > EDGE, height, 0.0)
 
 
-def _gaussian(u: Floats) -> Floats:
+def gaussian(u: Floats) -> Floats:
     return np.exp(-0.5 * u * u)
 
 
-KERNELS: dict[str, Callable[[Floats], Floats]] = {
-    "uniform": _uniform,
-    "epanechnikov": _epanechnikov,
-    "gaussian": _gaussian,
-}
+KERNELS = {"uniform": _uniform, "epanechnikov": epanechnikov, "gaussian": gaussian}
 
 
 @dataclass(frozen=True)
@@ -63,20 +58,20 @@ def choose_window(
     if bandwidth is None and kernel is None:
         return Span(default_span if span is None else check_span(span))
     if span is not None:
-        raise InputError("span= sets a window by its share of the data, so it takes no bandwidth= or kernel=.")
+        raise InputError("span= sets a window by its share of the data, so it takes no bandwidth= or kernel=.", "span")
     check_choice(kernel := "uniform" if kernel is None else kernel, KERNELS, "kernel")
     return Kernel(kernel, default_bandwidth(values) if bandwidth is None else check_bandwidth(bandwidth))
 
 
 def check_span(span: object) -> float:
     if not (is_number(span) and 0 < span <= 1):
-        raise InputError(f"span must be a share of the data, above 0 and at most 1, not {span!r}.")
+        raise InputError(f"span must be a share of the data, above 0 and at most 1, not {span!r}.", "span")
     return float(span)
 
 
 def check_bandwidth(bandwidth: object) -> float:
     if not (is_number(bandwidth) and bandwidth > 0):
-        raise InputError(f"bandwidth must be a number above 0, not {bandwidth!r}.")
+        raise InputError(f"bandwidth must be a number above 0, not {bandwidth!r}.", "bandwidth")
     return float(bandwidth)
 
 

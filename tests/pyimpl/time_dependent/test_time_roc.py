@@ -206,7 +206,7 @@ def test_a_pair_that_does_not_exist_is_refused_with_those_that_do(pbc, death, na
         ({"cutoff": [1, 2]}, "cutoff must be one number"),
         ({"covariates": np.arange(312)}, 'Add weighting="cox"'),
         ({"weighting": "cox", "covariates": {"sex": ["f"] * 312}}, r"covariates\[sex\] must be numbers"),
-        ({"weights": np.arange(312)}, "weights must be positive"),
+        ({"weights": np.arange(312)}, "weights has 1 value of 0 or less"),
         ({"powers": [1]}, "does not use powers="),
         ({"span": 0.1}, "span= only with"),
         ({"estimator": "km", "weighting": "cox"}, "does not use weighting=.*'ipcw'"),
