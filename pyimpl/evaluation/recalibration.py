@@ -7,8 +7,7 @@ from scipy import special
 
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Tally
-from pyimpl.kernels.binomial import solve_like_glm, solve_like_lrm
-from pyimpl.kernels.intercept import fit_intercept
+from pyimpl.kernels.binomial import fit_intercept, solve_like_glm, solve_like_lrm
 
 
 class Recalibration:

@@ -4,7 +4,8 @@ import numpy as np
 
 from pyimpl.core.arrays import group_sums
 from pyimpl.core.types import Bools, Floats
-from pyimpl.kernels.newton import Predictors, invert
+from pyimpl.kernels.newton import invert
+from pyimpl.kernels.predictors import Predictors
 
 _COLLINEAR = 1e-7
 

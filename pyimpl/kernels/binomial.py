@@ -1,18 +1,107 @@
-"""Binary regression on many resamples at once, along the paths of R's glm and of rms::lrm.
+"""Binary regression, along the paths of R's glm and of rms::lrm."""
 
-Both stop short of the maximum, each in its own way, so their digits need their start and their stopping rule.
-x is (n, p), or (B, n, p) where each replicate has its own; counts are (B, n); an offset is (n,) or (B, n).
-"""
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats
+from pyimpl.kernels.likelihood import RowLikelihood, RowTerms
 from pyimpl.kernels.links import LOGIT, Link
-from pyimpl.kernels.newton import Predictors, Progress, Solutions
+from pyimpl.kernels.newton import Point, Rule, Solutions, Trial
+from pyimpl.kernels.predictors import Predictors
 
-_COLLINEAR = 1e-11
+# No logit of a float is as large as this.
+_BRACKET = 800.0
+
+
+def _deviance_is_steady(trial: Trial) -> Bools:
+    steady: Bools = np.abs(trial.gain) / (np.abs(trial.after) + 0.05) < 1e-8
+    return steady
+
+
+def _takes_every_step(trial: Trial) -> Bools:
+    return np.isfinite(trial.after)
+
+
+def _deviance_hardly_rises(trial: Trial) -> Bools:
+    return trial.gain >= -0.5e-6
+
+
+class LikeGlm(RowLikelihood):
+    """Fisher's scoring from risks of (y + 1/2) / 2, until the deviance is steady to 1e-8.
+
+    `y` marks the events, or is each row's share of them among as many trials as its weight. The log-likelihood is less
+    that of a perfect fit, which is 0 for single trials.
+    """
+
+    rule = Rule(_deviance_is_steady, _takes_every_step, max_iterations=25, lags=True)
+
+    def __init__(self, y: Bools | Floats, weights: Floats | None = None, link: Link = LOGIT) -> None:
+        self.y, self.weights, self.link, self._grouped = y.astype(float), weights, link, y.dtype != bool
+
+    def terms(self, eta: Floats, extra: Floats) -> RowTerms:
+        y, risk = self.y, self.link.risk(eta)
+        if self._grouped:
+            loglik = -special.rel_entr(y, risk) - special.rel_entr(1 - y, 1 - risk)
+        else:
+            chance = 1 - y - risk
+            loglik = np.log(np.abs(chance, out=chance), out=chance)
+        if self.link is LOGIT:
+            return RowTerms(loglik, [y - risk], {(0, 0): (1 - risk) * risk})
+        slope, variance = self.link.slope(eta), risk * (1 - risk)
+        return RowTerms(loglik, [(y - risk) * slope / variance], {(0, 0): slope**2 / variance})
+
+    def start(self, predictors: Predictors, counts: Floats, offset: Floats | None) -> tuple[Floats, Point | None]:
+        """No coefficients give the starting risks, so the first step has their whole linear predictor to fit."""
+        weights = 1 if self.weights is None else self.weights
+        eta = self.link.link((weights * self.y + 0.5) / (weights + 1))
+        terms = self.terms(eta, np.empty(0))
+        whole = terms.score[0] + terms.curvature[0, 0] * (eta if offset is None else eta - offset)
+        first = self.objective(predictors, counts, offset).point(terms._replace(score=[whole]))
+        return np.zeros((len(counts), predictors.n_terms)), first
+
+
+class LikeLrm(RowLikelihood):
+    """Newton's method with step halving, from the intercept alone, which must be the first column.
+
+    It stops when the deviance falls by under 5e-4, and the gradient before that step was under 1e-6 per row.
+    """
+
+    link = LOGIT
+
+    def __init__(self, y: Bools, weights: Floats | None = None) -> None:
+        self.y, self.weights, self._sign = y, weights, np.where(y, 1.0, -1.0)
+
+    def terms(self, eta: Floats, extra: Floats) -> RowTerms:
+        eta *= -self._sign
+        against = np.exp(np.minimum(eta, 700, out=eta), out=eta)
+        own = np.reciprocal(against + 1)
+        against *= own
+        return RowTerms(np.log(own), [against * self._sign], {(0, 0): against * own})
+
+    def start(self, predictors: Predictors, counts: Floats, offset: Floats | None) -> tuple[Floats, Point | None]:
+        coef, weighted = np.zeros((len(counts), predictors.n_terms)), self.weighted(counts)
+        with np.errstate(divide="ignore"):
+            coef[:, 0] = np.nan_to_num(special.logit(weighted @ self.y / weighted.sum(axis=1)), posinf=40, neginf=-40)
+        if offset is not None and predictors.n_terms > 1:
+            coef[:, 0] = self.solve(np.ones((len(self.y), 1)), counts, offset=offset).coef[:, 0]
+        elif offset is not None:
+            coef[:, 0] -= row_dots(counts, offset) / counts.sum(axis=1)
+        return coef, None
+
+    def rule_for(self, predictors: Predictors, counts: Floats) -> Rule:
+        loadings = np.broadcast_to(predictors.loadings, (len(counts), predictors.n_terms, predictors.n_terms))
+        # In units so large that rounding error is above its limit, lrm fails. There the limit is raised.
+        limit = counts.sum(axis=1)[:, None] * np.maximum(0.5e-6, 1e-14 * np.linalg.norm(loadings, axis=1))
+
+        def settles(trial: Trial) -> Bools:
+            gradient = (trial.score[:, None] @ loadings[trial.lines])[:, 0]
+            level: Bools = (np.abs(gradient) < limit[trial.lines]).all(axis=1)
+            return _deviance_hardly_rises(trial) & (trial.gain < 2.5e-4) & level
+
+        return Rule(settles, _deviance_hardly_rises, max_iterations=50, max_refusals=7)
 
 
 def solve_like_glm(
@@ -23,138 +112,44 @@ def solve_like_glm(
     offset: Floats | None = None,
     weights: Floats | None = None,
     link: Link = LOGIT,
+    start: Floats | None = None,
 ) -> Solutions:
-    """Iteratively reweighted least squares from risks of (y + 1/2) / 2, until the deviance is steady to 1e-8."""
-    predictors = _predictors(x)
-    weights = np.ones(len(y)) if weights is None else weights
-    counts, offset = counts * weights, offset if offset is not None and offset.any() else None
-    outcome = y.astype(float)
-
-    def loglik_of(risk: Floats) -> Floats:
-        chance = 1 - outcome - risk
-        return row_dots(counts, np.log(np.abs(chance, out=chance), out=chance))
-
-    def working(eta: Floats, risk: Floats) -> tuple[Floats, Floats]:
-        """Each row's share of the information and of the score."""
-        if link is LOGIT:
-            return (1 - risk) * risk * counts, (outcome - risk) * counts
-        slope, variance = link.slope(eta), risk * (1 - risk)
-        return counts * slope**2 / variance, counts * (outcome - risk) * slope / variance
-
-    eta = link.link((weights * outcome + 0.5) / (weights + 1))
-    risk = link.risk(eta)
-    loglik = loglik_of(risk)
-    precision, residual = working(eta, risk)
-    # No coefficients give the starting risks, so the first step has their whole linear predictor to fit.
-    residual = residual + precision * (eta if offset is None else eta - offset)
-    information = predictors.gram(precision)
-    progress = Progress(predictors, information)
-    coef: Floats = np.zeros(information.shape[:2])
-    for iteration in range(1, 26):
-        step, inverse = progress.solve(information, predictors.project(residual))
-        coef += step
-        eta = predictors.combine(coef)
-        if offset is not None:
-            eta += offset if offset.ndim == 1 else offset[progress.lines]
-        risk = link.risk(eta)
-        previous, loglik = loglik, loglik_of(risk)
-        converged = np.abs(loglik - previous) / (np.abs(loglik) + 0.05) < 1e-8
-        if (done := converged | (iteration == 25)).any():
-            # R takes the covariance from the weights before the last step.
-            moved = _largest_move(predictors.take(done), step[done], counts[done])
-            progress.stop(done, converged, iteration, coef, inverse, loglik, moved)
-            if done.all():
-                break
-            predictors = predictors.take(~done)
-            coef, eta, risk, loglik, counts = (a[~done] for a in (coef, eta, risk, loglik, counts))
-        precision, residual = working(eta, risk)
-        information = predictors.gram(precision)
-    return progress.solutions()
+    return LikeGlm(y, weights, link).solve(x, counts, offset=offset, start=start)
 
 
 def solve_like_lrm(
     x: Floats, y: Bools, counts: Floats, *, offset: Floats | None = None, weights: Floats | None = None
 ) -> Solutions:
-    """Newton's method with step halving, from the intercept alone. The first column of x must be the intercept.
+    return LikeLrm(y, weights).solve(x, counts, offset=offset)
 
-    It stops when the deviance falls by under 5e-4, and the gradient before that step was under 1e-6 per row.
+
+def fit_intercept(y: Bools, counts: Floats, offset: Floats, *, start: Floats | None = None) -> Solutions:
+    """A logistic intercept beside an offset: glm's, or where glm's steps run away, the one that they miss.
+
+    With both classes a maximum exists, however steep the offset is. Counts may be any weights.
     """
-    predictors = _predictors(x)
-    weighted = counts if weights is None else counts * weights
-    coef: Floats = np.zeros((len(counts), x.shape[-1]))
-    with np.errstate(divide="ignore"):
-        intercept = np.nan_to_num(special.logit(weighted @ y / weighted.sum(axis=1)), posinf=40, neginf=-40)
-    if offset is None or not offset.any():
-        offset = None
-    else:
-        intercept -= row_dots(counts, offset) / counts.sum(axis=1)
-        if x.shape[-1] > 1:
-            intercept = solve_like_lrm(x[..., :1], y, counts, offset=offset, weights=weights).coef[:, 0]
-    coef[:, 0] = intercept / predictors.transform[:, 0, 0]
-    # In units so large that rounding error is above that limit, lrm fails. There the limit is raised.
-    largest = np.abs(x).max(axis=-2).reshape(-1, x.shape[-1]).max(axis=0)
-    gradient_limit: Floats = np.outer(counts.sum(axis=1), np.maximum(0.5e-6, 1e-14 * largest))
-    sign, shift = np.where(y, 1.0, -1.0), None if offset is None else np.broadcast_to(offset, counts.shape)
-
-    def evaluate(trial: Floats) -> tuple[Floats, Floats]:
-        """Each row's chance of the other outcome than its own, and the log-likelihood."""
-        eta = predictors.combine(trial)
-        if shift is not None:
-            eta += shift
-        eta *= -sign
-        odds = np.exp(np.minimum(eta, 700, out=eta), out=eta)
-        total = odds + 1
-        odds /= total
-        return odds, -row_dots(weighted, np.log(total, out=total))
-
-    def derivatives(against: Floats) -> tuple[Floats, Floats]:
-        """Each row's score, and the information."""
-        residual, precision = weighted * against, 1 - against
-        precision *= residual
-        residual *= sign
-        return residual, predictors.gram(precision)
-
-    against, loglik = evaluate(coef)
-    residual, information = derivatives(against)
-    progress = Progress(predictors, information)
-    step, inverse = progress.solve(information, predictors.project(residual))
-    for iteration in range(1, 51):
-        previous = loglik
-        for _ in range(7):
-            against, loglik = evaluate(coef + step)
-            worse = ~(loglik >= previous - 0.5e-6)
-            if not worse.any():
-                break
-            step[worse] /= 2
-        coef += step
-        if (converged := ~worse & (loglik - previous < 2.5e-4)).any():
-            gradient = residual @ x if x.ndim == 2 else (residual[:, None] @ x)[:, 0]
-            converged &= (np.abs(gradient) < gradient_limit).all(axis=1)
-        residual, information = derivatives(against)
-        step, inverse = progress.solve(information, predictors.project(residual))
-        if (done := converged | worse | (iteration == 50)).any():
-            moved = _largest_move(predictors.take(done), step[done], weighted[done])
-            progress.stop(done, converged, iteration, coef, inverse, loglik, moved)
-            if done.all():
-                break
-            predictors, x = predictors.take(~done), x if x.ndim == 2 else x[~done]
-            shift = None if shift is None else shift[~done]
-            coef, step, loglik, residual, weighted, gradient_limit = (
-                a[~done] for a in (coef, step, loglik, residual, weighted, gradient_limit)
-            )
-    return progress.solutions()
+    solution = solve_like_glm(np.ones((len(y), 1)), y, counts, offset=offset, start=start)
+    lost = solution.diverging | solution.aliased[:, 0] | (np.abs(solution.coef[:, 0]) > _BRACKET)
+    if not lost.any():
+        return solution
+    # Bisection, to where the risks add up to the events.
+    intercept = np.zeros((len(counts), 1))
+    for halving in range(1, 64):
+        risk = LOGIT.risk(offset + intercept)
+        intercept -= np.sign(row_dots(counts, risk - y))[:, None] * (_BRACKET + np.abs(offset).max()) / 2**halving
+    variance = 1 / row_dots(counts, risk * (1 - risk))
+    return replace(
+        solution,
+        coef=np.where(lost[:, None], intercept, solution.coef),
+        covariance=np.where(lost[:, None, None], variance[:, None, None], solution.covariance),
+        aliased=np.zeros_like(solution.aliased),
+        loglik=np.where(lost, row_dots(counts, np.log(np.where(y, risk, 1 - risk))), solution.loglik),
+        converged=solution.converged | lost,
+        last_step=np.where(lost, 0, solution.last_step),
+    )
 
 
 def intercept_loglik(events: Floats, n: Floats) -> Floats:
     """The log-likelihood of giving each of n rows the event rate."""
     loglik: Floats = special.xlogy(events, events / n) + special.xlog1py(n - events, -events / n)
     return loglik
-
-
-def _predictors(x: Floats) -> Predictors:
-    return Predictors(x, "intercept" if x.shape[-1] and (x[..., 0] == 1).all() else "fixed", _COLLINEAR)
-
-
-def _largest_move(predictors: Predictors, step: Floats, counts: Floats) -> Floats:
-    move: Floats = np.abs(predictors.combine(step) * (counts > 0)).max(axis=1)
-    return move

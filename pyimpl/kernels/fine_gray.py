@@ -7,24 +7,21 @@ and coxph, tied events are Efron's.
 
 from __future__ import annotations
 
-from typing import cast
-
 import numpy as np
 
-from pyimpl.core.arrays import group_sums, reciprocal
-from pyimpl.core.resampling import ones
-from pyimpl.core.types import Bools, Floats
+from pyimpl.core.arrays import reciprocal
+from pyimpl.core.types import Floats
 from pyimpl.kernels.follow_up import FollowUp
-from pyimpl.kernels.partial_likelihood import PartialLikelihood, relative_hazard
-from pyimpl.kernels.risk_sets import Denominators, RiskSets
+from pyimpl.kernels.partial_likelihood import AtEstimate, PartialLikelihood
+from pyimpl.kernels.risk_sets import Cells, Denominators
 
 
 class FineGray(PartialLikelihood):
     """Follow-up cut off at its horizon. With no competing event this is the Cox model."""
 
-    def __init__(self, follow_up: FollowUp) -> None:
-        super().__init__(np.minimum(follow_up.time, follow_up.horizon), follow_up.case)
-        self._follow_up = follow_up
+    def __init__(self, follow_up: FollowUp, weights: Floats | None = None) -> None:
+        super().__init__(np.minimum(follow_up.time, follow_up.horizon), follow_up.case, weights=weights)
+        self.follow_up = follow_up
 
     def baseline(self, eta: Floats, counts: Floats) -> Floats:
         """The cumulative hazard by the horizon, (B,), of a row with a linear predictor of 0."""
@@ -32,54 +29,42 @@ class FineGray(PartialLikelihood):
         return hazard
 
     def log_hazard(self, x: Floats, coef: Floats, covariance: Floats, new: Floats) -> tuple[Floats, Floats]:
-        """The log cumulative hazard at the rows of `new` (m, p), and its standard error (Tsiatis 1981).
+        """The log cumulative hazard at the rows of `new` (m, p), and its standard error.
 
         `coef` (p,) and `covariance` are those of a fit to x (n, p), on the data as they are.
         """
-        center = x.mean(axis=0)
-        z, slots = (x - center)[self.sets.order].T, self.denominators(ones(len(x)))
-        total, sums = slots.moments(relative_hazard(coef @ z)[None], z[None])
-        jumps = 1 / total[0]
-        baseline = jumps.sum()
-        gradient = new - center - sums[:, 0] @ jumps**2 / baseline
-        variance = jumps @ jumps / baseline**2 + (gradient @ covariance * gradient).sum(axis=1)
-        return np.log(baseline) + (new - center) @ coef, np.sqrt(variance)
+        center, stratum = x.mean(axis=0), np.zeros(len(new), dtype=np.intp)
+        eta = (x - center) @ coef
+        se = AtEstimate(self, x, eta).log_hazard_se(covariance, new, stratum, np.inf)
+        return np.log(self.baseline(eta[None], np.ones((1, len(x))))) + (new - center) @ coef, se
 
     def denominators(self, counts: Floats) -> Denominators:
-        if self._follow_up.competing.any():
-            return _WithCompeting(self.sets, counts, self._follow_up)
-        return super().denominators(counts)
+        return _WithCompeting(self, counts) if self.follow_up.competing.any() else super().denominators(counts)
 
 
 class _WithCompeting(Denominators):
-    """Risk sets that also hold the rows whose competing event came earlier. `counts` are in the caller's order."""
+    """Risk sets that also hold the rows whose competing event came earlier."""
 
-    def __init__(self, sets: RiskSets, counts: Floats, follow_up: FollowUp) -> None:
-        super().__init__(sets, counts[:, sets.order], np.ones(sets.n), efron=True)
-        uncensored = follow_up.uncensored(counts)[:, sets.order]
-        # Sorted rows run back in time, so these run forward.
-        self._rows = np.flatnonzero(follow_up.competing[sets.order])[::-1]
-        self._n_earlier = np.searchsorted(follow_up.time[sets.order[self._rows]], sets.tie_time)[self.tie]
-        self._at_exit = reciprocal(uncensored[:, self._rows])
-        self._at_slot = np.take_along_axis(uncensored, sets.with_tie[self.tie], axis=1)
+    def __init__(self, likelihood: FineGray, counts: Floats) -> None:
+        sets, follow_up = likelihood.sets, likelihood.follow_up
+        super().__init__(sets, counts, likelihood.weights, efron=True)
+        uncensored = follow_up.uncensored(likelihood.weighted(counts))
+        # A competing event is at risk again at the ties before the one that it joins. Cell 0 has the other rows.
+        self._exits = Cells(sets.tie_of_row * follow_up.competing, sets.n_ties + 1, len(counts))
+        self._at_exit = reciprocal(uncensored) * follow_up.competing
+        an_event = np.empty(sets.n_ties, dtype=np.intp)
+        an_event[sets.tie_of_row[sets.event_rows]] = sets.event_rows
+        self._at_tie = np.ascontiguousarray(uncensored.take(an_event, axis=1).T)
 
-    def take(self, lines: Bools) -> _WithCompeting:
-        subset = cast(_WithCompeting, super().take(lines))
-        subset._n_earlier, subset._at_exit, subset._at_slot = (
-            part[lines] for part in (self._n_earlier, self._at_exit, self._at_slot)
+    def sums(self, score: Floats, z: Floats | None = None) -> tuple[Floats, Floats]:
+        at_risk, tied = super().sums(score, z)
+        earlier = self.sets.accumulate(self._exits.sums(score * self._at_exit, z)[1:], forward_in_time=True)
+        at_risk += earlier * (self._at_tie if z is None else self._at_tie[..., None])
+        return at_risk, tied
+
+    def spread(self, at_risk: Floats, tied: Floats) -> Floats:
+        at_tie, at_exit = (
+            values.reshape(values.shape + (1,) * (tied.ndim - 2)) for values in (self._at_tie, self._at_exit)
         )
-        return subset
-
-    def moments(self, score: Floats, z: Floats) -> tuple[Floats, Floats]:
-        total, sums = super().moments(score, z)
-        weighted = score[:, self._rows] * self._at_exit
-        running = np.zeros((len(sums) + 1, len(score), len(self._rows) + 1))
-        running[0, :, 1:], running[1:, :, 1:] = weighted, weighted * z[..., self._rows].transpose(1, 0, 2)
-        earlier = self._at_slot * np.take_along_axis(np.cumsum(running, axis=2), self._n_earlier[None], axis=2)
-        return total + earlier[0], sums + earlier[1:]
-
-    def spread(self, values: Floats) -> Floats:
-        totals = super().spread(values)
-        by_exit = group_sums(values * self._at_slot, self._n_earlier, len(self._rows) + 1)
-        totals[:, self._rows] += self._at_exit * np.cumsum(by_exit[:, :0:-1], axis=1)[:, ::-1]
-        return totals
+        later = np.concatenate([np.zeros((1, *at_risk.shape[1:])), self.sets.accumulate(at_risk * at_tie)])
+        return super().spread(at_risk, tied) + at_exit * self._exits.by_row(later)

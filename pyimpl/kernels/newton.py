@@ -1,21 +1,104 @@
-"""What the batched fitters share. Arrays have one line per replicate: B replicates, n rows, p terms."""
+"""Newton's method, for many replicates at once. Arrays have one line for each of B replicates, and p terms."""
 
 from __future__ import annotations
 
-import copy
-from dataclasses import dataclass
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 
 # An information matrix is singular where a pivot is this small beside its largest diagonal element.
 _SINGULAR = 1e-12
 # Where the likelihood has no maximum, every Newton step moves some linear predictor by 1 or more.
 DIVERGING_STEP = 0.5
-# Up to this many terms, dot products are faster than the routines for matrices.
-_FEW_TERMS = 2
+# Up to this many terms, sweeping all replicates together is faster than a call of LAPACK for each.
+_SWEPT_TERMS = 4
+
+
+class Derivatives(NamedTuple):
+    """The gradient (B, p), and minus the second derivatives (B, p, p).
+
+    `scale` (B,) is the size of the terms whose difference is the information, if it is one. Where the information is
+    not positive definite, a step is taken with what `stand_in` gives.
+    """
+
+    score: Floats
+    information: Floats
+    scale: Floats | None = None
+    stand_in: Callable[[], Floats] | None = None
+
+
+class Point(NamedTuple):
+    """An objective's value (B,). Its derivatives cost more, and are not always needed."""
+
+    loglik: Floats
+    derivatives: Callable[[], Derivatives]
+
+
+class Objective(ABC):
+    """What is maximised in each replicate."""
+
+    @abstractmethod
+    def at(self, coef: Floats) -> Point: ...
+
+    @abstractmethod
+    def take(self, lines: Bools) -> Self:
+        """The same, for the replicates that are still iterating."""
+
+    def move(self, coef: Floats, step: Floats) -> Floats:
+        """The size of a step, (B,). A regression gives the largest change that it makes to a linear predictor."""
+        size: Floats = np.abs(step).max(axis=1, initial=0)
+        return size
+
+
+class Trial(NamedTuple):
+    """A `step` of the replicates `lines`, from a point with that `score`, after so many `refusals` in a row."""
+
+    lines: Ints
+    before: Floats
+    after: Floats
+    step: Floats
+    score: Floats
+    refusals: Ints
+
+    @property
+    def gain(self) -> Floats:
+        return self.after - self.before
+
+
+def _has_no_gain(trial: Trial) -> Bools:
+    level: Bools = np.abs(trial.gain) < 1e-12 * (1 + np.abs(trial.before))
+    return level & np.equal(trial.refusals, 0)
+
+
+def _is_no_worse(trial: Trial) -> Bools:
+    return trial.gain >= -1e-12 * np.abs(trial.before)
+
+
+def _halved(step: Floats, refusals: Ints) -> Floats:
+    return step / 2
+
+
+@dataclass(frozen=True)
+class Rule:
+    """When a step is the last, when it is taken, and what is tried in place of one that is not.
+
+    By default the search goes on to the maximum. R's functions stop short of it, each in its own way, so their digits
+    need their rule. Some count a refused step as an iteration, and glm's covariance `lags` one step behind.
+    """
+
+    settles: Callable[[Trial], Bools] = _has_no_gain
+    accepts: Callable[[Trial], Bools] = _is_no_worse
+    shortened: Callable[[Floats, Ints], Floats] = _halved
+    max_iterations: int = 100
+    max_refusals: int = 40
+    counts_refusals: bool = False
+    lags: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,179 +112,144 @@ class Solutions:
     iterations: Ints
     converged: Bools
     last_step: Floats
-    """The largest change of a linear predictor in the Newton step at which the fit stopped."""
+    """The `move` of the Newton step at which the fit stopped."""
 
     @property
     def diverging(self) -> Bools:
         """Whether a coefficient was still on its way to infinity."""
         return ~self.converged | (self.last_step > DIVERGING_STEP)
 
+    def take(self, lines: Bools | Ints) -> Solutions:
+        return Solutions(*(getattr(self, field.name)[lines] for field in fields(self)))
 
-class Predictors:
-    """Predictors in a well-conditioned basis z, where x = center + z @ inverse(transform).
 
-    Newton's method takes the same path in any basis, so this keeps R's iterations and loses no digits to
-    scale or correlation. `x` is (n, p), or (B, n, p) where each replicate has its own. `origin` is "intercept"
-    if the first column is one, "free" if adding a constant changes nothing (Cox), otherwise "fixed".
+def maximise(
+    objective: Objective,
+    start: Floats,
+    rule: Rule,
+    *,
+    transform: Floats | None = None,
+    first: Point | None = None,
+    exact_covariance: bool = True,
+) -> Solutions:
+    """From `start` (B, p). A term about which there is no information at the start is aliased, and is not moved.
+
+    `transform` (1 or B, p, p) is upper triangular, and takes the objective's coefficients to those that are wanted.
+    `first` takes the place of the objective at the start. Without `exact_covariance`, the covariance may be that from
+    before the last step, which saves its derivatives.
     """
-
-    def __init__(self, x: Floats, origin: str, collinear: float) -> None:
-        self.shared = x.ndim == 2
-        columns = np.ascontiguousarray((x[None] if self.shared else x).transpose(0, 2, 1))
-        self.n_terms = p = columns.shape[1]
-        center = columns.mean(axis=2) * (origin != "fixed")
-        if origin == "intercept":
-            center[:, 0] = 0
-        centred = columns - center[..., None]
-        self.transform = _orthonormalise(centred, center, collinear)
-        self.z: Floats = self.transform * centred if p == 1 else self.transform.transpose(0, 2, 1) @ centred
-        if origin == "intercept":
-            self.transform[:, :1] -= center[:, None] @ self.transform
-        self._upper = np.triu_indices(p)
-        self._products: Floats | None = None
-
-    def take(self, lines: Bools) -> Predictors:
-        if self.shared:
-            return self
-        subset = copy.copy(self)
-        subset.z, subset.transform = self.z[lines], self.transform[lines]
-        return subset
-
-    def combine(self, coef: Floats) -> Floats:
-        """z @ coef, (B, n)."""
-        if self.n_terms == 1:
-            return coef * self.z[:, 0]
-        eta: Floats = coef @ self.z[0] if self.shared else (coef[:, None] @ self.z)[:, 0]
-        return eta
-
-    def project(self, values: Floats) -> Floats:
-        """The sum over rows of values times z, (B, p)."""
-        sums: Floats = values @ self.z[0].T if self.shared else (self.z @ values[..., None])[..., 0]
-        return sums
-
-    def gram(self, weights: Floats) -> Floats:
-        """The sum over rows of weights times z z', (B, p, p)."""
-        if not self.shared and self.n_terms <= _FEW_TERMS:
-            return row_dots((self.z * weights[:, None])[:, None], self.z[:, :, None])
-        if not self.shared or (self._products is None and len(weights) <= self.n_terms):
-            direct: Floats = (self.z * weights[:, None]) @ self.z.transpose(0, 2, 1)
-            return direct
-        rows, columns = self._upper
-        if self._products is None:
-            self._products = (self.z[0, rows] * self.z[0, columns]).T
-        gram = np.empty((len(weights), self.n_terms, self.n_terms))
-        gram[:, rows, columns] = gram[:, columns, rows] = weights @ self._products
-        return gram
+    with np.errstate(all="ignore"):
+        search = _Search(objective, start, rule, first or objective.at(start), exact_covariance)
+        while search.lines.size:
+            search.advance()
+        return search.solutions() if transform is None else search.transformed(transform)
 
 
-class Progress:
-    """Collects each replicate's solution as it stops. `lines` are the replicates that are still iterating."""
+class _Search:
+    """Every array has all replicates. `lines` are those that are still iterating, and that the objective is for."""
 
-    def __init__(self, predictors: Predictors, information: Floats, scale: Floats | None = None) -> None:
-        """`information` is that of the first iteration, and decides which terms are aliased."""
-        size, p = information.shape[:2]
-        inverse, self.aliased = invert(information, scale=scale)
-        self.lines = np.arange(size)
-        self._transform = np.broadcast_to(predictors.transform, (size, p, p)).copy()
-        # A term that only this resample aliases is spread over the basis. Move along the flat directions of the
-        # likelihood until its coefficient is 0.
-        for line in np.flatnonzero(self.aliased.any(axis=1)):
-            transform = self._transform[line]
-            terms = self.aliased[line] & transform.any(axis=0)
-            flat = transform @ (np.eye(p) - inverse[line] @ information[line])[:, terms]
-            transform -= flat @ np.linalg.solve(flat[terms], transform[terms])
-            transform[self.aliased[line]] = 0
-        self._coef, self._inverse = np.zeros((size, p)), np.zeros((size, p, p))
-        self._loglik, self._last_step = np.zeros(size), np.zeros(size)
-        self._iterations, self._converged = np.zeros(size, dtype=np.intp), np.zeros(size, dtype=bool)
-        self._flat = np.zeros(size, dtype=bool)
+    def __init__(self, objective: Objective, start: Floats, rule: Rule, first: Point, exact_covariance: bool) -> None:
+        self.objective, self.rule, self.exact_covariance = objective, rule, exact_covariance
+        size, found = len(start), first.derivatives()
+        self.lines, self.coef, self.loglik = np.arange(size), start.astype(float), first.loglik.copy()
+        self.first_information = found.information if found.stand_in is None else found.stand_in()
+        self.first_inverse, self.aliased = invert(self.first_information, scale=found.scale)
+        self.score, self.inverse = found.score.copy(), self.first_inverse.copy()
+        self.step = (self.inverse @ self.score[..., None])[..., 0]
+        self.iterations, self.refusals = np.zeros((2, size), dtype=np.intp)
+        self.converged, self.flat = np.zeros((2, size), dtype=bool)
+        self.last_step = np.zeros(size)
+        if found.stand_in is not None:
+            self._aim(found, np.ones(size, dtype=bool))
 
-    def solve(self, information: Floats, score: Floats) -> tuple[Floats, Floats]:
-        """The Newton step and the inverse information of the replicates still iterating."""
-        inverse, left_out = invert(information, skip=self.aliased[self.lines])
-        self._flat[self.lines] = (left_out != self.aliased[self.lines]).any(axis=1)
-        return (inverse @ score[..., None])[..., 0], inverse
-
-    def stop(
-        self,
-        done: Bools,
-        converged: Bools,
-        iteration: int,
-        coef: Floats,
-        inverse: Floats,
-        loglik: Floats,
-        step: Floats,
-    ) -> None:
-        """Record the replicates marked `done`. `step` is `last_step` for those alone."""
-        lines = self.lines[done]
-        self._coef[lines], self._inverse[lines], self._loglik[lines] = coef[done], inverse[done], loglik[done]
-        self._iterations[lines], self._converged[lines], self._last_step[lines] = (
-            iteration,
-            converged[done],
-            step,
-        )
-        self.lines = self.lines[~done]
+    def advance(self) -> None:
+        """Try a step; take it and find the next, or shorten it; and stop the replicates that are done."""
+        lines, rule = self.lines, self.rule
+        coef, step = self.coef[lines], self.step[lines]
+        point = self.objective.at(coef + step)
+        trial = Trial(lines, self.loglik[lines], point.loglik, step, self.score[lines], self.refusals[lines])
+        settled = np.isfinite(point.loglik) & rule.settles(trial)
+        taken = settled | (np.isfinite(point.loglik) & rule.accepts(trial))
+        move = None
+        if settled.all() and not (rule.lags or self.exact_covariance):
+            move = self.objective.move(coef, step)
+        lagging = rule.lags & (settled | (self.iterations[lines] + 1 >= rule.max_iterations))
+        if (move is None or (move > DIVERGING_STEP).any()) and (taken & ~lagging).any():
+            found, move = point.derivatives(), None
+            usable = lagging | np.isfinite(found.information.sum(axis=(1, 2)))
+            settled, taken = settled & usable, taken & usable
+            self._aim(found, taken & ~lagging)
+        self.coef[lines[taken]] += step[taken]
+        self.loglik[lines[taken]] = point.loglik[taken]
+        self.refusals[lines] = np.where(taken, 0, trial.refusals + 1)
+        if not taken.all():
+            self.step[lines[~taken]] = rule.shortened(step[~taken], self.refusals[lines[~taken]])
+        self.iterations[lines] += taken | rule.counts_refusals
+        self._stop(settled, move)
 
     def solutions(self) -> Solutions:
-        transform = self._transform
-        return Solutions(
-            coef=(transform @ self._coef[..., None])[..., 0],
-            covariance=transform @ self._inverse @ transform.transpose(0, 2, 1),
-            aliased=self.aliased,
-            loglik=self._loglik,
-            iterations=self._iterations,
-            converged=self._converged,
-            # A step can overshoot to where the likelihood is flat to rounding, and there no next step is taken.
-            last_step=np.where(self._flat, np.inf, self._last_step),
-        )
+        # A step can overshoot to where the likelihood is flat to rounding, and there no next step is taken.
+        last_step = np.where(self.flat, np.inf, self.last_step)
+        return Solutions(self.coef, self.inverse, self.aliased, self.loglik, self.iterations, self.converged, last_step)
+
+    def transformed(self, transform: Floats) -> Solutions:
+        """A term that only one resample aliases is spread over the basis.
+
+        Its coefficient is brought to 0 by a move along the directions in which that likelihood is flat.
+        """
+        transform, p = np.broadcast_to(transform, self.inverse.shape).copy(), self.coef.shape[1]
+        spread = self.aliased & transform.any(axis=1)
+        for line in np.flatnonzero(spread.any(axis=1)):
+            own, terms = transform[line], spread[line]
+            flat = own @ (np.eye(p) - self.first_inverse[line] @ self.first_information[line])[:, terms]
+            own -= flat @ np.linalg.solve(flat[terms], own[terms])
+        transform[self.aliased] = 0
+        coef, covariance = (transform @ self.coef[..., None])[..., 0], transform @ self.inverse @ transform.mT
+        return replace(self.solutions(), coef=coef, covariance=covariance)
+
+    def _aim(self, found: Derivatives, which: Bools) -> None:
+        """Find the next step of some of the replicates that are still iterating."""
+        lines = self.lines[which]
+        direction, left_out = invert(found.information[which], skip=self.aliased[lines])
+        self.score[lines], self.inverse[lines] = found.score[which], direction
+        self.flat[lines] = flat = (left_out != self.aliased[lines]).any(axis=1)
+        if found.stand_in is not None and flat.any():
+            direction[flat] = invert(found.stand_in()[which][flat], skip=self.aliased[lines[flat]])[0]
+        self.step[lines] = (direction @ found.score[which][..., None])[..., 0]
+
+    def _stop(self, settled: Bools, move: Floats | None) -> None:
+        lines, rule = self.lines, self.rule
+        done = settled | (self.iterations[lines] >= rule.max_iterations) | (self.refusals[lines] >= rule.max_refusals)
+        if done.any():
+            move = self.objective.move(self.coef[lines], self.step[lines]) if move is None else move
+            self.converged[lines], self.last_step[lines], self.lines = settled, move, lines[~done]
+            self.objective = self.objective if done.all() else self.objective.take(~done)
 
 
 def invert(
     matrices: Floats, *, skip: Bools | None = None, scale: Floats | None = None, tolerance: float = _SINGULAR
 ) -> tuple[Floats, Bools]:
-    """Inverses of symmetric matrices (B, p, p) by sweeping in order, and the terms left out as singular (B, p).
+    """Inverses of symmetric matrices (B, p, p), and the terms (B, p) that are singular given those before them.
 
     Those terms, and any in `skip`, get rows and columns of 0. Pivots are judged against `scale` (B,).
     """
     size, p = matrices.shape[:2]
-    swept = np.ascontiguousarray(matrices.transpose(1, 2, 0)).copy()
-    floor = tolerance * (np.diagonal(matrices, axis1=1, axis2=2).max(axis=1, initial=0) if scale is None else scale)
-    used = np.ones((p, size), dtype=bool) if skip is None else ~skip.T
+    diagonal = np.diagonal(matrices, axis1=1, axis2=2)
+    floor = tolerance * (diagonal.max(axis=1, initial=0) if scale is None else scale)
+    used = diagonal > floor[:, None] if skip is None else (diagonal > floor[:, None]) & ~skip
+    if p > _SWEPT_TERMS:
+        both = used[:, None] & used[..., None]
+        filled = np.where(both, matrices, np.eye(p))
+        with contextlib.suppress(np.linalg.LinAlgError):
+            if ((np.diagonal(np.linalg.cholesky(filled), axis1=1, axis2=2) ** 2 > floor[:, None]) | ~used).all():
+                return np.linalg.inv(filled) * both, ~used
+    swept = matrices.transpose(1, 2, 0).copy()
     for k in range(p):
         column = swept[k].copy()
-        used[k] &= column[k] > floor
-        reciprocal = np.divide(1, column[k], out=np.zeros(size), where=used[k])
+        used[:, k] &= column[k] > floor
+        reciprocal = np.divide(1, column[k], out=np.zeros(size), where=used[:, k])
         scaled = column * reciprocal
         swept -= column[:, None] * scaled
         swept[k] = swept[:, k] = scaled
         swept[k, k] = -reciprocal
-    return -swept.transpose(2, 0, 1), ~used.T
-
-
-def linear_predictor(x: Floats, coef: Floats) -> Floats:
-    """x (n, p) times coef (..., p). Equal rows get equal values, which a matrix product does not promise."""
-    total = np.zeros((*coef.shape[:-1], len(x)))
-    for term, column in enumerate(x.T):
-        total += coef[..., term, None] * column
-    return total
-
-
-def _orthonormalise(centred: Floats, center: Floats, collinear: float) -> Floats:
-    """The upper-triangular transforms that make the columns (B, p, n) orthonormal, with 0 for each redundant one."""
-    size, p, n = centred.shape
-    if p > _FEW_TERMS:
-        # These have the same inner products, and only p elements each.
-        centred = np.swapaxes(np.linalg.qr(centred.transpose(0, 2, 1), mode="r"), 1, 2)
-    columns = centred / np.sqrt(n)
-    # What centring leaves of a constant column is rounding error in proportion to its mean.
-    floor = collinear * np.sqrt(row_dots(columns, columns)) + 1e-13 * np.abs(center)
-    transform = np.tile(np.eye(p), (size, 1, 1))
-    for k in range(p):
-        length = np.sqrt(row_dots(columns[:, k], columns[:, k]))
-        unit = np.divide(1, length, out=np.zeros(size), where=length > floor[:, k])[:, None]
-        columns[:, k] *= unit
-        transform[:, :, k] *= unit
-        overlap = row_dots(columns[:, k, None], columns[:, k + 1 :])
-        columns[:, k + 1 :] -= overlap[..., None] * columns[:, k, None]
-        transform[:, :, k + 1 :] -= transform[:, :, k, None] * overlap[:, None]
-    return transform
+    return -swept.transpose(2, 0, 1), ~used

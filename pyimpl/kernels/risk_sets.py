@@ -1,162 +1,190 @@
 """The risk sets of a Cox model, for many resamples at once.
 
-Rows are sorted by stratum and falling time, with the events of a time after its censorings. A running sum down
-the rows then holds the risk set at the last tied event, and the risk set without the tied events just before
-the first. Efron's l-th denominator is a mixture of the two, with a share of l / d for the second.
+A tie is the events of one time and stratum. Ties run by stratum and falling time, so a row is at risk at the tie that
+it joins and at all that follow in its stratum. Efron's l-th denominator of d tied events is the risk set's total, less
+l / d of theirs. Values by row are (B, n), and values by tie are (ties, B), with any further axis last.
 """
 
 from __future__ import annotations
 
-import copy
-import itertools
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
 
-from pyimpl.core.arrays import group_sums
+from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 
-_CHUNK, _SMALL_STRATUM = 16, 64
+_SMALL_STRATUM, _SMALL_SUM = 64, 2000
 
 
 class RiskSets:
-    """`order` sorts the rows. A tie is the events of one `tie_time` and `tie_stratum`."""
+    """`tie_of_row` is the tie that each row joins, or `n_ties` for a row that leaves before any event."""
 
     def __init__(self, time: Floats, event: Bools, stratum: Ints | None = None) -> None:
-        self.n = n = len(time)
-        stratum = np.zeros(n, dtype=np.intp) if stratum is None else stratum
-        self.order = np.lexsort((event, -time, stratum))
-        time, self.event, stratum = time[self.order], event[self.order], stratum[self.order]
-        starts = np.flatnonzero(np.diff(stratum, prepend=-1))
+        self.n, self.event, self.event_rows = len(time), event, np.flatnonzero(event)
+        times = np.unique(time[event])
+        # Each stratum has a range of keys, in which a row's is that of the last event time that it reaches.
+        key = len(times) - times.searchsorted(time, side="right")
+        if stratum is not None:
+            key += stratum.astype(np.intp) * (len(times) + 1)
+        keys = np.unique(key[event])
+        self.tie_stratum, back = np.divmod(keys, len(times) + 1)
+        self.tie_time, self.n_ties = times[::-1][back], len(keys)
+        joins = keys.searchsorted(key)
+        inside = np.append(self.tie_stratum, -1)[joins] == (0 if stratum is None else stratum)
+        self.tie_of_row: Ints = np.where(inside, joins, self.n_ties)
+        starts = np.flatnonzero(np.diff(self.tie_stratum, prepend=-1))
         # Each large stratum has a running sum of its own. Small ones, such as matched sets, advance side by side.
-        sizes = np.diff(starts, append=n)
+        sizes = np.diff(starts, append=self.n_ties)
         small = sizes < min(len(starts), _SMALL_STRATUM)
         self._large = [slice(start, start + size) for start, size in zip(starts[~small], sizes[~small], strict=True)]
         self._places = [starts[small & (sizes > place)] + place for place in range(1, sizes[small].max(initial=0))]
 
-        self.event_rows = rows = np.flatnonzero(self.event)
-        opens = (np.diff(time[rows], prepend=-1) != 0) | (np.diff(stratum[rows], prepend=-1) != 0)
-        self.tie_of_event = np.cumsum(opens) - 1
-        first = rows[opens]
-        self.tie_time, self.tie_stratum = time[first], stratum[first]
-        # Positions in a running sum. Past the rows it has room for a 0, and for whole chunks.
-        self._depth = _CHUNK if len(starts) == 1 else 1
-        self._n_chunks = n // self._depth + 1
-        self.with_tie = rows[np.roll(opens, -1)]
-        self.without_tie = np.where(np.isin(first, starts), n, first - 1)
-
-    def shape(self, size: int) -> tuple[int, int, int]:
-        """How running sums are laid out: (place in a chunk of rows, replicate, chunk).
-
-        cumsum waits for each addition. This way all chunks advance side by side, three times as fast.
-        """
-        return self._depth, size, self._n_chunks
-
-    def locate(self, rows: Ints, size: int) -> Ints:
-        """The flat position of sorted rows in that layout, for the first replicate."""
-        return rows % self._depth * (size * self._n_chunks) + rows // self._depth
-
-    def lay_out(self, values: Floats, out: Floats) -> Floats:
-        """Write `values` (..., B, n) into that layout."""
-        whole, lines = self.n - self.n % self._depth, np.moveaxis(out, -3, -1)
-        lines[..., :-1, :] = values[..., :whole].reshape(*values.shape[:-1], self._n_chunks - 1, self._depth)
-        lines[..., -1, :] = 0
-        lines[..., -1, : self.n - whole] = values[..., whole:]
-        return out
-
-    def accumulate(self, values: Floats, *, backwards: bool = False) -> Floats:
-        """Running sums within each stratum, in place, of values in that layout. Row n is 0 before and after."""
-        direction, spare = -1 if backwards else 1, (..., self.n % self._depth, slice(None), -1)
-        values[spare] = 0
-        if self._depth == 1:
-            for later in self._places[::direction]:
-                source, target = (later - 1, later)[::direction]
-                values[..., target] += values[..., source]
-            for rows in self._large:
-                part = values[..., rows][..., ::direction]
-                np.cumsum(part, axis=-1, out=part)
-            return values
-        places = np.moveaxis(values, -3, 0)[::direction]
-        for previous, place in itertools.pairwise(places):
-            place += previous
-        earlier = np.zeros(places.shape[1:])
-        np.cumsum(places[-1][..., ::direction][..., :-1], axis=-1, out=earlier[..., ::direction][..., 1:])
-        places += earlier
-        values[spare] = 0
+    def accumulate(self, values: Floats, *, forward_in_time: bool = False) -> Floats:
+        """Running sums of values by tie, in place, within each stratum."""
+        direction = -1 if forward_in_time else 1
+        for later in self._places[::direction]:
+            source, target = (later - 1, later)[::direction]
+            values[target] += values[source]
+        for ties in self._large:
+            _running_sums(values[ties][::direction])
         return values
+
+    def events(self, values: Floats) -> Floats:
+        """The sum of `values` over the events of each tie."""
+        return Cells(self.tie_of_row[self.event_rows], self.n_ties, len(values)).sums(values.take(self.event_rows, 1))
+
+
+class Cells:
+    """Sums of rows by `cell` (n,), in each of `size` resamples: (n_cells, B)."""
+
+    def __init__(self, cell: Ints, n_cells: int, size: int) -> None:
+        self._flat, self._shape = cell * size + np.arange(size)[:, None], (n_cells, size)
+        self._matrix: coo_array[Any] | None = None
+
+    def sums(self, values: Floats, z: Floats | None = None) -> Floats:
+        """Of the values, or of them times z (n or B n, p)."""
+        if z is None:
+            return _binned(self._flat, values, self._shape)
+        if z.shape[1] == 1:
+            return self.sums(values * z.reshape(-1, values.shape[1]))[..., None]
+        # A sparse product passes over z once, and makes no copy of it.
+        if self._matrix is None or self._matrix.shape[1] != len(z):
+            places = self._flat.ravel(), np.resize(np.arange(len(z)), values.size)
+            self._matrix = coo_array((values.ravel(), places), (math.prod(self._shape), len(z)))
+        self._matrix.data = values.ravel()
+        sums: Floats = (self._matrix @ z).reshape(*self._shape, z.shape[1])
+        return sums
+
+    def by_row(self, by_cell: Floats) -> Floats:
+        return by_cell.reshape(math.prod(self._shape), *by_cell.shape[2:]).take(self._flat, axis=0)
 
 
 class Denominators:
-    """One slot for each event of each resample, (B, slots), padded with slots of no weight.
+    """The risk sets of resamples with whole `counts`. A row that is counted twice is two tied events.
 
-    `counts` (B, n) are whole numbers and `weights` (n,) case weights, both in sorted order. A row that is counted
-    twice is two tied events; a row of weight 2 is one.
+    `weight` is that of each of a tie's denominators, and 0 if it has no event. `shared` lists the ties that have more
+    than one denominator in some resample.
     """
 
-    def __init__(self, sets: RiskSets, counts: Floats, weights: Floats, *, efron: bool) -> None:
-        self._sets = sets
-        size, n_ties = len(counts), len(sets.tie_time)
-        # Test rows are often the same in every replicate.
-        events = counts.take(sets.event_rows, axis=1)
-        events = events[:1] if (events[1:] == events[:-1]).all() else events
-        tied = group_sums(events, sets.tie_of_event, n_ties).ravel().astype(np.intp)
-        tied_weight = group_sums(events * weights[sets.event_rows], sets.tie_of_event, n_ties).ravel()
-        cell = np.repeat(np.arange(len(tied)), tied)
-        rank, n_tied = np.arange(len(cell)) - (np.cumsum(tied) - tied).take(cell), tied.take(cell)
-        totals = tied.reshape(len(events), n_ties).sum(axis=1)
-        filled = np.arange(totals.max()) < totals[:, None]
+    def __init__(self, sets: RiskSets, counts: Floats, weights: Floats | None, *, efron: bool) -> None:
+        self.sets, self.size = sets, len(counts)
+        n_tied = sets.events(counts)
+        further = np.maximum(n_tied - 1, 0).astype(np.intp) * efron
+        self.shared = np.flatnonzero(further.any(axis=1))
+        self.weight = (n_tied if weights is None else sets.events(counts * weights)) / (further + 1)
+        # Each denominator after a tie's first has a place among the shared ties, and a share of their events.
+        further = further[self.shared].ravel()
+        self._place = np.repeat(np.arange(len(further)), further)
+        rank = np.arange(1, len(self._place) + 1) - (np.cumsum(further) - further).take(self._place)
+        self._share = rank / (further.take(self._place) + 1)
+        # The events of a shared tie are summed apart, after all ties and the rows that join none.
+        apart = np.arange(sets.n_ties + 1)
+        apart[self.shared] = sets.n_ties + 1 + np.arange(len(self.shared))
+        cell = np.where(sets.event, apart.take(sets.tie_of_row), sets.tie_of_row)
+        self._cells = Cells(cell, sets.n_ties + 1 + len(self.shared), self.size)
 
-        def by_slot(values: Any) -> Any:
-            slots = np.zeros(filled.shape, dtype=values.dtype)
-            slots[filled] = values
-            return np.broadcast_to(slots, (size, filled.shape[1]))
+    def sums(self, score: Floats, z: Floats | None = None) -> tuple[Floats, Floats]:
+        """The sums of `score`, or of it times z (n or B n, p): over each risk set, and each shared tie's events."""
+        sums = self._cells.sums(score, z)
+        at_risk, tied = sums[: self.sets.n_ties], sums[self.sets.n_ties + 1 :]
+        at_risk[self.shared] += tied
+        return self.sets.accumulate(at_risk), tied
 
-        self.tie: Ints = by_slot(np.tile(np.arange(n_ties), len(events)).take(cell))
-        self.weight: Floats = by_slot(tied_weight.take(cell) / n_tied)
-        self._share: Floats = by_slot(rank / n_tied * efron)
-        self._padding = np.where(self.weight > 0, 0.0, 1.0)
-        self._locate()
+    def totals(self, score: Floats) -> Totals:
+        at_risk, tied = self.sums(score)
+        first = np.where(self.weight > 0, at_risk, 1)
+        further = first[self.shared].take(self._place) - self._share * tied.take(self._place)
+        return Totals(self, first, further)
 
-    def take(self, lines: Bools) -> Denominators:
-        subset = copy.copy(self)
-        subset.tie, subset.weight = self.tie[lines], self.weight[lines]
-        subset._share, subset._padding = self._share[lines], self._padding[lines]
-        subset._locate()
-        return subset
+    def spread(self, at_risk: Floats, tied: Floats) -> Floats:
+        """For each row, the sum of `at_risk` over its risk sets, less `tied` if it is an event of a shared tie."""
+        by_cell = np.concatenate([at_risk, np.zeros((1, *at_risk.shape[1:])), -tied])
+        self.sets.accumulate(by_cell[: len(at_risk)], forward_in_time=True)
+        by_cell[len(at_risk) + 1 :] += by_cell[self.shared]
+        return self._cells.by_row(by_cell)
 
-    def moments(self, score: Floats, z: Floats) -> tuple[Floats, Floats]:
-        """Per slot, the risk set's total of `score` (B, n), and its totals of score times z (1 or B, p, n).
+    def mixed(self, sums: tuple[Floats, Floats], of_risk_set: Floats, of_events: Floats) -> Floats:
+        """From `sums` of z and two `reciprocals`, the weighted sum of z over each tie's denominators."""
+        mixed: Floats = of_risk_set[..., None] * sums[0]
+        mixed[self.shared] -= of_events[..., None] * sums[1]
+        return mixed
 
-        The results are (B, slots) and (p, B, slots).
+    @property
+    def tie_of_each(self) -> Ints:
+        """For a single resample, the tie of each of its denominators."""
+        return np.concatenate([np.flatnonzero(self.weight), self.shared[self._place]])
+
+    def each(self, at_risk: Floats, tied: Floats) -> Floats:
+        """For a single resample, its `sums` of z in each of those denominators."""
+        sums: Floats = at_risk[self.tie_of_each, 0]
+        sums[len(sums) - len(self._place) :] -= self._share[:, None] * tied[self._place, 0]
+        return sums
+
+    def by_shared_tie(self, values: Floats, power: int) -> Floats:
+        """The weighted sum over each shared tie's further denominators of a value times its share to a power."""
+        for _ in range(power):
+            values = values * self._share
+        return _binned(self._place, values, (len(self.shared), self.size)) * self.weight[self.shared]
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The denominators under some risk scores: the `first` of each tie, and the `further` ones."""
+
+    denominators: Denominators
+    first: Floats
+    further: Floats
+
+    def log_sum(self) -> Floats:
+        """What the denominators take from the log-likelihood, (B,)."""
+        further = self.denominators.by_shared_tie(np.log(self.further), 0).sum(axis=0)
+        total: Floats = row_dots(self.denominators.weight.T, np.log(self.first).T) + further
+        return total
+
+    def reciprocals(self, power: int) -> list[Floats]:
+        """Each tie's weighted sum of 1 / denominator^power; then each shared tie's, times the share^(1 to power).
+
+        The first for a power of 1 is the jump of the baseline hazard.
         """
-        sets = self._sets
-        running = np.empty((z.shape[1] + 1, *sets.shape(len(score))))
-        own = running[1:] if len(z) == len(score) else np.empty((z.shape[1], *sets.shape(1)))
-        np.multiply(sets.lay_out(score, running[0]), sets.lay_out(z.transpose(1, 0, 2), own), out=running[1:])
-        flat = sets.accumulate(running).reshape(len(running), -1)
-        sums = flat.take(self._with, axis=1)
-        if self._share.any():
-            without = flat.take(self._without, axis=1)
-            without -= sums
-            without *= self._share
-            sums += without
-        return sums[0] + self._padding, sums[1:]
+        slots, further = self.denominators, 1 / self.further**power
+        by_tie = slots.weight / self.first**power
+        by_tie[slots.shared] += slots.by_shared_tie(further, 0)
+        return [by_tie, *(slots.by_shared_tie(further, k) for k in range(1, power + 1))]
 
-    def spread(self, values: Floats) -> Floats:
-        """For each row (B, n), the sum of `values` (B, slots) over the risk sets that it is in, by its share."""
-        shape, outside = self._sets.shape(len(values)), values * self._share
-        places, parts = np.concatenate([self._with, self._without]), np.concatenate([values - outside, outside])
-        totals = np.bincount(places.ravel(), parts.ravel(), math.prod(shape)).astype(np.float64, copy=False)
-        sums = self._sets.accumulate(totals.reshape(shape), backwards=True)
-        return sums.transpose(1, 2, 0).reshape(len(values), -1)[:, : self._sets.n]
 
-    def by_tie(self, values: Floats) -> Floats:
-        """The sums of `values` (B, slots) over each tie, (B, ties)."""
-        return group_sums(values, self.tie, len(self._sets.tie_time))
+def _binned(cells: Ints, values: Floats, shape: tuple[int, int]) -> Floats:
+    return np.bincount(cells.ravel(), values.ravel(), shape[0] * shape[1]).astype(np.float64, copy=False).reshape(shape)
 
-    def _locate(self) -> None:
-        sets, size = self._sets, len(self.tie)
-        line_starts = sets.shape(size)[2] * np.arange(size)[:, None]
-        self._with = sets.locate(sets.with_tie, size).take(self.tie) + line_starts
-        self._without = sets.locate(sets.without_tie, size).take(self.tie) + line_starts
+
+def _running_sums(values: Floats) -> None:
+    """In place, down the first axis. cumsum waits for each addition, so sums of pairs are taken first."""
+    if values.size < _SMALL_SUM or len(values) < 2:
+        np.cumsum(values, axis=0, out=values)
+        return
+    values[1::2] += values[:-1:2]
+    _running_sums(values[1::2])
+    values[2::2] += values[1:-1:2]

@@ -15,7 +15,7 @@ from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, Variable, check_data
 from pyimpl.formula.expressions import Expression
 from pyimpl.formula.term_names import INTERCEPTS, label_of, read_design
-from pyimpl.kernels.newton import linear_predictor
+from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.models.relations import Relation, gaps_in_prediction
 
 ByTerm: TypeAlias = "Mapping[str, float] | pd.Series[float]"

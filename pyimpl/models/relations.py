@@ -15,7 +15,7 @@ import pandas as pd
 from pyimpl.core.errors import listing, plural, warn
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.formula.design import INTERCEPT, Design
-from pyimpl.kernels.newton import Predictors
+from pyimpl.kernels.predictors import Predictors
 
 # As shares of a column's spread: a part of it that is rounding error, and a departure that changes no risk.
 _ROUNDING, _NEGLIGIBLE = 1e-9, 1e-6

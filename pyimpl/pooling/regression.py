@@ -17,7 +17,7 @@ from pyimpl.core.types import Floats
 from pyimpl.formula.design import INTERCEPT, Design
 from pyimpl.formula.expressions import Expression
 from pyimpl.formula.frame import model_frame
-from pyimpl.kernels.newton import Predictors
+from pyimpl.kernels.predictors import Predictors
 from pyimpl.pooling.model import RandomEffects, fit_model
 from pyimpl.pooling.studies import Studies
 

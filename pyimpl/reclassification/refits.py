@@ -12,8 +12,9 @@ from pyimpl.core.results import HypothesisTest
 from pyimpl.core.types import Bools, Floats
 from pyimpl.kernels.binomial import solve_like_glm
 from pyimpl.kernels.links import LINKS
-from pyimpl.kernels.newton import Solutions, linear_predictor
+from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.partial_likelihood import PartialLikelihood, relative_hazard
+from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.reclassification.risks import RiskPair, read_horizon
 from pyimpl.regression.cox_fit import CoxFit
 from pyimpl.regression.fit import Fit, check_comparable, likelihood_ratio_test

@@ -19,8 +19,9 @@ from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.design import Design
 from pyimpl.formula.frame import ModelFrame, model_frame
-from pyimpl.kernels.newton import Solutions, linear_predictor
-from pyimpl.kernels.partial_likelihood import STOPPING_RULES, PartialLikelihood, relative_hazard
+from pyimpl.kernels.newton import Solutions
+from pyimpl.kernels.partial_likelihood import STOPPING_RULES, AtEstimate, PartialLikelihood, relative_hazard
+from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.models.baselines import TabulatedBaseline, reaches, warn_of_no_event, warn_of_short_strata
 from pyimpl.models.model import CoxModel
 from pyimpl.models.predictor import Predictor
@@ -71,7 +72,11 @@ class CoxFit(Fit):
     @property
     def score(self) -> HypothesisTest:
         """The score (log-rank) test against the model with no predictors."""
-        statistic = self.likelihood.score_test(self.frame.x, self.frame.offset)
+        x = self.frame.x
+        score, information, *_ = self.likelihood.derivatives(
+            x, np.zeros((1, x.shape[1])), ones(len(x)), self.frame.offset
+        )
+        statistic = score[0] @ np.linalg.pinv(information[0], hermitian=True) @ score[0]
         return HypothesisTest.chi_squared("Score test", statistic, self.rank)
 
     def predict(self, data: pd.DataFrame | None = None, *, horizon: float | None = None) -> pd.Series[float]:
@@ -119,7 +124,8 @@ class CoxFit(Fit):
     ) -> pd.Series[float] | pd.DataFrame:
         """As `residuals(fit, kind)`, labelled by row. Schoenfeld's are one per event, by stratum and time."""
         check_choice(kind, ("martingale", "schoenfeld", "score"), "kind")
-        martingale, schoenfeld, score = self.likelihood.residuals(self.frame.x, self._eta)
+        at = AtEstimate(self.likelihood, self.frame.x, self._eta)
+        martingale, schoenfeld, score = self.outcome.event - at.expected(), at.schoenfeld(), at.score()
         if kind == "martingale":
             return pd.Series(martingale, self.frame.index, name=kind)
         if kind == "score":
@@ -277,7 +283,7 @@ def _sandwich(likelihood: PartialLikelihood, frame: ModelFrame, solution: Soluti
     """The sum of squares of each cluster's influence on the coefficients (Lin and Wei 1989)."""
     cluster = pd.factorize(frame.groups["cluster"])[0] if "cluster" in frame.groups else np.arange(len(frame.x))
     eta = linear_predictor(frame.x, solution.coef[0]) + frame.offset
-    score = likelihood.residuals(frame.x, eta - eta.mean())[2] * frame.weights[:, None]
+    score = AtEstimate(likelihood, frame.x, eta - eta.mean()).score() * frame.weights[:, None]
     influence: Floats = solution.covariance[0] @ group_sums(score.T, cluster, int(cluster.max()) + 1)
     covariance: Floats = influence @ influence.T
     return covariance

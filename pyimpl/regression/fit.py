@@ -19,7 +19,8 @@ from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Floats
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import ModelFrame
-from pyimpl.kernels.newton import Solutions, linear_predictor
+from pyimpl.kernels.newton import Solutions
+from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.models.model import Model, standard_errors
 from pyimpl.models.predictor import Predictor, describe_infinite
 from pyimpl.models.relations import Relation, gaps_in_prediction, learn_relations

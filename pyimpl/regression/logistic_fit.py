@@ -17,8 +17,7 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Column, Floats
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import ModelFrame, model_frame
-from pyimpl.kernels.binomial import solve_like_glm, solve_like_lrm
-from pyimpl.kernels.intercept import fit_intercept
+from pyimpl.kernels.binomial import fit_intercept, solve_like_glm, solve_like_lrm
 from pyimpl.kernels.links import LINKS
 from pyimpl.kernels.newton import Solutions
 from pyimpl.models.model import LogisticModel

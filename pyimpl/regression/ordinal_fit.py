@@ -16,7 +16,8 @@ from pyimpl.core.results import describe_rows
 from pyimpl.core.types import Column, Floats, Ints
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import model_frame
-from pyimpl.kernels.newton import Predictors, Progress, Solutions, linear_predictor
+from pyimpl.kernels.newton import Derivatives, Objective, Point, Rule, Solutions, maximise
+from pyimpl.kernels.predictors import Predictors, linear_predictor
 from pyimpl.regression.fit import Regression, labelled_solution
 from pyimpl.regression.separation import POLICIES, Separation, check_separation
 
@@ -115,18 +116,17 @@ def _solve(edges: Floats, y: Ints, offset: Floats) -> Solutions:
 
     start = special.logit(np.cumsum(np.bincount(y))[:-1] / n) + offset.mean()
     coef = predictors.project((edges[:, :n_thresholds] @ start)[None]) / (2 * n)
-    loglik, score, information = evaluate(coef)
-    progress = Progress(predictors, information)
-    step, inverse = progress.solve(information, score)
-    converged, iteration = False, 0
-    while not converged and iteration < _MAX_STEPS:
-        iteration, trial = iteration + 1, evaluate(coef + step)
-        if not trial[0] >= loglik - 1e-9 * np.abs(loglik):
-            step /= 2
-            continue
-        converged = bool(trial[0] - loglik < 1e-12 * (1 + np.abs(loglik)))
-        coef, (loglik, score, information) = coef + step, trial
-        step, inverse = progress.solve(information, score)
-    move = np.abs(predictors.combine(step)).max(axis=1)
-    progress.stop(np.array([True]), np.array([converged]), iteration, coef, inverse, loglik, move)
-    return progress.solutions()
+
+    class Ordinal(Objective):
+        def at(self, coef: Floats) -> Point:
+            loglik, score, information = evaluate(coef)
+            return Point(loglik, lambda: Derivatives(score, information))
+
+        def take(self, lines: Any) -> Any:
+            return self
+
+        def move(self, coef: Floats, step: Floats) -> Floats:
+            move: Floats = np.abs(predictors.combine(step)).max(axis=1)
+            return move
+
+    return maximise(Ordinal(), coef, Rule(), transform=predictors.transform)

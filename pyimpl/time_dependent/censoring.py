@@ -10,12 +10,12 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats
 from pyimpl.kernels.additive_hazards import AdditiveHazards
 from pyimpl.kernels.life_table import LifeTable
-from pyimpl.kernels.newton import linear_predictor
-from pyimpl.kernels.partial_likelihood import PartialLikelihood, StoppingRule, relative_hazard
+from pyimpl.kernels.partial_likelihood import PartialLikelihood, coxph_rule, relative_hazard
+from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.regression.separation import check_cox
 
 # Where timeROC stops its model of censoring.
-_COX_RULE = StoppingRule(1e-6, 20)
+_COX_RULE = coxph_rule(1e-6, 20)
 
 
 class Uncensored(NamedTuple):

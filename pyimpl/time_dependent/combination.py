@@ -24,8 +24,9 @@ from pyimpl.discrimination.area import Ranking
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.kernels.binomial import solve_like_glm
 from pyimpl.kernels.follow_up import FollowUp
-from pyimpl.kernels.newton import Solutions, linear_predictor
+from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.partial_likelihood import PartialLikelihood
+from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.regression.separation import check_cox, check_logistic, diverged_cox, diverged_logistic
 from pyimpl.time_dependent.inputs import named_columns, table_columns
 

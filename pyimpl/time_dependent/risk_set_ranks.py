@@ -15,9 +15,10 @@ from pyimpl.core.errors import InfiniteEstimateError, InputError, listing, plura
 from pyimpl.core.small_samples import effective_size
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Ranking
-from pyimpl.kernels.newton import Predictors, invert
+from pyimpl.kernels.newton import invert
 from pyimpl.kernels.orders import JointOrder
 from pyimpl.kernels.pairs import Pairs
+from pyimpl.kernels.predictors import Predictors
 from pyimpl.time_dependent.estimator import Estimation, HorizonCurve, RocProblem
 from pyimpl.time_dependent.event_times import EventTimes
 from pyimpl.time_dependent.windows import EDGE, Kernel, Span, choose_window

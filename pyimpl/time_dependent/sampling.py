@@ -22,7 +22,7 @@ from pyimpl.core.surv import COMPETING, Surv
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.kernels.binomial import solve_like_glm
 from pyimpl.kernels.life_table import LifeTable
-from pyimpl.kernels.newton import linear_predictor
+from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.time_dependent.inputs import named_columns
 
 # A fit with no finite maximum stops with the chances of an unmeasured group far below this.

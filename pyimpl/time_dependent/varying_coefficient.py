@@ -12,7 +12,6 @@ from pyimpl.core.errors import InfiniteEstimateError
 from pyimpl.core.plans import block_size
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.kernels.newton import Solutions
-from pyimpl.kernels.risk_sets import Denominators
 from pyimpl.time_dependent.estimator import RocProblem
 from pyimpl.time_dependent.event_times import EventTimes
 from pyimpl.time_dependent.hazard_models import MarkerCox
@@ -34,16 +33,15 @@ _LARGEST_TILT = 300
 
 def schoenfeld(problem: RocProblem, events: EventTimes, cox: MarkerCox, span: float) -> Smoother:
     """A local line through the scaled Schoenfeld residuals of the constant fit (Grambsch, Therneau 1994)."""
-    sets, targets = cox.likelihood.sets, events.times[: events.n_reached]
+    targets = events.times[: events.n_reached]
     ordered = np.sort(problem.time[problem.event])
     widths = np.maximum(kth_distance(ordered, targets, max(1, round(span * len(ordered)))), _TINY * problem.time.max())
-    x = cox.x[sets.order]
 
     def smooth(counts: Floats, fits: Solutions) -> tuple[Floats, Bools]:
-        in_order = counts[:, sets.order]
-        slots = Denominators(sets, in_order, np.ones(problem.n), efron=True)
-        total, sums = slots.moments(in_order * np.exp(np.minimum(fits.coef * x, 2 * _LARGEST_TILT)), x[None, None])
-        tied, expected = events.sums(counts), slots.by_tie(slots.weight * sums[0] / total)[:, ::-1]
+        slots = cox.likelihood.denominators(counts)
+        score = counts * np.exp(np.minimum(fits.coef * cox.x, 2 * _LARGEST_TILT))
+        means = slots.mixed(slots.sums(score, cox.x[:, None]), *slots.totals(score).reciprocals(1))
+        tied, expected = events.sums(counts), means[::-1, :, 0].T
         scaled = (events.sums(counts * cox.x) - expected) * tied.sum(axis=1, keepdims=True) * fits.covariance[:, 0]
         parts = []
         for start in range(0, len(targets), TIMES_AT_ONCE):
@@ -64,7 +62,7 @@ def local_cox(problem: RocProblem, events: EventTimes, cox: MarkerCox, span: flo
 
     Each side of the window holds half the span, or as many event times as there are on that side.
     """
-    sets, times, index = cox.likelihood.sets, events.times, np.arange(events.n_reached)
+    times, index = events.times, np.arange(events.n_reached)
     side, least = max(1, round(span * len(times) / 2)) - 1, _TINY * problem.time.max()
     before = np.maximum(times[index] - times[np.maximum(index - side, 0)], least)
     after = np.maximum(times[np.minimum(index + side, len(times) - 1)] - times[index], least)
@@ -80,8 +78,8 @@ def local_cox(problem: RocProblem, events: EventTimes, cox: MarkerCox, span: flo
         coefficients, diverging = np.full(len(index), np.nan), np.zeros(len(index), dtype=bool)
         if not tied.any():
             return coefficients, diverging
-        tilted = _TiltedRiskSets(cox, x[sets.order], counts[:, sets.order])
-        slot_time = len(times) - 1 - tilted.slots.tie[0]
+        tilted = _TiltedRiskSets(cox, x, counts)
+        slot_time = len(times) - 1 - tilted.tie
         observed = events.sums(counts * x)[0, slot_time] / tied[slot_time]
         for part in np.array_split(index[needed], np.arange(size, needed.sum(), size)):
             distance = times[slot_time] - times[part, None]
@@ -117,7 +115,8 @@ class _TiltedRiskSets:
     """
 
     def __init__(self, cox: MarkerCox, x: Floats, counts: Floats) -> None:
-        self.slots = Denominators(cox.likelihood.sets, counts, np.ones(len(x)), efron=True)
+        self._slots = cox.likelihood.denominators(counts)
+        self.tie = self._slots.tie_of_each
         self._x, self._counts, self._powers = x, counts, np.vander(x, _TERMS + 2, increasing=True).T[:, None]
         # The table has a row for each power. Its columns hold the slots of each even g that has been asked for.
         self._table, self._start = np.empty((_TERMS + 2, 0)), np.full(_LARGEST_TILT + 1, -1)
@@ -140,7 +139,8 @@ class _TiltedRiskSets:
 
     def _sums_of_powers(self, g: Ints) -> Floats:
         terms = self._powers * np.exp(g[:, None] * self._x)
-        return self.slots.moments(self._counts, terms.reshape(1, -1, len(self._x)))[1].reshape(len(terms), -1)
+        sums = self._slots.each(*self._slots.sums(self._counts, terms.reshape(-1, len(self._x)).T))
+        return sums.T.reshape(len(terms), -1)
 
 
 def _maximise(

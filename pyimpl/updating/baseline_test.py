@@ -54,7 +54,7 @@ class BaselineTest:
         cohort, periods, sets = self._cohort, self._periods, self._cohort.likelihood.sets
         eta = np.broadcast_to(cohort.lp - cohort.lp.mean(), counts.shape)
         jumps = cohort.likelihood.hazard_jumps(eta, counts)
-        events = group_sums(counts[:, sets.order[sets.event_rows]], sets.tie_of_event, jumps.shape[1])
+        events = sets.events(counts).T
         rise, variance = (
             group_sums(values, periods.of_tie, self.df + 1)[:, :-1] for values in (jumps, jumps**2 * reciprocal(events))
         )

@@ -17,11 +17,11 @@ from pyimpl.core.surv import Surv, refuse_competing_risks
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.formula.design import Design, check_data
 from pyimpl.formula.outcome import named_outcome
-from pyimpl.kernels.binomial import solve_like_glm
-from pyimpl.kernels.intercept import fit_intercept
+from pyimpl.kernels.binomial import fit_intercept, solve_like_glm
 from pyimpl.kernels.links import LINKS
-from pyimpl.kernels.newton import Solutions, linear_predictor
+from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.partial_likelihood import PartialLikelihood, relative_hazard
+from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.models.baselines import reaches
 from pyimpl.models.model import CoxModel, LogisticModel
 from pyimpl.models.predictor import Predictor

@@ -19,7 +19,8 @@ from pyimpl.core.results import describe_rows, show
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.formula.design import INTERCEPT
-from pyimpl.kernels.newton import Solutions, linear_predictor
+from pyimpl.kernels.newton import Solutions
+from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.models.model import CoxModel, LogisticModel
 from pyimpl.models.predictor import Predictor
 from pyimpl.regression.fit import Fit

@@ -11,9 +11,8 @@ from scipy import special
 from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Floats
-from pyimpl.kernels.binomial import solve_like_glm
+from pyimpl.kernels.binomial import fit_intercept, solve_like_glm
 from pyimpl.kernels.follow_up import FollowUp
-from pyimpl.kernels.intercept import fit_intercept
 from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.pairs import Pairs
 from pyimpl.kernels.partial_likelihood import PartialLikelihood

@@ -11,7 +11,8 @@ from scipy import special
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.results import HypothesisTest
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.kernels.newton import invert, linear_predictor
+from pyimpl.kernels.newton import invert
+from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.updating.baseline_test import BaselineTest
 from pyimpl.updating.regressions import INTERCEPT_ONLY, ORIGINAL, RECALIBRATION, Regression, Regressions, grouped
 from pyimpl.updating.terms import Terms

@@ -103,7 +103,13 @@ class CoxIndexes:
             training = indexes(
                 refits.training, refits.loglik, refits.null_loglik, np.ones(len(eta)), -np.ones(len(eta))
             )
-            test = indexes(refits.test, loglik, refit.null_loglik, slope, loglik - likelihood.loglik(eta, refits.test))
+            test = indexes(
+                refits.test,
+                loglik,
+                likelihood.loglik(0 * eta, refits.test),
+                slope,
+                loglik - likelihood.loglik(eta, refits.test),
+            )
         if self._pairs is not None:
             dxy = self._dxy(self._pairs, refits)
             training, test = np.column_stack([dxy[0], training]), np.column_stack([dxy[1], test])

@@ -17,8 +17,9 @@ from pyimpl.core.replicates import Replicates, Scores
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.kernels.binomial import intercept_loglik, solve_like_glm, solve_like_lrm
-from pyimpl.kernels.newton import Solutions, invert, linear_predictor
-from pyimpl.kernels.partial_likelihood import STOPPING_RULES, CoxSolutions
+from pyimpl.kernels.newton import Solutions, invert
+from pyimpl.kernels.partial_likelihood import STOPPING_RULES
+from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.regression.cox_fit import CoxFit
 from pyimpl.regression.fit import Fit
 from pyimpl.regression.logistic_fit import LogisticFit
@@ -210,7 +211,7 @@ class Refitter:
             shares, used = counts[lines] / counts[lines].sum(axis=1, keepdims=True), used[lines]
             spread = row_dots(np.abs(self.x.T - (shares @ self.x)[..., None]), shares[:, None])
             scale = reciprocal(spread) * used
-            information = self.likelihood.information(self.x, solution.coef[lines] @ self.x.T, counts[lines])
+            information = self.likelihood.derivatives(self.x, solution.coef[lines], counts[lines]).information
             left_out = invert(information * scale[:, None] * scale[..., None], tolerance=1e-9)[1]
             singular[lines] = (left_out & used).any(axis=1)
         return singular
@@ -221,8 +222,8 @@ class Refitter:
         eta = linear_predictor(self.x - center, coef)
         training, test, origin = block.training[usable], block.test[usable], row_dots(coef, center)
         null_loglik = (
-            solution.null_loglik[usable]
-            if isinstance(solution, CoxSolutions)
+            self.likelihood.loglik(np.zeros(eta.shape), training)
+            if self.likelihood is not None
             else intercept_loglik(row_dots(training, self._events), training.sum(axis=1))
         )
         return Refits(training, test, eta, origin, solution.loglik[usable], null_loglik, coef, kept[usable])

@@ -12,8 +12,8 @@ from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import show
 from pyimpl.core.types import Floats
-from pyimpl.kernels.intercept import fit_intercept
-from pyimpl.kernels.newton import linear_predictor
+from pyimpl.kernels.binomial import fit_intercept
+from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.models.model import Model
 from pyimpl.regression.cox_fit import CoxFit
 from pyimpl.regression.fit import Fit
