@@ -89,5 +89,5 @@ def _run() -> None:
 
         if not isinstance(error, InputError | BridgeError | OSError):
             traceback.print_exc()
-        errors.print(f"Error: {error}", style="red")
+        errors.print("\n".join([f"Error: {error}", *getattr(error, "__notes__", ())]), style="red")
         sys.exit(COULD_NOT_RUN)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,9 @@ from conformance.cli.options import table_reader
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# The library's options that have another name here.
+_FLAG_OF = {"nan_policy": "drop_missing", "n_jobs": "jobs", "step": "method", "steps": "method"}
 
 
 def read_file(context: typer.Context, path: Path) -> pd.DataFrame:
@@ -36,13 +39,21 @@ def check_folder(out: Path, inputs: Collection[Path], outputs: Collection[str]) 
             raise InputError(f"The results would overwrite {file}. Choose another --out.")
 
 
-def as_options(context: typer.Context, message: str) -> str:
-    """The library's messages name its keywords, which here are options."""
-    flags = {str(param.name): param.opts[0] for param in context.command.params if param.opts[0].startswith("--")}
-    names = "|".join(flags.keys() - {"outcome", "risk", "time"})
-    message = message.replace('Pass nan_policy="omit"', "Add --drop-missing")
-    message = re.sub(rf"\b({names})=(?=([\w'\"])?)", lambda found: flags[found[1]] + " " * bool(found[2]), message)
-    return re.sub(rf"^({names})(?= must| has)", lambda found: flags[found[1]], message)
+@contextmanager
+def naming_flags(context: typer.Context) -> Iterator[None]:
+    """An error about one of the library's options gets a note, with the flag that sets it here and what that does."""
+    from pyimpl import InputError
+
+    try:
+        yield
+    except InputError as error:
+        name = _FLAG_OF.get(str(error.option), error.option)
+        for param in context.command.params:
+            if param.name == name and param.opts[0].startswith("--"):
+                given = context.params[param.name] not in (param.default, (), [])
+                usage = f"Check {param.opts[0]}" if given else f"Add {param.opts[0]} {param.metavar or ''}".rstrip()
+                error.add_note(f"{usage}: {getattr(param, 'help', '')}")
+        raise
 
 
 def provenance(context: typer.Context, seed: int | None, table: pd.DataFrame) -> dict[str, str]:

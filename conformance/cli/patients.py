@@ -36,11 +36,12 @@ def read_patients(
     risks: list[str],
     *,
     time: str | None,
-    by: str | None,
-    codes: tuple[str | None, str | None, str | None],
+    positive: str | None,
     drop_missing: bool,
+    by: str | None = None,
+    causes: tuple[str | None, str | None] | None = None,
 ) -> Patients:
-    """`codes` are the values of --positive, --cause and --censored. Errors name the file's own columns."""
+    """`causes` are --cause and --censored, if the command has them. Errors name the file's own columns."""
     status, predicted = label_column(table, outcome), [number_column(table, name) for name in risks]
     times = None if time is None else number_column(table, time)
     groups = None if by is None else _whole_labels(label_column(table, by))
@@ -60,20 +61,24 @@ def read_patients(
         check_risks(as_floats(column[complete], _title(column)), _title(column))
 
     status, names = _whole_labels(status), [column.name for column in predicted]
-    positive, cause, censored = (_code(status, text) for text in codes)
+    typed = zip(("positive", "cause", "censored"), (positive, *(causes or (None, None))), strict=True)
+    event_code, cause, censored = (_code(status, text, option) for option, text in typed)
     if times is None:
         if (cause, censored) != (None, None):
             raise InputError("--cause and --censored need --time. Name the event of a binary outcome with --positive.")
-        y = as_binary(status, _title(status), positive)
+        y = as_binary(status, _title(status), event_code)
         check_both_classes(y[complete], _title(status))
         return Patients(y, used[names], groups, _describe(status, y, "its absence"))
     if positive is not None and (cause, censored) != (None, None):
         raise InputError("--positive is for a status with two values, and --cause for one with more. Give only one.")
-    event = status if positive is None else as_binary(status, _title(status), positive)
+    event = status if positive is None else as_binary(status, _title(status), event_code)
     try:
         surv = Surv(times, event, cause, censored=censored)
     except InputError as error:
-        raise InputError(f"With {times.name!r} as time and {status.name!r} as event: {error}") from None
+        if causes is None and error.option == "cause":
+            # With no --cause to point to, the status needs two values, and --positive if they are not codes.
+            as_binary(status, _title(status), None)
+        raise InputError(f"With {times.name!r} as time and {status.name!r} as event: {error}", error.option) from None
     return Patients(surv, used[names], groups, _describe(status, surv.status, "censoring"))
 
 
@@ -115,7 +120,7 @@ def _whole_labels(column: pd.Series[Any]) -> pd.Series[Any]:
     return column.astype("Int64") if whole else column
 
 
-def _code(status: pd.Series[Any], text: str | None) -> Hashable | None:
+def _code(status: pd.Series[Any], text: str | None, option: str) -> Hashable | None:
     """The value of the column that a user typed as text."""
     if text is None:
         return None
@@ -127,7 +132,7 @@ def _code(status: pd.Series[Any], text: str | None) -> Hashable | None:
     # With no censoring at all, 0 still says that the other codes are events.
     if typed == 0:
         return 0
-    raise InputError(f"{text!r} is not among the values of column {status.name!r}: {listing(values)}.")
+    raise InputError(f"{text!r} is not among the values of column {status.name!r}: {listing(values)}.", option)
 
 
 def _describe(status: pd.Series[Any], meanings: Floats, otherwise: str) -> str:

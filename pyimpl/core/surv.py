@@ -95,17 +95,18 @@ def check_horizon(surv: Surv, horizon: object, *, needs_controls: bool = True) -
     first, last = surv.time.min(), surv.time.max()
     follow_up = f"Follow-up runs from {first:g} to {last:g}"
     if not is_number(horizon):
-        raise InputError(f"A survival outcome needs horizon=, one number in the unit of time. {follow_up}.")
+        raise InputError(f"A survival outcome needs horizon=, one number in the unit of time. {follow_up}.", "horizon")
     at = float(last if last < horizon <= last * (1 + ROUNDING) else horizon)
     if not surv.event.any():
         raise InputError(f"No row has the event, so there are no cases at horizon {at:g}. {follow_up}.")
     if at < (first_event := surv.time[surv.event].min()):
         raise InputError(
             f"No event occurs by horizon {at:g}. {follow_up}, with the first event at {first_event:g}. "
-            "Choose a later horizon, in the unit of time."
+            "Choose a later horizon, in the unit of time.",
+            "horizon",
         )
     if at > last or (needs_controls and not event_free(surv.time, surv.status, at).any()):
-        raise InputError(f"No one is followed past horizon {at:g}. {follow_up}. Choose an earlier horizon.")
+        raise InputError(f"No one is followed past horizon {at:g}. {follow_up}. Choose an earlier horizon.", "horizon")
     return at
 
 
@@ -153,26 +154,30 @@ def _status(event: Column, cause: Hashable | None, censored: Hashable | None) ->
             return as_floats(column, "event") - (2 in codes)
         raise InputError(
             f"event has the codes {listing(codes)}. Give 0/1, booleans or 1/2; or name the event of interest "
-            "with cause=, which makes the other events competing risks."
+            "with cause=, which makes the other events competing risks.",
+            "cause",
         )
 
     if censored is None and not is_numeric(column):
         if not isinstance(column.dtype, pd.CategoricalDtype):
-            raise InputError(f"event has the codes {listing(codes)}. Say which means censoring with censored=.")
+            raise InputError(
+                f"event has the codes {listing(codes)}. Say which means censoring with censored=.", "censored"
+            )
         censored = column.cat.categories[0]
     elif censored is None:
         if 0 not in codes and set(codes) == {1, 2}:
             raise InputError(
                 "event has the codes 1 and 2, which R reads as censored and event. For that, leave out cause=. "
-                "For two competing events and no censoring, add censored=0."
+                "For two competing events and no censoring, add censored=0.",
+                "cause",
             )
         censored = 0
     elif censored != 0 and censored not in codes:
-        raise InputError(f"censored={censored!r} is not among the codes of event: {listing(codes)}.")
+        raise InputError(f"censored={censored!r} is not among the codes of event: {listing(codes)}.", "censored")
     if cause == censored:
-        raise InputError(f"cause={cause!r} is the code for censoring. Name another cause, or set censored=.")
+        raise InputError(f"cause={cause!r} is the code for censoring. Name another cause, or set censored=.", "cause")
     if cause not in codes:
-        raise InputError(f"cause={cause!r} is not among the codes of event: {listing(codes)}.")
+        raise InputError(f"cause={cause!r} is not among the codes of event: {listing(codes)}.", "cause")
     kinds = [column.isna(), column.isin([cause]), column.isin([censored])]
     status = np.select(kinds, [np.nan, EVENT, CENSORED], COMPETING)
     if is_numeric(column):

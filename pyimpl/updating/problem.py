@@ -69,7 +69,9 @@ class Options:
         for name, is_used in used.items():
             value, default = getattr(self, name), getattr(Options, name)
             if not is_used and not np.array_equal(value, default):
-                raise InputError(f"{name}= has no effect on {listing(steps, 10)} with these options. Leave it out.")
+                raise InputError(
+                    f"{name}= has no effect on {listing(steps, 10)} with these options. Leave it out.", name
+                )
         if extends and self.add is None:
             raise InputError('The step "extend" needs the new predictors, as in add="log(bili) + sex".')
 

@@ -154,19 +154,19 @@ def test_risks_of_0_and_1_leave_a_report_that_says_what_is_undefined(run, tmp_pa
         (BINARY, {"risk": lambda t: 100 * t.risk}, "Column 'risk' has 312 values outside"),
         (BINARY, {"risk": lambda t: t.risk.astype(object).mask(t.index == 4, "<0.01")}, "'<0.01' in row 5"),
         (BINARY, {"risk": lambda t: t.risk.mask(t.chol.isna())}, "28 in 'risk'; the first in row 14"),
-        (BINARY, {"y": lambda t: t.y + 1}, "Say which is the event with --positive."),
+        (BINARY, {"y": lambda t: t.y + 1}, "Add --positive VALUE: The event"),
         (BINARY, {"y": 0}, "Column 'y' has one class only"),
         (f"{BINARY} --positive yes", {}, "'yes' is not among the values of column 'y'"),
         (f"{BINARY} --risk RISK", {}, "named by more than one option"),
-        (f"{BINARY} --threshold 20", {}, "--threshold must be a number between 0 and 1"),
-        (f"{BINARY} --n-boot -1", {}, "--n-boot must be a whole number"),
+        (f"{BINARY} --threshold 20", {}, "not 20.0.\nCheck --threshold"),
+        (f"{BINARY} --n-boot -1", {}, "not -1.\nCheck --n-boot"),
         (f"{BINARY} --horizon 5", {}, "--time and --horizon go together"),
         (f"{BINARY} --cause 1", {}, "need --time"),
         (f"{SURVIVAL} --cause 1", {"death": lambda t: t.death.mask(t.index == 311, 0.4)}, "0.4 in row 312"),
         (f"{BINARY} --out data.csv/report", {}, "data.csv is a file"),
         (f"{BINARY} --decimal ';'", {}, "decimal must be one of"),
         (f"{SURVIVAL} --horizon 5", {}, "Follow-up runs from 41 to 4556"),
-        (f"{SURVIVAL} --outcome status", {}, "name the event of interest with --cause"),
+        (f"{SURVIVAL} --outcome status", {}, "Add --cause VALUE"),
         (f"{SURVIVAL} --positive 1 --cause 1", {}, "Give only one"),
         (SURVIVAL, {"time": "2019-03-01"}, "Column 'time' must be numbers"),
     ],
@@ -204,4 +204,4 @@ def test_like_guidance_gives_percentiles_and_says_so(run, cohort, tmp_path):
     page = (tmp_path / "out" / "report.html").read_text("utf-8")
     assert "--like guidance" in page and "bootstrap test" not in page
     code, printed = run(f"{BINARY} --like paper")
-    assert code == 2 and "--like must be" in printed
+    assert code == 2 and "Check --like" in printed

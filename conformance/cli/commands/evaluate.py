@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from conformance.cli import options
-from conformance.cli.analysis import as_options, check_folder, provenance, read_file
+from conformance.cli.analysis import check_folder, naming_flags, provenance, read_file
 from conformance.cli.options import RESAMPLING, SURVIVAL, flag, option
 from conformance.cli.terminal import console, print_columns
 
@@ -51,31 +51,35 @@ def evaluate(
     from pyimpl.reports.evaluation import TABLES, EvaluationReport
     from pyimpl.reports.parts import collected_notes
 
-    with rp.show_progress():
+    with rp.show_progress(), naming_flags(context):
         progress.report("Reading", 0, 1)
         table = read_file(context, file)
-        try:
-            if (time is None) != (horizon is None):
-                raise rp.InputError("--time and --horizon go together: the follow-up, and the time that risks are for.")
-            patients = read_patients(
-                table, outcome, risk, time=time, by=by, codes=(positive, cause, censored), drop_missing=drop_missing
+        if (time is None) != (horizon is None):
+            raise rp.InputError("--time and --horizon go together: the follow-up, and the time that risks are for.")
+        patients = read_patients(
+            table,
+            outcome,
+            risk,
+            time=time,
+            by=by,
+            positive=positive,
+            causes=(cause, censored),
+            drop_missing=drop_missing,
+        )
+        check_folder(out, [file], TABLES)
+        with collected_notes() as warnings:
+            result = rp.evaluate(
+                patients.outcome,
+                patients.risks,
+                horizon=horizon,
+                threshold=threshold,
+                n_boot=n_boot,
+                seed=seed,
+                by=patients.by,
+                level=level,
+                like=like,
+                nan_policy="omit",
             )
-            check_folder(out, [file], TABLES)
-            with collected_notes() as warnings:
-                result = rp.evaluate(
-                    patients.outcome,
-                    patients.risks,
-                    horizon=horizon,
-                    threshold=threshold,
-                    n_boot=n_boot,
-                    seed=seed,
-                    by=patients.by,
-                    level=level,
-                    like=like,
-                    nan_policy="omit",
-                )
-        except rp.InputError as error:
-            raise rp.InputError(as_options(context, str(error))) from None
         groups = None if patients.by is None else str(patients.by.name)
         report = EvaluationReport(result, list(patients.risks.columns), patients.event, groups, full)
         page, notes = report.write(out, warnings, provenance(context, report.first.seed, table))

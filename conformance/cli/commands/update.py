@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from conformance.cli import options
-from conformance.cli.analysis import as_options, check_folder, provenance, read_file
+from conformance.cli.analysis import check_folder, naming_flags, provenance, read_file
 from conformance.cli.options import SURVIVAL, flag, input_file, option
 from conformance.cli.terminal import console, print_columns
 
@@ -49,40 +49,33 @@ def update(
     from pyimpl.updating.problem import step_name
 
     original = rp.load_model(model)
-    with rp.show_progress():
+    with rp.show_progress(), naming_flags(context):
         table = read_file(context, data)
-        try:
-            if isinstance(original, rp.CoxModel) != (time is not None):
-                raise rp.InputError(
-                    "--time names the follow-up, which a Cox model needs and a logistic model cannot use."
-                )
-            if (method := step_name(original, method)) == "extend" and not add:
-                raise rp.InputError("--method extend needs the new predictors, as in --add 'log(bili) + sex'.")
-            check_folder(out, [model, data], [MODEL_FILE, *TABLES])
-            codes = positive, None, None
-            patients = read_patients(table, outcome, [], time=time, by=None, codes=codes, drop_missing=drop_missing)
-            settings: dict[str, Any] = {"terms": terms, "interactions": interactions, "add": add, "base": base}
-            settings |= {"select": select, "alpha": alpha, "shrink": shrink, "n_groups": n_groups, "ties": ties}
-            with collected_notes() as warnings:
-                ladder = rp.update_ladder(
-                    original,
-                    patients.outcome,
-                    read_predictors(table, original, add or []),
-                    horizon,
-                    n_boot,
-                    seed,
-                    nan_policy="omit" if drop_missing else "raise",
-                    **settings,
-                )
-            if method not in ladder.updates:
-                reason, others = ladder.skipped.get(method, "It does not suit this model."), ", ".join(ladder.updates)
-                raise rp.InputError(f"The step {method!r} cannot be taken. {reason} Or choose a --method: {others}.")
-            if add and method != "extend":
-                warnings.append("The model that is kept lacks the new predictors. For them, give --method extend.")
-        except rp.InputError as error:
-            raise rp.InputError(as_options(context, str(error))) from None
+        if isinstance(original, rp.CoxModel) != (time is not None):
+            raise rp.InputError("--time names the follow-up, which a Cox model needs and a logistic model cannot use.")
+        if (method := step_name(original, method)) == "extend" and not add:
+            raise rp.InputError("--method extend needs the new predictors, as in --add 'log(bili) + sex'.")
+        check_folder(out, [model, data], [MODEL_FILE, *TABLES])
+        patients = read_patients(table, outcome, [], time=time, positive=positive, drop_missing=drop_missing)
+        settings: dict[str, Any] = {"terms": terms, "interactions": interactions, "add": add, "base": base}
+        settings |= {"select": select, "alpha": alpha, "shrink": shrink, "n_groups": n_groups, "ties": ties}
+        with collected_notes() as warnings:
+            ladder = rp.update_ladder(
+                original,
+                patients.outcome,
+                read_predictors(table, original, add or []),
+                horizon,
+                n_boot,
+                seed,
+                nan_policy="omit" if drop_missing else "raise",
+                **settings,
+            )
+        if method not in ladder.updates:
+            reason, others = ladder.skipped.get(method, "It does not suit this model."), ", ".join(ladder.updates)
+            raise rp.InputError(f"The step {method!r} cannot be taken. {reason} Or choose a --method: {others}.")
+        if add and method != "extend":
+            warnings.append("The model that is kept lacks the new predictors. For them, give --method extend.")
         report = UpdateReport(ladder, method, patients.event)
-        warnings = [as_options(context, warning) for warning in warnings]
         page, notes = report.write(out, warnings, provenance(context, ladder.seed, table))
     console.print(f"{report.describe()}\n{report.event}")
     steps, performance = report.steps(), report.corrected() if n_boot else report.apparent()
