@@ -5,14 +5,11 @@ both. A line with no weight of cases, or none of controls, gives NaN.
 """
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from pyimpl.core.arrays import group_sums, row_dots
 from pyimpl.core.types import Floats
-
-Focus = Literal["specificity", "sensitivity"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +45,7 @@ class Tally:
         true_positives, true_negatives = _running(self.cases[:, ::-1])[:, ::-1], _running(self.controls)
         return _share(true_positives, true_positives[:, :1]), _share(true_negatives, true_negatives[:, -1:])
 
-    def partial_area(self, low: float, high: float, focus: Focus) -> Floats:
+    def partial_area(self, low: float, high: float, focus: str) -> Floats:
         """The area (B,) over which `focus` lies between `low` and `high`. A perfect marker has high - low."""
         sensitivity, specificity = self.curve()
         x, y = (specificity, sensitivity) if focus == "specificity" else (sensitivity[:, ::-1], specificity[:, ::-1])

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,14 @@ from scipy import special
 
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError, warn
-from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, normal_quantile, show
-from pyimpl.core.types import Column, Floats, NanPolicy
+from pyimpl.core.plans import Block
+from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, Part, normal_quantile
+from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
 from pyimpl.discrimination.area import Tally
-from pyimpl.discrimination.coordinates import at_shares, check_shares, one_of
 from pyimpl.discrimination.curve import ROC
 from pyimpl.discrimination.intervals import Resampling, curve_intervals, rest_on_few
 from pyimpl.discrimination.partial import Region
-from pyimpl.discrimination.sample import Direction, Sample, read_samples
+from pyimpl.discrimination.sample import Direction, MarkerSample, read_samples
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +31,7 @@ _ROUNDING = 1e-15
 _FEWEST_BEYOND = 1.5
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ROCComparison(EstimateTable):
     """The result of `compare_roc`, with the rows "a", "b" and "difference", which is a - b.
 
@@ -58,7 +58,7 @@ class ROCComparison(EstimateTable):
         """Both curves."""
         return self.curves[1].plot(self.curves[0].plot(ax, label=labels[0]), label=labels[1])
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         samples = "\n".join(
             f"{name}: {curve.sample.describe_rows()}; {curve.sample.describe_direction()}"
             for name, curve in zip("ab", self.curves, strict=True)
@@ -67,32 +67,7 @@ class ROCComparison(EstimateTable):
             f"the standard errors of {self.resampling}" if self.resampling else "DeLong's standard errors"
         )
         test = HypothesisTest(self.method, self.statistic, self.p_value, self.df)
-        return f"{test!r}\n{samples}\n{limits}\n\n{show(self.table)}"
-
-
-@dataclass(frozen=True)
-class _Point:
-    """One of sensitivity and specificity, where the other has a given value."""
-
-    focus: str
-    value: float
-
-    @property
-    def other(self) -> str:
-        return "specificity" if self.focus == "sensitivity" else "sensitivity"
-
-    def measure(self, tally: Tally) -> Floats:
-        return at_shares(tally, self.focus, np.array([self.value]))[0][self.other][:, 0]
-
-    def estimate(self, tally: Tally) -> float:
-        return float(self.measure(tally)[0])
-
-    def middle(self, tally: Tally) -> tuple[Floats, Floats]:
-        found = at_shares(tally, self.focus, np.array([self.value]))[0]
-        return found["sensitivity"][0], found["specificity"][0]
-
-    def __str__(self) -> str:
-        return f"{self.other} at {self.focus} {self.value:g}"
+        return f"{test!r}\n{samples}\n{limits}", self.table
 
 
 def compare_roc(
@@ -114,6 +89,7 @@ def compare_roc(
     like: Literal["pROC"] | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
+    n_jobs: Jobs = None,
 ) -> ROCComparison:
     """Test whether markers `a` and `b` have the same AUC, by (AUC of a - AUC of b) / se, as pROC::roc.test.
 
@@ -137,11 +113,14 @@ def compare_roc(
     check_choice(method, (None, "delong", "bootstrap"), "method")
     check_choice(alternative, _ALTERNATIVES, "alternative")
     check_choice(like, (None, "pROC"), "like")
-    level, target = check_fraction(level, "level"), _target(sensitivity, specificity, standardize)
-    if method == "delong" and target != Region():
-        raise InputError(f'DeLong\'s test is for the whole AUC. For the {target}, use method="bootstrap".')
-    resampled = method == "bootstrap" or target != Region()
-    resampling = Resampling.from_options(n_boot, seed, stratified) if resampled else None
+    level, target = (
+        check_fraction(level, "level"),
+        Region.from_options(sensitivity, specificity, standardize, point=True),
+    )
+    if method == "delong" and target.focus is not None:
+        raise InputError(f'DeLong\'s test is for the whole AUC. For the {target}, use method="bootstrap".', "method")
+    resampled = method == "bootstrap" or target.focus is not None
+    resampling = Resampling.from_options(n_boot, seed, stratified, n_jobs) if resampled else None
     paired = y_b is None
     groups = [(y, {"a": a, "b": b})] if paired else [(y, {"a": a}), (y_b, {"b": b})]
     first, second = (sample for group in groups for sample in read_samples(*group, direction, positive, nan_policy))
@@ -164,7 +143,7 @@ def compare_roc(
     if np.isnan(statistic):
         margin[2] = np.nan
     lower, upper = np.maximum(estimate - margin, [0, 0, -np.inf]), np.minimum(estimate + margin, [1, 1, np.inf])
-    curves = ROC(first, level, like), ROC(second, level, like)
+    curves = [ROC(sample, level, like, n=len(sample.y), n_omitted=sample.n_omitted) for sample in (first, second)]
     for row, curve in enumerate(curves):
         if curve.has_score_limits and not resampled:
             lower[row], upper[row] = curve.auc.lower, curve.auc.upper
@@ -181,23 +160,12 @@ def compare_roc(
         p_value=_p_value(statistic, df, alternative),
         df=df,
         covariance=pd.DataFrame(covariance[:2, :2], _ROWS[:2], _ROWS[:2]),
-        curves=curves,
+        curves=(curves[0], curves[1]),
         resampling=resampling,
     )
 
 
-def _target(sensitivity: Any, specificity: Any, standardize: bool) -> Region | _Point:
-    if (sensitivity is None and specificity is None) or standardize:
-        return Region.from_options(sensitivity, specificity, standardize)
-    name, given = one_of(sensitivity=sensitivity, specificity=specificity)
-    if np.ndim(given):
-        return Region.from_options(sensitivity, specificity)
-    return _Point(name, float(check_shares(given, name)[0]))
-
-
-def _few_row_limits(
-    curve: ROC, target: Region | _Point, estimate: float, resampling: Resampling
-) -> tuple[float, float]:
+def _few_row_limits(curve: ROC, target: Region, estimate: float, resampling: Resampling) -> tuple[float, float]:
     """What one marker's limits must also hold. Where there are rows enough, that is only the estimate."""
     if target.focus is None:
         return (curve.auc.lower, curve.auc.upper) if curve.has_score_limits else (estimate, estimate)
@@ -210,11 +178,11 @@ def _few_row_limits(
     return table["lower"].item(), table["upper"].item()
 
 
-def _lies_beyond_the_rows(sample: Sample, target: Region | _Point) -> bool:
+def _lies_beyond_the_rows(sample: MarkerSample, target: Region) -> bool:
     if target.focus is None:
         return False
     sensitivity, specificity = target.middle(sample.observed[1])
-    n, share = (sample.n_events, sensitivity) if target.focus == "sensitivity" else (sample.n_nonevents, specificity)
+    n, share = (sample.sizes[0], sensitivity) if target.focus == "sensitivity" else (sample.sizes[1], specificity)
     return bool(n * np.minimum(share, 1 - share).item() < _FEWEST_BEYOND)
 
 
@@ -223,14 +191,14 @@ def _covariance(one: Floats, other: Floats) -> Floats:
     return np.cov([one, other, one - other])
 
 
-def _paired_delong(first: Sample, second: Sample) -> Floats:
+def _paired_delong(first: MarkerSample, second: MarkerSample) -> Floats:
     one, other = first.placements(), second.placements()
     events, nonevents = (_covariance(one[rows], other[rows]) / rows.sum() for rows in (first.y, ~first.y))
     total: Floats = events + nonevents
     return total
 
 
-def _unpaired_delong(first: Sample, second: Sample) -> tuple[Floats, float | None]:
+def _unpaired_delong(first: MarkerSample, second: MarkerSample) -> tuple[Floats, float | None]:
     one, other = first.delong()[1], second.delong()[1]
     spread = one**2 / (len(first.y) - 1) + other**2 / (len(second.y) - 1)
     covariance = np.array([[one, 0, one], [0, other, -other], [one, -other, one + other]])
@@ -238,21 +206,28 @@ def _unpaired_delong(first: Sample, second: Sample) -> tuple[Floats, float | Non
 
 
 def _bootstrap(
-    first: Sample, second: Sample, statistic: Callable[[Tally], Floats], resampling: Resampling, *, paired: bool
+    first: MarkerSample,
+    second: MarkerSample,
+    statistic: Callable[[Tally], Floats],
+    resampling: Resampling,
+    *,
+    paired: bool,
 ) -> Floats:
     n, strata = len(first.y), first.strata(resampling.stratified)
     if not paired:
         strata += [n + rows for rows in second.strata(resampling.stratified)]
 
-    def both(counts: Floats) -> Floats:
-        lines = counts[:, :n], counts if paired else counts[:, n:]
-        values = np.column_stack([statistic(first.tally(lines[0])), statistic(second.tally(lines[1]))])
+    def both(block: Block) -> Floats:
+        tallies = first.tally(block.training[:, : len(first.y)]), second.tally(block.training[:, -len(second.y) :])
+        values = np.column_stack([statistic(tally) for tally in tallies])
         return np.where(np.isnan(values).any(axis=1, keepdims=True), np.nan, values)
 
-    replicates = resampling.replicates(both, strata, 2)
+    replicates = resampling.replicates(both, strata)
     usable = replicates[~np.isnan(replicates[:, 0])]
     if len(usable) < 2:
-        raise InputError("Fewer than two resamples had both classes. Use stratified=True, or a larger n_boot.")
+        raise InputError(
+            "Fewer than two resamples had both classes. Use stratified=True, or a larger n_boot.", "n_boot"
+        )
     return _covariance(usable[:, 0], usable[:, 1])
 
 

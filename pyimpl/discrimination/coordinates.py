@@ -58,7 +58,7 @@ class Criterion:
         check_choice(self.method, ("youden", "closest"), "method")
         check_fraction(self.prevalence, "prevalence")
         if not (is_number(self.cost) and self.cost > 0):
-            raise InputError(f"cost must be a positive number, not {self.cost!r}.")
+            raise InputError(f"cost must be a positive number, not {self.cost!r}.", "cost")
 
     def best(self, tally: Tally, rounding: float) -> Ints:
         """The points of one curve whose merit is the highest, up to the relative error `rounding`."""
@@ -87,7 +87,7 @@ def one_of(**options: Any) -> tuple[str, Any]:
 def check_shares(values: Any, name: str) -> Floats:
     shares = as_numbers(values, name)
     if ((shares < 0) | (shares > 1)).any():
-        raise InputError(f"{name} must be from 0 to 1 (not percentages), but is {listing(shares.tolist())}.")
+        raise InputError(f"{name} must be from 0 to 1 (not percentages), but is {listing(shares.tolist())}.", name)
     return shares
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,32 +13,15 @@ import pandas as pd
 from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import warn
-from pyimpl.core.results import Estimate, show
+from pyimpl.core.results import Estimate, Part, RowResult
 from pyimpl.core.small_samples import barely_overlap, score_limits
-from pyimpl.core.types import Column, Floats, Ints, NanPolicy
+from pyimpl.core.types import Column, Floats, Ints, Jobs, NanPolicy
+from pyimpl.discrimination import coordinates, intervals
 from pyimpl.discrimination.area import Tally
-from pyimpl.discrimination.coordinates import (
-    COUNTS,
-    Criterion,
-    Measures,
-    at_points,
-    at_shares,
-    check_shares,
-    check_thresholds,
-    one_of,
-    thresholds_between,
-)
-from pyimpl.discrimination.intervals import (
-    AreaInterval,
-    CoordinateIntervals,
-    Resampling,
-    beyond_empty_cells,
-    curve_intervals,
-    interval_table,
-    rest_on_few,
-)
+from pyimpl.discrimination.coordinates import COUNTS, Criterion, Measures, at_points, at_shares, one_of
+from pyimpl.discrimination.intervals import AreaInterval, CoordinateIntervals, Resampling, curve_intervals, rest_on_few
 from pyimpl.discrimination.partial import Region
-from pyimpl.discrimination.sample import Direction, Sample, read_samples
+from pyimpl.discrimination.sample import Direction, MarkerSample, read_samples
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,14 +30,14 @@ Range = tuple[float, float] | None
 _TIED = 1e-14
 
 
-@dataclass(frozen=True, eq=False)
-class ROC:
+@dataclass(frozen=True, eq=False, repr=False)
+class ROC(RowResult):
     """The result of `roc`. Its points run from calling every row positive to calling none.
 
     A row is positive if its marker is at or above the threshold, or at or below it where `direction` is "lower".
     """
 
-    sample: Sample
+    sample: MarkerSample
     level: float
     like: str | None = None
 
@@ -68,20 +51,15 @@ class ROC:
         if np.isnan(variance):
             warn("A class has one row only, so the AUC has no standard error or limits.")
         normal = Estimate.normal(area, np.sqrt(variance), self.level)
-        limits = [normal.lower, normal.upper]
-        if self._needs_score_limits(area):
-            limits += score_limits(area, self.n_events, self.n - self.n_events, self.level)
-        elif variance == 0:
+        limits = [normal.lower, normal.upper, *self._score_limits(area)]
+        if variance == 0 and not self.has_score_limits:
             warn("The marker is constant or separates the classes fully, so DeLong's limits have no width.")
         return Estimate(area, normal.se, *np.clip([np.min(limits), np.max(limits)], 0, 1).tolist())
 
     @property
     def has_score_limits(self) -> bool:
         """Whether the limits of `auc` are extended beyond DeLong's."""
-        return self._needs_score_limits(self._tally.area()[0])
-
-    def _needs_score_limits(self, area: float) -> bool:
-        return not self.like and barely_overlap(area, self.n_events, self.n - self.n_events)
+        return not self.like and barely_overlap(self._tally.area()[0], *self.sample.sizes)
 
     @property
     def variance(self) -> float:
@@ -94,17 +72,13 @@ class ROC:
         return self.sample.direction
 
     @property
-    def n(self) -> int:
-        return len(self.sample.y)
-
-    @property
     def n_events(self) -> int:
         return self.sample.n_events
 
     @property
     def thresholds(self) -> Floats:
         """Midway between the marker's distinct values, with an infinity at each end."""
-        return self.sample.sign * thresholds_between(self.sample.observed[0]) + 0.0
+        return self.sample.sign * coordinates.thresholds_between(self.sample.observed[0]) + 0.0
 
     @property
     def sensitivity(self) -> Floats:
@@ -154,24 +128,23 @@ class ROC:
         n_boot: int = 2000,
         seed: int | None = None,
         stratified: bool = True,
+        n_jobs: Jobs = None,
     ) -> AreaInterval:
         """The whole or a partial area with percentile limits: `ci.auc(method = "bootstrap")` after `set.seed(seed)`.
 
         The limits of a partial area that few rows decide also allow for markers beyond those seen.
         """
         region, sample = Region.from_options(sensitivity, specificity, standardize), self.sample
-        resampling = Resampling.from_options(n_boot, seed, stratified)
+        resampling = Resampling.from_options(n_boot, seed, stratified, n_jobs)
         estimate, as_proc = np.array([region.estimate(self._tally)]), self.like or region.focus is None
         few = np.array([False]) if as_proc else rest_on_few(self._tally, *region.middle(self._tally))
         table, areas = curve_intervals(
             sample, lambda tally: region.measure(tally)[:, None], estimate, resampling, self.level, few
         )
         value, se, lower, upper, median = table.iloc[0]
-        if region.focus is None and self._needs_score_limits(value):
-            low, high = score_limits(value, self.n_events, self.n - self.n_events, self.level)
-            lower, upper = min(lower, low), max(upper, high)
-        heading = self._heading(f"The {region}", resampling)
-        return AreaInterval(value, se, lower, upper, median, areas[:, 0], resampling, heading)
+        limits = [lower, upper, *(() if region.focus else self._score_limits(value))]
+        fields = self._fields(f"The {region}", resampling)
+        return AreaInterval(value, se, min(limits), max(limits), median, areas[:, 0], **fields)
 
     def bootstrap_at(
         self,
@@ -182,6 +155,7 @@ class ROC:
         n_boot: int = 2000,
         seed: int | None = None,
         stratified: bool = True,
+        n_jobs: Jobs = None,
     ) -> CoordinateIntervals:
         """`at` with percentile limits: `ci.thresholds`, `ci.sp`, `ci.se` and `ci.coords` after `set.seed(seed)`.
 
@@ -189,7 +163,7 @@ class ROC:
         that few rows decide, they allow for markers beyond those seen.
         """
         name, targets = _targets(threshold, sensitivity, specificity)
-        resampling, sample = Resampling.from_options(n_boot, seed, stratified), self.sample
+        resampling, sample = Resampling.from_options(n_boot, seed, stratified, n_jobs), self.sample
 
         def measures(tally: Tally) -> Measures:
             found = (
@@ -208,8 +182,8 @@ class ROC:
         index = pd.MultiIndex.from_product([list(observed), targets.tolist()], names=["measure", f"at {name}"])
         table = table.set_axis(index)
         if name == "threshold" and not self.like:
-            table = beyond_empty_cells(table, self._tally, self._points(targets), resampling, self.level)
-        return CoordinateIntervals(table, resampling, self._heading("Points of the ROC curve", resampling), name)
+            table = intervals.beyond_empty_cells(table, self._tally, self._points(targets), resampling, self.level)
+        return CoordinateIntervals(table, name, **self._fields("Points of the ROC curve", resampling))
 
     def bootstrap_best(
         self,
@@ -221,6 +195,7 @@ class ROC:
         n_boot: int = 2000,
         seed: int | None = None,
         stratified: bool = True,
+        n_jobs: Jobs = None,
     ) -> CoordinateIntervals:
         """`best`, chosen anew in each resample, with percentile limits: `ci.coords("best")` after `set.seed(seed)`.
 
@@ -228,10 +203,13 @@ class ROC:
         limit of Youden's index allows for the optimism of choosing the point.
         """
         check_choice(ties, ("random", "omit"), "ties")
-        criterion, resampling = Criterion(method, cost, prevalence), Resampling.from_options(n_boot, seed, stratified)
+        criterion, resampling = (
+            Criterion(method, cost, prevalence),
+            Resampling.from_options(n_boot, seed, stratified, n_jobs),
+        )
         best = self.best(method, cost=cost, prevalence=prevalence).drop(columns=list(COUNTS))
         replicates = resampling.best_points(self.sample, criterion, ties, list(best.columns))
-        limits = interval_table(best.to_numpy()[0], replicates, self.level)
+        limits = intervals.interval_table(best.to_numpy()[0], replicates, self.level)
         if not self.like:
             # The point was chosen for its merit, so Youden's index there is too high, by as much as in the resamples.
             row = list(best).index("youden")
@@ -241,8 +219,8 @@ class ROC:
             limits["lower"] = limits["lower"].mask(np.arange(len(limits)) == row, limits["lower"].clip(upper=least))
         index = pd.MultiIndex.from_product([list(best), range(1, len(best) + 1)], names=["measure", "point"])
         table = limits.iloc[np.repeat(np.arange(len(limits)), len(best))].assign(estimate=best.to_numpy().T.ravel())
-        heading = self._heading(f"The best point of the ROC curve ({criterion})", resampling)
-        return CoordinateIntervals(table.set_axis(index), resampling, heading)
+        fields = self._fields(f"The best point of the ROC curve ({criterion})", resampling)
+        return CoordinateIntervals(table.set_axis(index), None, **fields)
 
     def to_frame(self) -> pd.DataFrame:
         """Every point of the curve, with its threshold and its two-by-two table."""
@@ -261,13 +239,14 @@ class ROC:
             shade_partial_area(ax, curve, region.focus, region.low, region.high, area=region.estimate(tally))
         return ax
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         kind = "DeLong and score" if self.has_score_limits else "DeLong"
-        return (
-            f"ROC curve of {len(self.sample.observed[0]) + 1:,} points: {self.sample.describe_direction()}\n"
-            f"{self.sample.describe_rows()}; {100 * self.level:g}% {kind} limits\n\n"
-            f"{show(self.auc.to_frame().set_axis(['auc']))}"
-        )
+        yield self._heading(f"ROC curve of {len(self.sample.observed[0]) + 1:,} points", f"{kind} limits")
+        yield self.auc.to_frame().set_axis(["auc"])
+
+    def _score_limits(self, area: float) -> Iterable[float]:
+        needed = not self.like and barely_overlap(area, *self.sample.sizes)
+        return score_limits(area, *self.sample.sizes, self.level) if needed else ()
 
     @property
     def _tally(self) -> Tally:
@@ -276,11 +255,14 @@ class ROC:
     def _points(self, thresholds: Floats) -> Ints:
         return np.searchsorted(self.sample.observed[0], self.sample.sign * thresholds)
 
-    def _heading(self, what: str, resampling: Resampling) -> str:
+    def _heading(self, what: str, limits: str) -> str:
         return (
-            f"{what}: {self.sample.describe_direction()}\n"
-            f"{self.sample.describe_rows()}; {100 * self.level:g}% percentile limits from {resampling}"
+            f"{what}: {self.sample.describe_direction()}\n{self.sample.describe_rows()}; {100 * self.level:g}% {limits}"
         )
+
+    def _fields(self, what: str, resampling: Resampling) -> dict[str, Any]:
+        heading = self._heading(what, f"percentile limits from {resampling}")
+        return {"heading": heading, "n": self.n, "n_omitted": self.n_omitted, "seed": resampling.seed}
 
 
 def roc(
@@ -313,12 +295,13 @@ def roc(
     """
     level = check_fraction(level, "level")
     check_choice(like, (None, "pROC"), "like")
-    return ROC(read_samples(y, {"marker": marker}, direction, positive, nan_policy)[0], level, like)
+    (sample,) = read_samples(y, {"marker": marker}, direction, positive, nan_policy)
+    return ROC(sample, level, like, n=len(sample.y), n_omitted=sample.n_omitted)
 
 
 def _targets(threshold: Any, sensitivity: Any, specificity: Any) -> tuple[str, Floats]:
     name, given = one_of(threshold=threshold, sensitivity=sensitivity, specificity=specificity)
-    return name, check_thresholds(given) if name == "threshold" else check_shares(given, name)
+    return name, coordinates.check_thresholds(given) if name == "threshold" else coordinates.check_shares(given, name)
 
 
 def _frame(thresholds: Floats, measures: Measures) -> pd.DataFrame:

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
 from pyimpl.core.arrays import quantiles
-from pyimpl.core.columns import check_whole
+from pyimpl.core.columns import check_choice, check_whole
 from pyimpl.core.errors import check_key, warn
-from pyimpl.core.plans import MAX_REPLICATES, Plan, block_size
+from pyimpl.core.plans import MAX_REPLICATES, Block, Plan, block_size
 from pyimpl.core.progress import report
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.replicates import Scores, check_resampled_values, run_replicates
-from pyimpl.core.resampling import (
-    Statistic,
-    draw_cells,
-    percentile_table,
-)
-from pyimpl.core.results import Estimate, show
-from pyimpl.core.types import Bools, Floats, Ints
+from pyimpl.core.replicates import Scores, check_jobs, run_replicates
+from pyimpl.core.resampling import draw_cells, percentile_table
+from pyimpl.core.results import Estimate, Part, RowResult
+from pyimpl.core.types import Bools, Floats, Ints, Jobs
 from pyimpl.discrimination.area import Tally
-from pyimpl.discrimination.coordinates import Criterion, Measures, at_points, thresholds_between
-from pyimpl.discrimination.sample import Sample
+from pyimpl.discrimination.coordinates import Criterion, at_points, thresholds_between
+from pyimpl.discrimination.sample import MarkerSample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,102 +36,74 @@ class Resampling:
     n_boot: int
     seed: int
     stratified: bool
+    n_jobs: Jobs
 
     @classmethod
-    def from_options(cls, n_boot: int, seed: int | None, stratified: bool) -> Self:
-        return cls(check_whole(n_boot, "n_boot", low=2, high=MAX_REPLICATES), RandomStream(seed).seed, stratified)
+    def from_options(cls, n_boot: int, seed: int | None, stratified: bool, n_jobs: Jobs) -> Self:
+        check_choice(stratified, (True, False), "stratified")
+        n_boot = check_whole(n_boot, "n_boot", low=2, high=MAX_REPLICATES)
+        return cls(n_boot, RandomStream(seed).seed, stratified, check_jobs(n_jobs))
 
-    def replicates(self, statistic: Statistic, strata: Sequence[Ints], n_values: int) -> Floats:
-        """(n_boot, n_values). A resample with one class only gives NaN throughout."""
-        check_resampled_values(self.n_boot, n_values)
+    def replicates(self, measure: Callable[[Block], Floats], strata: Sequence[Ints], cause: str = "") -> Floats:
+        """A line for each resample. One with one class only is NaN throughout, as may be others for some `cause`."""
         plan = Plan(sum(map(len, strata)), self.n_boot, RandomStream(self.seed), groups=strata)
-        done = run_replicates(lambda block: Scores(statistic(block.training)), plan, block_size=block_size(plan.n))
-        return self._checked(done.values, "had one class only")
+        done = run_replicates(
+            lambda block: Scores(measure(block)), plan, n_jobs=self.n_jobs, block_size=block_size(plan.n)
+        )
+        return self._checked(done.values, cause)
 
-    def with_extremes(self, sample: Sample, measure: Callable[[Tally], Floats], n_values: int) -> Floats:
-        """(3, n_boot, n_values): the resamples as drawn, with a case and a control ranked worst, and ranked best.
+    def best_points(self, sample: MarkerSample, criterion: Criterion, ties: str, measures: Sequence[str]) -> Floats:
+        """(n_boot, measures). Breaking a tie takes the next random number, so resamples then come one at a time."""
+        stream, strata, lines = RandomStream(self.seed), sample.strata(self.stratified), []
 
-        A resample has no marker beyond those seen, on which the ends of a curve depend. Each added row stands for
-        that unseen share, and weighs as an empty cell does under Jeffreys's prior.
-        """
-        unseen = iter(draw_cells(np.zeros(2), self.n_boot, self.seed))
-
-        def statistic(counts: Floats) -> Floats:
-            tally, (case, control) = sample.tally(counts), np.hsplit(np.array([*islice(unseen, len(counts))]), 2)
-            none, drawn = np.zeros(case.shape), measure(tally)
-            worst = Tally(np.hstack([case, tally.cases, none]), np.hstack([none, tally.controls, control]))
-            best = Tally(np.hstack([none, tally.cases, case]), np.hstack([control, tally.controls, none]))
-            return np.hstack([drawn, *(np.where(np.isnan(drawn), np.nan, measure(end)) for end in (worst, best))])
-
-        return np.array(np.hsplit(self.replicates(statistic, sample.strata(self.stratified), 3 * n_values), 3))
-
-    def best_points(self, sample: Sample, criterion: Criterion, ties: str, measures: Sequence[str]) -> Floats:
-        """(n_boot, measures). Breaking a tie takes a random number, so resamples come one at a time."""
-        stream, replicates = RandomStream(self.seed), np.full((self.n_boot, len(measures)), np.nan)
-        for line, (values, tally) in enumerate(self._curves(sample, stream)):
+        def best(rows: Ints) -> Floats:
+            values, tally = sample[rows].observed
             # Any of the tied points is a right answer. Only pROC's exact comparison keeps to its random stream.
             points = criterion.best(tally, rounding=0)
             if len(points) > 1 and ties == "random":
                 points = stream.sample(points, 1)
-            if len(points) == 1:
-                found: Measures = at_points(tally, points)
-                found["threshold"] = sample.sign * thresholds_between(values)[points]
-                replicates[line] = [found[name].item() for name in measures]
-        return self._checked(replicates, "had one class only" + " or several best points" * (ties == "omit"))
+            found = at_points(tally, points) | {"threshold": sample.sign * thresholds_between(values)[points]}
+            return np.array([found[name].item() if len(points) == 1 else np.nan for name in measures])
 
-    def __str__(self) -> str:
-        return f"{self.n_boot:,} {'stratified ' * self.stratified}resamples, seed {self.seed}"
-
-    def _curves(self, sample: Sample, stream: RandomStream) -> Iterator[tuple[Floats, Tally]]:
-        """Each resample's own distinct scores, and its tally."""
-        strata = sample.strata(self.stratified)
+        if ties == "omit":
+            return self.replicates(lambda block: np.array([*map(best, block.rows)]), strata, " or several best points")
         for done in range(self.n_boot):
             report("Resampling", done, self.n_boot)
-            drawn = np.concatenate([stream.sample(rows, replace=True) for rows in strata])
-            yield Sample(sample.y[drawn], sample.score[drawn], sample.sign, sample.automatic, 0).observed
+            lines.append(best(np.concatenate([stream.sample(rows, replace=True) for rows in strata])))
+        return self._checked(np.array(lines), "")
+
+    def __str__(self) -> str:
+        return f"{self.n_boot:,} {'stratified ' if self.stratified else ''}resamples, seed {self.seed}"
 
     def _checked(self, replicates: Floats, cause: str) -> Floats:
         if failed := int(np.isnan(replicates).all(axis=1).sum()):
-            warn(f"{failed:,} of {self.n_boot:,} resamples {cause}, and were left out.")
+            warn(f"{failed:,} of {self.n_boot:,} resamples had one class only{cause}, and were left out.")
         return replicates
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AreaInterval(Estimate):
+class AreaInterval(Estimate, RowResult):
     """The result of `ROC.bootstrap_auc`. `median` is that of the `replicates`, which pROC prints between the limits."""
 
     median: float
     replicates: Floats
-    resampling: Resampling
     heading: str
 
-    @property
-    def seed(self) -> int:
-        return self.resampling.seed
-
-    def __repr__(self) -> str:
-        return f"{self.heading}\n\n{show(self.to_frame().set_axis(['area']))}"
+    def _parts(self) -> Iterable[Part]:
+        return self.heading, self.to_frame().set_axis(["area"])
 
 
-@dataclass(frozen=True, eq=False)
-class CoordinateIntervals:
+@dataclass(frozen=True, eq=False, repr=False)
+class CoordinateIntervals(RowResult):
     """The result of `ROC.bootstrap_at` and `ROC.bootstrap_best`. `result["sensitivity"]` has a row for each point."""
 
     table: pd.DataFrame
-    resampling: Resampling
+    given: str | None
     heading: str
-    given: str | None = None
-
-    @property
-    def seed(self) -> int:
-        return self.resampling.seed
 
     def __getitem__(self, measure: str) -> pd.DataFrame:
         check_key(measure, self.table.index.unique("measure"), "measure")
         return pd.DataFrame(self.table.loc[measure])
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.table.copy()
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The points with their limits, to draw over the curve."""
@@ -144,9 +111,8 @@ class CoordinateIntervals:
 
         return plot_limits(self["sensitivity"], self["specificity"], ax)
 
-    def __repr__(self) -> str:
-        varying = self.table[self.table.index.get_level_values("measure") != self.given]
-        return f"{self.heading}\n\n{show(varying)}"
+    def _parts(self) -> Iterable[Part]:
+        return self.heading, self.table[self.table.index.get_level_values("measure") != self.given]
 
 
 def interval_table(estimate: Floats, replicates: Floats, level: float) -> pd.DataFrame:
@@ -156,23 +122,34 @@ def interval_table(estimate: Floats, replicates: Floats, level: float) -> pd.Dat
 
 
 def curve_intervals(
-    sample: Sample,
+    sample: MarkerSample,
     measure: Callable[[Tally], Floats],
     estimate: Floats,
     resampling: Resampling,
     level: float,
     few: Bools,
 ) -> tuple[pd.DataFrame, Floats]:
-    """The `interval_table` of a measure, and its replicates. Values that rest on `few` rows allow for unseen ones."""
-    if not few.any():
-        strata = sample.strata(resampling.stratified)
-        replicates = resampling.replicates(lambda counts: measure(sample.tally(counts)), strata, len(estimate))
-        return interval_table(estimate, replicates, level), replicates
-    draws = resampling.with_extremes(sample, measure, len(estimate))
-    table = interval_table(estimate, draws[0], level)
-    limits = np.array([interval_table(estimate, replicates, level)[["lower", "upper"]] for replicates in draws])
-    widest = {"lower": limits[..., 0].min(axis=0), "upper": limits[..., 1].max(axis=0)}
-    return table.assign(**{end: np.where(few, values, table[end]) for end, values in widest.items()}), draws[0]
+    """The `interval_table` of a measure, and its replicates. Values that rest on `few` rows allow for unseen ones.
+
+    A resample has no marker beyond those seen, on which the ends of a curve depend. So it is also measured with a case
+    and a control ranked worst, and ranked best. Each weighs as an empty cell does under Jeffreys's prior.
+    """
+    unseen = draw_cells(np.zeros((2, 1)), resampling.n_boot, resampling.seed) if few.any() else None
+
+    def measured(block: Block) -> Floats:
+        drawn = measure(tally := sample.tally(block.training))
+        if unseen is None:
+            return drawn
+        case, control = unseen[block.first : block.first + len(drawn)].swapaxes(0, 1)
+        worst = Tally(np.hstack([case, tally.cases, 0 * case]), np.hstack([0 * case, tally.controls, control]))
+        best = Tally(np.hstack([0 * case, tally.cases, case]), np.hstack([control, tally.controls, 0 * case]))
+        return np.hstack([drawn, *(np.where(np.isnan(drawn), np.nan, measure(end)) for end in (worst, best))])
+
+    draws = np.hsplit(resampling.replicates(measured, sample.strata(resampling.stratified)), 3 if few.any() else 1)
+    tables = [interval_table(estimate, replicates, level) for replicates in draws]
+    for end, widest in (("lower", np.min), ("upper", np.max)):
+        tables[0][end] = np.where(few, widest([table[end] for table in tables], axis=0), tables[0][end])
+    return tables[0], draws[0]
 
 
 def rest_on_few(tally: Tally, sensitivity: Floats, specificity: Floats) -> Bools:
@@ -197,9 +174,7 @@ def beyond_empty_cells(
         cells = draw_cells(counts[point].reshape(2, 2), resampling.n_boot, resampling.seed)
         drawn = at_points(Tally(cells[:, 0], cells[:, 1]), slice(1, 2))
         for row, name in enumerate(table.index.unique("measure")):
-            low, high = quantiles(drawn[name][:, 0], [(1 - level) / 2, (1 + level) / 2])
-            lower[row, point], upper[row, point] = (
-                np.minimum(lower[row, point], low),
-                np.maximum(upper[row, point], high),
-            )
+            tails = quantiles(drawn[name][:, 0], [(1 - level) / 2, (1 + level) / 2])
+            lower[row, point] = np.minimum(lower[row, point], tails[0])
+            upper[row, point] = np.maximum(upper[row, point], tails[1])
     return table.assign(lower=lower.ravel(), upper=upper.ravel())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -22,7 +22,7 @@ Direction = Literal["higher", "lower", "auto"]
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class MarkerSample:
     """`score` is the marker times `sign`. `automatic` says that the data chose the sign."""
 
     y: Bools
@@ -39,9 +39,10 @@ class Sample:
     def n_events(self) -> int:
         return int(np.count_nonzero(self.y))
 
-    @property
-    def n_nonevents(self) -> int:
-        return len(self.y) - self.n_events
+    @cached_property
+    def sizes(self) -> tuple[float, float]:
+        """How many events and non-events there are."""
+        return self.n_events, len(self.y) - self.n_events
 
     @cached_property
     def observed(self) -> tuple[Floats, Tally]:
@@ -58,17 +59,19 @@ class Sample:
     def ranking(self) -> Ranking:
         return Ranking(self.score)
 
+    def __getitem__(self, rows: Ints) -> MarkerSample:
+        return replace(self, y=self.y[rows], score=self.score[rows])
+
     def tally(self, counts: Floats) -> Tally:
         return self.ranking.tally(counts * self.y, counts * ~self.y)
 
     def strata(self, stratified: bool) -> list[Ints]:
         """The groups of rows from which pROC draws a resample, in its order."""
-        check_choice(stratified, (True, False), "stratified")
         self.check_two_of_each()
         return [np.flatnonzero(~self.y), np.flatnonzero(self.y)] if stratified else [np.arange(len(self.y))]
 
     def check_two_of_each(self) -> None:
-        if min(self.n_events, self.n_nonevents) < 2:
+        if min(self.sizes) < 2:
             raise InputError(f"With {self.describe_rows()}, no variance can be estimated. Each class needs two rows.")
 
     def delong(self) -> tuple[float, float]:
@@ -102,7 +105,7 @@ class Sample:
 
 def read_samples(
     y: Column, markers: Mapping[str, Column], direction: Direction, positive: Hashable | None, nan_policy: NanPolicy
-) -> list[Sample]:
+) -> list[MarkerSample]:
     """One sample for each marker, on the rows that have them all."""
     check_choice(direction, ("higher", "lower", "auto"), "direction")
     columns = {name: _grades_as_numbers(marker) for name, marker in markers.items()}
@@ -111,7 +114,9 @@ def read_samples(
     for marker in rows.columns.values():
         automatic = direction == "auto"
         lower = np.median(marker[~events]) > np.median(marker[events]) if automatic else direction == "lower"
-        samples.append(Sample(events, -marker if lower else marker, -1 if lower else 1, automatic, rows.n_omitted))
+        samples.append(
+            MarkerSample(events, -marker if lower else marker, -1 if lower else 1, automatic, rows.n_omitted)
+        )
     return samples
 
 

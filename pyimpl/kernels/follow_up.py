@@ -9,6 +9,7 @@ import numpy as np
 from pyimpl.core.arrays import reciprocal
 from pyimpl.core.surv import CENSORED, COMPETING, EVENT, Surv, event_free
 from pyimpl.core.types import Bools, Floats, Ints
+from pyimpl.kernels.censoring import MarginalCensoring
 from pyimpl.kernels.life_table import LifeTable
 
 
@@ -35,6 +36,12 @@ class FollowUp:
         subset._mark()
         return subset
 
+    def tallies(self) -> dict[str, Ints]:
+        """How many rows are at risk at each time, and how many leave by each way."""
+        ways = {"events": self.case, "competing": self.competing, "censored": ~(self.case | self.competing)}
+        left = {way: np.bincount(self.life.step[rows], minlength=len(self.life.times)) for way, rows in ways.items()}
+        return {"at_risk": np.cumsum((left["events"] + left["competing"] + left["censored"])[::-1])[::-1], **left}
+
     def incidence(self, counts: Floats, ending: Bools) -> Floats:
         """The Aalen-Johansen curve (B, K) of the events marked `ending`. Alone, they give 1 - Kaplan-Meier."""
         hazard = self.life.totals(counts * ending) * reciprocal(self.life.at_risk(counts))
@@ -53,9 +60,7 @@ class FollowUp:
 
         It is 0, which gives no weight, for a row censored at the horizon in a line where later rows stand for it.
         """
-        before = np.ones((len(counts), len(self.life.times)))
-        before[:, 1:] = self.life.censoring_survival(counts, self._censored)[:, :-1]
-        uncensored: Floats = before[:, self.life.step]
+        uncensored = MarginalCensoring(self.life, self._censored).fit(counts).before_own
         if (at_horizon := self.late & self._censored).any():
             uncensored[:, at_horizon] *= event_free(self.time, self._status, self.horizon, counts)[:, at_horizon]
         return uncensored

@@ -17,11 +17,7 @@ _CROWDED = 5000
 
 
 def plot_risks(
-    rows: pd.DataFrame,
-    ax: Axes | None,
-    *,
-    cuts: Sequence[float] | None = None,
-    min_change: float | None = None,
+    rows: pd.DataFrame, ax: Axes | None, *, cuts: Sequence[float] | None = None, min_change: float | None = None
 ) -> Axes:
     ax = axes(ax, square=True)
     ax.axline((0, 0), slope=1, **GUIDE)
@@ -34,15 +30,8 @@ def plot_risks(
     for status, (label, mark) in _MARKS.items():
         if len(group := rows[rows["status"] == status]):
             look: dict[str, Any] = {"markersize": 1.5, "alpha": 0.3} if crowded else {"markersize": 5, "alpha": 0.8}
-            ax.plot(
-                group["old"],
-                group["new"],
-                linestyle="none",
-                label=f"{label} ({len(group):,})",
-                rasterized=crowded,
-                **look,
-                **mark,
-            )
+            name = f"{label} ({len(group):,})"
+            ax.plot(group["old"], group["new"], linestyle="none", label=name, rasterized=crowded, **look, **mark)
     ax.set(xlabel="Risk by the old model", ylabel="Risk by the new model", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     legend = ax.legend(loc="upper left", edgecolor="none", framealpha=0.9, markerscale=3 if crowded else 1)
     for handle in filter(None, legend.legend_handles):

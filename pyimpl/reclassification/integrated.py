@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from pyimpl.core.arrays import reciprocal
-from pyimpl.core.columns import check_choice, check_fraction
-from pyimpl.core.resampling import percentile_table
-from pyimpl.core.results import HypothesisTest, show
+from pyimpl.core.results import HypothesisTest, Part
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Column, Floats, NanPolicy
-from pyimpl.kernels.life_table import LifeTable
+from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
+from pyimpl.kernels.censoring import MarginalCensoring
 from pyimpl.reclassification.limits import idi_limits
 from pyimpl.reclassification.movement import weighted_mean
 from pyimpl.reclassification.refits import refitted_risks
@@ -28,7 +26,7 @@ if TYPE_CHECKING:
 ROWS = ["idi", "idi_events", "idi_nonevents", "slope_old", "slope_new"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class IDI(Reclassification):
     """The result of `idi` and `idi_from_fits`.
 
@@ -43,17 +41,8 @@ class IDI(Reclassification):
         which takes the risks as given. With censoring, only "bootstrap" exists. Unless a `variance` is named, the
         p-value for nested fits is no smaller than that of their likelihood ratio test.
         """
-        choices = ("estimated", "bootstrap") if self.horizon is None else ("bootstrap",)
-        if variance is None:
-            return self._within_likelihood_ratio(self._z_test(choices[0]))
-        check_choice(variance, choices, "variance")
-        return self._z_test(variance)
-
-    def _z_test(self, variance: str) -> HypothesisTest:
-        if variance == "bootstrap":
-            return self._bootstrap_test("idi")
         errors = (self.rows["new"] - self.rows["old"]).groupby(self.rows["status"], observed=True).sem()
-        return HypothesisTest.normal("z test of idi, estimated variance", self["idi"].value, np.hypot(*errors))
+        return self._z_test("idi", variance, {"estimated": float(np.linalg.norm(errors))})
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """New risk against old, by status."""
@@ -61,9 +50,9 @@ class IDI(Reclassification):
 
         return plot_risks(self.rows, ax)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         method = "" if self.horizon is None else f" at {self.horizon:g}, by censoring weights"
-        return f"Integrated discrimination improvement{method}\n{self._describe()}\n\n{show(self.table)}"
+        return f"Integrated discrimination improvement{method}\n{self._describe()}", self.table
 
 
 def idi(
@@ -77,6 +66,7 @@ def idi(
     level: float = 0.95,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
+    n_jobs: Jobs = None,
 ) -> IDI:
     """The change in discrimination slope, the mean risk of events less that of non-events.
 
@@ -88,7 +78,7 @@ def idi(
     >>> idi([1, 1, 0, 0], [0.5, 0.5, 0.5, 0.5], [0.75, 0.75, 0.25, 0.5], n_boot=0)["idi"].value
     0.375
     """
-    return _idi(given_risks(outcome, old, new, horizon, positive, nan_policy), n_boot, seed, level)
+    return _idi(given_risks(outcome, old, new, horizon, positive, nan_policy), n_boot, seed, level, n_jobs)
 
 
 def idi_from_fits(
@@ -99,27 +89,21 @@ def idi_from_fits(
     n_boot: int = 1000,
     seed: int | None = None,
     level: float = 0.95,
+    n_jobs: Jobs = None,
 ) -> IDI:
     """`idi` for two logistic or two Cox fits on the same rows. Both are fitted anew in every resample."""
-    return _idi(refitted_risks(old_fit, new_fit, horizon, None), n_boot, seed, level)
+    return _idi(refitted_risks(old_fit, new_fit, horizon, None), n_boot, seed, level, n_jobs)
 
 
-def _idi(pair: RiskPair, n_boot: int, seed: int | None, level: float) -> IDI:
-    level = check_fraction(level, "level")
-    outcome = pair.outcome
-
+def _idi(pair: RiskPair, n_boot: int, seed: int | None, level: float, n_jobs: Jobs) -> IDI:
     def statistic(counts: Floats, old: Floats, new: Floats) -> Floats:
         is_event, is_nonevent = pair.known_status(counts)
         events, nonevents = counts * is_event, counts * is_nonevent
-        if life is not None:
-            events *= reciprocal(
-                life.at(life.censoring_survival(counts, ~is_event), life.times[life.step], before=True)
-            )
+        if pair.horizon is not None:
+            events *= reciprocal(MarginalCensoring(pair.life, ~is_event).fit(counts).before_own)
         rise, fall = weighted_mean(new - old, events), weighted_mean(old - new, nonevents)
         slopes = [weighted_mean(risk, events) - weighted_mean(risk, nonevents) for risk in (old, new)]
         return np.column_stack([rise + fall, rise, fall, *slopes])
 
-    life = LifeTable(outcome.time, pair.horizon or 0) if isinstance(outcome, Surv) else None
-    estimate, fields = resample(pair, statistic, ROWS, n_boot, seed)
-    table = percentile_table(estimate, fields["replicates"].to_numpy(), ROWS, level=level, quantile_type=2)
-    return IDI(idi_limits(table, fields["rows"], level) if n_boot else table, **fields, level=level)
+    result = IDI(**resample(pair, statistic, ROWS, n_boot, seed, level, n_jobs))
+    return replace(result, table=idi_limits(result.table, result.rows, level)) if n_boot else result

@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_choice, check_fraction
+from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
-from pyimpl.core.resampling import ones, percentile_table
-from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, show
+from pyimpl.core.resampling import ones
+from pyimpl.core.results import Estimate, HypothesisTest, Part
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Column, Floats, NanPolicy
+from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
 from pyimpl.reclassification.limits import nri_limits
-from pyimpl.reclassification.movement import (
-    Movement,
-    censoring_weighted_shares,
-    counted_shares,
-    event_rate,
-    kaplan_meier_shares,
-)
+from pyimpl.reclassification.movement import Movement, kaplan_meier_shares, weighted_shares
 from pyimpl.reclassification.refits import Like, refitted_risks
 from pyimpl.reclassification.result import Reclassification, resample
 from pyimpl.reclassification.risks import RiskPair, given_risks
@@ -32,11 +26,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ROWS = ["nri", "nri_events", "nri_nonevents", "up_events", "down_events", "down_nonevents", "up_nonevents"]
-_ESTIMATORS = {"binary": counted_shares, "km": kaplan_meier_shares, "ipw": censoring_weighted_shares}
 _GROUPS = {"all": ["event", "nonevent", "censored"], "events": ["event"], "nonevents": ["nonevent"]}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class NRI(Reclassification):
     """The result of `nri` and `nri_from_fits`. `rows` also says who moved `up` and `down`.
 
@@ -60,7 +53,9 @@ class NRI(Reclassification):
         These are head counts, so a row censored before the horizon is in "all" alone.
         """
         if self.movement.cuts is None:
-            raise InputError("There are no tables without categories. Pass cuts=, or see .moves for the counts.")
+            raise InputError(
+                "There are no tables without categories. Pass cuts=, or see .moves for the counts.", "cuts"
+            )
         labels, tables = self.movement.labels(), {}
         for name in _GROUPS:
             old, new = self.movement.category(self._group(name)[["old", "new"]].to_numpy()).T
@@ -83,21 +78,12 @@ class NRI(Reclassification):
         is like nricens, their p-value is no smaller than that of their likelihood ratio test.
         """
         check_choice(row, ROWS[:3], "row")
-        choices = ("null", "estimated", "bootstrap") if self.horizon is None else ("bootstrap",)
-        if variance is None:
-            return self._within_likelihood_ratio(self._z_test(row, choices[0]))
-        check_choice(variance, choices, "variance")
-        return self._z_test(row, variance)
-
-    def _z_test(self, row: str, variance: str) -> HypothesisTest:
-        if variance == "bootstrap":
-            return self._bootstrap_test(row)
-        total = 0.0
+        null = estimated = 0.0
         for group, size in {"events": self.n_events, "nonevents": self.n_nonevents}.items():
             if row in ("nri", f"nri_{group}"):
                 up, down = self[f"up_{group}"].value, self[f"down_{group}"].value
-                total += (up + down - (variance == "estimated") * (up - down) ** 2) / size
-        return HypothesisTest.normal(f"z test of {row}, {variance} variance", self[row].value, np.sqrt(total))
+                null, estimated = null + (up + down) / size, estimated + (up + down - (up - down) ** 2) / size
+        return self._z_test(row, variance, {"null": null**0.5, "estimated": max(estimated, 0) ** 0.5})
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """New risk against old, by status, with the lines that a move must cross."""
@@ -105,12 +91,10 @@ class NRI(Reclassification):
 
         return plot_risks(self.rows, ax, cuts=self.movement.cuts, min_change=self.movement.min_change)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         method = "" if self.horizon is None else f", at {self.horizon:g}, {self.estimator} estimator"
         like = f", like {self.like}" if self.like else ""
-        return (
-            f"Net reclassification improvement: {self.movement}{method}{like}\n{self._describe()}\n\n{show(self.table)}"
-        )
+        return f"Net reclassification improvement: {self.movement}{method}{like}\n{self._describe()}", self.table
 
     def _group(self, name: str) -> pd.DataFrame:
         return self.rows[self.rows["status"].isin(_GROUPS[name])]
@@ -131,6 +115,7 @@ def nri(
     like: Like = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
+    n_jobs: Jobs = None,
 ) -> NRI:
     """[P(up | event) - P(down | event)] + [P(down | non-event) - P(up | non-event)], from two sets of risks.
 
@@ -149,7 +134,7 @@ def nri(
     pair = given_risks(outcome, old, new, horizon, positive, nan_policy)
     if cuts is None and min_change is None and np.isin(pair.risks(ones(len(pair.index)))[:2], (0, 1)).all():
         cuts = [0.5]
-    return _nri(pair, Movement.from_options(cuts, min_change), estimator, n_boot, seed, level, like)
+    return _nri(pair, Movement.from_options(cuts, min_change), estimator, n_boot, seed, level, like, n_jobs)
 
 
 def nri_from_fits(
@@ -164,6 +149,7 @@ def nri_from_fits(
     *,
     level: float = 0.95,
     like: Like = None,
+    n_jobs: Jobs = None,
 ) -> NRI:
     """`nri` for two logistic, Cox or Weibull fits on the same rows. Both are fitted anew in every resample.
 
@@ -178,44 +164,38 @@ def nri_from_fits(
     >>> nri_from_fits(old, new, cuts=[0.2, 0.4], horizon=2000, seed=1, like="nricens")["nri"]
     Estimate(value=0.1103, se=0.06292, lower=-0.0386, upper=0.2093)
     """
-    movement = Movement.from_options(cuts, min_change)
-    return _nri(refitted_risks(old_fit, new_fit, horizon, like), movement, estimator, n_boot, seed, level, like)
+    movement, pair = Movement.from_options(cuts, min_change), refitted_risks(old_fit, new_fit, horizon, like)
+    return _nri(pair, movement, estimator, n_boot, seed, level, like, n_jobs)
 
 
 def _nri(
     pair: RiskPair,
-    movement: Movement,
+    moving: Movement,
     estimator: str,
     n_boot: int,
     seed: int | None,
     level: float,
     like: Like,
+    n_jobs: Jobs,
 ) -> NRI:
     check_choice(estimator, ("km", "ipw"), "estimator")
     check_choice(like, (None, "nricens"), "like")
-    level = check_fraction(level, "level")
     estimator = "binary" if pair.horizon is None else estimator
-    shares_of, rate_of = _ESTIMATORS[estimator](pair), event_rate(pair)
+    shares_of = kaplan_meier_shares if estimator == "km" else weighted_shares
 
     def statistic(counts: Floats, old: Floats, new: Floats) -> Floats:
-        shares, rate = shares_of(counts, *movement.moves(old, new)), rate_of(counts)
-        events, nonevents = shares[0] - shares[1], shares[2] - shares[3]
-        return np.column_stack([events + nonevents, events, nonevents, *shares, rate * events + (1 - rate) * nonevents])
+        (up_events, down_events), (up_nonevents, down_nonevents) = shares_of(pair, counts, moving.moves(old, new))
+        events, nonevents, free = up_events - down_events, down_nonevents - up_nonevents, pair.event_free(counts)
+        shares, absolute = (
+            [up_events, down_events, down_nonevents, up_nonevents],
+            (1 - free) * events + free * nonevents,
+        )
+        return np.column_stack([events + nonevents, events, nonevents, *shares, absolute])
 
-    names = [*ROWS, "absolute"]
-    estimate, fields = resample(pair, statistic, names, n_boot, seed)
-    table = percentile_table(estimate, fields["replicates"].to_numpy(), names, level=level, quantile_type=2)
-    rows = fields["rows"]
-    rows["up"], rows["down"] = movement.moves(rows["old"].to_numpy(), rows["new"].to_numpy())
+    fields = resample(pair, statistic, [*ROWS, "absolute"], n_boot, seed, level, n_jobs)
+    table, rows = fields.pop("table"), fields["rows"]
+    rows["up"], rows["down"] = moving.moves(rows["old"].to_numpy(), rows["new"].to_numpy())
     if n_boot and not like:
-        table = nri_limits(table, fields["replicates"], rows, float(rate_of(ones(len(rows)))[0]), level)
-    absolute = EstimateTable(table)["absolute"]
-    return NRI(
-        table.loc[ROWS],
-        **fields,
-        level=level,
-        absolute=absolute,
-        movement=movement,
-        estimator=estimator,
-        like=like,
-    )
+        table = nri_limits(table, fields["replicates"], rows, 1 - pair.event_free(ones(len(rows))).item(), level)
+    absolute = Estimate(*table.to_numpy()[-1].tolist())
+    return NRI(table.iloc[:-1], **fields, absolute=absolute, movement=moving, estimator=estimator, like=like)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,17 +10,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError, warn
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.resampling import bootstrap, check_replicates, ones
-from pyimpl.core.results import EstimateTable, HypothesisTest, describe_rows
+from pyimpl.core.resampling import bootstrap, check_replicates, ones, percentile_table
+from pyimpl.core.results import EstimateTable, HypothesisTest, RowResult
 from pyimpl.core.small_samples import FEWEST
-from pyimpl.core.types import Floats
+from pyimpl.core.types import Floats, Jobs
 from pyimpl.reclassification.risks import RiskPair
 
 
-@dataclass(frozen=True, eq=False)
-class Reclassification(EstimateTable):
+@dataclass(frozen=True, eq=False, repr=False)
+class Reclassification(EstimateTable, RowResult):
     """What NRI and IDI results share.
 
     `rows` has each patient's old and new risk, and status: "event", "nonevent" or "censored" (before the horizon).
@@ -33,15 +34,9 @@ class Reclassification(EstimateTable):
     horizon: float | None
     refitted: bool
     level: float
-    seed: int
-    n_omitted: int
     n_failed: int
     n_diverging: int
     likelihood_ratio: HypothesisTest | None
-
-    @property
-    def n(self) -> int:
-        return len(self.rows)
 
     @property
     def n_events(self) -> int:
@@ -51,20 +46,23 @@ class Reclassification(EstimateTable):
     def n_nonevents(self) -> int:
         return int((self.rows["status"] == "nonevent").sum())
 
-    def _bootstrap_test(self, row: str) -> HypothesisTest:
-        if len(self.replicates) < 2:
+    def _z_test(self, row: str, variance: str | None, errors: Mapping[str, float]) -> HypothesisTest:
+        """`errors` are the standard errors that hold without censoring, by the name of their variance."""
+        choices = [*(errors if self.horizon is None else ()), "bootstrap"]
+        check_choice(kind := choices[0] if variance is None else variance, choices, "variance")
+        if kind == "bootstrap" and len(self.replicates) < 2:
             raise InputError("This test needs the bootstrap standard error. Compute the result with n_boot=1000.")
-        return HypothesisTest.normal(f"z test of {row}, bootstrap variance", self[row].value, self[row].se)
-
-    def _within_likelihood_ratio(self, test: HypothesisTest) -> HypothesisTest:
-        """Nested fits differ only if the added terms matter, so no test may claim more than the test of those does."""
-        if self.likelihood_ratio is None or not (p_value := self.likelihood_ratio.p_value) > test.p_value:
+        test = HypothesisTest.normal(
+            f"z test of {row}, {kind} variance", self[row].value, errors.get(kind, self[row].se)
+        )
+        # Nested fits differ only if the added terms matter, so no test may claim more than the test of those does.
+        if variance or self.likelihood_ratio is None or not (p_value := self.likelihood_ratio.p_value) > test.p_value:
             return test
         z = float(np.copysign(special.ndtri(p_value / 2), test.statistic))
         return HypothesisTest(f"{test.method}, limited by the likelihood ratio test", z, p_value)
 
     def _describe(self) -> str:
-        text = f"{describe_rows(self.n, self.n_omitted)}: {self.n_events:,} events, {self.n_nonevents:,} non-events"
+        text = f"{self._rows()}: {self.n_events:,} events, {self.n_nonevents:,} non-events"
         if self.horizon is not None:
             text += f", {self.n - self.n_events - self.n_nonevents:,} censored before {self.horizon:g}"
         if len(self.replicates):
@@ -87,9 +85,11 @@ def resample(
     names: list[str],
     n_boot: int,
     seed: int | None,
-) -> tuple[Floats, dict[str, Any]]:
-    """The estimate of statistic(counts, old, new), and the fields of a Reclassification that resampling gives."""
-    n_boot, n = check_replicates(n_boot), len(pair.index)
+    level: float,
+    n_jobs: Jobs,
+) -> dict[str, Any]:
+    """The fields of a Reclassification of statistic(counts, old, new), with percentile limits."""
+    n_boot, level, n = check_replicates(n_boot), check_fraction(level, "level"), len(pair.index)
     # nricens picks row floor(n u) for a uniform u, as sample() did before R 3.6.
     stream = RandomStream(seed, sample_kind="rounding")
     old, new, _ = pair.risks(ones(n))
@@ -102,9 +102,9 @@ def resample(
 
     with np.errstate(divide="ignore", invalid="ignore"):
         estimate = statistic(ones(n), old, new)
-    values = bootstrap(scored, stream, n, n_boot)[1]
+    values = bootstrap(scored, stream, n, n_boot, n_jobs=n_jobs)[1]
     replicates, n_diverging = pd.DataFrame(values[:, :-1], columns=names), int(values[:, -1].sum())
-    n_failed = int(replicates[names[0]].isna().sum())
+    n_failed = int(np.isnan(values[:, 0]).sum())
     if lacking := n_failed - (0 if pair.keeps_diverging else n_diverging):
         warn(f"{lacking:,} of {n_boot:,} resamples lack events or non-events, and are left out of the limits.")
     if n_diverging:
@@ -113,11 +113,14 @@ def resample(
     status = pd.Categorical.from_codes(
         np.select(pair.known_status(), [0, 1], 2), pd.Index(["event", "nonevent", "censored"])
     )
-    return estimate[0], {
+    return {
+        "table": percentile_table(estimate[0], values[:, :-1], names, level=level, quantile_type=2),
         "rows": pd.DataFrame({"old": old[0], "new": new[0], "status": status}, pair.index),
         "replicates": replicates,
         "horizon": pair.horizon,
         "refitted": pair.refitted,
+        "level": level,
+        "n": n,
         "seed": stream.seed,
         "n_omitted": pair.n_omitted,
         "n_failed": n_failed,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from pyimpl.core.inputs import check_risks, outcome_rows, refuse_horizon
 from pyimpl.core.results import HypothesisTest
 from pyimpl.core.surv import Surv, check_horizon, event_free, refuse_competing_risks
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
+from pyimpl.kernels.life_table import LifeTable
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,18 @@ class RiskPair:
     keeps_diverging: bool = False
     likelihood_ratio: HypothesisTest | None = None
 
+    @cached_property
+    def life(self) -> LifeTable:
+        assert isinstance(self.outcome, Surv)
+        return LifeTable(self.outcome.time, self.horizon or 0)
+
+    def event_free(self, counts: Floats) -> Floats:
+        """The share of non-events (B,): Kaplan-Meier's, if there is censoring."""
+        if isinstance(self.outcome, Surv):
+            return self.life.at(self.life.survival(counts, self.outcome.event), self.horizon or 0)
+        share: Floats = counts @ ~self.outcome / counts.sum(axis=1)
+        return share
+
     def known_status(self, counts: Floats | None = None) -> tuple[Bools, Bools]:
         """The events and the non-events, of the data or of each line of counts. The others were censored too early."""
         if not isinstance(self.outcome, Surv):
@@ -48,14 +62,10 @@ def given_risks(
     nan_policy: NanPolicy,
 ) -> RiskPair:
     rows = outcome_rows(outcome, {"old": old, "new": new}, horizon=horizon, positive=positive, nan_policy=nan_policy)
-    old_risk, new_risk = (check_risks(risk, name)[None] for name, risk in rows.columns.items())
+    risks = check_risks(rows.columns["old"], "old")[None], check_risks(rows.columns["new"], "new")[None]
+    at = read_horizon(rows.outcome, horizon)
     return RiskPair(
-        rows.outcome,
-        read_horizon(rows.outcome, horizon),
-        rows.index,
-        rows.n_omitted,
-        refitted=False,
-        risks=lambda counts: (old_risk, new_risk, np.zeros(len(counts), dtype=bool)),
+        rows.outcome, at, rows.index, rows.n_omitted, False, lambda counts: (*risks, np.zeros(len(counts), bool))
     )
 
 

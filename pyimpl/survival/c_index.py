@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -13,7 +13,7 @@ from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import as_series, check_choice, check_fraction, labelled_like
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import survival_rows
-from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, describe_rows, normal_quantile, show
+from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, Part, RowResult, normal_quantile
 from pyimpl.core.small_samples import area_limits, effective_size, is_doubtful, student_limits, student_p_value
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Column, Floats, Ints, NanPolicy
@@ -24,8 +24,8 @@ Method = Literal["harrell", "uno"]
 _NAMES = {"harrell": "Harrell's C", "uno": "Uno's C"}
 
 
-@dataclass(frozen=True)
-class Concordance(Estimate):
+@dataclass(frozen=True, repr=False)
+class Concordance(Estimate, RowResult):
     """The result of `concordance`: an Estimate, with the numbers of pairs behind it, weighted for Uno's C."""
 
     concordant: float
@@ -35,18 +35,16 @@ class Concordance(Estimate):
     horizon: float | None
     competing_risks: bool
     level: float
-    n: int
-    n_omitted: int
 
-    def __repr__(self) -> str:
-        return (
+    def _parts(self) -> Iterable[Part]:
+        yield (
             f"{_title(self)}: {self.value:.4g} (se {self.se:.4g}, {100 * self.level:g}% limits {self.lower:.4g} to "
-            f"{self.upper:.4g})\n{describe_rows(self.n, self.n_omitted)}; pairs: {self.concordant:,.0f} concordant, "
+            f"{self.upper:.4g})\n{self._rows()}; pairs: {self.concordant:,.0f} concordant, "
             f"{self.discordant:,.0f} discordant, {self.tied:,.0f} tied in risk"
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ConcordanceComparison(EstimateTable):
     """The result of `compare_concordance`, with the rows a, b and difference. The test is two-sided."""
 
@@ -56,12 +54,12 @@ class ConcordanceComparison(EstimateTable):
     statistic: float
     p_value: float
 
-    def __repr__(self) -> str:
-        return (
-            f"{_title(self.a)}: two models on the same {describe_rows(self.a.n, self.a.n_omitted)}\n"
-            f"Difference a - b: z = {self.statistic:.4g}, p = {self.p_value:.4g}; {100 * self.a.level:g}% limits\n\n"
-            f"{show(self.table)}"
+    def _parts(self) -> Iterable[Part]:
+        yield (
+            f"{_title(self.a)}: two models on the same {self.a._rows()}\n"
+            f"Difference a - b: z = {self.statistic:.4g}, p = {self.p_value:.4g}; {100 * self.a.level:g}% limits"
         )
+        yield self.table
 
 
 def concordance(
@@ -150,7 +148,7 @@ def _estimates(
     rows = survival_rows(surv, {**scores, **given}, nan_policy=nan_policy)
     surv, weight = rows.outcome, rows.columns.get("weights", np.ones(rows.n))
     if negative := int((weight < 0).sum()):
-        raise InputError(f"weights has {plural(negative, 'negative value')}. Weights must be 0 or more.")
+        raise InputError(f"weights has {plural(negative, 'negative value')}. Weights must be 0 or more.", "weights")
     stratum = None if strata is None else rows.columns["strata"].astype(np.intp)
     horizon = None if horizon is None else check_horizon(surv, horizon)
     follow_up = FollowUp(surv, np.inf if horizon is None else horizon)

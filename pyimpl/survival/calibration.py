@@ -110,7 +110,10 @@ class SurvivalCalibration:
         for label in np.unique(group):
             inside = group == label
             follow_up, n = self._follow_up[inside], int(inside.sum())
-            observed, last = follow_up.risk(ones(n))[0], incidence_table(follow_up, "log-log", level).iloc[-1]
+            observed, last = (
+                follow_up.risk(ones(n))[0],
+                pd.DataFrame(incidence_table(follow_up, "log-log", level)).iloc[-1],
+            )
             limits = last[["lower", "upper"]] if last["se"] > 0 and not np.isnan(observed) else [np.nan, np.nan]
             rows.append([n, int(follow_up.case.sum()), self._risk[inside].mean(), observed, *limits])
         return pd.DataFrame(rows, columns=["n", "events", "predicted", "observed", "lower", "upper"])

@@ -1,33 +1,31 @@
-"""The Kaplan-Meier curve."""
+"""The Kaplan-Meier curve, and what it shares with the curve of cumulative incidence."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import as_numbers, check_choice, check_fraction
-from pyimpl.core.errors import InputError, listing
-from pyimpl.core.inputs import survival_rows
-from pyimpl.core.resampling import ones
-from pyimpl.core.results import Estimate, describe_rows, normal_quantile
+from pyimpl.core.errors import InputError, listing, plural
+from pyimpl.core.inputs import Rows, survival_rows
+from pyimpl.core.results import Estimate, Part, RowResult
 from pyimpl.core.surv import ROUNDING, Surv, refuse_competing_risks
 from pyimpl.core.types import NanPolicy
-from pyimpl.kernels.life_table import LifeTable
-from pyimpl.survival.curve_limits import LIMITS, Interval, covering
+from pyimpl.kernels.follow_up import FollowUp
+from pyimpl.survival.curve_limits import LIMITS, Interval, covering, like_survfit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-_AT_START = {"survival": 1, "se": 0, "lower": 1, "upper": 1}
-
-
-@dataclass(frozen=True, eq=False)
-class KaplanMeier:
-    """The result of `kaplan_meier`. `table` has one row per time of follow-up.
+@dataclass(frozen=True, eq=False, repr=False)
+class StepCurve(RowResult):
+    """What the curves of survival and of incidence share. `table` has one row per time of follow-up.
 
     With `beta_product`, those limits take the place of the `interval` ones wherever few patients decide the curve.
     """
@@ -36,22 +34,64 @@ class KaplanMeier:
     interval: str
     beta_product: bool
     level: float
-    n: int
-    n_omitted: int
+
+    _AT_START: ClassVar[dict[str, int]]
 
     def at(self, times: Any, *, extend: bool = False) -> pd.DataFrame:
-        """Survival, its standard error and its limits at `times`, in the order given.
+        """The curve, its standard error and its limits at `times`, in the order given.
 
         A time past the end of follow-up is an error, unless `extend` carries the last values forward.
         """
-        steps = read_steps(self.table, _AT_START, times, extend=extend)
-        return with_beta_product(steps, self.table, self.level) if self.beta_product else steps
+        wanted, observed = as_numbers(times, "times"), self.table.index.to_numpy()
+        if not extend and (late := wanted[wanted > observed[-1]]).size:
+            raise InputError(
+                f"No one is followed to {listing(late.tolist())}. Follow-up runs from {observed[0]:g} to "
+                f"{observed[-1]:g}. Choose earlier times, or pass extend=True to carry the curve forward.",
+                "times",
+            )
+        step = observed.searchsorted(wanted, side="right")
+        points = {name: np.append(float(start), self.table[name])[step] for name, start in self._AT_START.items()}
+        if self.beta_product:
+            points |= covering(wanted, points, observed, self.table, self.level)
+        return pd.DataFrame(points, pd.Index(wanted, name="time"))
 
     def at_risk(self, times: Any) -> pd.Series[int]:
         """How many are still followed at `times`."""
         wanted = as_numbers(times, "times")
         counts = np.append(self.table["at_risk"], 0)[self.table.index.searchsorted(wanted)]
         return pd.Series(counts, pd.Index(wanted, name="time"), name="at_risk")
+
+    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
+        """The curve with its limits. Pass the same `ax` to compare groups or causes."""
+        from pyimpl.plots.survival import plot_steps
+
+        return plot_steps(self.table, self.at(self.table.index[0] / 2), ax, label)
+
+    @classmethod
+    def _of(cls, rows: Rows[Surv], interval: Interval | None, level: float, like: str | None) -> Self:
+        check_choice(interval, (None, *LIMITS), "interval")
+        check_choice(like, (None, "survfit"), "like")
+        level, follow_up = check_fraction(level, "level"), FollowUp(rows.outcome)
+        times, columns = follow_up.life.times, cls._columns(follow_up, interval or "log", level)
+        if beta_product := interval is None and like is None:
+            columns |= covering(times, columns, times, columns, level)
+        table = pd.DataFrame(columns, pd.Index(times, name="time"), copy=False)
+        return cls(table, interval or "log", beta_product, level, n=rows.n, n_omitted=rows.n_omitted)
+
+    @staticmethod
+    @abstractmethod
+    def _columns(follow_up: FollowUp, interval: str, level: float) -> dict[str, Any]:
+        """Those of `table`, with survfit's limits."""
+
+    def _limits(self) -> str:
+        return f"{100 * self.level:g}% {self.interval}{' and beta product' if self.beta_product else ''}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KaplanMeier(StepCurve):
+    """The result of `kaplan_meier`."""
+
+    _AT_START: ClassVar = {"survival": 1, "se": 0, "lower": 1, "upper": 1}
 
     def quantile(self, probabilities: Any = (0.25, 0.5, 0.75)) -> pd.DataFrame:
         """The times by which those shares have had the event, as R's `quantile`; NaN if never reached.
@@ -68,24 +108,23 @@ class KaplanMeier:
         value, lower, upper = self._crossings(0.5, to_end=False)
         return Estimate(value, np.nan, lower, upper)
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.table.copy()
-
-    def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
-        """The curve with its limits, and a tick at each censoring. Pass the same `ax` to compare groups."""
-        from pyimpl.plots.survival import plot_survival
-
-        return plot_survival(self.table, self.at(self.table.index[0] / 2), ax, label)
-
-    def __repr__(self) -> str:
-        median = self.median
-        value, lower, upper = (
-            "not reached" if np.isnan(t) else f"{t:g}" for t in (median.value, median.lower, median.upper)
-        )
-        kind = f"{self.interval} and beta product" if self.beta_product else self.interval
+    @staticmethod
+    def _columns(follow_up: FollowUp, interval: str, level: float) -> dict[str, Any]:
+        tallies = follow_up.tallies()
+        del tallies["competing"]
+        at_risk, events = tallies["at_risk"].astype(np.float64), tallies["events"]
+        survival = np.cumprod((at_risk - events) / at_risk)
+        with np.errstate(all="ignore"):
+            log_se = np.where(survival > 0, np.sqrt(np.cumsum(events / (at_risk * (at_risk - events)))), np.nan)
         return (
-            f"Kaplan-Meier curve: {describe_rows(self.n, self.n_omitted)}, {self.table['events'].sum():,} events\n"
-            f"Median {value} ({100 * self.level:g}% {kind} interval: {lower} to {upper})"
+            tallies | {"survival": survival, "se": survival * log_se} | like_survfit(survival, log_se, interval, level)
+        )
+
+    def _parts(self) -> Iterable[Part]:
+        value, lower, upper = ("not reached" if np.isnan(t) else f"{t:g}" for t in self._crossings(0.5, to_end=False))
+        yield (
+            f"Kaplan-Meier curve: {self._rows()}, {plural(self.table['events'].sum(), 'event')}\n"
+            f"Median {value} ({self._limits()} interval: {lower} to {upper})"
         )
 
     def _crossings(self, height: float, *, to_end: bool) -> list[float]:
@@ -121,55 +160,6 @@ def kaplan_meier(
     >>> kaplan_meier(Surv([1, 2, 2, 4], [1, 0, 1, 0])).at([1, 3]).survival.tolist()
     [0.75, 0.5]
     """
-    interval, beta_product = read_interval(interval, like)
-    level = check_fraction(level, "level")
     rows = survival_rows(surv, {}, nan_policy=nan_policy)
     refuse_competing_risks(rows.outcome, "The Kaplan-Meier curve")
-    life, event, counts = LifeTable(rows.outcome.time), rows.outcome.event, ones(rows.n)
-    at_risk, events, survival = (
-        life.at_risk(counts)[0],
-        life.totals(counts * event)[0],
-        life.survival(counts, event)[0],
-    )
-    with np.errstate(all="ignore"):
-        log_se = np.where(survival > 0, np.sqrt(np.cumsum(events / (at_risk * (at_risk - events)))), np.nan)
-        margin = normal_quantile(level) * log_se
-        lower, upper = (np.where(log_se == 0, 1, LIMITS[interval](survival, side * margin)) for side in (-1, 1))
-    tallies = {"at_risk": at_risk, "events": events, "censored": life.totals(counts * ~event)[0]}
-    curves = {
-        "survival": survival,
-        "se": survival * log_se,
-        "lower": lower.clip(0),
-        "upper": upper.clip(max=1),
-    }
-    if beta_product:
-        curves |= covering(life.times, curves, life.times, tallies, level)
-    table = pd.DataFrame(
-        {name: tally.astype(int) for name, tally in tallies.items()} | curves,
-        pd.Index(life.times, name="time"),
-    )
-    return KaplanMeier(table, interval, beta_product, level, rows.n, rows.n_omitted)
-
-
-def read_interval(interval: Interval | None, like: str | None) -> tuple[Interval, bool]:
-    """The scale of survfit's limits, and whether the beta product's take their place where they would fall short."""
-    check_choice(interval, (None, *LIMITS), "interval")
-    check_choice(like, (None, "survfit"), "like")
-    return interval or "log", interval is None and like is None
-
-
-def with_beta_product(steps: pd.DataFrame, table: pd.DataFrame, level: float) -> pd.DataFrame:
-    """Points of the curve in `table`, by time, with the limits that `covering` gives them."""
-    return steps.assign(**covering(steps.index.to_numpy(), steps, table.index.to_numpy(), table, level))
-
-
-def read_steps(table: pd.DataFrame, at_start: dict[str, int], times: Any, *, extend: bool) -> pd.DataFrame:
-    """Columns of a table by time, as step functions at `times`. `at_start` has their values before the first step."""
-    wanted, observed = as_numbers(times, "times"), table.index
-    if not extend and (late := wanted[wanted > observed[-1]]).size:
-        raise InputError(
-            f"No one is followed to {listing(late.tolist())}. Follow-up runs from {observed[0]:g} to "
-            f"{observed[-1]:g}. Choose earlier times, or pass extend=True to carry the curve forward."
-        )
-    values = np.vstack([list(at_start.values()), table[list(at_start)]])[observed.searchsorted(wanted, side="right")]
-    return pd.DataFrame(values, pd.Index(wanted, name="time"), list(at_start))
+    return KaplanMeier._of(rows, interval, level, like)

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from pyimpl.core.results import normal_quantile
 from pyimpl.core.small_samples import FEWEST
 from pyimpl.core.surv import ROUNDING
 from pyimpl.core.types import Floats, Ints
 
 Interval: TypeAlias = Literal["log", "log-log", "plain", "logit", "arcsin"]
 Columns: TypeAlias = Mapping[str, Floats] | pd.DataFrame
+
+_NODES = np.polynomial.chebyshev.chebpts1(14)
 
 
 def _arcsine_limit(s: Floats, margin: Floats) -> Floats:
@@ -31,6 +34,13 @@ LIMITS: dict[str, Callable[[Floats, Floats], Floats]] = {
     "logit": lambda s, margin: special.expit(special.logit(s) + margin / (1 - s)),
     "arcsin": _arcsine_limit,
 }
+
+
+def like_survfit(curve: Floats, log_se: Floats, interval: str, level: float) -> dict[str, Floats]:
+    """The lower and upper of a curve whose logarithm has the standard error `log_se`."""
+    with np.errstate(all="ignore"):
+        limits = LIMITS[interval](curve, np.outer([-1, 1], normal_quantile(level) * log_se))
+    return dict(zip(("lower", "upper"), np.where(log_se == 0, curve, limits).clip(0, 1), strict=True))
 
 
 def covering(times: Floats, points: Columns, observed: Floats, table: Columns, level: float) -> dict[str, Floats]:
@@ -85,17 +95,35 @@ def beta_product_limits(
         return added
 
     risk, other = (_running(free[:-1] * count / total) for count in (events, competing))
-    variance, next_share = _running(added_variance(slice(-1), share, total)), 1 / (remaining + 1)
+    variance = _running(added_variance(slice(-1), share, total))
+
+    def upper(step: Ints, total: Floats) -> Floats:
+        mean, rest = risk[step] + free[step] / total, other[step] + free[step] * (1 - 1 / total)
+        return _beta_quantile(mean, rest, variance[step] + added_variance(step, 1 / total, total), (1 + level) / 2)
+
     # Many points can share a step, and the lower limit depends on nothing else.
     steps, which = np.unique(step, return_inverse=True)
     lower = _beta_quantile(risk[steps], (other + free)[steps], variance[steps], (1 - level) / 2)[which]
-    upper = _beta_quantile(
-        risk[step] + free[step] * next_share,
-        other[step] + free[step] * (1 - next_share),
-        variance[step] + added_variance(step, next_share, remaining + 1),
-        (1 + level) / 2,
-    )
-    return np.array([lower, upper])
+    return np.array([lower, _by_octave(upper, step, remaining + 1)])
+
+
+def _by_octave(limit: Callable[[Ints, Floats], Floats], step: Ints, total: Floats) -> Floats:
+    """limit(step, total), where a beta quantile for each of a long run of censorings would take most of the time.
+
+    Within a step, and while the total halves, a polynomial in its logarithm through a few nodes has 13 digits.
+    """
+    mantissa, octave = np.frexp(total)
+    starts = np.flatnonzero(np.diff(step, prepend=-1) | np.diff(octave, prepend=-1))
+    sizes, values = np.diff(starts, append=len(step)), np.empty(len(step))
+    long, direct = sizes > len(_NODES), np.repeat(sizes <= len(_NODES), sizes)
+    values[direct] = limit(step[direct], total[direct])
+    if long.any():
+        at_nodes = limit(step[starts[long]], 2 ** (octave[starts[long]] + (_NODES[:, None] - 1) / 2))
+        place, found = 2 * np.log2(mantissa[~direct]) + 1, np.zeros(1)
+        for coefficient in np.linalg.solve(np.vander(_NODES), at_nodes):
+            found = found * place + np.repeat(coefficient, sizes[long])
+        values[~direct] = found.clip(0, 1)
+    return values
 
 
 def _running(values: Floats) -> Floats:

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_choice, is_number
-from pyimpl.core.errors import InputError
+from pyimpl.core.errors import InfiniteEstimateError, InputError
 from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.resampling import Statistic
 from pyimpl.core.surv import CENSORED, COMPETING, ROUNDING, event_free
 from pyimpl.core.types import Bools, Floats
-from pyimpl.time_dependent.censoring import Additive, CensoringModel, Marginal, Proportional
+from pyimpl.kernels.censoring import AalenCensoring, CensoringModel, CoxCensoring, MarginalCensoring
+from pyimpl.kernels.life_table import LifeTable
+from pyimpl.regression.separation import check_cox
 from pyimpl.time_dependent.estimator import STATIC, Estimation, RocProblem
 from pyimpl.time_dependent.groups import ACCURACY, Groups, Scoring
 from pyimpl.time_dependent.influence import by_row, by_time, influences, non_case_influence_like_timeroc
@@ -149,7 +151,7 @@ def ipcw(
 
     martingale = None
     if weighting == "marginal" and sampling is None and (problem.counts == 1).all():
-        assert isinstance(model, Marginal)
+        assert isinstance(model, MarginalCensoring)
         martingale = by_row(problem.time, model.censored) if like_timeroc else by_time(model.life, model.censored)
     n_horizons, curves, sizes, tallies = len(problem.horizons), [], [], []
     influence = np.empty((1 + len(scoring.measures), n_horizons, 0 if martingale is None else problem.n))
@@ -211,12 +213,19 @@ def _censoring_model(
         )
     # With no censoring by then, G is 1 under every model.
     if weighting == "marginal" or not censored[problem.time <= last].any():
-        return Marginal(problem.time, censored, last)
+        return MarginalCensoring(LifeTable(problem.time, last), censored)
     columns = {"marker": problem.marker} | {f"covariates[{name}]": x for name, x in (covariates or {}).items()}
-    check_magnitude(np.column_stack(list(columns.values())), list(columns))
+    check_magnitude(x := np.column_stack(list(columns.values())), list(columns))
     if weighting == "aalen":
-        return Additive(problem.time, censored, columns, last)
-    return Proportional(problem.time, censored, columns, problem.counts[0], like_timeroc=problem.like == "timeROC")
+        return AalenCensoring(problem.time, censored, x, last)
+    model = CoxCensoring(problem.time, censored, x, problem.counts[0], like_timeroc=problem.like == "timeROC")
+    try:
+        check_cox(model.solution, model.x, problem.time, censored, np.zeros(problem.n, dtype=np.intp), list(columns))
+    except InfiniteEstimateError as error:
+        raise InfiniteEstimateError(
+            f'The Cox model of censoring cannot be fitted; weighting="marginal" needs no model. {error}', "weighting"
+        ) from None
+    return model
 
 
 def _weigh(counts: Floats, uncensored: Floats) -> Floats:

@@ -1,18 +1,16 @@
 """Models of the chance G of staying uncensored. Every cause of failure ends follow-up without censoring it."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pyimpl.core.errors import InfiniteEstimateError
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats
 from pyimpl.kernels.additive_hazards import AdditiveHazards
 from pyimpl.kernels.life_table import LifeTable
 from pyimpl.kernels.partial_likelihood import PartialLikelihood, coxph_rule, relative_hazard
 from pyimpl.kernels.predictors import linear_predictor
-from pyimpl.regression.separation import check_cox
 
 # Where timeROC stops its model of censoring.
 _COX_RULE = coxph_rule(1e-6, 20)
@@ -29,30 +27,26 @@ class Uncensored(NamedTuple):
     diverging: Bools | bool = False
 
 
-class CensoringModel(Protocol):
-    def fit(self, counts: Floats) -> Uncensored: ...
+class MarginalCensoring:
+    """The Kaplan-Meier curve of censoring."""
 
-
-class Marginal:
-    """The Kaplan-Meier curve of censoring, up to `last`."""
-
-    def __init__(self, time: Floats, censored: Bools, last: float) -> None:
-        self.life, self.censored = LifeTable(time, last), censored
+    def __init__(self, life: LifeTable, censored: Bools) -> None:
+        self.life, self.censored = life, censored
 
     def fit(self, counts: Floats) -> Uncensored:
         curve = self.life.censoring_survival(counts, self.censored)
-        before = np.hstack([np.ones((len(counts), 1)), curve])[:, self.life.step]
+        before = np.hstack([np.ones((len(counts), 1)), curve]).take(self.life.step, axis=1)
         return Uncensored(before, lambda horizon: self.life.at(curve, horizon)[:, None])
 
 
-class Proportional:
-    """A Cox model of censoring, with Efron's ties. Counts are whole numbers times `weights`."""
+class CoxCensoring:
+    """A Cox model of censoring, with Efron's ties. Counts are whole numbers times `weights`.
 
-    def __init__(
-        self, time: Floats, censored: Bools, columns: Mapping[str, Floats], weights: Floats, *, like_timeroc: bool
-    ) -> None:
-        x = np.column_stack(list(columns.values()))
-        self._x, self._weights = x - x.mean(axis=0), weights
+    `solution` is that of the data as they are, for the centred columns `x`. Its coefficients may be infinite.
+    """
+
+    def __init__(self, time: Floats, censored: Bools, x: Floats, weights: Floats, *, like_timeroc: bool) -> None:
+        self.x, self._weights = x - x.mean(axis=0), weights
         self._likelihood = PartialLikelihood(time, censored, weights=weights)
         self._times, self._end = self._likelihood.sets.tie_time[::-1], time.max()
         self._before_own = np.searchsorted(self._times, time)
@@ -63,19 +57,13 @@ class Proportional:
             self._before_own = np.searchsorted(self._times, time - lag, side="right")
             # It reads a step of the baseline survival at 0 as half a step, and looks a little past each horizon.
             self._halved, self._slack = (self._before_own == 1) & (self._times[0] == 0), 1e-6
-        self._own = self._likelihood.solve(self._x, ones(len(time)), rule=_COX_RULE)
-        try:
-            check_cox(self._own, self._x, time, censored, np.zeros(len(time), dtype=np.intp), list(columns))
-        except InfiniteEstimateError as error:
-            raise InfiniteEstimateError(
-                f'The Cox model of censoring cannot be fitted; weighting="marginal" needs no model. {error}'
-            ) from None
+        self.solution = self._likelihood.solve(self.x, ones(len(time)), rule=_COX_RULE)
 
     def fit(self, counts: Floats) -> Uncensored:
-        counts, solution = np.rint(counts / self._weights), self._own
+        counts, solution = np.rint(counts / self._weights), self.solution
         if (counts != 1).any():
-            solution = self._likelihood.solve(self._x, counts, rule=_COX_RULE)
-        eta = linear_predictor(self._x, solution.coef)
+            solution = self._likelihood.solve(self.x, counts, rule=_COX_RULE)
+        eta = linear_predictor(self.x, solution.coef)
         baseline, hazard = np.zeros((len(counts), len(self._times) + 1)), relative_hazard(eta)
         np.cumsum(self._likelihood.hazard_jumps(eta, counts)[:, ::-1], axis=1, out=baseline[:, 1:])
         own = baseline[:, self._before_own]
@@ -88,12 +76,12 @@ class Proportional:
         return Uncensored(np.exp(-own * hazard), at, solution.diverging)
 
 
-class Additive:
+class AalenCensoring:
     """Aalen's model of censoring, up to `last`."""
 
-    def __init__(self, time: Floats, censored: Bools, columns: Mapping[str, Floats], last: float) -> None:
+    def __init__(self, time: Floats, censored: Bools, x: Floats, last: float) -> None:
         self._time = time
-        self._model = AdditiveHazards(time, censored, np.column_stack(list(columns.values())), last)
+        self._model = AdditiveHazards(time, censored, x, last)
 
     def fit(self, counts: Floats) -> Uncensored:
         cumulative = self._model.solve(counts)
@@ -101,3 +89,6 @@ class Additive:
             self._model.survival(cumulative, self._time, before=True),
             lambda horizon: self._model.survival(cumulative, horizon),
         )
+
+
+CensoringModel: TypeAlias = MarginalCensoring | CoxCensoring | AalenCensoring
