@@ -14,17 +14,11 @@ from pyimpl.core.errors import InputError, plural, suggestion, warn
 from pyimpl.core.inputs import check_magnitude, check_weights, complete_rows, describe_missing
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, Ints
-from pyimpl.formula.design import (
-    INTERCEPT,
-    Design,
-    DesignColumn,
-    check_data,
-    design_columns,
-    evaluate_variable,
-    learn_variable,
-)
+from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, Evaluated, check_data, design_columns, worth_keeping
 from pyimpl.formula.expressions import Expression
-from pyimpl.formula.terms import MAX_COLUMNS, parse_formula
+from pyimpl.formula.functions import as_column, is_missing
+from pyimpl.formula.terms import parse_formula
+from pyimpl.formula.variables import Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +52,7 @@ class ModelFrame:
     def strata(self, data: pd.DataFrame | None) -> Ints:
         if data is None:
             return self.stratum
-        return self.design.stratum({name: evaluate_variable(name, data)[0] for name in self.design.strata}, len(data))
+        return self.design.stratum(self.design.evaluate(data), len(data))
 
     def take(self, rows: Bools) -> ModelFrame:
         """Some of its rows, with the same columns."""
@@ -87,45 +81,46 @@ def model_frame(
     response = _response(formula.response, data, survival=survival)
     if formula.strata and (intercept or not survival):
         raise InputError(f"{formula.strata[0]} is for a Cox model. Use factor() for one intercept per group.")
-    evaluated = {label: evaluate_variable(label, data) for label in formula.variables}
     weight = np.ones(len(data)) if weights is None else as_floats(column_of(data, weights, "weights"), "weights")
     given = {name: column for name, column in (groups or {}).items() if column is not None}
     labels = {name: as_series(column_of(data, column, name), name) for name, column in given.items()}
 
     missing = {formula.response: response.missing if isinstance(response, Surv) else response.isna().to_numpy()}
-    missing |= {label: np.asarray(pd.isna(values)) for label, (values, _) in evaluated.items()}
+    variables, known = {}, {}
+    for label in formula.variables:
+        variables[label], column = Variable.learn(label, data)
+        missing[label] = is_missing(column)
+        if worth_keeping(column):
+            known[label] = column
     missing |= {f"the {name}": column.isna().to_numpy() for name, column in labels.items()}
     kept = rows_to_keep(missing | {"weights": np.isnan(weight)})
 
+    n = int(kept.sum())
+    rows = kept if n < len(kept) else slice(None)
+    known = {label: column[rows] for label, column in known.items()}
+    for label, column in known.items():
+        # glm drops a level that no row has, and coxph gives it a missing coefficient.
+        variables[label] = variables[label].seen_in(column, drop_unused=not survival or label in formula.strata)
     used = {label for term in formula.terms for label in term} | {*formula.offsets, *formula.strata}
-    # glm drops a level that no row has, and coxph gives it a missing coefficient.
-    variables = {
-        label: learn_variable(label, values, spline, kept, drop_unused=not survival or label in formula.strata)
-        for label, (values, spline) in evaluated.items()
-        if label in used
-    }
-    columns = [DesignColumn(INTERCEPT, INTERCEPT, ())] if formula.intercept and intercept else []
-    for column in design_columns(formula, variables, intercept=formula.intercept or not intercept):
-        columns.append(column)
-        if len(columns) > MAX_COLUMNS:
-            raise InputError(
-                f"{column.term} takes the model past {MAX_COLUMNS:,} coefficients. Is it an identifier, or a number "
-                "stored as text?"
-            )
-    design = Design(variables, tuple(columns), formula.offsets, formula.strata)
-    values, n = {label: evaluated[label][0][kept] for label in variables}, int(kept.sum())
+    variables = {label: variable for label, variable in variables.items() if label in used}
+    constant = [DesignColumn(INTERCEPT, INTERCEPT, ())] if formula.intercept and intercept else []
+    columns = (*constant, *design_columns(formula, variables, intercept=formula.intercept or not intercept))
+    design, values = (
+        Design(variables, columns, formula.offsets, formula.strata),
+        Evaluated(variables, data, rows, known),
+    )
     x = design.matrix(values, n)
     check_magnitude(x, design.names)
     return ModelFrame(
         formula=text,
         design=design,
-        response=response[kept],
+        response=response[rows],
         response_label=formula.response,
         x=x,
         offset=design.offset(values, n),
         stratum=design.stratum(values, n),
-        weights=check_weights(weight[kept]),
-        index=data.index[kept],
+        weights=check_weights(weight[rows]),
+        index=data.index[rows],
         kept=kept,
         through_origin=not formula.intercept,
         groups={name: column[kept] for name, column in labels.items()},
@@ -146,14 +141,14 @@ def column_of(data: pd.DataFrame, column: str | Column, name: str) -> Column:
 
 def _response(label: str, data: pd.DataFrame, *, survival: bool) -> pd.Series[Any] | Surv:
     expression = Expression(label)
-    response = expression.evaluate(data)
+    if not survival and not expression.root.function and expression.columns and expression.columns[0] in data.columns:
+        # As the user has it, so that positive= can name one of its values.
+        return as_series(data[expression.columns[0]], label).copy()
+    response = as_column(expression.evaluate(data))
     if survival and not isinstance(response, Surv):
         raise InputError(f"The response must be Surv(time, event), not {label}.")
     if not survival and not isinstance(response, pd.Series):
         raise InputError(f"The response must be one binary value per row, not {label}.")
-    if not survival and label.strip("`") in expression.columns and expression.columns[0] in data.columns:
-        # As the user has it, so that positive= can name one of its values.
-        return data[expression.columns[0]].reset_index(drop=True)
     return cast("pd.Series[Any] | Surv", response)
 
 

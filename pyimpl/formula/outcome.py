@@ -9,6 +9,7 @@ import pandas as pd
 from pyimpl.core.errors import InputError, suggestion
 from pyimpl.core.surv import Surv
 from pyimpl.formula.expressions import Expression
+from pyimpl.formula.functions import as_column
 
 
 def named_outcome(outcome: str, data: pd.DataFrame) -> pd.Series[Any] | Surv:
@@ -19,7 +20,7 @@ def named_outcome(outcome: str, data: pd.DataFrame) -> pd.Series[Any] | Surv:
         return data[name].reset_index(drop=True)
     if not any(symbol in outcome for symbol in "(=<>!&|+-"):
         raise InputError(f"The outcome {outcome!r} is not a column. {suggestion(outcome, data.columns)}")
-    values = Expression(outcome).evaluate(data)
+    values = as_column(Expression(outcome).evaluate(data))
     if not isinstance(values, pd.Series | Surv):
         raise InputError(f"outcome={outcome!r} does not give one value per row.")
     return values

@@ -11,11 +11,13 @@ _HEAVY_TIE = 0.05
 
 def spline_basis(x: Floats, knots: Floats) -> Floats:
     """The k - 1 columns of a spline with k knots (last axis): x itself, then the cubic terms in x's units."""
-    cubes = np.maximum(x[..., None] - knots, 0) ** 3 / (knots[-1] - knots[0]) ** 2
+    # The knots' axis comes first until the end, so that each column is contiguous.
+    past = np.maximum(np.add.outer(-knots, x), 0)
+    cubes = past * past * past / (knots[-1] - knots[0]) ** 2
     # The last two knots' terms cancel each cube's curvature beyond the last knot.
     share = (knots[-1] - knots[:-2]) / (knots[-1] - knots[-2])
-    cubic = cubes[..., :-2] - share * cubes[..., -2:-1] + (share - 1) * cubes[..., -1:]
-    return np.concatenate([x[..., None], cubic], axis=-1)
+    cubic = cubes[:-2] - np.multiply.outer(share, cubes[-2]) + np.multiply.outer(share - 1, cubes[-1])
+    return np.concatenate([x[None], cubic]).transpose(*range(1, x.ndim + 1), 0)
 
 
 def default_knots(x: Floats, count: int, name: str) -> Floats:

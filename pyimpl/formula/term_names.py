@@ -8,18 +8,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_numbers, is_numeric
+from pyimpl.core.columns import is_numeric
 from pyimpl.core.errors import InputError, listing, suggestion
-from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, Variable, evaluate_variable
+from pyimpl.formula.design import INTERCEPT, Design, DesignColumn
 from pyimpl.formula.expressions import Expression, quote
-from pyimpl.formula.functions import Spline, level_label
+from pyimpl.formula.functions import LOGICAL, level_label
 from pyimpl.formula.terms import MAX_COLUMNS
+from pyimpl.formula.transforms import TRANSFORMS, with_knots
+from pyimpl.formula.variables import Variable
 
 INTERCEPTS = (INTERCEPT, "Intercept")
 MAX_NAME = 1000
@@ -43,18 +45,11 @@ def declare(levels: Mapping[str, Sequence[Any]] | None, knots: Mapping[str, Any]
         labels = tuple(map(level_label, values))
         if len(set(labels)) < max(len(labels), 2):
             raise InputError(f"The levels of {key} must be two or more different values, not {listing(labels)}.")
-        variables[label_of(key)] = Variable(label_of(key), levels=labels)
+        variables[label_of(key)] = Variable.stated(label_of(key), {}, levels=labels)
     for key, values in _entries(knots, "knots"):
-        label = label_of(key) if Expression(label_of(key)).function == "rcs" else f"rcs({label_of(key)})"
-        variables[label] = Variable(label, knots=check_knots(values, key))
+        label = with_knots(label_of(key), Expression(label_of(key)).function)
+        variables[label] = Variable.stated(label, {label: {"knots": values}})
     return variables
-
-
-def check_knots(values: Any, name: str) -> tuple[float, ...]:
-    knots = as_numbers(values, f"The knots of {name}")
-    if not 3 <= len(knots) <= 40 or (np.diff(knots) <= 0).any():
-        raise InputError(f"The knots of {name} must be 3 to 40 increasing numbers, not {listing(knots.tolist())}.")
-    return tuple(knots.tolist())
 
 
 def label_of(text: object) -> str:
@@ -94,10 +89,14 @@ def read_design(
         column = DesignColumn(name, ":".join(part.label for part in parts) or INTERCEPT, positions)
         if (first := columns.setdefault(tuple(sorted(positions)), column)) is not column:
             raise InputError(f"{first.name!r} and {name!r} are the same term. Give it one coefficient.")
-    used = {(variable.levels, variable.knots) for variable in variables.values()}
-    if unused := [label for label, variable in declared.items() if (variable.levels, variable.knots) not in used]:
+    used = {_learnt(variable) for variable in variables.values()}
+    if unused := [label for label, variable in declared.items() if _learnt(variable) not in used]:
         raise InputError(f"No coefficient belongs to {listing(unused)}. Check the names of its terms and levels.")
     return Design(variables, tuple(columns.values()), offsets, strata)
+
+
+def _learnt(variable: Variable) -> object:
+    return variable.levels, frozenset(variable.transforms.values())
 
 
 def _entries(option: Any, name: str) -> list[tuple[str, Any]]:
@@ -117,8 +116,13 @@ def _spellings(declared: Mapping[str, Variable]) -> Iterator[tuple[str, _Part]]:
                 yield stem + suffix, part
                 if variable.levels is not None:
                     yield f"{stem}={suffix}", part
-            if variable.knots is not None and label == f"rcs({quote(suffix.rstrip(chr(39)))})":
+            if variable.expansion and label == _short_call(Expression(label)):
                 yield suffix, part
+
+
+def _short_call(call: Expression) -> str:
+    """The call on its column alone, under which rms leaves the call out of a name."""
+    return f"{call.function}({quote(call.columns[0])})"
 
 
 def _parts(name: str, spellings: Mapping[str, _Part], data: pd.DataFrame | None) -> Iterator[_Part]:
@@ -153,7 +157,7 @@ def _head(text: str, name: str) -> str:
 def _undeclared(head: str, tail: str, data: pd.DataFrame | None) -> _Part:
     if head.endswith((")", "`")):
         label = label_of(head if data is None else _with_backticks(head, data))
-        if "(" in tail and Expression(label).function != "rcs":
+        if "(" in tail and Expression(label).function not in TRANSFORMS:
             raise InputError(f"Cannot read the term {head + tail!r}. If it is a factor's level, pass levels=.")
         return _Part(label, tail)
     text = head + tail
@@ -192,32 +196,23 @@ def _variable(label: str, used: list[str], declared: Mapping[str, Variable], dat
     if label in declared:
         return declared[label]
     expression = Expression(label)
-    column = quote(expression.columns[0])
-    if expression.function == "rcs":
-        # Knots that were declared for the column apply to a spline of the column itself, not of its transform.
-        own = declared.get(f"rcs({column})") if label.startswith(f"rcs({column},") else None
-        return Variable(label, knots=own.knots if own else _written_knots(expression))
+    column, short = quote(expression.columns[0]), _short_call(expression)
+    # Knots that were declared for the column apply to a spline of the column itself, not of its transform.
+    if short in declared and label.startswith(f"{short[:-1]},") and (own := declared[short].expansion):
+        return Variable(label, transforms={label: own})
     if label in (f"factor({column})", f"as.factor({column})") and column in declared:
         return Variable(label, levels=declared[column].levels)
-    named = tuple(dict.fromkeys(used))
-    if named in ((), ("",)):
-        return Variable(label)
-    if set(named) <= {"FALSE", "TRUE"}:
-        return Variable(label, levels=("FALSE", "TRUE"))
-    return Variable(label, levels=named if data is None else _with_reference(label, named, data))
-
-
-def _written_knots(expression: Expression) -> tuple[float, ...]:
-    spline: Spline = expression.evaluate(pd.DataFrame({name: [1.0] for name in expression.columns}))
-    if not isinstance(spline.parms, list):
-        raise InputError(f"{expression.label} needs its knots, as in knots={{{expression.label!r}: [30, 50, 70]}}.")
-    return check_knots(spline.parms, expression.label)
+    variable, named = Variable.stated(label, {}), tuple(dict.fromkeys(used))
+    if variable.expansion or named in ((), ("",)):
+        return variable
+    if set(named) <= set(LOGICAL):
+        return replace(variable, levels=LOGICAL)
+    return replace(variable, levels=named if data is None else _with_reference(label, named, data))
 
 
 def _with_reference(label: str, named: tuple[str, ...], data: pd.DataFrame) -> tuple[str, ...]:
     """The one level with no coefficient is the reference, if the data also show every level that has one."""
-    values = evaluate_variable(label, data)[0]
-    shown = list(values.categories) if isinstance(values, pd.Categorical) else []
+    shown = Variable.learn(label, data)[0].levels or ()
     others = [level for level in shown if level not in named]
     if not shown or len(others) > 1 or (others and not set(named) <= set(shown)):
         raise InputError(

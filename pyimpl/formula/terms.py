@@ -31,12 +31,20 @@ class Formula:
 
 def parse_formula(text: str, columns: Iterable[object]) -> Formula:
     """`columns` are those that a dot stands for, less any in the response."""
-    tokens = list(tokenize(text)) if isinstance(text, str) else []
+    if not isinstance(text, str):
+        raise InputError(f'The formula must be text of the form "outcome ~ terms", not {text!r}.')
+    return _parse(text, tuple(map(str, columns)) if "." in text else ())
+
+
+@lru_cache
+def _parse(text: str, columns: tuple[str, ...]) -> Formula:
+    """A pipeline asks for the same in every replicate."""
+    tokens = list(tokenize(text))
     tildes = [position for position, token in enumerate(tokens) if token.is_symbol("~")]
     if len(tildes) != 1 or tildes[0] in (0, len(tokens) - 1):
         raise InputError(f'The formula must be text of the form "outcome ~ terms", not {text!r}.')
     response = Expression(deparse(tokens[: tildes[0]]))
-    others = [quote(str(column)) for column in columns if str(column) not in response.columns]
+    others = [quote(column) for column in columns if column not in response.columns]
 
     placeholders: dict[str, str] = {}
     pieces = []
@@ -76,9 +84,8 @@ def parse_formula(text: str, columns: Iterable[object]) -> Formula:
     )
 
 
-@lru_cache
 def _expand(algebra: str) -> tuple[frozenset[str], ...]:
-    """The variables of each term, or "?" if it cannot be read. A pipeline asks for the same in every replicate."""
+    """The variables of each term, or "?" if it cannot be read."""
     try:
         _check_expansion(algebra)
         return tuple(frozenset(factor.expr for factor in term.factors) for term in Algebra(algebra))

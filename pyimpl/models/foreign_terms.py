@@ -8,10 +8,10 @@ from collections.abc import Iterable
 import pandas as pd
 
 from pyimpl.core.errors import InputError
-from pyimpl.formula.design import INTERCEPT, evaluate_variable
+from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.expressions import quote
-from pyimpl.formula.functions import level_label
 from pyimpl.formula.term_names import label_of
+from pyimpl.formula.variables import Variable
 
 _SEPARATOR = re.compile(r":(?![^\[]*\])(?![^(]*\))")
 _LEVEL = re.compile(r"(?P<variable>.+?)\[(?:T\.)?(?P<level>.*)\]")
@@ -59,5 +59,4 @@ def _part(text: str, data: pd.DataFrame) -> tuple[str, str | None]:
 
 
 def _levels(label: str, data: pd.DataFrame) -> list[str]:
-    values = evaluate_variable(label, data)[0]
-    return list(map(level_label, values.categories)) if isinstance(values, pd.Categorical) else []
+    return list(Variable.learn(label, data)[0].levels or ())

@@ -19,10 +19,11 @@ from pyimpl.core.files import write_atomically
 from pyimpl.core.inputs import refuse_horizon
 from pyimpl.core.surv import ROUNDING
 from pyimpl.core.types import Floats, Ints
-from pyimpl.formula.design import INTERCEPT, Variable
+from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.expressions import Expression
 from pyimpl.formula.functions import level_label
 from pyimpl.formula.term_names import declare, label_of
+from pyimpl.formula.variables import Variable
 from pyimpl.kernels.links import LINKS
 from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.models.baselines import (

@@ -12,10 +12,10 @@ import pandas as pd
 from pyimpl.core.columns import as_floats
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, Variable, check_data
+from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, Evaluated, check_data
 from pyimpl.formula.expressions import Expression
 from pyimpl.formula.term_names import INTERCEPTS, label_of, read_design
-from pyimpl.kernels.predictors import linear_predictor
+from pyimpl.formula.variables import Variable
 from pyimpl.models.relations import Relation, gaps_in_prediction
 
 ByTerm: TypeAlias = "Mapping[str, float] | pd.Series[float]"
@@ -45,7 +45,8 @@ class Predictor:
     @property
     def values(self) -> Floats:
         """The coefficients as predictions use them."""
-        return self.coef.fillna(0).to_numpy()
+        coef = self.coef.to_numpy()
+        return np.where(np.isnan(coef), 0, coef)
 
     def limited(self, relations: Sequence[Relation], infinite: Sequence[str] = ()) -> Predictor:
         """With these relations and infinite terms too."""
@@ -85,24 +86,34 @@ class Predictor:
 
     def evaluate(self, data: pd.DataFrame, center: Floats | float = 0.0) -> tuple[Floats, Ints]:
         """The linear predictor, which is 0 where the columns are at `center`, and the stratum."""
-        x, offset, stratum = self.columns(data)
-        eta = linear_predictor(x - center, self.values) + offset
+        design, n = self.settled(data).design, len(data)
+        values, coef, eta = design.evaluate(data), self.values, np.zeros(n)
+        centers = np.broadcast_to(center, coef.shape)
+        # Column by column, equal rows get equal values, which a matrix product does not promise.
+        for rows, position, piece in design.pieces(values, n):
+            eta[rows] += coef[position] * (piece - centers[position] if centers[position] else piece)
+        eta += design.offset(values, n)
         if self.relations:
-            eta += gaps_in_prediction(self.relations, self.design, x, stratum)
-        return eta, stratum
+            eta += gaps_in_prediction(self.relations, *self._related(design, values, n))
+        return eta, design.stratum(values, n)
 
     def unknown(self, data: pd.DataFrame) -> Bools:
         """The rows that break a relation."""
-        if not self.relations:
-            return np.zeros(len(data), dtype=bool)
-        x, _, stratum = self.columns(data)
-        unknown: Bools = np.any([relation.broken(self.design, x, stratum) for relation in self.relations], axis=0)
+        design = self.settled(data).design
+        related = self._related(design, design.evaluate(data), len(data))
+        unknown: Bools = np.any([np.zeros(len(data), bool), *(item.broken(*related) for item in self.relations)], 0)
         return unknown
+
+    def _related(self, design: Design, values: Evaluated, n: int) -> tuple[Design, Floats, Ints]:
+        """The design, the matrix and the strata, with only the columns that some relation needs."""
+        names = {name for relation in self.relations for name in (relation.term, *relation.weights)}
+        design = replace(design, columns=tuple(column for column in design.columns if column.name in names))
+        return design, design.matrix(values, n), design.stratum(values, n)
 
     def sum_lines(self, digits: int) -> list[str]:
         """The right-hand side of the equation, one term to a line."""
         lines = [
-            f"{'-' if value < 0 else '+'} {abs(value):.{digits}g}" + f" * {column.name}" * bool(column.parts)
+            f"{'-' if value < 0 else '+'} {abs(value):.{digits}g}" + (f" * {column.name}" if column.parts else "")
             for column, value in zip(self.design.columns, self.coef, strict=True)
             if not np.isnan(value)
         ]
@@ -115,11 +126,9 @@ class Predictor:
             if variable.levels is not None:
                 others = "" if variable.label in self.declared or "TRUE" in variable.levels else " and a reference"
                 yield f"{variable.label} has the levels {listing(variable.levels, 30)}{others}; each term is 1 or 0."
-            if variable.knots is not None:
-                yield f"{variable.label} has the knots {', '.join(f'{knot:.{digits}g}' for knot in variable.knots)}."
-        if any(variable.knots for variable in variables):
-            yield "With knots t[1..k] and c(t) = max(x - t, 0)^3 / (t[k] - t[1])^2, the term with j primes is"
-            yield "c(t[j]) - (c(t[k-1]) * (t[k] - t[j]) - c(t[k]) * (t[k-1] - t[j])) / (t[k] - t[k-1])."
+            yield from variable.notes(digits)
+        transforms = [transform for variable in variables for transform in variable.transforms.values()]
+        yield from dict.fromkeys(line for transform in transforms for line in transform.definition)
         if self.relations:
             terms = listing(dict.fromkeys(relation.term for relation in self.relations), 30)
             yield f"The fit could not estimate {terms}, so values that it never saw together have no risk."

@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError, listing, warn
-from pyimpl.formula.design import Design, Variable
+from pyimpl.formula.design import Design
+from pyimpl.formula.expressions import Expression
 from pyimpl.formula.functions import level_label
-from pyimpl.formula.term_names import check_knots, label_of, read_design
+from pyimpl.formula.term_names import label_of, read_design
+from pyimpl.formula.transforms import TRANSFORMS
+from pyimpl.formula.variables import Variable
 from pyimpl.models.predictor import Predictor, published_predictor
 from pyimpl.models.records import FORMAT, VERSION, check_fields, field
 from pyimpl.models.relations import Relation
@@ -28,16 +31,12 @@ def predictor_record(kind: str, predictor: Predictor, own: dict[str, Any]) -> di
             "A factor's name and one of its levels together spell the name of another term, so a model file could "
             "not tell them apart. Rename the column, and fit again."
         )
-    variables = {
-        label: {key: value for key in ("levels", "unseen", "knots") if (value := getattr(variable, key))}
-        for label, variable in predictor.declared.items()
-    }
     collinear = predictor.coef.index[predictor.coef.isna()].tolist()
     optional = {
         "collinear": collinear,
         "relations": [asdict(relation) for relation in predictor.relations],
         "infinite": predictor.infinite,
-        "variables": variables,
+        "variables": {label: _variable_record(variable) for label, variable in predictor.declared.items()},
         "offsets": design.offsets,
         "strata": design.strata,
     }
@@ -125,16 +124,17 @@ def _covariance(entry: Any) -> pd.DataFrame:
     return pd.DataFrame(matrix, terms, terms, dtype=object)
 
 
+def _variable_record(variable: Variable) -> dict[str, Any]:
+    record = {key: value for key in ("levels", "unseen") if (value := getattr(variable, key))}
+    own = variable.transforms.get(variable.label)
+    return record | ({key: getattr(own, key) for key in own.stored} if own else {})
+
+
 def _variable(text: str, entry: Any) -> Variable:
     label = label_of(text)
-    check_fields(entry, ("levels", "unseen", "knots"))
-    if "knots" in entry:
-        if "levels" in entry or not label.startswith("rcs("):
-            raise InputError(f"Only a spline, such as rcs(age), can have knots, and {label} is not one.")
-        return Variable(label, knots=check_knots(field(entry, "knots", list), label))
-    if label.startswith("rcs("):
-        raise InputError(f'{label} needs its "knots".')
+    kind = TRANSFORMS.get(Expression(label).function or "")
+    check_fields(entry, kind.stored if kind else ("levels", "unseen"))
     levels, unseen = (tuple(map(level_label, field(entry, key, list, []))) for key in ("levels", "unseen"))
     if len(set(levels)) < len(levels):
         raise InputError(f"The levels of {label} have repeats.")
-    return Variable(label, levels=levels or None, unseen=unseen)
+    return Variable.stated(label, {label: entry}, levels=levels or None, unseen=unseen)

@@ -16,6 +16,7 @@ from pyimpl.core.inputs import Rows, check_magnitude, outcome_rows
 from pyimpl.core.surv import Surv, refuse_competing_risks
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.formula.design import Design, check_data
+from pyimpl.formula.functions import is_missing
 from pyimpl.formula.outcome import named_outcome
 from pyimpl.kernels.binomial import fit_intercept, solve_like_glm
 from pyimpl.kernels.links import LINKS
@@ -209,7 +210,7 @@ def read_cohort(
         raise InputError("A logistic model needs a binary outcome. A Surv, and ties=, are for a Cox model.")
     # Only whether a value is missing matters here, which lets a factor pass for a column of numbers.
     presence = {
-        label: pd.Series(np.where(pd.isna(values), np.nan, 0), data.index)
+        label: pd.Series(np.where(is_missing(values), np.nan, 0), data.index)
         for label, values in predictor.design.evaluate(data).items()
     }
     unknown = np.where(predictor.unknown(data), np.nan, 0)

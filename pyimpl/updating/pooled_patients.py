@@ -17,7 +17,7 @@ from pyimpl.core.results import EstimateTable, describe_rows, show
 from pyimpl.core.types import Column, Floats, Ints
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import model_frame
-from pyimpl.formula.functions import factor, level_label, read_column
+from pyimpl.formula.functions import as_factor, level_label, read_column
 from pyimpl.formula.terms import MAX_COLUMNS
 from pyimpl.kernels.binomial import solve_like_glm
 from pyimpl.models.model import LogisticModel
@@ -94,8 +94,8 @@ def pool_patients(
     fit = fit_logistic(frame, positive=positive)
     if INTERCEPT not in fit.coef:
         raise InputError("The formula must keep its intercept, which is the mean of the sources' own.")
-    labels = factor(read_column(frame.groups["source"], "source"))
-    names, codes = labels.cat.categories, labels.cat.codes.to_numpy(dtype=np.intp)
+    labels = as_factor(read_column(frame.groups["source"], "source"))
+    names, codes = pd.Index(labels.present()), labels.among(labels.present()).codes.astype(np.intp)
     if not 2 <= len(names) <= (most := min(fit.n // 2, MAX_COLUMNS if intercepts == "fixed" else fit.n)):
         raise InputError(
             f"There must be 2 to {most:,} sources, but source has {listing(names)}. Is it the right column?"

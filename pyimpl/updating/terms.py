@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -10,25 +9,16 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError, listing
-from pyimpl.formula.design import (
-    INTERCEPT,
-    Design,
-    DesignColumn,
-    Variable,
-    design_columns,
-    evaluate_variable,
-    learn_variable,
-)
-from pyimpl.formula.expressions import Expression, number_label, quote
-from pyimpl.formula.terms import MAX_COLUMNS, parse_formula
+from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, design_columns
+from pyimpl.formula.expressions import Expression, quote
+from pyimpl.formula.terms import parse_formula
+from pyimpl.formula.variables import Variable
 from pyimpl.models.model import CoxModel, LogisticModel, Model
 from pyimpl.models.predictor import Predictor
 from pyimpl.regression.fit import Fit
 
 Terms = dict[str, tuple[int, ...]]
 """The positions of each term's columns."""
-
-_LAST_ARGUMENT = re.compile(r"(, (parms = )?(c\([^()]*\)|[\d.]+L?))?\)$")
 
 
 def as_model(model: object) -> LogisticModel | CoxModel:
@@ -133,18 +123,13 @@ def _appended(design: Design, term: tuple[str, ...], data: pd.DataFrame) -> Desi
     variables = dict(design.variables)
     for label in term:
         if label not in variables:
-            values, spline = evaluate_variable(label, data)
-            variables[label] = learn_variable(label, values, spline, np.ones(len(data), dtype=bool), drop_unused=True)
+            new, values = Variable.learn(label, data)
+            variables[label] = new.seen_in(values, drop_unused=True)
     # How a factor is coded in a product depends on the terms before it.
     earlier = dict.fromkeys(tuple(label for label, _ in column.parts) for column in design.columns if column.parts)
     formula = replace(parse_formula("y ~ 1", ()), terms=(*earlier, term), strata=design.strata)
-    columns = list(design.columns)
-    for column in design_columns(formula, variables, intercept=True):
-        if column.term == ":".join(term):
-            columns.append(column)
-        if len(columns) > MAX_COLUMNS:
-            raise InputError(f"{column.term} takes the model past {MAX_COLUMNS:,} coefficients. Is it an identifier?")
-    return _refuse_repeats(replace(design, variables=variables, columns=tuple(columns)))
+    added = [column for column in design_columns(formula, variables, intercept=True) if column.term == ":".join(term)]
+    return _refuse_repeats(replace(design, variables=variables, columns=(*design.columns, *added)))
 
 
 def _refuse_repeats(design: Design) -> Design:
@@ -157,11 +142,9 @@ def _refuse_repeats(design: Design) -> Design:
 def _join_variable(variable: Variable, variables: dict[str, Variable]) -> str:
     """Enter a variable among those of the earlier models, and return the label that it has there."""
     other = variables.setdefault(variable.label, variable)
-    if other.knots != variable.knots and variable.knots:
-        knots = ", ".join(map(number_label, variable.knots))
-        label = _LAST_ARGUMENT.sub(f", c({knots}))", variable.label, count=1)
-        variables[label] = replace(variable, label=label)
-        return label
+    if other.transforms != variable.transforms:
+        variable = variable.written_out()
+        other = variables.setdefault(variable.label, variable)
     if (other.levels is None) != (variable.levels is None):
         raise InputError(f"{variable.label} is a factor in one model and a number in another. Give it two columns.")
     if other.levels and variable.levels:
