@@ -137,21 +137,20 @@ def compare_roc(
     one, other = (target.estimate(sample.observed[1]) for sample in (first, second))
     estimate, se = np.array([one, other, one - other]), np.sqrt(np.diag(covariance))
     statistic = _ratio(estimate[2], se[2], like)
-    margin = se * normal_quantile(level)
-    if df is not None:
-        margin[2] = se[2] * special.stdtrit(df, (1 + level) / 2)
-    if np.isnan(statistic):
-        margin[2] = np.nan
+    normal = normal_quantile(level)
+    multiple = normal if df is None else special.stdtrit(df, (1 + level) / 2)
+    margin = se * [normal, normal, np.nan if np.isnan(statistic) else multiple]
     lower, upper = np.maximum(estimate - margin, [0, 0, -np.inf]), np.minimum(estimate + margin, [1, 1, np.inf])
     curves = [ROC(sample, level, like, n=len(sample.y), n_omitted=sample.n_omitted) for sample in (first, second)]
     for row, curve in enumerate(curves):
-        if curve.has_score_limits and not resampled:
-            lower[row], upper[row] = curve.auc.lower, curve.auc.upper
-        elif resampling and not like:
-            low, high = _few_row_limits(curve, target, estimate[row], resampling)
-            lower[row], upper[row] = min(lower[row], low), max(upper[row], high)
+        limits = [lower[row], upper[row]]
+        if target.focus is None and curve.has_score_limits:
+            limits += [curve.auc.lower, curve.auc.upper]
+        elif resampling and target.focus and not like:
+            limits += _few_row_limits(curve, target, estimate[row], resampling)
             if _lies_beyond_the_rows(curve.sample, target):
                 lower[2] = upper[2] = np.nan
+        lower[row], upper[row] = min(limits), max(limits)
     name = f"{'Paired' if paired else 'Unpaired'} {'bootstrap' if resampled else 'DeLong'} test of the {target}"
     return ROCComparison(
         pd.DataFrame({"estimate": estimate, "se": se, "lower": lower, "upper": upper}, _ROWS),
@@ -165,22 +164,18 @@ def compare_roc(
     )
 
 
-def _few_row_limits(curve: ROC, target: Region, estimate: float, resampling: Resampling) -> tuple[float, float]:
-    """What one marker's limits must also hold. Where there are rows enough, that is only the estimate."""
-    if target.focus is None:
-        return (curve.auc.lower, curve.auc.upper) if curve.has_score_limits else (estimate, estimate)
+def _few_row_limits(curve: ROC, target: Region, estimate: float, resampling: Resampling) -> list[float]:
+    """What one marker's limits must also hold. Where there are rows enough, that is nothing."""
     tally = curve.sample.observed[1]
     if not (few := rest_on_few(tally, *target.middle(tally))).any():
-        return estimate, estimate
+        return []
     table, _ = curve_intervals(
         curve.sample, lambda drawn: target.measure(drawn)[:, None], np.array([estimate]), resampling, curve.level, few
     )
-    return table["lower"].item(), table["upper"].item()
+    return [table["lower"].item(), table["upper"].item()]
 
 
 def _lies_beyond_the_rows(sample: MarkerSample, target: Region) -> bool:
-    if target.focus is None:
-        return False
     sensitivity, specificity = target.middle(sample.observed[1])
     n, share = (sample.sizes[0], sensitivity) if target.focus == "sensitivity" else (sample.sizes[1], specificity)
     return bool(n * np.minimum(share, 1 - share).item() < _FEWEST_BEYOND)
@@ -194,8 +189,7 @@ def _covariance(one: Floats, other: Floats) -> Floats:
 def _paired_delong(first: MarkerSample, second: MarkerSample) -> Floats:
     one, other = first.placements(), second.placements()
     events, nonevents = (_covariance(one[rows], other[rows]) / rows.sum() for rows in (first.y, ~first.y))
-    total: Floats = events + nonevents
-    return total
+    return np.asarray(events + nonevents)
 
 
 def _unpaired_delong(first: MarkerSample, second: MarkerSample) -> tuple[Floats, float | None]:

@@ -13,7 +13,6 @@ import pandas as pd
 from pyimpl.core.columns import check_choice, labelled_like
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import binary_rows
-from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows
 from pyimpl.core.types import Bools, Column, Floats, Ints, NanPolicy
 from pyimpl.discrimination.area import Ranking, Tally
@@ -91,10 +90,7 @@ class MarkerSample:
 
     def placements(self) -> Floats:
         """Each row's share of the other class that it is in the right order with."""
-        counts = ones(len(self.y))
-        as_case, as_control = self.ranking.placements(counts * self.y, counts * ~self.y)
-        placed: Floats = np.where(self.y, as_case[0], as_control[0])
-        return placed
+        return np.where(self.y, *self.ranking.placements(1.0 * self.y[None], 1.0 * ~self.y[None])).ravel()
 
     def describe_rows(self) -> str:
         return f"{describe_rows(len(self.y), self.n_omitted)}, {plural(self.n_events, 'event')}"

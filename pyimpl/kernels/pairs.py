@@ -10,38 +10,36 @@ from pyimpl.kernels.orders import JointOrder
 class Pairs:
     """An event is comparable with each row of its stratum that ends later, or is censored at the same time.
 
-    Counts are (B, n) or (1, n), and may be any weights. Strata are numbered from 0.
+    Counts are (B, n) or (1, n), and may be any weights. Strata are numbered from 0, and so are `ranked` times.
 
     >>> pairs = Pairs(np.array([1.0, 2, 3, 4]), np.array([True, True, False, True]))
     >>> pairs.harrell(np.array([[4.0, 3, 2, 1], [4, 1, 2, 1]]), np.ones((1, 4))).tolist()
     [1.0, 0.7]
     """
 
-    def __init__(self, time: Floats, event: Bools, stratum: Ints | None = None) -> None:
-        self.event, self._stratum = event, stratum
-        steps, step = np.unique(-time, return_inverse=True)
-        firsts = np.zeros(1, dtype=np.intp)
+    def __init__(self, time: Floats | Ints, event: Bools, stratum: Ints | None = None, *, ranked: bool = False) -> None:
+        self.event, self.events, self._stratum = event, np.flatnonzero(event), stratum
+        rank = time.astype(np.intp) if ranked else np.unique(time, return_inverse=True)[1]
+        n_times, step, firsts = int(rank.max()) + 1, rank.max() - rank, np.zeros(1, dtype=np.intp)
         if stratum is not None:
-            n_times = len(steps)
             steps, step = np.unique(n_times * stratum.astype(np.intp) + step, return_inverse=True)
             firsts = np.flatnonzero(np.diff(steps // n_times, prepend=-1))
         # Cells run by stratum and falling time, and each tie of events opens one. Earlier cells outlast an event.
-        place, opens = 2 * step + event, np.zeros(2 * len(steps), dtype=bool)
+        place, opens = 2 * step + event, np.zeros(2 * step.max() + 2, dtype=bool)
         opens[2 * firsts] = opens[place[event]] = True
         cell = np.cumsum(opens) - 1
         self._cell, self._n_cells, starts = cell[place], int(cell[-1]) + 1, cell[2 * firsts]
         sizes = np.diff(starts, append=self._n_cells)
         self._first, self._end = (np.repeat(edge, sizes)[self._cell] for edge in (starts, starts + sizes))
-        self.events = np.flatnonzero(event)[np.argsort(self._cell[event])]
 
-    def rank(self, score: Floats, asking: Ints | None = None) -> JointOrder:
+    def rank(self, score: Floats) -> JointOrder:
         """`below` then sums over the rows that outlast an event, and `above` over the events that a row outlasts."""
-        return JointOrder(self._cell - self._first, score, self._stratum, asking)
+        return JointOrder(self._cell - self._first, score, self._stratum)
 
-    def outlasting(self, counts: Floats, asking: Ints | slice = slice(None)) -> Floats:
+    def outlasting(self, counts: Floats, rows: Ints | slice = slice(None)) -> Floats:
         """For each event, the counts that it is comparable with, (..., n)."""
         running = self._running_sum(counts.reshape(-1, len(self.event))).reshape(*counts.shape[:-1], -1)
-        sums: Floats = running.take(self._cell[asking], axis=-1) - running.take(self._first[asking], axis=-1)
+        sums: Floats = running.take(self._cell[rows], axis=-1) - running.take(self._first[rows], axis=-1)
         return sums
 
     def outlasted(self, events: Floats) -> Floats:
@@ -57,7 +55,7 @@ class Pairs:
         """
         score = np.atleast_2d(score)
         counts = np.broadcast_to(counts, np.broadcast_shapes(counts.shape, score.shape))
-        lower, tied = self.rank(score, self.events).below(counts)
+        lower, tied = (sums.take(self.events, axis=-1) for sums in self.rank(score).below(counts))
         events, outlasting = counts.take(self.events, axis=-1), self.outlasting(counts, self.events)
         with np.errstate(invalid="ignore"):
             return row_dots(events, lower + tied / 2) / row_dots(events, outlasting)

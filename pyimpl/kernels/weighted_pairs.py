@@ -29,18 +29,18 @@ class WeightedPairs:
     """One score (n,) on follow-up. `inverse` is 1 / G(T-) for each row under Uno's weights, and 1 under Harrell's."""
 
     def __init__(self, follow_up: FollowUp, score: Floats, stratum: Ints | None = None) -> None:
-        case, late = follow_up.case, follow_up.late
+        case, late, step = follow_up.case, follow_up.late, follow_up.life.step
         self._kinds: list[_Kind] = []
         # Late rows outlast every case, which takes one split. With time reversed, so do earlier competing events.
         for others, time, competing in (
-            (~late, follow_up.time, False),
-            (late, 1.0 * late, False),
-            (follow_up.competing, case - 2.0 * follow_up.life.step, True),
+            (~late, step, False),
+            (late, late.astype(np.intp), False),
+            (follow_up.competing, 2 * (step.max() - step) + case, True),
         ):
             if others.any() and case.any():
                 rows = np.flatnonzero(case | others)
-                pairs = Pairs(time[rows], case[rows], None if stratum is None else stratum[rows])
-                self._kinds.append(_Kind(rows, pairs, pairs.rank(score[rows], pairs.events), competing))
+                pairs = Pairs(time[rows], case[rows], None if stratum is None else stratum[rows], ranked=True)
+                self._kinds.append(_Kind(rows, pairs, pairs.rank(score[rows]), competing))
 
     def concordances(self, counts: Floats, inverse: Floats) -> Floats:
         """Harrell's and Uno's C, (2, B), for counts and `inverse` (B, n)."""
@@ -51,7 +51,7 @@ class WeightedPairs:
             if competing:
                 others = np.concatenate([others, others * inverse.take(rows, axis=1)]) * ~pairs.event
             both, (lower, tied) = np.array([as_case, as_case * weight ** (1 if competing else 2)]), order.below(others)
-            credit += row_dots(both, lower + tied / 2)
+            credit += row_dots(both, (lower + tied / 2).take(pairs.events, axis=-1))
             comparable += row_dots(both, pairs.outlasting(others, pairs.events))
         with np.errstate(invalid="ignore"):
             shares: Floats = credit / comparable
@@ -63,8 +63,9 @@ class WeightedPairs:
         for rows, pairs, order, competing in self._kinds:
             as_case = pairs.event * inverse[rows] ** (1 if competing else 2)
             as_other = ~pairs.event * inverse[rows] if competing else 1.0
-            cases, others, events = weights[rows] * as_case, weights[rows] * as_other, pairs.events
-            parts = as_other * np.array([*order.above(cases[events]), pairs.outlasted(cases[None])[0]])
-            parts[:, events] += as_case[events] * np.array([*order.below(others), pairs.outlasting(others, events)])
-            sums[:, rows] += parts
+            cases, others = weights[rows] * as_case, weights[rows] * as_other
+            firsts = *order.below(others), pairs.outlasting(others)
+            seconds = *order.above(cases), pairs.outlasted(cases[None])[0]
+            for total, first, second in zip(sums, firsts, seconds, strict=True):
+                total[rows] += as_case * first + as_other * second
         return sums

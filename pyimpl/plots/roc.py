@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from pyimpl.plots.style import BLUE, GUIDE, as_text, axes, next_series
 
 _STEPS = 2000
 _LIMITS = (-0.01, 1.01)
+_LEGEND: dict[str, Any] = {"loc": "lower right", "edgecolor": "none", "framealpha": 0.9}
 
 
 def plot_roc(sensitivity: Floats, specificity: Floats, ax: Axes | None, *, auc: float, label: str | None) -> Axes:
@@ -21,7 +23,7 @@ def plot_roc(sensitivity: Floats, specificity: Floats, ax: Axes | None, *, auc: 
     shown = _visible(sensitivity, specificity)
     name = f"AUC {auc:.3f}" if label is None else f"{as_text(label)} (AUC {auc:.3f})"
     ax.plot(1 - specificity[shown], sensitivity[shown], label=name, **next_series(ax))
-    _legend(ax)
+    ax.legend(**_LEGEND)
     return legible(ax)
 
 
@@ -39,7 +41,7 @@ def shade_partial_area(
         x, y = np.r_[1, x, 1], np.r_[y[0], y, y[-1]]
     label = f"Partial AUC {area:.3f}\n({focus} {low:g} to {high:g})"
     ax.fill(x, y, color=_last_colour(ax), alpha=0.2, linewidth=0, label=label)
-    _legend(ax)
+    ax.legend(**_LEGEND)
 
 
 def plot_limits(sensitivity: pd.DataFrame, specificity: pd.DataFrame, ax: Axes | None) -> Axes:
@@ -58,10 +60,6 @@ def _frame(ax: Axes | None) -> Axes:
         ax.plot([0, 1], [0, 1], gid="chance", **GUIDE)
     ax.set(xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity", xlim=_LIMITS, ylim=_LIMITS)
     return ax
-
-
-def _legend(ax: Axes) -> None:
-    ax.legend(loc="lower right", edgecolor="none", framealpha=0.9)
 
 
 def _last_colour(ax: Axes) -> str:

@@ -106,4 +106,4 @@ def _idi(pair: RiskPair, n_boot: int, seed: int | None, level: float, n_jobs: Jo
         return np.column_stack([rise + fall, rise, fall, *slopes])
 
     result = IDI(**resample(pair, statistic, ROWS, n_boot, seed, level, n_jobs))
-    return replace(result, table=idi_limits(result.table, result.rows, level)) if n_boot else result
+    return replace(result, table=idi_limits(result.table, result._by_row, level)) if n_boot else result

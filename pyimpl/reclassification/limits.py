@@ -1,5 +1,7 @@
 """The limits of the NRI and the IDI where percentiles fall short: with few events, or a share that never varies."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -17,11 +19,11 @@ _MOVES = {"nri_events": ["up_events", "down_events"], "nri_nonevents": ["down_no
 
 
 def nri_limits(
-    table: pd.DataFrame, replicates: pd.DataFrame, rows: pd.DataFrame, rate: float, level: float
+    table: pd.DataFrame, replicates: Mapping[str, Floats], rows: Mapping[str, Floats], rate: float, level: float
 ) -> pd.DataFrame:
     """Wilson's limits for the shares, and for their sums the limits that those give (Zou and Donner 2008).
 
-    `rows` are those of the result, and `rate` is the share of events.
+    `rows` are those of the result, with status 0 for events and 1 for non-events. `rate` is the share of events.
     """
     table, sizes = table.copy(), _sizes(rows)
     for (net, shares), size in zip(_MOVES.items(), sizes, strict=True):
@@ -32,7 +34,7 @@ def nri_limits(
         table.loc[doubtful] = wilson.loc[doubtful]
         if size < ENOUGH:
             varies = (wilson["se"] > NO_ERROR).all()
-            correlation = replicates[shares].corr().to_numpy()[0, 1] if varies else -1.0
+            correlation = pd.DataFrame(replicates)[shares].corr().to_numpy()[0, 1] if varies else -1.0
             right, wrong = _margins(wilson)
             table.loc[net, _LIMITS] = _around(table, net, right, wrong[::-1], -correlation)
     if sizes.min() < ENOUGH:
@@ -48,7 +50,7 @@ def nri_limits(
     )
 
 
-def idi_limits(table: pd.DataFrame, rows: pd.DataFrame, level: float) -> pd.DataFrame:
+def idi_limits(table: pd.DataFrame, rows: Mapping[str, Floats], level: float) -> pd.DataFrame:
     """Student's limits for the rows that rest on few events, or on few non-events."""
     events, nonevents = _sizes(rows)
     size = np.select(
@@ -64,9 +66,9 @@ def idi_limits(table: pd.DataFrame, rows: pd.DataFrame, level: float) -> pd.Data
     return pd.DataFrame(np.where((size < MANY)[:, None], student, table), table.index, table.columns)
 
 
-def _expected_errors(rows: pd.DataFrame) -> "pd.Series[float]":
+def _expected_errors(rows: Mapping[str, Floats]) -> "pd.Series[float]":
     """The standard error of each row of the IDI, if events came about by the new risks."""
-    old, new = rows["old"].to_numpy(), rows["new"].to_numpy()
+    old, new = rows["old"], rows["new"]
     values, chances = np.array([new - old, old, new]), np.array([new, 1 - new])
     shares = chances * reciprocal(chances.sum(axis=1, keepdims=True))
     spread = ((values[..., None] - (values @ shares.T)[:, None]) ** 2 * shares.T).sum(axis=1)
@@ -75,8 +77,8 @@ def _expected_errors(rows: pd.DataFrame) -> "pd.Series[float]":
     return pd.Series(variances | {"slope_old": slope_old.sum(), "slope_new": slope_new.sum()}) ** 0.5
 
 
-def _sizes(rows: pd.DataFrame) -> Floats:
-    return np.array([(rows["status"] == name).sum() for name in ("event", "nonevent")], dtype=np.float64)
+def _sizes(rows: Mapping[str, Floats]) -> Floats:
+    return np.array([(rows["status"] == code).sum() for code in (0, 1)], dtype=np.float64)
 
 
 def _margins(table: pd.DataFrame) -> Floats:

@@ -193,9 +193,9 @@ def _nri(
         return np.column_stack([events + nonevents, events, nonevents, *shares, absolute])
 
     fields = resample(pair, statistic, [*ROWS, "absolute"], n_boot, seed, level, n_jobs)
-    table, rows = fields.pop("table"), fields["rows"]
-    rows["up"], rows["down"] = moving.moves(rows["old"].to_numpy(), rows["new"].to_numpy())
+    table, by_row = fields.pop("table"), fields["_by_row"]
+    by_row["up"], by_row["down"] = moving.moves(by_row["old"], by_row["new"])
     if n_boot and not like:
-        table = nri_limits(table, fields["replicates"], rows, 1 - pair.event_free(ones(len(rows))).item(), level)
+        table = nri_limits(table, fields["_replicates"], by_row, 1 - pair.event_free(ones(fields["n"])).item(), level)
     absolute = Estimate(*table.to_numpy()[-1].tolist())
     return NRI(table.iloc[:-1], **fields, absolute=absolute, movement=moving, estimator=estimator, like=like)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy import special
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError, warn
 from pyimpl.core.random_stream import RandomStream
+from pyimpl.core.replicates import check_jobs
 from pyimpl.core.resampling import bootstrap, check_replicates, ones, percentile_table
 from pyimpl.core.results import EstimateTable, HypothesisTest, RowResult
 from pyimpl.core.small_samples import FEWEST
@@ -24,19 +26,30 @@ from pyimpl.reclassification.risks import RiskPair
 class Reclassification(EstimateTable, RowResult):
     """What NRI and IDI results share.
 
-    `rows` has each patient's old and new risk, and status: "event", "nonevent" or "censored" (before the horizon).
     `n_failed` counts replicates with no estimate, and `n_diverging` those in which a refit had no finite maximum,
     which have failed too unless the result is like nricens. `likelihood_ratio` is the test of two nested fits.
     """
 
-    rows: pd.DataFrame
-    replicates: pd.DataFrame
+    _index: pd.Index[Any]
+    _by_row: dict[str, Any]
+    _replicates: dict[str, Floats]
     horizon: float | None
     refitted: bool
     level: float
     n_failed: int
     n_diverging: int
     likelihood_ratio: HypothesisTest | None
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Each patient's old and new risk, and status: "event", "nonevent" or "censored" (before the horizon)."""
+        status = pd.Categorical.from_codes(self._by_row["status"], pd.Index(["event", "nonevent", "censored"]))
+        return pd.DataFrame(self._by_row | {"status": status}, self._index)
+
+    @cached_property
+    def replicates(self) -> pd.DataFrame:
+        """The estimates in each resample."""
+        return pd.DataFrame(self._replicates)
 
     @property
     def n_events(self) -> int:
@@ -94,29 +107,28 @@ def resample(
     stream = RandomStream(seed, sample_kind="rounding")
     old, new, _ = pair.risks(ones(n))
 
-    @np.errstate(divide="ignore", invalid="ignore")
     def scored(counts: Floats) -> Floats:
-        old, new, diverging = pair.risks(counts)
-        failed = np.isnan(old + new).any(axis=1) | (diverging & (not pair.keeps_diverging))
-        return np.column_stack([np.where(failed[:, None], np.nan, statistic(counts, old, new)), diverging])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            old, new, diverging = pair.risks(counts)
+            failed = np.isnan(old + new).any(axis=1) | (diverging & (not pair.keeps_diverging))
+            return np.column_stack([np.where(failed[:, None], np.nan, statistic(counts, old, new)), diverging])
 
     with np.errstate(divide="ignore", invalid="ignore"):
         estimate = statistic(ones(n), old, new)
-    values = bootstrap(scored, stream, n, n_boot, n_jobs=n_jobs)[1]
-    replicates, n_diverging = pd.DataFrame(values[:, :-1], columns=names), int(values[:, -1].sum())
-    n_failed = int(np.isnan(values[:, 0]).sum())
+    check_jobs(n_jobs)
+    values = bootstrap(scored, stream, n, n_boot, n_jobs=n_jobs)[1] if n_boot else np.empty((0, len(names) + 1))
+    n_failed, n_diverging = int(np.isnan(values[:, 0]).sum()), int(values[:, -1].sum())
     if lacking := n_failed - (0 if pair.keeps_diverging else n_diverging):
         warn(f"{lacking:,} of {n_boot:,} resamples lack events or non-events, and are left out of the limits.")
     if n_diverging:
         fate = "As in nricens, they are kept" if pair.keeps_diverging else "They are left out of the limits"
         warn(f"In {n_diverging:,} of {n_boot:,} resamples a refit has an infinite coefficient. {fate}.")
-    status = pd.Categorical.from_codes(
-        np.select(pair.known_status(), [0, 1], 2), pd.Index(["event", "nonevent", "censored"])
-    )
+    is_event, is_nonevent = pair.known_status()
     return {
         "table": percentile_table(estimate[0], values[:, :-1], names, level=level, quantile_type=2),
-        "rows": pd.DataFrame({"old": old[0], "new": new[0], "status": status}, pair.index),
-        "replicates": replicates,
+        "_index": pair.index,
+        "_by_row": {"old": old[0], "new": new[0], "status": 2 - 2 * is_event - is_nonevent},
+        "_replicates": dict(zip(names, values[:, :-1].T, strict=True)),
         "horizon": pair.horizon,
         "refitted": pair.refitted,
         "level": level,

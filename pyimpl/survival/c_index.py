@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -36,9 +36,13 @@ class Concordance(Estimate, RowResult):
     competing_risks: bool
     level: float
 
+    def _title(self) -> str:
+        horizon = "" if self.horizon is None else f" up to {self.horizon:g}"
+        return f"{_NAMES[self.method]}{horizon}{', with competing risks' if self.competing_risks else ''}"
+
     def _parts(self) -> Iterable[Part]:
         yield (
-            f"{_title(self)}: {self.value:.4g} (se {self.se:.4g}, {100 * self.level:g}% limits {self.lower:.4g} to "
+            f"{self._title()}: {self.value:.4g} (se {self.se:.4g}, {100 * self.level:g}% limits {self.lower:.4g} to "
             f"{self.upper:.4g})\n{self._rows()}; pairs: {self.concordant:,.0f} concordant, "
             f"{self.discordant:,.0f} discordant, {self.tied:,.0f} tied in risk"
         )
@@ -56,7 +60,7 @@ class ConcordanceComparison(EstimateTable):
 
     def _parts(self) -> Iterable[Part]:
         yield (
-            f"{_title(self.a)}: two models on the same {self.a._rows()}\n"
+            f"{self.a._title()}: two models on the same {self.a._rows()}\n"
             f"Difference a - b: z = {self.statistic:.4g}, p = {self.p_value:.4g}; {100 * self.a.level:g}% limits"
         )
         yield self.table
@@ -88,7 +92,7 @@ def concordance(
     >>> concordance(Surv([1, 2, 3, 4], [1, 1, 0, 1]), [0.9, 0.2, 0.5, 0.1]).value
     0.8
     """
-    return _estimates(surv, {"risk": risk}, method, horizon, strata, weights, level, nan_policy)[0].result
+    return _estimates(surv, {"risk": risk}, method, horizon, strata, weights, level, nan_policy)[0][0]
 
 
 def compare_concordance(
@@ -123,14 +127,6 @@ def compare_concordance(
     return ConcordanceComparison(table, first, second, float(of_first @ of_second), z, float(p_value))
 
 
-class _Estimated(NamedTuple):
-    """A score's concordance, the influence of each row on it (n,), and the effective size (1,) behind its error."""
-
-    result: Concordance
-    influence: Floats
-    size: Floats
-
-
 def _estimates(
     surv: Surv,
     scores: Mapping[str, Column],
@@ -140,7 +136,8 @@ def _estimates(
     weights: Column | None,
     level: float,
     nan_policy: NanPolicy,
-) -> list[_Estimated]:
+) -> list[tuple[Concordance, Floats, Floats]]:
+    """Each score's concordance, the influence of each row on it (n,), and the effective size (1,) behind its error."""
     check_choice(method, _NAMES, "method")
     level = check_fraction(level, "level")
     optional = {"strata": None if strata is None else _codes(strata), "weights": weights}
@@ -188,7 +185,7 @@ def _estimates(
             n=rows.n,
             n_omitted=rows.n_omitted,
         )
-        results.append(_Estimated(result, influence, events))
+        results.append((result, influence, events))
     return results
 
 
@@ -205,8 +202,3 @@ def _codes(strata: Column) -> Column:
     """Labels as numbers, NaN where missing, under the same index."""
     codes = pd.factorize(as_series(strata, "strata"))[0]
     return labelled_like(np.where(codes < 0, np.nan, codes), strata)
-
-
-def _title(result: Concordance) -> str:
-    horizon = "" if result.horizon is None else f" up to {result.horizon:g}"
-    return f"{_NAMES[result.method]}{horizon}{', with competing risks' if result.competing_risks else ''}"

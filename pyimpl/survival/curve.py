@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.inputs import Rows, survival_rows
 from pyimpl.core.results import Estimate, Part, RowResult
 from pyimpl.core.surv import ROUNDING, Surv, refuse_competing_risks
-from pyimpl.core.types import NanPolicy
+from pyimpl.core.types import Floats, NanPolicy
 from pyimpl.kernels.follow_up import FollowUp
 from pyimpl.survival.curve_limits import LIMITS, Interval, covering, like_survfit
 
@@ -30,19 +31,29 @@ class StepCurve(RowResult):
     With `beta_product`, those limits take the place of the `interval` ones wherever few patients decide the curve.
     """
 
-    table: pd.DataFrame
+    _times: Floats
+    _values: dict[str, Any]
     interval: str
     beta_product: bool
     level: float
 
     _AT_START: ClassVar[dict[str, int]]
 
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Built on first use, since on a small cohort that takes as long as the curve."""
+        return pd.DataFrame(self._values, pd.Index(self._times, name="time"))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The curve at each time of follow-up, as a table of your own."""
+        return self.table.copy()
+
     def at(self, times: Any, *, extend: bool = False) -> pd.DataFrame:
         """The curve, its standard error and its limits at `times`, in the order given.
 
         A time past the end of follow-up is an error, unless `extend` carries the last values forward.
         """
-        wanted, observed = as_numbers(times, "times"), self.table.index.to_numpy()
+        wanted, observed = as_numbers(times, "times"), self._times
         if not extend and (late := wanted[wanted > observed[-1]]).size:
             raise InputError(
                 f"No one is followed to {listing(late.tolist())}. Follow-up runs from {observed[0]:g} to "
@@ -50,22 +61,22 @@ class StepCurve(RowResult):
                 "times",
             )
         step = observed.searchsorted(wanted, side="right")
-        points = {name: np.append(float(start), self.table[name])[step] for name, start in self._AT_START.items()}
+        points = {name: np.append(float(start), self._values[name])[step] for name, start in self._AT_START.items()}
         if self.beta_product:
-            points |= covering(wanted, points, observed, self.table, self.level)
+            points |= covering(wanted, points, observed, self._values, self.level)
         return pd.DataFrame(points, pd.Index(wanted, name="time"))
 
     def at_risk(self, times: Any) -> pd.Series[int]:
         """How many are still followed at `times`."""
         wanted = as_numbers(times, "times")
-        counts = np.append(self.table["at_risk"], 0)[self.table.index.searchsorted(wanted)]
+        counts = np.append(self._values["at_risk"], 0)[self._times.searchsorted(wanted)]
         return pd.Series(counts, pd.Index(wanted, name="time"), name="at_risk")
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
         """The curve with its limits. Pass the same `ax` to compare groups or causes."""
         from pyimpl.plots.survival import plot_steps
 
-        return plot_steps(self.table, self.at(self.table.index[0] / 2), ax, label)
+        return plot_steps(self.table, self.at(self._times[0] / 2), ax, label)
 
     @classmethod
     def _of(cls, rows: Rows[Surv], interval: Interval | None, level: float, like: str | None) -> Self:
@@ -75,8 +86,7 @@ class StepCurve(RowResult):
         times, columns = follow_up.life.times, cls._columns(follow_up, interval or "log", level)
         if beta_product := interval is None and like is None:
             columns |= covering(times, columns, times, columns, level)
-        table = pd.DataFrame(columns, pd.Index(times, name="time"), copy=False)
-        return cls(table, interval or "log", beta_product, level, n=rows.n, n_omitted=rows.n_omitted)
+        return cls(times, columns, interval or "log", beta_product, level, n=rows.n, n_omitted=rows.n_omitted)
 
     @staticmethod
     @abstractmethod
@@ -128,9 +138,9 @@ class KaplanMeier(StepCurve):
         )
 
     def _crossings(self, height: float, *, to_end: bool) -> list[float]:
-        times, crossings = self.table.index.to_numpy(), []
+        times, crossings = self._times, []
         for name in ("survival", "lower", "upper"):
-            curve = self.table[name].to_numpy()
+            curve = self._values[name]
             reached, passed = times[curve < height + ROUNDING], times[curve < height - ROUNDING]
             if not reached.size:
                 crossings.append(np.nan)

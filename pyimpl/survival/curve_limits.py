@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Literal, TypeAlias
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from pyimpl.core.results import normal_quantile
@@ -13,7 +12,7 @@ from pyimpl.core.surv import ROUNDING
 from pyimpl.core.types import Floats, Ints
 
 Interval: TypeAlias = Literal["log", "log-log", "plain", "logit", "arcsin"]
-Columns: TypeAlias = Mapping[str, Floats] | pd.DataFrame
+Columns: TypeAlias = Mapping[str, Floats]
 
 _NODES = np.polynomial.chebyshev.chebpts1(14)
 
@@ -58,7 +57,7 @@ def covering(times: Floats, points: Columns, observed: Floats, table: Columns, l
     in_gap = (step < len(observed)) & (observed[step - 1] != times)
     remaining = later[step] + np.where(in_gap, 0, censored[step - 1])
     with np.errstate(divide="ignore", invalid="ignore"):
-        size = (remaining * np.asarray(points["se"] / points["survival" if of_survival else "event_free"])) ** 2
+        size = (remaining * points["se"] / points["survival" if of_survival else "event_free"]) ** 2
     few = ~(size >= FEWEST - ROUNDING) & ((times > 0) | (step > 0))
     limits = np.array([points["lower"], points["upper"]], np.float64)
     moves = np.flatnonzero(events + competing)
@@ -112,6 +111,8 @@ def _by_octave(limit: Callable[[Ints, Floats], Floats], step: Ints, total: Float
 
     Within a step, and while the total halves, a polynomial in its logarithm through a few nodes has 13 digits.
     """
+    if len(step) < 8 * len(_NODES):
+        return limit(step, total)
     mantissa, octave = np.frexp(total)
     starts = np.flatnonzero(np.diff(step, prepend=-1) | np.diff(octave, prepend=-1))
     sizes, values = np.diff(starts, append=len(step)), np.empty(len(step))
@@ -127,7 +128,7 @@ def _by_octave(limit: Callable[[Ints, Floats], Floats], step: Ints, total: Float
 
 
 def _running(values: Floats) -> Floats:
-    return np.append(0, np.cumsum(values))
+    return np.concatenate([[0], values.cumsum()])
 
 
 def _beta_quantile(mean: Floats, rest: Floats, variance: Floats, probability: float) -> Floats:

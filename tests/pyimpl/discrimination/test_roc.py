@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
+from scipy.special import expit
 
 import pyimpl as rp
 from conformance.cases.discrimination.datasets import ASAH, markers
@@ -175,3 +176,24 @@ def test_a_partial_area_of_many_rows_keeps_its_percentiles():
     marker, options = y + rng.normal(size=600), {"sensitivity": (0.8, 1), "n_boot": 50, "seed": 1}
     ours, as_proc = (rp.roc(y, marker, like=like).bootstrap_auc(**options) for like in (None, "pROC"))
     assert (ours.lower, ours.upper) == (as_proc.lower, as_proc.upper)
+
+
+def test_any_number_of_workers_gives_the_same_bits():
+    # So many rows make several blocks, and a sensitivity near 1 adds unseen markers to each resample.
+    rng = np.random.default_rng(1)
+    y = rng.random(4000) < 0.02
+    a, b = (y + rng.normal(size=(2, 4000))).round(1)
+
+    def tables(n_jobs):
+        curve, options = rp.roc(y, a), {"n_boot": 50, "seed": 1, "n_jobs": n_jobs}
+        results = [
+            curve.bootstrap_best(ties="omit", **options),
+            curve.bootstrap_auc(sensitivity=(0.9, 1), **options),
+            curve.bootstrap_at(sensitivity=0.95, **options),
+            rp.compare_roc(y, a, b, sensitivity=0.95, **options),
+            rp.nri(y, expit(a), expit(b), [0.5], **options),
+            rp.idi(y, expit(a), expit(b), **options),
+        ]
+        return [result.to_frame().to_csv() for result in results]
+
+    assert tables(2) == tables(None)

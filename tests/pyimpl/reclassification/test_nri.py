@@ -137,3 +137,10 @@ def test_useless_predictors_do_not_pass_the_default_test(measure, options, varia
         p_values.append([default.p_value, plain.p_value])
     default, plain = (np.array(p_values) < 0.05).mean(axis=0)
     assert default < 0.08 < 0.15 < plain
+
+
+def test_workers_refit_to_the_same_bits(pbc):
+    fits = [rp.cox(f"Surv(time, death) ~ {terms}", pbc) for terms in ("age", "age + log(bili)")]
+    for measure, options in ((rp.nri_from_fits, {"cuts": [0.3]}), (rp.idi_from_fits, {})):
+        one, two = (measure(*fits, horizon=2000, n_boot=300, seed=1, n_jobs=jobs, **options) for jobs in (None, 2))
+        assert one.replicates.equals(two.replicates)
