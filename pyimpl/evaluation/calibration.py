@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -10,19 +10,21 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_choice, check_fraction, check_whole
-from pyimpl.core.errors import InputError, plural, warn
-from pyimpl.core.inputs import check_points
+from pyimpl.core.errors import InputError, listing, warn
+from pyimpl.core.inputs import MAX_CUTS, check_points
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.core.resampling import bootstrap, check_replicates, percentile_table
-from pyimpl.core.results import wilson_limits
+from pyimpl.core.replicates import check_jobs
+from pyimpl.core.resampling import bootstrap, check_replicates, ones, percentile_table
+from pyimpl.core.results import Part, wilson_limits
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Bools, Column, Floats, Ints, NanPolicy
-from pyimpl.evaluation.binary import FEWEST_TO_SMOOTH
-from pyimpl.evaluation.cohort import Cohort, read_model
+from pyimpl.core.types import Column, Floats, Ints, Jobs, NanPolicy
 from pyimpl.evaluation.curve import Curve
-from pyimpl.evaluation.grouping import check_groups, group_starts
-from pyimpl.evaluation.smoothers import LoessCurve, LowessCurve, Smoother, SplineCurve
-from pyimpl.survival.calibration import SurvivalCalibration
+from pyimpl.evaluation.patients import Patients, describe_extremes, read_model
+from pyimpl.evaluation.resamples import FEWEST_TO_SMOOTH
+from pyimpl.evaluation.smoothers import HazardCurve, LoessCurve, LowessCurve, Smoother, SplineCurve
+from pyimpl.kernels.follow_up import FollowUp
+from pyimpl.kernels.ranks import group_starts
+from pyimpl.survival.incidence import incidence_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,7 +42,7 @@ _GRID, _BINS = 200, 60
 FEW_RISKS = "With four or fewer distinct risks there is no smoother: each risk has the observed risk of its own rows."
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class CalibrationCurve(Curve):
     """The result of `calibration_curve`: predicted, observed, lower and upper. Groups also have n and events.
 
@@ -51,7 +53,6 @@ class CalibrationCurve(Curve):
     method: str
     band: str | None
     level: float
-    seed: int | None
     histogram: pd.DataFrame
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
@@ -60,9 +61,9 @@ class CalibrationCurve(Curve):
 
         return plot_calibration(self.table, self.histogram, ax, self.level, self.cohort.horizon, label)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         band = "" if self.band is None else f"\n{100 * self.level:g}% {self.band}"
-        return self._text(f"Calibration by {self.method}{band}", self.table)
+        return self._outline(f"Calibration by {self.method}{band}", self.table)
 
 
 def calibration_curve(
@@ -81,6 +82,7 @@ def calibration_curve(
     like: Literal["loess"] | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
+    n_jobs: Jobs = None,
 ) -> CalibrationCurve:
     """Observed against predicted risk, with pointwise limits (Austin and Steyerberg 2014).
 
@@ -106,15 +108,15 @@ def calibration_curve(
     check_choice(like, (None, "loess"), "like")
     options = {"at": at, "span": span, "n_knots": n_knots, "n_groups": n_groups, "n_boot": n_boot, "like": like}
     _check_options(cohort, method, options)
-    level, stream = check_fraction(level, "level"), RandomStream(seed)
+    level, stream, n_jobs = check_fraction(level, "level"), RandomStream(seed), check_jobs(n_jobs)
     n_boot = check_replicates((1000 if method == "lowess" else 0) if n_boot is None else n_boot)
     values, step, rows = np.unique(risks, return_inverse=True, return_counts=True)
     grid = np.linspace(values[0], values[-1], _GRID) if at is None else check_points(at, "at")
-    inside = (grid >= values[0]) & (grid <= values[-1])
-    n_groups = check_groups(10 if n_groups is None else n_groups, fewest=2)
+    reached = grid.clip(values[0], values[-1])
+    n_groups = check_whole(10 if n_groups is None else n_groups, "n_groups", low=2, high=MAX_CUTS)
 
-    if method == "spline" and (extreme := int(rows[np.isin(values, (0, 1))].sum())):
-        warn(f"The spline's scale is infinite for {plural(extreme, 'risk')} of exactly 0 or 1, so groups are used.")
+    if method == "spline" and (values[0] == 0 or values[-1] == 1):
+        warn(f"The spline's scale is infinite for {describe_extremes(risks)}, so groups are used.")
         method, n_boot = "groups", 0
     band: str | None
     if len(values) < FEWEST_TO_SMOOTH:
@@ -125,62 +127,64 @@ def calibration_curve(
         group = group_starts(values, rows.astype(float), n_groups).searchsorted(step, "right")
         table, band = _grouped(cohort, risks, group, level)
         name = f"{len(table)} groups, cut at quantiles of risk"
-    elif isinstance(cohort.outcome, Surv):
-        fit = SurvivalCalibration(cohort.outcome, risks, cohort.horizon or 0)
-        table, band = fit.curve(grid.clip(values[0], values[-1]), level), "Wald limits, on the log cumulative hazard"
-        shape = "a restricted cubic spline (3 knots)" if fit.smoother == "spline" else "a straight line"
-        name = f"a {fit.model} fit on {shape} of log(-log(1 - risk))"
     else:
-        smoother = _smoother(method, cohort.outcome, risks, grid.clip(values[0], values[-1]), span, n_knots, like)
-        (table, band), name = _smoothed(smoother, cohort.n, level, n_boot, stream), smoother.name
-    if "n" not in table:
-        table = table.drop(columns="predicted", errors="ignore").mask(pd.Series(~inside), axis=0)
+        smoother = _smoother(method, cohort, risks, reached, span, n_knots, like)
+        observed, replicates = bootstrap(smoother, stream, cohort.n, n_boot, n_jobs=n_jobs)
+        if n_boot:
+            percentiles = percentile_table(observed, replicates, [""] * len(grid), level=level)
+            limits = {column: percentiles[column].to_numpy() for column in ("se", "lower", "upper")}
+            band = f"percentile limits from {n_boot:,} resamples (seed {stream.seed})"
+        else:
+            limits, band = smoother.limits(observed, level)
+        table, name = pd.DataFrame({"observed": observed, **limits}), smoother.name
+        table.loc[grid != reached] = np.nan
         table.insert(0, "predicted", grid)
+    histogram, seed = _histogram(cohort, risks), stream.seed if n_boot else None
     return CalibrationCurve(
-        table, cohort, name, band, level, stream.seed if n_boot else None, _histogram(cohort, risks)
+        table, cohort, name, band, level, histogram, n=cohort.n, n_omitted=cohort.n_omitted, seed=seed
     )
 
 
-def _check_options(cohort: Cohort, method: str, options: Mapping[str, object]) -> None:
+def _check_options(cohort: Patients, method: str, options: Mapping[str, object]) -> None:
     kind, allowed = ("binary", _BINARY_OPTIONS) if cohort.horizon is None else ("survival", _SURVIVAL_OPTIONS)
-    check_choice(method, allowed, f"For a {kind} outcome, method")
+    if not isinstance(method, str) or method not in allowed:
+        raise InputError(f"For a {kind} outcome, method must be one of {listing(allowed)}, not {method!r}.", "method")
     for name, value in options.items():
         if value is not None and name not in allowed[method]:
-            raise InputError(f"{name}= does not apply to method={method!r} with a {kind} outcome. Leave it out.")
+            raise InputError(f"{name}= does not apply to method={method!r} with a {kind} outcome. Leave it out.", name)
 
 
 def _smoother(
-    method: str, y: Bools, risk: Floats, at: Floats, span: float | None, n_knots: int | None, like: str | None
+    method: str, cohort: Patients, risk: Floats, at: Floats, span: float | None, n_knots: int | None, like: str | None
 ) -> Smoother:
+    if cohort.horizon is not None:
+        return HazardCurve(cohort, risk, at)
+    y = cohort.event
     if method == "spline":
         return SplineCurve(y, risk, at, check_whole(3 if n_knots is None else n_knots, "n_knots", low=3, high=7))
     return LoessCurve(y, risk, at, span, like) if method == "loess" else LowessCurve(y, risk, at, span)
 
 
-def _smoothed(
-    smoother: Smoother, n: int, level: float, n_boot: int, stream: RandomStream
-) -> tuple[pd.DataFrame, str | None]:
-    observed, replicates = bootstrap(smoother, stream, n, n_boot)
-    if not n_boot:
-        limits, band = smoother.limits(observed, level)
-        return pd.DataFrame({"observed": observed, **limits}), band
-    table = percentile_table(observed, replicates, [""] * len(observed), level=level)
-    table = table.rename(columns={"estimate": "observed"}).reset_index(drop=True)
-    return table, f"percentile limits from {n_boot:,} resamples (seed {stream.seed})"
-
-
-def _grouped(cohort: Cohort, risk: Floats, group: Ints, level: float) -> tuple[pd.DataFrame, str]:
-    if isinstance(cohort.outcome, Surv):
-        fit = SurvivalCalibration(cohort.outcome, risk, cohort.horizon or 0)
-        estimator = "Aalen-Johansen" if cohort.outcome.has_competing_risks else "Kaplan-Meier"
-        return fit.groups(group, level), f"log-log limits of the {estimator} risk"
-    grouped = pd.DataFrame({"y": cohort.outcome, "risk": risk}).groupby(group)
+def _grouped(cohort: Patients, risk: Floats, group: Ints, level: float) -> tuple[pd.DataFrame, str]:
+    grouped = pd.DataFrame({"y": cohort.event, "risk": risk}).groupby(group)
     table = grouped.agg(n=("y", "size"), events=("y", "sum"), predicted=("risk", "mean"), observed=("y", "mean"))
-    lower, upper = wilson_limits(table["observed"].to_numpy(), table["n"].to_numpy(), level)
-    return table.assign(lower=lower, upper=upper).reset_index(drop=True), "Wilson limits"
+    if cohort.horizon is None:
+        lower, upper = wilson_limits(table["observed"].to_numpy(), table["n"].to_numpy(), level)
+        return table.assign(lower=lower, upper=upper).reset_index(drop=True), "Wilson limits"
+    risks = [_observed_risk(cohort.follow_up[group == label], level) for label in table.index]
+    table[["observed", "lower", "upper"]] = risks
+    estimator = "Aalen-Johansen" if (cohort.status() == "competing").any() else "Kaplan-Meier"
+    return table.reset_index(drop=True), f"log-log limits of the {estimator} risk"
 
 
-def _histogram(cohort: Cohort, risk: Floats) -> pd.DataFrame:
-    edges, event = np.linspace(0, risk.max() or 1, _BINS + 1), np.asarray(cohort.status() == "event")
+def _observed_risk(follow_up: FollowUp, level: float) -> list[float]:
+    """With its limits, unless no one or everyone has the event. It is NaN if the last rows are censored too early."""
+    observed, curve = follow_up.risk(ones(len(follow_up.time)))[0], incidence_table(follow_up, "log-log", level)
+    known = curve["se"][-1] > 0 and not np.isnan(observed)
+    return [observed, *(curve[end][-1] if known else np.nan for end in ("lower", "upper"))]
+
+
+def _histogram(cohort: Patients, risk: Floats) -> pd.DataFrame:
+    edges, event = np.linspace(0, risk.max() or 1, _BINS + 1), cohort.event
     counts = {name: np.histogram(risk[rows], edges)[0] for name, rows in (("events", event), ("others", ~event))}
     return pd.DataFrame({"from": edges[:-1], "to": edges[1:], **counts})

@@ -4,18 +4,13 @@ The verdicts on binary measures are those of Van Calster et al. (Lancet Digital 
 that of its binary counterpart, except that a C index is not proper for risks at a horizon (Blanche et al. 2019).
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
-import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError, suggestion
-from pyimpl.core.surv import Surv
-from pyimpl.core.types import Bools, Floats
-from pyimpl.evaluation import binary
-from pyimpl.survival import measures as survival
 
 Better = Literal["higher", "lower", "nearer 0", "nearer 1"] | None
 
@@ -77,40 +72,18 @@ MEASURES = {
     "expected_cost_threshold": Measure("Threshold of least expected cost", "clinical utility", None, None, None),
 }
 
+BINARY_ROWS = [name for name in MEASURES if name not in ("auc", "harrell_c", "uno_c", "e50", "e90", "emax")]
+CENSORED_ROWS = ["harrell_c", "uno_c", "auc", "brier", "scaled_brier", "oe_ratio", "calibration_slope"]
+CENSORED_ROWS += ["ici", "e50", "e90", "emax", "net_benefit"]
 CORE = {name for name, measure in MEASURES.items() if measure.advice in ("recommended", "descriptive", None)}
 SURVIVAL_CORE = CORE | {"oe_ratio", "calibration_slope", "ici"}
 AT_THE_THRESHOLD = {name for name, measure in MEASURES.items() if measure.domain == "classification"}
 AT_THE_THRESHOLD |= {"net_benefit", "standardized_net_benefit"}
 
 
-class Measures(Protocol):
-    """From whole counts (B, n) to the values (B, rows) of the measures named in `rows`."""
-
-    rows: list[str]
-
-    @property
-    def n_diverging(self) -> int:
-        """How many resamples so far had an infinite calibration slope."""
-
-    def __call__(self, counts: Floats) -> Floats: ...
-
-    def with_gaps(self, counts: Floats) -> Floats:
-        """The values, then further columns with the gaps that some rows' limits need."""
-
-    def gaps(self, name: str, columns: Floats) -> Floats:
-        """One row's gaps, from those further columns.
-
-        For a distance such as "ici" they lie between observed and predicted risk. For "expected_cost" there is one:
-        the cost of a resample's threshold in the whole data, less that in the resample.
-        """
-
-    def why_undefined(self) -> list[str]:
-        """A sentence for each reason why a measure of the data as they are is not a finite number."""
-
-
 def choose_rows(names: str | Iterable[str] | None, *, censored: bool, threshold: float | None) -> list[str]:
     """The measures that a user named, checked. With None, all that apply."""
-    known = survival.ROWS if censored else binary.ROWS
+    known = CENSORED_ROWS if censored else BINARY_ROWS
     needy = {name for name in known if MEASURES[name].domain in ("classification", "clinical utility")}
     if names is None:
         return [name for name in known if threshold is not None or name not in needy]
@@ -118,57 +91,17 @@ def choose_rows(names: str | Iterable[str] | None, *, censored: bool, threshold:
         dict.fromkeys(map(str, [names] if isinstance(names, str) or not isinstance(names, Iterable) else names))
     )
     if not rows:
-        raise InputError("measures names no measure. Name some, or leave it out for all.")
+        raise InputError("measures names no measure. Name some, or leave it out for all.", "measures")
     for name in rows:
         if name not in known:
             kind = "survival" if censored else "binary"
-            raise InputError(f"{name!r} is not a measure of a {kind} outcome. {suggestion(name, known)}")
+            raise InputError(f"{name!r} is not a measure of a {kind} outcome. {suggestion(name, known)}", "measures")
         if threshold is None and name in needy:
-            raise InputError(f"{name} needs threshold=, the risk from which a patient would be treated.")
+            raise InputError(f"{name} needs threshold=, the risk from which a patient would be treated.", "threshold")
     return rows
-
-
-def measures_of(
-    outcome: Bools | Surv, risk: Floats, rows: Sequence[str], *, horizon: float | None, threshold: float | None
-) -> Measures:
-    """The measures in `rows`, which come from `choose_rows`, on inputs that are checked already.
-
-    >>> y, risk = np.array([False, True]), np.array([0.25, 0.5])
-    >>> measures_of(y, risk, ["auroc", "brier"], horizon=None, threshold=None)(np.ones((1, 2))).tolist()
-    [[1.0, 0.15625]]
-    """
-    if not isinstance(outcome, Surv):
-        return binary.BinaryMeasures(outcome, risk, rows, threshold)
-    assert horizon is not None
-    return _Chosen(survival.SurvivalMeasures(outcome, risk, horizon, threshold), rows)
 
 
 def describe_measures(rows: Iterable[str]) -> pd.DataFrame:
     """The domain, properness, focus and advice of each measure."""
     table = pd.DataFrame.from_dict({name: asdict(MEASURES[name]) for name in rows}, orient="index")
     return table[["domain", "proper", "clear_focus", "advice"]]
-
-
-class _Chosen:
-    """Some of the rows of measures that are computed together."""
-
-    def __init__(self, measures: survival.SurvivalMeasures, rows: Sequence[str]) -> None:
-        self.rows, self._all = list(rows), measures
-        self._chosen = [measures.rows.index(name) for name in rows]
-
-    @property
-    def n_diverging(self) -> int:
-        return self._all.n_diverging if "calibration_slope" in self.rows else 0
-
-    def __call__(self, counts: Floats) -> Floats:
-        return self._all(counts)[:, self._chosen]
-
-    def with_gaps(self, counts: Floats) -> Floats:
-        values = self._all.with_gaps(counts)
-        return np.hstack([values[:, self._chosen], values[:, len(self._all.rows) :]])
-
-    def gaps(self, name: str, columns: Floats) -> Floats:
-        return columns
-
-    def why_undefined(self) -> list[str]:
-        return self._all.why_undefined()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -11,11 +11,11 @@ import pandas as pd
 
 from pyimpl.core.columns import check_choice
 from pyimpl.core.inputs import as_written, check_points
-from pyimpl.core.resampling import ones
-from pyimpl.core.types import Bools, Column, Floats, NanPolicy
-from pyimpl.discrimination.area import Ranking
-from pyimpl.evaluation.cohort import read_binary
+from pyimpl.core.results import Part
+from pyimpl.core.types import Column, NanPolicy
 from pyimpl.evaluation.curve import Curve
+from pyimpl.evaluation.measures import Measures
+from pyimpl.evaluation.patients import read_binary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Kind = Literal["classification", "predictive_values", "precision_recall"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ClassificationCurve(Curve):
     """The result of `classification_curve`. By threshold: tp, fp, tn, fn, sensitivity, specificity, ppv and npv."""
 
@@ -33,12 +33,12 @@ class ClassificationCurve(Curve):
 
         check_choice(kind, ("classification", "predictive_values", "precision_recall"), "kind")
         if kind == "precision_recall":
-            return plot_precision_recall(self.table, ax, self.cohort.n_events / self.cohort.n, label)
+            return plot_precision_recall(self.table, ax, self.cohort.event_rate, label)
         pair = ["sensitivity", "specificity"] if kind == "classification" else ["ppv", "npv"]
         return plot_by_threshold(self.table[pair], ax, label)
 
-    def __repr__(self) -> str:
-        return self._text("Classification by threshold: a risk at or above it is positive", self.table)
+    def _parts(self) -> Iterable[Part]:
+        return self._outline("Classification by threshold: a risk at or above it is positive", self.table)
 
 
 def classification_curve(
@@ -56,18 +56,11 @@ def classification_curve(
     >>> classification_curve([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], thresholds=0.2).to_frame()["sensitivity"].item()
     1.0
     """
-    cohort, y, risks = read_binary(outcome, risk, positive, nan_policy)
-    table = confusion(y, risks, None if thresholds is None else as_written(check_points(thresholds, "thresholds")))
-    tp, fp, tn, fn = (table[name] for name in ("tp", "fp", "tn", "fn"))
+    cohort, risks = read_binary(outcome, risk, positive, nan_policy)
+    whole = Measures(cohort, risks).whole
+    grid = whole.risk if thresholds is None else as_written(check_points(thresholds, "thresholds"))
+    tp, fp = (pd.Series(cell[0, whole.risk.searchsorted(grid)], grid).astype(np.int64) for cell in whole.positives)
+    tn, fn = cohort.n - cohort.n_events - fp, cohort.n_events - tp
     rates = {"sensitivity": tp / (tp + fn), "specificity": tn / (tn + fp), "ppv": tp / (tp + fp), "npv": tn / (tn + fn)}
-    return ClassificationCurve(table.assign(**rates), cohort)
-
-
-def confusion(y: Bools, risk: Floats, thresholds: Floats | None) -> pd.DataFrame:
-    """tp, fp, tn and fn by threshold, or by distinct risk."""
-    ranking = Ranking(risk)
-    thresholds = ranking.values if thresholds is None else thresholds
-    positives = ranking.tally(ones(len(y)) * y, ones(len(y)) * ~y).positives()
-    tp, fp = (counts[0, ranking.values.searchsorted(thresholds)].astype(np.int64) for counts in positives)
-    cells = {"tp": tp, "fp": fp, "tn": (~y).sum() - fp, "fn": y.sum() - tp}
-    return pd.DataFrame(cells, pd.Index(thresholds, name="threshold"))
+    table = pd.DataFrame({"tp": tp, "fp": fp, "tn": tn, "fn": fn} | rates).rename_axis("threshold")
+    return ClassificationCurve(table, cohort, n=cohort.n, n_omitted=cohort.n_omitted)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError, check_key
+from pyimpl.core.results import Part, RowResult
 from pyimpl.evaluation.catalogue import describe_measures
 from pyimpl.evaluation.limits import difference_table
 from pyimpl.evaluation.pictures import Picture, Risks, core_figure, draw
@@ -19,8 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass(frozen=True, eq=False)
-class ModelComparison:
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelComparison(RowResult):
     """The result of `evaluate` for several models, which share their resamples. `result["name"]` is one model."""
 
     models: dict[str, Evaluation]
@@ -45,6 +47,18 @@ class ModelComparison:
         reference, *others = self.models
         return {f"{name} - {reference}": self.difference(name, reference) for name in others}
 
+    @property
+    def tables(self) -> list[tuple[str, pd.DataFrame]]:
+        """The estimates and limits of each model and of each difference, after its name."""
+        return [*((name, model.table) for name, model in self.models.items()), *self.differences.items()]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Those that hold for every model, and then each model's own after its name."""
+        shared = [note for note in self.first.notes if all(note in model.notes for model in self.models.values())]
+        own = [f"{name}: {note}" for name, model in self.models.items() for note in model.notes if note not in shared]
+        return *shared, *own
+
     def to_frame(self) -> pd.DataFrame:
         """By model and measure. The differences from the first model follow the models."""
         about, differences = describe_measures(self.first.table.index), self.differences
@@ -54,7 +68,7 @@ class ModelComparison:
 
     def summary(self, *, full: bool = False) -> pd.DataFrame:
         """The models, their differences and treating all, side by side: the core, or with `full` every row."""
-        parts = [(name, reportable(table, None if full else self.first.printed)) for name, table in self._tables()]
+        parts = [(name, reportable(table, None if full else self.first.printed)) for name, table in self.tables]
         if not self.first.treat_all.empty:
             parts.append(("treat_all", self.first.treat_all.to_frame("estimate")))
         return pd.concat([table for _, table in parts], axis=1, keys=[name for name, _ in parts])
@@ -62,7 +76,7 @@ class ModelComparison:
     def plot(self, ax: Axes | None = None, *, kind: Picture = "calibration") -> Axes:
         """One picture, with the models overlaid."""
         if kind == "risks":
-            raise InputError('Risks are drawn for one model at a time. Use result[name].plot(kind="risks").')
+            raise InputError('Risks are drawn for one model at a time. Use result[name].plot(kind="risks").', "kind")
         risks: Risks = {name: model.risk for name, model in self.models.items()}
         return draw(self.first.cohort, risks, kind, ax, self.first.threshold, self.first.level)
 
@@ -71,16 +85,10 @@ class ModelComparison:
         risks: Risks = {name: model.risk for name, model in self.models.items()}
         return core_figure(self.first.cohort, risks, self.first.threshold, self.first.level)
 
-    def __repr__(self) -> str:
-        columns = {name: with_limits(reportable(table, self.first.printed)) for name, table in self._tables()}
-        shared = [note for note in self.first.notes if all(note in model.notes for model in self.models.values())]
-        own = [f"{name}: {note}" for name, model in self.models.items() for note in model.notes if note not in shared]
+    def _parts(self) -> Iterable[Part]:
+        columns = {name: with_limits(reportable(table, self.first.printed)) for name, table in self.tables}
         table = self.first.beside_treat_all(pd.DataFrame(columns)).rename_axis(None)
-        text = table.to_string(na_rep="", float_format="{:.3g}".format)
-        return printout("Models on the same patients", self.first, [text], shared + own)
-
-    def _tables(self) -> list[tuple[str, pd.DataFrame]]:
-        return [*((name, model.table) for name, model in self.models.items()), *self.differences.items()]
+        return printout("Models on the same patients", self.first, table, self.notes)
 
 
 def with_limits(table: pd.DataFrame) -> pd.Series[str]:

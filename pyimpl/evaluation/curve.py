@@ -1,27 +1,26 @@
 """What the curves share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
-from pyimpl.core.results import show
-from pyimpl.evaluation.cohort import Cohort
+from pyimpl.core.results import Part, RowResult
+from pyimpl.evaluation.patients import Patients
 
 _SHOWN = 12
 
 
-@dataclass(frozen=True, eq=False)
-class Curve:
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve(RowResult):
     """A table with one row per point, and the patients that it comes from."""
 
     table: pd.DataFrame
-    cohort: Cohort
+    cohort: Patients
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.table.copy()
-
-    def _text(self, heading: str, table: pd.DataFrame) -> str:
+    def _outline(self, heading: str, table: pd.DataFrame) -> Iterator[Part]:
         """A heading, and evenly spaced rows of the table."""
-        shown = table.iloc[:: -(-len(table) // _SHOWN)]
-        rest = f"\n\n{len(shown)} of {len(table):,} points; to_frame() has all." if len(shown) < len(table) else ""
-        return f"{heading}\n{self.cohort}\n\n{show(shown)}{rest}"
+        yield f"{heading}\n{self.cohort}"
+        yield (shown := table.iloc[:: -(-len(table) // _SHOWN)])
+        if len(shown) < len(table):
+            yield f"{len(shown)} of {len(table):,} points; to_frame() has all."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,10 +11,11 @@ import pandas as pd
 from scipy import ndimage
 
 from pyimpl.core.arrays import quantiles
+from pyimpl.core.results import Part
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
-from pyimpl.evaluation.cohort import read_model
 from pyimpl.evaluation.curve import Curve
+from pyimpl.evaluation.patients import read_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,7 +24,7 @@ _QUANTILES = {"minimum": 0, "lower_quartile": 0.25, "median": 0.5, "upper_quarti
 _BINS, _MAX_POINTS = 400, 1000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class RiskDistribution(Curve):
     """The result of `risk_distribution`. By status: n, the mean risk, and the quartiles.
 
@@ -40,8 +41,8 @@ class RiskDistribution(Curve):
 
         return plot_distribution(self.table, self.densities, self.points, ax, threshold)
 
-    def __repr__(self) -> str:
-        return self._text("Predicted risk by outcome", self.table)
+    def _parts(self) -> Iterable[Part]:
+        return self._outline("Predicted risk by outcome", self.table)
 
 
 def risk_distribution(
@@ -66,6 +67,8 @@ def risk_distribution(
         cohort,
         {status: _density(values) for status, values in groups.items() if values[-1] - values[0] > 1e-9},
         {status: _thinned(values) for status, values in groups.items()},
+        n=cohort.n,
+        n_omitted=cohort.n_omitted,
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,24 +10,26 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.arrays import quantiles
-from pyimpl.core.columns import check_choice
+from pyimpl.core.columns import check_choice, check_whole
 from pyimpl.core.errors import InputError, check_key, plural, warn
+from pyimpl.core.inputs import MAX_CUTS
 from pyimpl.core.resampling import ones
-from pyimpl.core.results import HypothesisTest, show
-from pyimpl.core.types import Bools, Column, Floats, NanPolicy
-from pyimpl.evaluation.binary import FORMULAS, Sample, whole_sample
-from pyimpl.evaluation.cohort import Cohort, read_binary
-from pyimpl.evaluation.grouping import check_groups, group_starts
+from pyimpl.core.results import HypothesisTest, Part, RowResult
+from pyimpl.core.types import Column, Floats, NanPolicy
+from pyimpl.evaluation.binary import BinaryResamples
+from pyimpl.evaluation.measures import Measures
+from pyimpl.evaluation.patients import Patients, read_binary
 from pyimpl.kernels.binomial import solve_like_lrm
 from pyimpl.kernels.local_linear import lowess
+from pyimpl.kernels.ranks import group_starts
 
 
-@dataclass(frozen=True, eq=False)
-class ValProb:
+@dataclass(frozen=True, eq=False, repr=False)
+class ValProb(RowResult):
     """The result of `val_prob`. `result["Eavg"]` is one statistic, under rms's name."""
 
     statistics: pd.Series[float]
-    cohort: Cohort
+    cohort: Patients
 
     __iter__: ClassVar[None] = None
 
@@ -38,8 +40,8 @@ class ValProb:
     def to_frame(self) -> pd.DataFrame:
         return self.statistics.to_frame("estimate")
 
-    def __repr__(self) -> str:
-        return f"Statistics of rms::val.prob\n{self.cohort}\n\n{show(self.to_frame())}"
+    def _parts(self) -> Iterable[Part]:
+        return f"Statistics of rms::val.prob\n{self.cohort}", self.to_frame()
 
 
 def hosmer_lemeshow(
@@ -61,9 +63,9 @@ def hosmer_lemeshow(
     Hosmer-Lemeshow test (3 groups, 6 rows): 1 on 1 df, p = 0.3173
     """
     check_choice(external, (False, True), "external")
-    _, y, risks = read_binary(outcome, risk, positive, nan_policy)
-    sample = whole_sample(y, risks)
-    starts = group_starts(sample.risk, sample.rows[0], check_groups(n_groups, fewest=2))
+    cohort, risks = read_binary(outcome, risk, positive, nan_policy)
+    sample = Measures(cohort, risks).whole
+    starts = group_starts(sample.risk, sample.rows[0], check_whole(n_groups, "n_groups", low=2, high=MAX_CUTS))
     if (df := len(starts) - (0 if external else 2)) < 1:
         raise InputError(
             f"The risks fall into {plural(len(starts), 'group')}, which leaves the test no degrees of freedom. Ask "
@@ -74,7 +76,7 @@ def hosmer_lemeshow(
     if not expected.all():
         warn("The Hosmer-Lemeshow statistic is NaN: all risks in one group are exactly 0, or all exactly 1.")
     statistic = ((observed - expected) ** 2 / np.where(expected > 0, expected, np.nan)).sum()
-    return HypothesisTest.chi_squared(f"Hosmer-Lemeshow test ({len(starts)} groups, {len(y):,} rows)", statistic, df)
+    return HypothesisTest.chi_squared(f"Hosmer-Lemeshow test ({len(starts)} groups, {cohort.n:,} rows)", statistic, df)
 
 
 def spiegelhalter(
@@ -87,7 +89,7 @@ def spiegelhalter(
     >>> spiegelhalter([0, 1, 1], [0.25, 0.25, 0.25])
     Spiegelhalter's z test (3 rows): 1.667, p = 0.09558
     """
-    return _spiegelhalter(*read_binary(outcome, risk, positive, nan_policy)[1:])
+    return _spiegelhalter(*read_binary(outcome, risk, positive, nan_policy))
 
 
 def val_prob(
@@ -105,15 +107,17 @@ def val_prob(
     >>> val_prob([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8])["C (ROC)"]
     0.75
     """
-    cohort, y, risks = read_binary(outcome, risk, positive, nan_policy)
-    sample, n = whole_sample(y, risks), len(y)
-    with np.errstate(divide="ignore", over="ignore"):
-        area, r2, brier, loglik = (FORMULAS[name](sample)[0] for name in ("auroc", "r2_nagelkerke", "brier", "loglik"))
+    cohort, risks = read_binary(outcome, risk, positive, nan_policy)
+    measures, n = Measures(cohort, risks), cohort.n
+    sample, (area, r2, brier, loglik) = (
+        measures.whole,
+        measures(ones(n), ["auroc", "r2_nagelkerke", "brier", "loglik"])[0],
+    )
     intercept, slope, best, df = _recalibrated(sample)
     gain = HypothesisTest.chi_squared("D", 2 * (loglik - sample.null_loglik[0]), 1)
     misfit = HypothesisTest.chi_squared("U", 2 * (best - loglik), df)
     d, u = (gain.statistic - 1) / n, (misfit.statistic - df) / n
-    error, z = np.abs(lowess(risks, y.astype(float), ones(n), risks)[0] - risks), _spiegelhalter(y, risks)
+    error, z = np.abs(lowess(risks, 1.0 * cohort.event, ones(n), risks)[0] - risks), _spiegelhalter(cohort, risks)
     statistics = {
         "Dxy": 2 * area - 1,
         "C (ROC)": area,
@@ -134,10 +138,10 @@ def val_prob(
         "S:z": z.statistic,
         "S:p": z.p_value,
     }
-    return ValProb(pd.Series(statistics, dtype=float), cohort)
+    return ValProb(pd.Series(statistics, dtype=float), cohort, n=cohort.n, n_omitted=cohort.n_omitted)
 
 
-def _recalibrated(sample: Sample) -> tuple[float, float, float, int]:
+def _recalibrated(sample: BinaryResamples) -> tuple[float, float, float, int]:
     """The intercept, slope, log-likelihood and degrees of freedom of lrm's fit on logit risk."""
     line = sample.recalibration
     if not line.finite[0] or line.separated[0]:
@@ -147,13 +151,13 @@ def _recalibrated(sample: Sample) -> tuple[float, float, float, int]:
     if len(sample.risk) == 1:
         warn("Slope is NaN: all risks are the same.")
         return np.log(sample.events[0] / sample.nonevents[0]), np.nan, sample.null_loglik[0], 1
-    fit = solve_like_lrm(line.design(), line.y, line.counts)
+    fit = solve_like_lrm(line.design, line.y, line.counts)
     return fit.coef[0, 0], fit.coef[0, 1], fit.loglik[0], 2
 
 
-def _spiegelhalter(y: Bools, risk: Floats) -> HypothesisTest:
+def _spiegelhalter(cohort: Patients, risk: Floats) -> HypothesisTest:
     variance = ((1 - 2 * risk) ** 2 * risk * (1 - risk)).sum()
     if not variance:
         warn("Spiegelhalter's z is NaN: every risk is 0, 0.5 or 1, so the Brier score has no variance.")
-    name = f"Spiegelhalter's z test ({len(y):,} rows)"
-    return HypothesisTest.normal(name, float((y - risk) @ (1 - 2 * risk)), np.sqrt(variance or np.nan))
+    name = f"Spiegelhalter's z test ({cohort.n:,} rows)"
+    return HypothesisTest.normal(name, float((cohort.event - risk) @ (1 - 2 * risk)), np.sqrt(variance or np.nan))

@@ -7,26 +7,25 @@ import pandas as pd
 from scipy import special
 
 from pyimpl.core.arrays import quantiles
-from pyimpl.core.resampling import Statistic, draw_cells, percentile_table
+from pyimpl.core.resampling import draw_cells, percentile_table
 from pyimpl.core.small_samples import barely_overlap, score_limits
-from pyimpl.core.surv import Surv
 from pyimpl.core.types import Floats
-from pyimpl.evaluation.binary import PARTIAL_SENSITIVITY
+from pyimpl.evaluation.binary import PARTIAL_SENSITIVITY, BinaryResamples
 from pyimpl.evaluation.catalogue import AT_THE_THRESHOLD
+from pyimpl.evaluation.measures import FORMULAS
+from pyimpl.evaluation.resamples import Predictions
 from pyimpl.evaluation.result import Evaluation
-from pyimpl.evaluation.small_cells import SMALL, cell_counts, measures_of_cells
-from pyimpl.evaluation.utility import event_rate
 
 Reach = tuple[str, Iterable[float]]
 """A row, and values that its limits must hold."""
 
 _AREAS = ["auroc", "auc", "harrell_c", "uno_c"]
-_FEW_IN_RANGE = 10
+_FEW_IN_RANGE, _FEW_IN_CELL = 10, 5
 
 
 def covering_table(result: Evaluation, optimism: Floats | None) -> pd.DataFrame:
     """The table of one model, from that of its percentiles. `optimism` (B,) is each resample's, in expected cost."""
-    reaches = [*_distances(result), *_least_cost(result, optimism), *_areas(result), *_cells(result)]
+    reaches = [*_distances(result), *_least_cost(result, optimism), *_areas(result), *_cells(result.table, result)]
     return _widened(result.table, reaches)
 
 
@@ -43,7 +42,7 @@ def difference_table(a: Evaluation, b: Evaluation) -> pd.DataFrame:
     ]
     if (name := "expected_cost_threshold") in table.index:
         reaches.append((name, [2 * table["estimate"][name] - table[end][name] for end in ("lower", "upper")]))
-    return _widened(table, [*reaches, *_paired_cells(a, b, table)])
+    return _widened(table, [*reaches, *_cells(table, a, b)])
 
 
 def _widened(table: pd.DataFrame, reaches: list[Reach]) -> pd.DataFrame:
@@ -71,7 +70,7 @@ def _least_cost(result: Evaluation, optimism: Floats | None) -> Iterator[Reach]:
         with np.errstate(invalid="ignore"):
             yield name, special.expit(2 * middle - np.array(ends)).clip(result.risk.min(), result.risk.max())
         # Nor can they choose below the lowest event.
-        if result[name].lower <= result.risk[np.asarray(result.cohort.outcome)].min():
+        if result[name].lower <= result.risk[result.cohort.event].min():
             yield name, [result.risk.min()]
 
 
@@ -88,41 +87,37 @@ def _areas(result: Evaluation) -> Iterator[Reach]:
         yield "pauroc", width * np.array(score_limits(area, width * cases, controls, result.level))
 
 
-def _cells(result: Evaluation) -> Iterator[Reach]:
-    if not (rows := _rows_at_the_threshold(result)):
+def _cells(table: pd.DataFrame, *models: Evaluation) -> Iterator[Reach]:
+    """At the threshold, for one model or a difference, where a cell of the two-by-two table is nearly empty.
+
+    No resample has a false negative if the cohort has none, so percentiles would give a sensitivity of 1 no width.
+    The cells are then also drawn from their Dirichlet distribution under Jeffreys's prior, which adds a half to each.
+    """
+    first, rows = models[0], [name for name in table.index if name in AT_THE_THRESHOLD]
+    if not rows:
         return
-    threshold = result.threshold or 0
-    counts = cell_counts(np.asarray(result.cohort.status() == "event"), result.risk >= threshold)
-    if counts.min() < SMALL:
-        yield from _drawn(result, counts, result.table, lambda cells: measures_of_cells(cells, rows, threshold))
+    cohort, threshold = first.cohort, first.threshold or 0
+    marks = cohort.event, *(model.risk >= threshold for model in models)
+    counts = np.zeros((2,) * len(marks))
+    np.add.at(counts, tuple(mark.astype(np.intp) for mark in marks), 1)
 
+    def statistic(cells: Floats) -> Floats:
+        """From tables (B, outcome, positive by each model) to the values (B, rows)."""
+        if cells.ndim == 4:
+            return statistic(cells.sum(axis=3)) - statistic(cells.sum(axis=2))
+        resamples = BinaryResamples(
+            Predictions(cohort, first.risk, threshold), np.array([0.0, 1.0]), cells[:, 1], cells[:, 0]
+        )
+        return np.column_stack([FORMULAS[name](resamples) for name in rows])
 
-def _paired_cells(a: Evaluation, b: Evaluation, table: pd.DataFrame) -> Iterator[Reach]:
-    """A difference rests on the patients whom the two models classify differently, and those may be few."""
-    if not (rows := _rows_at_the_threshold(a)):
+    # A difference also rests on the patients whom the two models classify differently.
+    parts = [counts] if len(models) == 1 else [counts.sum(1), counts.sum(2), counts[:, 0, 1] + counts[:, 1, 0]]
+    if min(part.min() for part in parts) >= _FEW_IN_CELL:
         return
-    threshold = a.threshold or 0
-    counts = cell_counts(np.asarray(a.cohort.status() == "event"), a.risk >= threshold, b.risk >= threshold)
-
-    def difference(cells: Floats) -> Floats:
-        first, second = (measures_of_cells(cells.sum(axis=other), rows, threshold) for other in (3, 2))
-        return first - second
-
-    discordant = counts[:, 0, 1] + counts[:, 1, 0]
-    if min(discordant.min(), counts.sum(axis=1).min(), counts.sum(axis=2).min()) < SMALL:
-        yield from _drawn(a, counts, table, difference)
-
-
-def _drawn(result: Evaluation, counts: Floats, table: pd.DataFrame, statistic: Statistic) -> Iterator[Reach]:
-    """The percentiles of the rows at the threshold, over tables that are drawn about these counts."""
-    rows, draws = _rows_at_the_threshold(result), statistic(draw_cells(counts, result.n_boot, result.seed))
-    if isinstance(result.cohort.outcome, Surv):
+    draws = statistic(draw_cells(counts, first.n_boot, first.seed))
+    if cohort.horizon is not None:
         # The table takes the censored for non-events. So only its spread is used, scaled up for the events unseen.
-        unseen = event_rate(result.cohort, None) * result.n / result.n_events
+        unseen = cohort.event_rate / cohort.event.mean()
         draws = table["estimate"][rows].to_numpy() + unseen * (draws - statistic(counts[None]))
     for name, column in zip(rows, draws.T, strict=True):
-        yield name, quantiles(column, [(1 - result.level) / 2, (1 + result.level) / 2])
-
-
-def _rows_at_the_threshold(result: Evaluation) -> list[str]:
-    return [name for name in result.table.index if name in AT_THE_THRESHOLD]
+        yield name, quantiles(column, [(1 - first.level) / 2, (1 + first.level) / 2])

@@ -15,20 +15,26 @@ from pyimpl.core.inputs import as_written
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import bootstrap, check_replicates, percentile_table
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Column, Floats, NanPolicy
-from pyimpl.evaluation.binary import FEWEST_TO_SMOOTH
+from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
+from pyimpl.evaluation.binary import DECILES
 from pyimpl.evaluation.calibration import FEW_RISKS
-from pyimpl.evaluation.catalogue import CORE, SURVIVAL_CORE, Measures, choose_rows, measures_of
-from pyimpl.evaluation.cohort import Cohort, read_models, several_models
+from pyimpl.evaluation.catalogue import CORE, SURVIVAL_CORE, choose_rows
 from pyimpl.evaluation.comparison import ModelComparison
 from pyimpl.evaluation.distances import SIZES, Distance
 from pyimpl.evaluation.limits import covering_table
+from pyimpl.evaluation.measures import Measures
+from pyimpl.evaluation.patients import Patients, read_models, several_models
+from pyimpl.evaluation.resamples import FEWEST_TO_SMOOTH
 from pyimpl.evaluation.result import Evaluation
 from pyimpl.evaluation.subgroups import Subgroups
+from pyimpl.kernels.ranks import N_POINTS
 
 MAX_SUBGROUPS = 1000
 _SMALL_CLASS = 100
-_SMOOTHED = {"eci", "ici", "e50", "e90", "emax"}
+_SMOOTHED = dict.fromkeys(("ici", "e50", "e90", "emax"), "gaps") | {"eci": "relative_gaps"}
+# What the limits of a measure need from each resample, beside its value.
+_BEHIND = _SMOOTHED | {"ece": "excess", "expected_cost": "optimism"}
+_WIDTHS = {"gaps": N_POINTS, "relative_gaps": N_POINTS, "excess": DECILES}
 
 
 @overload
@@ -53,6 +59,7 @@ def evaluate(  # type: ignore[misc]
     like: Literal["guidance"] | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
+    n_jobs: Jobs = None,
 ) -> Evaluation | ModelComparison | Subgroups:
     """Discrimination, calibration, overall performance, classification and clinical utility of predicted risks.
 
@@ -79,7 +86,7 @@ def evaluate(  # type: ignore[misc]
     everything = isinstance(measures, str) and measures == "all"
     rows = choose_rows(None if everything else measures, censored=cohort.horizon is not None, threshold=threshold)
     core = CORE if cohort.horizon is None else SURVIVAL_CORE
-    plan = _Plan(
+    request = _Request(
         rows,
         printed=tuple(name for name in rows if measures is not None or name in core),
         threshold=threshold,
@@ -88,16 +95,19 @@ def evaluate(  # type: ignore[misc]
         level=check_fraction(level, "level"),
         like=like,
         several=several_models(risk) is not None,
+        n_jobs=n_jobs,
     )
     if labels is None:
-        return plan.run(cohort, risks, "")
+        return request.run(cohort, risks, "")
     cohorts, left_out = _split(cohort, risks, columns["by"], labels)
-    groups = {label: plan.run(*group, f"Group {label!r}: ") for label, group in cohorts.items()}
-    return Subgroups(plan.run(cohort, risks, ""), groups, left_out)
+    groups = {label: request.run(*group, f"Group {label!r}: ") for label, group in cohorts.items()}
+    return Subgroups(
+        request.run(cohort, risks, ""), groups, left_out, n=cohort.n, n_omitted=cohort.n_omitted, seed=request.seed
+    )
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _Request:
     """The options of `evaluate`, checked."""
 
     rows: list[str]
@@ -108,59 +118,63 @@ class _Plan:
     level: float
     like: str | None
     several: bool
+    n_jobs: Jobs
 
-    def run(self, cohort: Cohort, risks: dict[str, Floats], where: str) -> Evaluation | ModelComparison:
+    @property
+    def names(self) -> list[str]:
+        """The rows, and then what else is kept of each resample."""
+        behind = {"calibration_slope": "infinite_slope"} | (_BEHIND if self.n_boot and not self.like else {})
+        return [*self.rows, *dict.fromkeys(behind[name] for name in self.rows if name in behind)]
+
+    def run(self, cohort: Patients, risks: dict[str, Floats], where: str) -> Evaluation | ModelComparison:
         """`where` starts each warning."""
-        kernels = [
-            measures_of(cohort.outcome, risk, self.rows, horizon=cohort.horizon, threshold=self.threshold)
-            for risk in risks.values()
-        ]
-        statistics = [kernel.with_gaps if self.n_boot and not self.like else kernel for kernel in kernels]
-        estimates, replicates = bootstrap(
-            lambda counts: np.hstack([statistic(counts) for statistic in statistics]),
-            RandomStream(self.seed),
-            cohort.n,
-            self.n_boot,
-        )
-        parts = zip(risks, kernels, np.split(estimates, len(risks)), np.hsplit(replicates, len(risks)), strict=True)
-        models = {}
-        for name, kernel, estimate, values in parts:
-            prefix = f"{where}{name}: " if self.several else where
-            models[name] = self._result(cohort, risks[name], kernel, estimate, values, prefix)
-        return ModelComparison(models) if self.several else models["risk"]
+        models = {name: Measures(cohort, risk, self.threshold) for name, risk in risks.items()}
 
-    def _result(
-        self, cohort: Cohort, risk: Floats, kernel: Measures, whole: Floats, resampled: Floats, where: str
-    ) -> Evaluation:
-        """`whole` and `resampled` are the kernel's values, followed by any gaps."""
-        (estimate, gaps), (replicates, resampled_gaps) = (np.hsplit(a, [len(self.rows)]) for a in (whole, resampled))
+        def statistic(counts: Floats) -> Floats:
+            return np.column_stack([part for one in models.values() for part in one.as_stopped(counts, self.names)])
+
+        found = np.vstack(bootstrap(statistic, RandomStream(self.seed), cohort.n, self.n_boot, n_jobs=self.n_jobs))
+        results = {
+            name: self._result(models[name], columns, f"{where}{name}: " if self.several else where)
+            for name, columns in zip(models, np.hsplit(found, len(models)), strict=True)
+        }
+        if not self.several:
+            return results["risk"]
+        return ModelComparison(results, n=cohort.n, n_omitted=cohort.n_omitted, seed=self.seed)
+
+    def _result(self, measures: Measures, columns: Floats, where: str) -> Evaluation:
+        """The first line of `columns` is for the data as they are."""
+        cohort, risk, edges = measures.cohort, measures.risk, np.cumsum([_WIDTHS.get(name, 1) for name in self.names])
+        found = dict(zip(self.names, np.hsplit(columns, edges[:-1]), strict=True))
+        infinite = found.get("infinite_slope", np.zeros(1)) == 1
+        estimate = np.where(infinite[0] & np.isin(self.rows, "calibration_slope"), np.nan, columns[0, : len(self.rows)])
         # A resample that happens to miss the rows which make a measure undefined says nothing about it.
-        replicates = np.where(np.isnan(estimate), np.nan, replicates)
-        cautions = [] if np.isfinite(estimate).all() else kernel.why_undefined()
-        if _SMOOTHED.intersection(self.rows) and len(np.unique(risk)) < FEWEST_TO_SMOOTH:
+        replicates = np.where(np.isnan(estimate), np.nan, columns[1:, : len(self.rows)])
+        cautions = [] if np.isfinite(estimate).all() else measures.why_undefined(self.rows)
+        if _SMOOTHED.keys() & self.rows and len(measures.distinct) < FEWEST_TO_SMOOTH:
             cautions.append(FEW_RISKS)
         for caution in cautions:
             warn(where + caution)
         resamples = pd.DataFrame(replicates, columns=self.rows)
-        notes = [*cautions, *_size_notes(cohort), *_resample_notes(resamples.loc[:, ~np.isnan(estimate)], kernel)]
+        n_infinite = 0 if infinite[0] else int(infinite.sum())
+        notes = *cautions, *_size_notes(cohort), *_resample_notes(resamples.loc[:, ~np.isnan(estimate)], n_infinite)
         table = percentile_table(estimate, replicates, self.rows, level=self.level).rename_axis("measure")
-        result = Evaluation(
-            table, cohort, risk, self.threshold, resamples, self.level, self.seed, self.printed, tuple(notes), self.like
-        )
+        fields = table, cohort, risk, self.threshold, resamples, self.level, self.printed, notes, self.like
+        result = Evaluation(*fields, n=cohort.n, n_omitted=cohort.n_omitted, seed=self.seed)
         if self.like or not self.n_boot:
             return result
         distances = {
-            name: Distance(name, value, values, kernel.gaps(name, gaps), kernel.gaps(name, resampled_gaps), self.level)
+            name: Distance(name, value, values, found[_BEHIND[name]][0], found[_BEHIND[name]][1:], self.level)
             for name, value, values in zip(self.rows, estimate, replicates.T, strict=True)
             if name in SIZES and not np.isnan(values).all()
         }
-        optimism = kernel.gaps("expected_cost", resampled_gaps)[:, 0] if "expected_cost" in self.rows else None
+        optimism = found["optimism"][1:, 0] if "optimism" in found else None
         table = covering_table(replace(result, distances=distances), optimism)
         # Only a difference needs the gaps again, and they are larger than all the rest.
         return replace(result, table=table, distances=distances if self.several else {})
 
 
-def _size_notes(cohort: Cohort) -> list[str]:
+def _size_notes(cohort: Patients) -> list[str]:
     events, others = cohort.n_events, cohort.n - cohort.n_events
     if min(events, others) >= _SMALL_CLASS:
         return []
@@ -168,14 +182,14 @@ def _size_notes(cohort: Cohort) -> list[str]:
     return [f"Only {found}: with fewer than {_SMALL_CLASS}, the estimates and above all calibration are imprecise."]
 
 
-def _resample_notes(resamples: pd.DataFrame, kernel: Measures) -> list[str]:
+def _resample_notes(resamples: pd.DataFrame, n_infinite: int) -> list[str]:
     notes, missing = [], resamples.isna().sum()
     for count, names in missing[missing > 0].groupby(missing):
         which = "any measure" if len(names) == len(missing) else ", ".join(names.index)
         notes.append(f"{plural(int(str(count)), 'resample')} had no value of {which}; the limits are from the others.")
-    if kernel.n_diverging:
+    if n_infinite:
         notes.append(
-            f"{plural(kernel.n_diverging, 'resample')} had an infinite calibration slope; as in R, the value at which "
+            f"{plural(n_infinite, 'resample')} had an infinite calibration slope; as in R, the value at which "
             "the fit stopped is used."
         )
     return notes
@@ -187,15 +201,16 @@ def _group_codes(by: Column) -> tuple[list[Hashable], dict[str, Column]]:
     if len(groups.categories) > MAX_SUBGROUPS:
         raise InputError(
             f"by has {len(groups.categories):,} distinct values, and the limit is {MAX_SUBGROUPS:,}. "
-            "Cut a continuous variable into groups first."
+            "Cut a continuous variable into groups first.",
+            "by",
         )
     codes = np.where(groups.codes < 0, np.nan, groups.codes)
     return groups.categories.tolist(), {"by": labelled_like(codes, by)}
 
 
 def _split(
-    cohort: Cohort, risks: dict[str, Floats], codes: Floats, labels: list[Hashable]
-) -> tuple[dict[Hashable, tuple[Cohort, dict[str, Floats]]], dict[Hashable, str]]:
+    cohort: Patients, risks: dict[str, Floats], codes: Floats, labels: list[Hashable]
+) -> tuple[dict[Hashable, tuple[Patients, dict[str, Floats]]], dict[Hashable, str]]:
     """Each group's rows and risks, and for each group that cannot be evaluated the reason."""
     groups, left_out = {}, {}
     for code in np.unique(codes):
@@ -207,6 +222,6 @@ def _split(
     if left_out:
         example = f"In the first: {next(iter(left_out.values()))}"
         if not groups:
-            raise InputError(f"No group of by can be evaluated, so use larger groups. {example}")
+            raise InputError(f"No group of by can be evaluated, so use larger groups. {example}", "by")
         warn(f"Groups that cannot be evaluated are left out: {listing(left_out)}. {example}")
     return groups, left_out

@@ -18,9 +18,9 @@ from pyimpl.discrimination import roc
 from pyimpl.evaluation.binary import PARTIAL_SENSITIVITY
 from pyimpl.evaluation.calibration import CalibrationCurve, calibration_curve
 from pyimpl.evaluation.classification import classification_curve
-from pyimpl.evaluation.cohort import Cohort
 from pyimpl.evaluation.cost import cost_curve
 from pyimpl.evaluation.distribution import risk_distribution
+from pyimpl.evaluation.patients import Patients
 from pyimpl.evaluation.utility import decision_curve
 from pyimpl.time_dependent import time_roc
 
@@ -53,7 +53,7 @@ Risks = Mapping[str | None, Floats]
 """Each model's risks under its label. A lone model may have none."""
 
 
-def draw(cohort: Cohort, risks: Risks, kind: Picture, ax: Axes | None, threshold: float | None, level: float) -> Axes:
+def draw(cohort: Patients, risks: Risks, kind: Picture, ax: Axes | None, threshold: float | None, level: float) -> Axes:
     """The models on one set of axes."""
     check_choice(kind, get_args(Picture), "kind")
     outcome, horizon = cohort.outcome, cohort.horizon
@@ -84,7 +84,7 @@ def draw(cohort: Cohort, risks: Risks, kind: Picture, ax: Axes | None, threshold
     return ax
 
 
-def core_figure(cohort: Cohort, risks: Risks, threshold: float | None, level: float) -> Figure:
+def core_figure(cohort: Patients, risks: Risks, threshold: float | None, level: float) -> Figure:
     """Models share the first three panels, and each has its own for the risks."""
     from pyimpl.plots.panels import panels
 
@@ -97,7 +97,7 @@ def core_figure(cohort: Cohort, risks: Risks, threshold: float | None, level: fl
     return figure
 
 
-def smooth_or_grouped(cohort: Cohort, risk: Floats, level: float) -> CalibrationCurve:
+def smooth_or_grouped(cohort: Patients, risk: Floats, level: float) -> CalibrationCurve:
     """Groups stand in where the default smoother cannot be fitted, which `evaluate` has warned of already."""
     curve = partial(calibration_curve, cohort.outcome, risk, horizon=cohort.horizon, level=level)
     if cohort.horizon is None or not np.isin(risk, (0, 1)).any():

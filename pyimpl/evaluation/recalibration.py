@@ -5,59 +5,50 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.discrimination.area import Tally
+from pyimpl.core.arrays import row_dots
+from pyimpl.core.types import Bools, Floats
+from pyimpl.evaluation.resamples import Coefficient
 from pyimpl.kernels.binomial import fit_intercept, solve_like_glm, solve_like_lrm
+from pyimpl.kernels.newton import Solutions
+from pyimpl.kernels.ranks import extent
 
 
 class Recalibration:
-    """`risk` (K,) holds the distinct risks of the tally. Each fit gives its estimates and standard errors, (B,).
+    """From the `cases` and `controls` (B, K) at each risk. A line with a risk of exactly 0 or 1 has no fit."""
 
-    They are NaN in a line that is not `finite`, that is, one with a risk of exactly 0 or 1.
-    """
-
-    def __init__(self, risk: Floats, tally: Tally) -> None:
-        inside = (risk > 0) & (risk < 1)
-        self._tally = tally
-        self.finite: Bools = (tally.cases[:, ~inside] + tally.controls[:, ~inside]).sum(axis=1) == 0
-        with_cases, with_controls = (inside & weights.any(axis=0) for weights in (tally.cases, tally.controls))
-        self.logit = special.logit(np.concatenate([risk[with_cases], risk[with_controls]]))
-        self.y = np.arange(len(self.logit)) < with_cases.sum()
-        parts = tally.cases.compress(with_cases, axis=1), tally.controls.compress(with_controls, axis=1)
-        self.counts = np.concatenate(parts, axis=1)[self.finite]
+    def __init__(self, risk: Floats, cases: Floats, controls: Floats) -> None:
+        with_cases, with_controls = (np.flatnonzero(weights.any(axis=0)) for weights in (cases, controls))
+        logit = special.logit(risk.take(np.concatenate([with_cases, with_controls]), axis=-1))
+        self.y = np.arange(logit.shape[-1]) < len(with_cases)
+        self.counts = np.hstack([cases.take(with_cases, axis=1), controls.take(with_controls, axis=1)])
+        self.finite: Bools = row_dots(self.counts, np.isinf(logit)) == 0
+        self.design = np.stack([np.ones(logit.shape), np.where(np.isinf(logit), 0, logit)], axis=-1)
 
     @cached_property
     def separated(self) -> Bools:
         """Whether the risks vary, and no event lies below a non-event or none above one. The slope is then infinite."""
-        (low, high), (control_low, control_high) = ends(self._tally.cases), ends(self._tally.controls)
+        counts, logit = (np.split(a, [int(self.y.sum())], axis=-1) for a in (self.counts, self.design[..., 1]))
+        (low, high), (control_low, control_high) = map(extent, logit, counts)
         apart: Bools = (low >= control_high) ^ (high <= control_low)
         return apart & self.finite
 
-    def intercept(self) -> tuple[Floats, Floats]:
+    def intercept(self) -> Coefficient:
         """Calibration in the large: the intercept with the slope fixed at 1."""
-        estimate, se = np.full((2, len(self.finite)), np.nan)
-        if self.finite.any():
-            fits = fit_intercept(self.y, self.counts, self.logit)
-            estimate[self.finite], se[self.finite] = fits.coef[:, 0], np.sqrt(fits.covariance[:, 0, 0])
-        return estimate, se
+        fits = fit_intercept(self.y, self.counts, self.design[..., 1])
+        estimate, se = np.where(self.finite, _last(fits), np.nan)
+        return Coefficient(estimate, se, np.zeros_like(self.finite))
 
-    def slope(self) -> tuple[Floats, Floats]:
-        estimate, se = np.full((2, len(self.finite)), np.nan)
-        if self.finite.any():
-            fits = solve_like_glm(self.design(), self.y, self.counts)
-            values = np.array([fits.coef[:, 1], np.sqrt(fits.covariance[:, 1, 1])])
-            # Extreme risks can make glm's steps run away from a maximum that exists. lrm shortens such steps.
-            if (lost := fits.diverging & ~self.separated[self.finite]).any():
-                again = solve_like_lrm(self.design(), self.y, self.counts[lost])
-                values[:, lost] = again.coef[:, 1], np.sqrt(again.covariance[:, 1, 1])
-            estimate[self.finite], se[self.finite] = np.where(fits.aliased[:, 1], np.nan, values)
-        return estimate, se
-
-    def design(self) -> Floats:
-        return np.column_stack([np.ones(len(self.y)), self.logit])
+    def slope(self) -> Coefficient:
+        fits = solve_like_glm(self.design, self.y, self.counts)
+        values = _last(fits)
+        # Extreme risks can make glm's steps run away from a maximum that exists. lrm shortens such steps.
+        if (lost := fits.diverging & self.finite & ~self.separated).any():
+            design = self.design[lost] if self.design.ndim == 3 else self.design
+            values[:, lost] = _last(solve_like_lrm(design, self.y, self.counts[lost]))
+        estimate, se = np.where(self.finite & ~fits.aliased[:, 1], values, np.nan)
+        return Coefficient(estimate, se, self.separated)
 
 
-def ends(weights: Floats) -> tuple[Ints, Ints]:
-    """The positions of the first and the last weight in each line."""
-    present = weights > 0
-    return present.argmax(axis=1), present.shape[1] - 1 - present[:, ::-1].argmax(axis=1)
+def _last(fits: Solutions) -> Floats:
+    """The last coefficient and its standard error, (2, B)."""
+    return np.array([fits.coef[:, -1], np.sqrt(fits.covariance[:, -1, -1])])

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.results import EstimateTable, show
+from pyimpl.core.results import EstimateTable, Part, RowResult
 from pyimpl.core.types import Floats
 from pyimpl.evaluation.calibration import CalibrationCurve, calibration_curve
 from pyimpl.evaluation.catalogue import MEASURES, describe_measures
-from pyimpl.evaluation.cohort import Cohort
 from pyimpl.evaluation.distances import Distance
+from pyimpl.evaluation.patients import Patients
 from pyimpl.evaluation.pictures import Picture, core_figure, draw
 from pyimpl.evaluation.utility import DecisionCurve, decision_curve, treating_all
 
@@ -22,29 +23,25 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation(EstimateTable):
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(EstimateTable, RowResult):
     """The result of `evaluate` for one model. `result["auroc"]` is one row, and `to_frame()` is all of them.
 
     `printed` names the rows that are shown by default. `replicates` has every resample's values, and `notes` what a
     reader of the numbers should know. `like` is "guidance" if every limit is a percentile.
     """
 
-    cohort: Cohort
+    cohort: Patients
     risk: Floats
     threshold: float | None
     replicates: pd.DataFrame
     level: float
-    seed: int
+    seed: int = field(kw_only=True)
     printed: tuple[str, ...]
     notes: tuple[str, ...]
     like: str | None
     distances: dict[str, Distance] = field(default_factory=dict)
     """What the limits of a difference in calibration error need, where this is one of several models."""
-
-    @property
-    def n(self) -> int:
-        return self.cohort.n
 
     @property
     def n_events(self) -> int:
@@ -57,8 +54,8 @@ class Evaluation(EstimateTable):
     @property
     def treat_all(self) -> pd.Series[float]:
         """The net benefit and expected cost of treating everyone, for those of them that are rows here."""
-        values = {} if self.threshold is None else treating_all(self.cohort, self.threshold)
-        return pd.Series(values, dtype=float, name="treat_all").filter(list(self.table.index))
+        values = treating_all(self.cohort.event_rate, np.array([self.threshold], dtype=float))
+        return pd.DataFrame(values, ["treat_all"]).iloc[0].filter(list(self.table.index))
 
     def to_frame(self) -> pd.DataFrame:
         """Every measure: estimate, se, lower and upper, then its domain, properness and advice.
@@ -106,8 +103,8 @@ class Evaluation(EstimateTable):
             lines.append(f"{100 * self.level:g}% {kind} limits from {self.n_boot:,} resamples (seed {self.seed})")
         return "\n".join(lines)
 
-    def __repr__(self) -> str:
-        return printout("Model performance", self, [show_blank(self.summary())], list(self.notes))
+    def _parts(self) -> Iterable[Part]:
+        return printout("Model performance", self, self.summary(), self.notes)
 
 
 def reportable(table: pd.DataFrame, rows: tuple[str, ...] | None) -> pd.DataFrame:
@@ -117,16 +114,12 @@ def reportable(table: pd.DataFrame, rows: tuple[str, ...] | None) -> pd.DataFram
     return chosen
 
 
-def show_blank(table: pd.DataFrame) -> str:
-    """A table as results print it, with nothing where a row has no limits or no value for treating all."""
-    limits = table.filter(["lower", "upper", "treat_all"]).dropna(axis=1, how="all")
-    return show(table.assign(**{str(name): limits[name].map("{:.4g}".format).replace("nan", "") for name in limits}))
-
-
-def printout(title: str, result: Evaluation, tables: list[str], notes: list[str]) -> str:
-    """What a result prints: how it was made, its tables, and what else there is to know."""
+def printout(title: str, result: Evaluation, table: pd.DataFrame, notes: Iterable[str]) -> Iterable[Part]:
+    """What a result shows: how it was made, its table with blanks for what a row lacks, and what else to know."""
     if hidden := len(result.table) - len(result.printed):
         notes = [*notes, f"{hidden} more measures: summary(full=True). Judge calibration from plot()."]
     if hidden and result.threshold is None:
         notes = [*notes, "Clinical utility needs threshold=."]
-    return "\n\n".join(filter(None, [f"{title}\n{result.describe()}", *tables, "\n".join(notes)]))
+    sparse = table.filter(["lower", "upper", "treat_all"]).select_dtypes(float).dropna(axis=1, how="all")
+    blanks = {str(name): sparse[name].map("{:.4g}".format).replace("nan", "") for name in sparse}
+    return f"{title}\n{result.describe()}", table.assign(**blanks), "\n".join(notes)

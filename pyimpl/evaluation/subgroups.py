@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -10,17 +10,15 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError, check_key, listing, suggestion, warn
-from pyimpl.core.results import show
-from pyimpl.core.surv import Surv
+from pyimpl.core.results import Part, RowResult
 from pyimpl.discrimination import roc
-from pyimpl.evaluation.binary import whole_sample
 from pyimpl.evaluation.catalogue import MEASURES
 from pyimpl.evaluation.comparison import ModelComparison, with_limits
 from pyimpl.evaluation.distances import SIZES
+from pyimpl.evaluation.measures import Measures
 from pyimpl.evaluation.result import Evaluation
 from pyimpl.pooling import Pooled, pool
 from pyimpl.pooling.studies import SCALES
-from pyimpl.survival.calibration import SurvivalCalibration
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,8 +32,8 @@ _BIASED = {*SIZES, "expected_cost", "expected_cost_threshold"}
 _IDEAL = {"nearer 0": 0.0, "nearer 1": 1.0}
 
 
-@dataclass(frozen=True, eq=False)
-class Subgroups:
+@dataclass(frozen=True, eq=False, repr=False)
+class Subgroups(RowResult):
     """The result of `evaluate(by=)`. `result[label]` is one group, and `overall` is all rows together.
 
     Each is what `evaluate` gives on those rows with the same seed. `left_out` has the groups that could not be
@@ -72,11 +70,9 @@ class Subgroups:
             )
         rows = [[r.n, r.n_events, r[measure].value, _standard_error(r, measure)] for r in results]
         table = pd.DataFrame(rows, pd.Index(list(self.groups), name="group"), ["n", "events", "estimate", "se"])
-        return (
-            table.assign(treat_all=[r.treat_all[measure] for r in results])
-            if measure in results[0].treat_all
-            else table
-        )
+        if measure in results[0].treat_all:
+            table["treat_all"] = [r.treat_all[measure] for r in results]
+        return table
 
     def pool(self, measure: str | None = None, *, model: str | None = None, **options: Any) -> Pooled:
         """The random-effects summary of a measure, by default the AUC. `options` are those of `pool`.
@@ -125,19 +121,19 @@ class Subgroups:
             return pooled.plot(ax, label=f"{about.label} (the line is that of treating all)", reference=treat_all)
         return pooled.plot(ax, label=about.label, reference=_IDEAL.get(about.better or ""))
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         names = list(self.overall.models) if isinstance(self.overall, ModelComparison) else [None]
-        tables = [("" if name is None else f"{name}\n") + self._tables(name) for name in names]
+        yield f"Model performance in {len(self.groups):,} groups\n{_of_model(self.overall, names[0]).describe()}"
+        for name in names:
+            yield from self._tables(name)
         notes = [f"Group {label!r} is left out. {reason}" for label, reason in self.left_out.items()]
-        first = _of_model(self.overall, names[0])
-        heading = f"Model performance in {len(self.groups):,} groups\n{first.describe()}"
-        return "\n\n".join([heading, *tables, "\n".join([*notes, "to_frame() has every measure in every group."])])
+        yield "\n".join([*notes, "to_frame() has every measure in every group."])
 
     def _main_measures(self, model: str | None) -> list[str]:
         rows = list(_of_model(self.overall, model).table.index)
         return [name for name in rows if name in _USUAL] or rows
 
-    def _tables(self, model: str | None) -> str:
+    def _tables(self, model: str | None) -> Iterable[Part]:
         measures = self._main_measures(model)
         results = [_of_model(result, model) for result in (*self.groups.values(), self.overall)]
         rows = [[r.n, r.n_events, *with_limits(r.table.loc[measures])] for r in results]
@@ -145,11 +141,12 @@ class Subgroups:
         for name in results[0].treat_all.filter(measures).index:
             after = table.columns.tolist().index(name) + 1
             table.insert(after, "treat_all", [f"{r.treat_all[name]:.3g}" for r in results], allow_duplicates=True)
-        text = table.to_string()
-        if (pooled := self.summary(model=model)).empty:
-            return text
-        pooled = pooled.drop(columns=["se", "q", "q_p_value"]).rename(columns={"n_studies": "groups"})
-        return f"{text}\n\nRandom-effects summary (REML, Q-profile limits)\n{show(pooled.rename_axis(None))}"
+        yield from ("" if model is None else f"{model}:", table)
+        if not (pooled := self.summary(model=model)).empty:
+            yield "Random-effects summary (REML, Q-profile limits):"
+            yield (
+                pooled.drop(columns=["se", "q", "q_p_value"]).rename(columns={"n_studies": "groups"}).rename_axis(None)
+            )
 
 
 def _of_model(result: Evaluation | ModelComparison, model: str | None) -> Evaluation:
@@ -163,25 +160,20 @@ def _of_model(result: Evaluation | ModelComparison, model: str | None) -> Evalua
 
 
 def _standard_error(result: Evaluation, measure: str) -> float:
-    y = result.cohort.outcome
-    if np.isnan(result[measure].value):
-        return np.nan
-    if isinstance(y, Surv):
-        # In a small group a few resamples have a huge slope, and would make its bootstrap error meaningless.
-        fitted = measure == "calibration_slope"
-        return (
-            SurvivalCalibration(y, result.risk, result.cohort.horizon or 0).slope_se() if fitted else result[measure].se
-        )
+    y, estimate, binary = result.cohort.event, result[measure].value, result.cohort.horizon is None
     match measure:
+        case _ if np.isnan(estimate):
+            return np.nan
         case "auroc":
-            varies = 0 < result[measure].value < 1 and np.ptp(result.risk) > 0 and min(y.sum(), (~y).sum()) > 1
+            varies = 0 < estimate < 1 and np.ptp(result.risk) > 0 and min(y.sum(), (~y).sum()) > 1
             return roc(y, result.risk).auc.se if varies else np.nan
-        case "oe_ratio":
-            return result[measure].value * float(np.sqrt((1 - y.mean()) / y.sum()))
+        case "oe_ratio" if binary:
+            return estimate * float(np.sqrt((1 - y.mean()) / y.sum()))
         case "calibration_intercept":
-            return float(whole_sample(y, result.risk).recalibration.intercept()[1][0])
+            return float(Measures(result.cohort, result.risk).whole.recalibration.intercept().se[0])
         case "calibration_slope":
-            return float(whole_sample(y, result.risk).recalibration.slope()[1][0])
+            # In a small group a few resamples have a huge slope, and would make its bootstrap error meaningless.
+            return float(Measures(result.cohort, result.risk).whole.slope.se[0])
     return result[measure].se
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -13,12 +13,12 @@ from pyimpl.core.columns import check_choice, check_fraction, is_number
 from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.inputs import as_written, check_points
 from pyimpl.core.resampling import ones
+from pyimpl.core.results import Part
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
-from pyimpl.evaluation.classification import confusion
-from pyimpl.evaluation.cohort import Cohort, read_models, several_models
 from pyimpl.evaluation.curve import Curve
-from pyimpl.kernels.follow_up import FollowUp, positive_rates
+from pyimpl.evaluation.patients import read_models, several_models
+from pyimpl.evaluation.resamples import net_benefit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +27,7 @@ Kind = Literal["net_benefit", "standardized_net_benefit", "interventions_avoided
 _KINDS = ("net_benefit", "standardized_net_benefit", "interventions_avoided")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class DecisionCurve(Curve):
     """The result of `decision_curve`, by threshold, or by model and threshold.
 
@@ -43,23 +43,20 @@ class DecisionCurve(Curve):
         check_choice(kind, _KINDS, "kind")
         models = self._by_model(label or "Model")
         first = next(iter(models.values()))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            treat_all, treat_none = (
-                _scales(first[name].to_numpy(), first["treat_all"].to_numpy(), first.index.to_numpy(), self.prevalence)
-                for name in ("treat_all", "treat_none")
-            )
-        defaults = pd.DataFrame({"treat_all": treat_all[kind], "treat_none": treat_none[kind]}, first.index)
+        defaults = first[["treat_all", "treat_none"]].apply(
+            lambda column: _scales(column, first["treat_all"].to_numpy(), first.index.to_numpy(), self.prevalence)[kind]
+        )
         return plot_decision({name: table[kind] for name, table in models.items()}, defaults, ax, kind)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         heading = f"Decision curve, with an event rate of {self.prevalence:.4g}"
         if isinstance(outcome := self.cohort.outcome, Surv):
             heading += " by Aalen-Johansen" if outcome.has_competing_risks else " by Kaplan-Meier"
         if self.table.index.nlevels == 1:
-            return self._text(heading, self.table[["net_benefit", "treat_all", *_KINDS[1:]]])
+            return self._outline(heading, self.table[["net_benefit", "treat_all", *_KINDS[1:]]])
         models = self._by_model("")
         columns = [table["net_benefit"].rename(name) for name, table in models.items()]
-        return self._text(heading, pd.concat([*columns, next(iter(models.values()))["treat_all"]], axis=1))
+        return self._outline(heading, pd.concat([*columns, next(iter(models.values()))["treat_all"]], axis=1))
 
     def _by_model(self, lone: str) -> dict[str, pd.DataFrame]:
         if self.table.index.nlevels == 1:
@@ -95,62 +92,50 @@ def decision_curve(
     """
     cohort, risks, _ = read_models(outcome, risk, horizon, positive, nan_policy)
     grid = np.arange(100) / 100 if thresholds is None else as_written(check_points(thresholds, "thresholds"))
-    harms, rate = _harms(harm, list(risks)), event_rate(cohort, prevalence)
+    harms, counts = _harms(harm, list(risks)), ones(cohort.n)
+    rate = cohort.event_rate if prevalence is None else check_fraction(prevalence, "prevalence")
+    if prevalence is not None:
+        if cohort.horizon is not None:
+            raise InputError("prevalence= is for a case-control sample, not for a Surv. Leave it out.", "prevalence")
+        counts *= np.where(cohort.event, rate / cohort.event_rate, (1 - rate) / (1 - cohort.event_rate))
+    everyone = treating_all(rate, grid)["net_benefit"]
     tables = {}
     for name, values in risks.items():
-        true, false = _positives(cohort, np.where(values == 0, -1, values), grid, rate)
+        (true,), (false,) = cohort.positives(values, grid, counts)
         if (unknown := np.isnan(true)).any():
             warn(
                 f"The net benefit of {name!r} is NaN at the thresholds {listing(grid[unknown].tolist(), 3)}: "
                 "no one at or above them is followed to the horizon."
             )
-        with np.errstate(divide="ignore", invalid="ignore"):
-            odds = grid / (1 - grid)
-            defaults = {"treat_all": rate - (1 - rate) * odds, "treat_none": 0 * odds}
-            scales = _scales(true - false * odds - harms[name], defaults["treat_all"], grid, rate)
+        scales = _scales(net_benefit(true, false, grid) - harms[name], everyone, grid, rate)
+        defaults = {"treat_all": everyone, "treat_none": np.where(grid < 1, 0, np.nan)}
         columns = {"net_benefit": scales["net_benefit"]} | defaults | scales
         tables[name] = pd.DataFrame(
             columns | {"true_positives": true, "false_positives": false}, pd.Index(grid, name="threshold")
         )
     table = tables["risk"] if several_models(risk) is None else pd.concat(tables, names=["model"])
-    return DecisionCurve(table, cohort, rate)
+    return DecisionCurve(table, cohort, rate, n=cohort.n, n_omitted=cohort.n_omitted)
 
 
-def treating_all(cohort: Cohort, threshold: float) -> dict[str, float]:
+def treating_all(event_rate: float, thresholds: Floats) -> dict[str, Floats]:
     """Each measure of clinical utility if everyone were treated, which is what a model must beat."""
-    rate = event_rate(cohort, None)
-    benefit = rate - (1 - rate) * threshold / (1 - threshold)
-    return {"net_benefit": benefit, "standardized_net_benefit": benefit / rate, "expected_cost": 1 - rate}
+    true = np.full(len(thresholds), event_rate)
+    benefit = net_benefit(true, 1 - true, thresholds)
+    return {"net_benefit": benefit, "standardized_net_benefit": benefit / true, "expected_cost": 1 - true}
 
 
-def _scales(net_benefit: Floats, treat_all: Floats, thresholds: Floats, prevalence: float) -> dict[str, Floats]:
-    avoided = (net_benefit - treat_all) / (thresholds / (1 - thresholds))
-    return dict(zip(_KINDS, (net_benefit, net_benefit / prevalence, avoided), strict=True))
-
-
-def event_rate(cohort: Cohort, prevalence: float | None) -> float:
-    if not isinstance(cohort.outcome, Surv):
-        return float(cohort.outcome.mean()) if prevalence is None else check_fraction(prevalence, "prevalence")
-    if prevalence is not None:
-        raise InputError("prevalence= is for a case-control sample with a binary outcome. Leave it out for a Surv.")
-    return float(FollowUp(cohort.outcome, cohort.horizon or 0).risk(ones(cohort.n))[0])
-
-
-def _positives(cohort: Cohort, risk: Floats, thresholds: Floats, rate: float) -> tuple[Floats, Floats]:
-    """True and false positives as shares of the population."""
-    if isinstance(cohort.outcome, Surv):
-        true, false = positive_rates(FollowUp(cohort.outcome, cohort.horizon or 0), risk, thresholds, ones(cohort.n))
-        return true[0], false[0]
-    tp, fp, tn, fn = confusion(cohort.outcome, risk, thresholds).to_numpy().T
-    return rate * (tp / (tp + fn)), (1 - rate) * (fp / (fp + tn))
+def _scales(benefit: Floats, treat_all: Floats, thresholds: Floats, prevalence: float) -> dict[str, Floats]:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        avoided = (benefit - treat_all) / (thresholds / (1 - thresholds))
+    return dict(zip(_KINDS, (benefit, benefit / prevalence, avoided), strict=True))
 
 
 def _harms(harm: float | Mapping[str, float], models: list[str]) -> dict[str, float]:
     given = {str(name): value for name, value in harm.items()} if isinstance(harm, Mapping) else {}
     for name in given.keys() - set(models):
-        raise InputError(f"harm names {name!r}, which is not a model. {suggestion(name, models)}")
+        raise InputError(f"harm names {name!r}, which is not a model. {suggestion(name, models)}", "harm")
     harms = {name: given.get(name, 0.0) if isinstance(harm, Mapping) else harm for name in models}
     for value in harms.values():
         if not (is_number(value) and 0 <= value <= 1):
-            raise InputError(f"harm must be from 0 to 1, in true positives per patient, not {value!r}.")
+            raise InputError(f"harm must be from 0 to 1, in true positives per patient, not {value!r}.", "harm")
     return harms

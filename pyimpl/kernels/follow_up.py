@@ -78,10 +78,3 @@ def positive_rates(follow_up: FollowUp, risk: Floats, thresholds: Floats, counts
         positive[:, k] = treated.sum(axis=1) / counts.sum(axis=1)
         true[:, k] = positive[:, k] * follow_up.risk(treated)
     return true, positive - true
-
-
-def net_benefit(follow_up: FollowUp, risk: Floats, thresholds: Floats, counts: Floats) -> Floats:
-    """True positives less false positives at the odds of each threshold, per row: (B, thresholds)."""
-    true, false = positive_rates(follow_up, risk, thresholds, counts)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return true - false * (thresholds / (1 - thresholds))

@@ -26,6 +26,8 @@ _MARGIN = 0.005
 # Normal equations with a scaled determinant below this would lose more than five digits.
 _WELL_POSED = 1e-5
 _RANK_TOLERANCE = 100 * float(np.finfo(float).eps)
+# scikit-misc ends the process on a single row, and takes time in proportion to the square of the rows.
+_FEWEST_ROWS, _MAX_ROWS = 5, 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +92,24 @@ class Loess:
         operators = (_operator(x, rows, *vertex) for vertex in zip(self.vertices[0], self.radius[0], strict=True))
         for cell, pair in enumerate(pairwise(operators)):
             yield cell, self.vertices[0, cell : cell + 2], np.concatenate(pair)
+
+
+def approximate_residual_df(x: Floats, span: float) -> float | None:
+    """R's `one.delta`, which it interpolates from a table that only the original loess code has.
+
+    None where that code would be slow, or declines the data. The exact value then serves, and past 10,000 rows it
+    moves a standard error by about one part in 100,000.
+    """
+    if not (span * len(x) >= _FEWEST_ROWS and len(x) <= _MAX_ROWS):
+        return None
+    from skmisc.loess import loess
+
+    model = loess(np.ascontiguousarray(x, dtype=float), np.zeros(len(x)), span=span, trace_hat="exact")
+    try:
+        model.fit()
+    except ValueError:
+        return None
+    return float(model.outputs.one_delta)
 
 
 def _vertices(ranks: Ranks, span: float) -> Floats:

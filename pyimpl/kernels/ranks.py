@@ -1,15 +1,29 @@
-"""Order statistics of many resamples at once."""
+"""Order statistics of many resamples at once, and the groups between them."""
 
 import numpy as np
 
 from pyimpl.core.types import Floats, Ints
 
-_POINTS = 101
+N_POINTS = 101
 
 
 def evenly_ranked(x: Floats) -> Ints:
     """The positions of the least value, the greatest, and those at each hundredth of the way between their ranks."""
-    return np.argsort(x, kind="stable")[np.arange(_POINTS) * (len(x) - 1) // (_POINTS - 1)]
+    return np.argsort(x, kind="stable")[np.arange(N_POINTS) * (len(x) - 1) // (N_POINTS - 1)]
+
+
+def extent(x: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """The least and the greatest x, which is (n,) or (B, n), in each resample."""
+    drawn = np.where(counts > 0, x, np.nan)
+    return np.fmin.reduce(drawn, axis=1), np.fmax.reduce(drawn, axis=1)
+
+
+def dense_ranks(x: Floats) -> Ints:
+    """Each value's place, from 0, among the distinct ones of its line. x is (n,) or (B, n)."""
+    order, ranks = np.argsort(x), np.zeros(x.shape, dtype=np.intp)
+    ordered = np.take_along_axis(x, order, axis=-1)
+    np.put_along_axis(ranks, order[..., 1:], np.cumsum(ordered[..., 1:] > ordered[..., :-1], axis=-1), axis=-1)
+    return ranks
 
 
 class Ranks:
@@ -36,3 +50,21 @@ class Ranks:
         below, above = (self.x(self.first[:, None] + f(position).astype(np.intp) - 1) for f in (np.floor, np.ceil))
         share = position - np.floor(position)
         return np.where(below == above, below, (1 - share) * below + share * above)
+
+
+def group_edges(risk: Floats, rows: Floats, groups: int) -> Ints:
+    """(B, groups + 1): where the groups start and end among the distinct risks (K,), which have these rows (B, K).
+
+    The cuts are type 7 quantiles. Groups are closed on the right, and the first on the left as well. Ties leave
+    some groups empty.
+    """
+    # These are the bits of R's seq(0, 1, 1 / groups), on which it can depend which side of a cut a risk falls.
+    cuts = Ranks(risk, rows).quantiles(np.append(np.arange(groups) * (1 / groups), 1))
+    edges = np.where(cuts == cuts[:, :1], 0, risk.searchsorted(cuts, "right"))
+    edges[:, -1] = len(risk)
+    return edges
+
+
+def group_starts(risk: Floats, rows: Floats, groups: int) -> Ints:
+    """For one sample, whose rows are (K,): where each group that is not empty starts."""
+    return np.unique(group_edges(risk, rows[None], groups))[:-1]

@@ -26,7 +26,7 @@ class _Kind(NamedTuple):
 
 
 class WeightedPairs:
-    """One score (n,) on follow-up. `inverse` is 1 / G(T-) for each row under Uno's weights, and 1 under Harrell's."""
+    """A score (n,) or (B, n). `inverse` is 1 / G(T-) for each row under Uno's weights, and 1 under Harrell's."""
 
     def __init__(self, follow_up: FollowUp, score: Floats, stratum: Ints | None = None) -> None:
         case, late, step = follow_up.case, follow_up.late, follow_up.life.step
@@ -40,7 +40,7 @@ class WeightedPairs:
             if others.any() and case.any():
                 rows = np.flatnonzero(case | others)
                 pairs = Pairs(time[rows], case[rows], None if stratum is None else stratum[rows], ranked=True)
-                self._kinds.append(_Kind(rows, pairs, pairs.rank(score[rows]), competing))
+                self._kinds.append(_Kind(rows, pairs, pairs.rank(score[..., rows]), competing))
 
     def concordances(self, counts: Floats, inverse: Floats) -> Floats:
         """Harrell's and Uno's C, (2, B), for counts and `inverse` (B, n)."""

@@ -141,8 +141,7 @@ class EvaluationReport:
 
     @cached_property
     def _tables(self) -> list[tuple[str, pd.DataFrame]]:
-        differences = self.overall.differences if isinstance(self.overall, ModelComparison) else {}
-        return [*((name, model.table) for name, model in self.models.items()), *differences.items()]
+        return self.overall.tables if isinstance(self.overall, ModelComparison) else [(self.risks[0], self.first.table)]
 
     @cached_property
     def _curves(self) -> dict[str, CalibrationCurve]:
@@ -197,14 +196,11 @@ class EvaluationReport:
         return draw(kind, caption, partial(self.overall.plot, kind=kind))
 
     def _notes(self, warnings: list[str]) -> list[str]:
-        """What holds for every model is said once, and a warning is not repeated if it is a note already."""
-        own = [(name, note) for name, model in self.models.items() for note in model.notes]
-        notes = [
-            note if all(note in model.notes for model in self.models.values()) else f"{name}: {note}"
-            for name, note in own
-        ]
-        said = {*notes, *(note for _, note in own), *(f"{name}: {note}" for name, note in own)}
-        return list(dict.fromkeys([*notes, *(warning for warning in warnings if warning not in said)]))
+        """A warning is not repeated if it is a note already."""
+        said = {
+            text for name, model in self.models.items() for note in model.notes for text in (note, f"{name}: {note}")
+        }
+        return list(dict.fromkeys([*self.overall.notes, *(warning for warning in warnings if warning not in said)]))
 
     def _group_cells(self, group: Evaluation | ModelComparison, model: str, names: list[str]) -> list[str]:
         one = self._models_of(group)[model]

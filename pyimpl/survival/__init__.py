@@ -1,4 +1,4 @@
-"""Curves of survival and incidence, concordance, and the measures of a survival model at a horizon."""
+"""Curves of survival and incidence, and concordance."""
 
 from pyimpl.survival.c_index import Concordance, ConcordanceComparison, compare_concordance, concordance
 from pyimpl.survival.curve import KaplanMeier, kaplan_meier

@@ -22,7 +22,7 @@ from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.evaluation import CalibrationCurve, calibration_curve
 from pyimpl.models.model import CoxModel, LogisticModel
 from pyimpl.regression.fit import Fit
-from pyimpl.updating.measures import Measures, measures_of, predictions
+from pyimpl.updating.measures import StepMeasures, predictions
 from pyimpl.updating.one_step import Update, correction, take_step
 from pyimpl.updating.problem import COX_STEPS, LOGISTIC_STEPS, STEP_TITLES, Options, Problem, pose, step_name
 from pyimpl.updating.regressions import ORIGINAL as UNCHANGED
@@ -210,7 +210,7 @@ def update_ladder(
         raise InputError(f"No step can be taken. {next(iter(skipped.values()))}")
     models = {ORIGINAL: original} | {step: result.model for step, result in updates.items()}
     risks = pd.DataFrame({step: each.predict(cohort.data, horizon=horizon).to_numpy() for step, each in models.items()})
-    measures = measures_of(cohort.outcome, horizon)
+    measures = StepMeasures(cohort.outcome, horizon)
     apparent = measures(
         np.array([predictions(each, cohort.data, horizon) for each in models.values()]), np.ones(risks.T.shape)
     )
@@ -263,13 +263,13 @@ class _Replicate:
     The original model comes first, and is scored in the resample only.
     """
 
-    def __init__(self, problem: Problem, steps: list[str], measures: Measures) -> None:
+    def __init__(self, problem: Problem, steps: list[str], measures: StepMeasures) -> None:
         self._problem, self._steps, self._measures = problem, steps, measures
         self._original = predictions(problem.original, problem.cohort.data, problem.settings.horizon)
         self._corrections = {step: correction(problem, step) for step in steps if step not in CHOICES}
 
     def __call__(self, block: Block) -> Scores:
-        usable = self._measures.usable(block.training)
+        usable = self._measures.cohort.usable(block.training)
         failures = dict.fromkeys(np.flatnonzero(~usable).tolist(), "no events, or nothing but events")
         counts, tallies = block.training[usable], Counter[str]()
         scores = np.zeros((2, len(counts), 1 + len(self._steps), len(self._measures.names)))

@@ -23,7 +23,7 @@ from pyimpl.models.predictor import Predictor
 from pyimpl.regression.fit import Fit
 from pyimpl.survival.curve import kaplan_meier
 from pyimpl.updating.cohort import Cohort
-from pyimpl.updating.measures import measures_of, predictions
+from pyimpl.updating.measures import StepMeasures, predictions
 from pyimpl.updating.one_step import Method, update
 from pyimpl.updating.problem import Options, pose, step_name
 from pyimpl.updating.terms import as_model
@@ -202,8 +202,8 @@ def _score(
     outcome: Bools | Surv, predicted: Floats, expected: float, horizon: float | None, level: float
 ) -> dict[str, float]:
     """The limits of the observed risk are Clopper and Pearson's, or log-log limits of Kaplan-Meier's."""
-    n, measures = len(predicted), measures_of(outcome, horizon)
-    events = int(measures.cases.sum())
+    n, measures = len(predicted), StepMeasures(outcome, horizon)
+    events = measures.cohort.n_events
     if not isinstance(outcome, Surv):
         observed = events / n
         lower = float(special.betaincinv(events, n - events + 1, (1 - level) / 2)) if events else 0.0

@@ -13,13 +13,14 @@ import pandas as pd
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.columns import as_floats, check_fraction, common_index
 from pyimpl.core.errors import InputError, plural
-from pyimpl.core.inputs import as_binary, as_written, check_both_classes, check_points, check_risks, refuse_horizon
-from pyimpl.core.resampling import ones
-from pyimpl.core.surv import Surv, check_horizon
-from pyimpl.core.types import Bools, Floats
-from pyimpl.evaluation.catalogue import MEASURES, Better, choose_rows, measures_of
-from pyimpl.evaluation.classification import confusion
-from pyimpl.kernels.follow_up import FollowUp, net_benefit
+from pyimpl.core.inputs import as_written, check_points, check_risks, refuse_horizon
+from pyimpl.core.surv import Surv
+from pyimpl.core.types import Floats
+from pyimpl.evaluation.catalogue import MEASURES, Better, choose_rows
+from pyimpl.evaluation.measures import Measures
+from pyimpl.evaluation.patients import Patients, read_patients
+from pyimpl.evaluation.resamples import net_benefit
+from pyimpl.evaluation.utility import treating_all
 from pyimpl.regression.ordinal_fit import ordered_levels
 from pyimpl.validation.ordinal import chance_of, probability_table
 from pyimpl.validation.pipelines import predictions, risk_column
@@ -93,20 +94,15 @@ class NamedMeasures:
                 'thresholds= must be below 1, with "net_benefit" in score, and takes the place of threshold=.'
             )
         self.better: dict[str, Better]
-        self._outcome: Bools | Surv | pd.Categorical
+        self._outcome: Patients | pd.Categorical
         if ORDINAL in names:
             if len(names) > 1 or isinstance(outcome, Surv):
                 raise InputError(f"{ORDINAL} is for an ordinal outcome, and the other named measures are not.")
             refuse_horizon(horizon)
             self._outcome, self._rows, self.better = ordered_levels(outcome, "outcome"), [], {ORDINAL: "lower"}
             return
-        if isinstance(outcome, Surv):
-            if positive is not None:
-                raise InputError("positive= is for a binary outcome. Name the event inside Surv().")
-            self._outcome, self.horizon = outcome, check_horizon(outcome, horizon)
-        else:
-            refuse_horizon(horizon)
-            self._outcome = check_both_classes(as_binary(outcome, "outcome", positive), "outcome")
+        self._outcome = read_patients(outcome, {}, horizon, positive, "raise")[0]
+        self.horizon = self._outcome.horizon
         single = [name for name in names if name != "net_benefit" or thresholds is None]
         self._rows = single and choose_rows(single, censored=isinstance(outcome, Surv), threshold=self._threshold)
         self.curve_rows = [f"net_benefit at {t:.10g}" for t in self.thresholds]
@@ -128,38 +124,24 @@ class NamedMeasures:
         if hasattr(model, "linear_predictor") or hasattr(model, "decision_function"):
             # Such a risk is 1 only by rounding. Its NaN would leave out just the replicates that overfit most.
             risk = np.minimum(risk, 1 - np.finfo(float).eps)
-        values: Floats = np.empty((len(counts), 0))
-        infinite = False
-        if self._rows:
-            measures = measures_of(outcome, risk, self._rows, horizon=self.horizon, threshold=self._threshold)
-            values, infinite = measures(counts), measures.n_diverging > 0
-            if infinite:
-                values[:, self._rows.index("calibration_slope")] = np.nan
-            values[:, np.isin(self._rows, _SUMS)] *= len(data) / n[:, None]
-        return np.hstack([values, self._net_benefit(risk, counts, self.thresholds)]), infinite
+        slope = np.isin(self._rows, "calibration_slope")
+        names = [*self._rows, "infinite_slope"] if slope.any() else self._rows
+        values = Measures(outcome, risk, self._threshold)(counts, names)
+        values, infinite = values[:, : len(slope)], values[:, len(slope) :] == 1
+        values[:, slope & infinite.any()] = np.nan
+        values[:, np.isin(self._rows, _SUMS)] *= len(data) / n[:, None]
+        if len(self.thresholds):
+            true, false = outcome.positives(risk, self.thresholds, counts)
+            values = np.hstack([values, net_benefit(true, false, self.thresholds)])
+        return values, bool(infinite.any())
 
     def treat_all(self) -> dict[str, float]:
         """For each row of results that is a net benefit, that of treating everyone."""
-        single = [row for row in self._rows if row.endswith("net_benefit")]
-        if not single and not len(self.thresholds):
+        if isinstance(self._outcome, pd.Categorical):
             return {}
-        n, points = len(self._outcome), np.array([0, self._threshold or 0, *self.thresholds])
-        event_rate, at_threshold, *curve = self._net_benefit(np.ones(n), ones(n), points)[0].tolist()
-        benefits = {row: at_threshold / (1 if row == "net_benefit" else event_rate) for row in single}
-        return benefits | dict(zip(self.curve_rows, curve, strict=True))
-
-    def _net_benefit(self, risk: Floats, counts: Floats, thresholds: Floats) -> Floats:
-        outcome = self._outcome
-        # As in decision_curve, a risk of exactly 0 is never treated.
-        risk = np.where(risk == 0, -1, risk)
-        if not len(thresholds):
-            return np.empty((len(counts), 0))
-        if isinstance(outcome, Surv):
-            return net_benefit(FollowUp(outcome, self.horizon or 0), risk, thresholds, counts)
-        tables = (confusion(np.repeat(outcome, c), np.repeat(risk, c), thresholds) for c in counts.astype(np.intp))
-        gains = [table["tp"] - table["fp"] * thresholds / (1 - thresholds) for table in tables]
-        benefit: Floats = np.array(gains) / counts.sum(axis=1, keepdims=True)
-        return benefit
+        values = treating_all(self._outcome.event_rate, np.array([self._threshold or 0, *self.thresholds]))
+        single = {row: float(values[row][0]) for row in self._rows if row.endswith("net_benefit")}
+        return single | dict(zip(self.curve_rows, values["net_benefit"][1:].tolist(), strict=True))
 
     @staticmethod
     def _complete(values: Any) -> Floats:

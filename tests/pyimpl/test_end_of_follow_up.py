@@ -9,7 +9,9 @@ import pytest
 import pyimpl as rp
 from pyimpl.core.plans import Plan
 from pyimpl.core.random_stream import RandomStream
-from pyimpl.survival.measures import SurvivalMeasures
+from pyimpl.evaluation.catalogue import CENSORED_ROWS
+from pyimpl.evaluation.measures import Measures
+from pyimpl.evaluation.patients import Patients
 from tests.pyimpl.public_calls import ESTIMATORS, numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyimpl.RparityWarning")
@@ -175,6 +177,8 @@ def test_a_resample_may_stop_at_the_horizon_while_the_data_go_on(sample_kind, ca
 def test_the_measures_of_a_resample_that_stops_at_the_horizon_are_those_of_its_rows():
     d = cohort(events_at_five=4)
     d.loc[last := d.index[(d.time == 5) & (d.status == 0)][0], "time"] = 8
-    kept, measures = d.drop(last), SurvivalMeasures(causes(d), d.risk.to_numpy(), 5)
-    expected = SurvivalMeasures(causes(kept), kept.risk.to_numpy(), 5)(np.ones((1, len(kept))))
-    np.testing.assert_allclose(measures(np.array([np.ones(len(d)), d.index != last]))[1], expected[0], rtol=1e-7)
+    kept, measures = d.drop(last), Measures(Patients(causes(d), 5), d.risk.to_numpy(), 0.3)
+    expected = Measures(Patients(causes(kept), 5), kept.risk.to_numpy(), 0.3)(np.ones((1, len(kept))), CENSORED_ROWS)
+    np.testing.assert_allclose(
+        measures(np.array([np.ones(len(d)), d.index != last]), CENSORED_ROWS)[1], expected[0], rtol=1e-7
+    )

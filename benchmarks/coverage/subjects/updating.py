@@ -14,7 +14,7 @@ import pyimpl as rp
 from benchmarks.coverage.scenario import Scenario
 from benchmarks.coverage.subjects.fits import COEF, INTERCEPT, cohort
 from pyimpl.core.resampling import ones
-from pyimpl.updating.measures import Measures, measures_of, predictions
+from pyimpl.updating.measures import StepMeasures, predictions
 
 STEEP = {term: 1.25 * value for term, value in COEF.items()}
 MODELS: dict[str, rp.LogisticModel | rp.CoxModel] = {
@@ -31,9 +31,9 @@ def population() -> pd.DataFrame:
 
 
 @cache
-def _measures(horizon: float | None) -> Measures:
+def _measures(horizon: float | None) -> StepMeasures:
     data = population()
-    return measures_of(data.y.to_numpy() if horizon is None else rp.Surv(data.time, data.status), horizon)
+    return StepMeasures(data.y.to_numpy() if horizon is None else rp.Surv(data.time, data.status), horizon)
 
 
 def ladder(rng: np.random.Generator, outcome: str) -> rp.Ladder:

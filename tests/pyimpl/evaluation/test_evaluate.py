@@ -12,8 +12,9 @@ from sklearn import metrics
 
 import pyimpl as rp
 from pyimpl.core.resampling import ones
-from pyimpl.evaluation.binary import ROWS, BinaryMeasures
-from pyimpl.evaluation.catalogue import MEASURES
+from pyimpl.evaluation.catalogue import BINARY_ROWS, MEASURES
+from pyimpl.evaluation.measures import Measures
+from pyimpl.evaluation.patients import Patients
 
 NUMBERS = ["estimate", "se", "lower", "upper"]
 
@@ -27,14 +28,14 @@ def cohorts(draw):
 
 
 def values(y, risk, threshold=0.3):
-    return pd.Series(BinaryMeasures(y, risk, ROWS, threshold)(ones(len(y)))[0], ROWS)
+    return pd.Series(Measures(Patients(y, None), risk, threshold)(ones(len(y)), BINARY_ROWS)[0], BINARY_ROWS)
 
 
 @given(cohorts())
 def test_counts_stand_for_repeated_rows_in_any_order(cohort):
     y, risk, rng = cohort
     counts = rng.poisson(1.5, (3, len(y)))
-    for line, batched in zip(counts, BinaryMeasures(y, risk, ROWS, 0.3)(1.0 * counts), strict=True):
+    for line, batched in zip(counts, Measures(Patients(y, None), risk, 0.3)(1.0 * counts, BINARY_ROWS), strict=True):
         rows = rng.permutation(np.arange(len(y)).repeat(line))
         np.testing.assert_allclose(batched, values(y[rows], risk[rows]), rtol=1e-8, atol=1e-11)
 
@@ -219,7 +220,7 @@ def test_memory_does_not_grow_with_the_replicates():
 
 def test_the_direction_of_each_measure_prefers_the_true_risks(patients):
     true, noisy = (values(patients.y.to_numpy() == 1, risk.to_numpy()) for risk in (patients.p, patients.p[::-1] ** 2))
-    for name in ROWS[:-1]:
+    for name in BINARY_ROWS[:-1]:
         better = MEASURES[name].better
         loss = {"higher": lambda v: -v, "lower": lambda v: v, "nearer 0": abs, "nearer 1": lambda v: abs(v - 1)}[better]
         assert loss(true[name]) < loss(noisy[name]) or name == "specificity", name

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from pyimpl.core.arrays import quantiles
 from pyimpl.core.resampling import ones
 from pyimpl.kernels.local_linear import lowess
-from pyimpl.kernels.local_quadratic import Loess
+from pyimpl.kernels.local_quadratic import Loess, approximate_residual_df
 from pyimpl.kernels.ranks import Ranks
-from pyimpl.kernels.residual_df import approximate_residual_df
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 
 import pyimpl as rp
 from pyimpl.core.resampling import ones
-from pyimpl.survival.measures import SurvivalMeasures
+from pyimpl.evaluation.catalogue import CENSORED_ROWS
+from pyimpl.evaluation.measures import Measures
+from pyimpl.evaluation.patients import Patients
 
 HORIZON = 6.0
 
@@ -17,9 +19,14 @@ def cohort(seed, n=120):
     return times.min(axis=0), times.argmin(axis=0), risk
 
 
+def all_measures(time, status, risk, horizon=HORIZON):
+    return Measures(Patients(rp.Surv(time, status, 1), horizon), np.asarray(risk, dtype=float), 0.3)
+
+
 def estimates(time, status, risk, horizon=HORIZON):
-    measures = SurvivalMeasures(rp.Surv(time, status, 1), np.asarray(risk, dtype=float), horizon, 0.3)
-    return dict(zip(measures.rows, measures(ones(len(risk)))[0], strict=True)), " ".join(measures.why_undefined())
+    measures = all_measures(time, status, risk, horizon)
+    values = measures(ones(len(risk)), CENSORED_ROWS)[0]
+    return dict(zip(CENSORED_ROWS, values, strict=True)), " ".join(measures.why_undefined(CENSORED_ROWS))
 
 
 @given(st.integers(0, 2**32))
@@ -27,7 +34,7 @@ def test_counts_are_repeated_rows_in_any_order_and_unit(seed):
     time, status, risk = cohort(seed)
     drawn = np.random.default_rng(seed).integers(0, len(time), (3, len(time)))
     counts = np.array([np.bincount(rows, minlength=len(time)) for rows in drawn], dtype=float)
-    batched = SurvivalMeasures(rp.Surv(time, status, 1), risk, HORIZON, 0.3)(counts)
+    batched = all_measures(time, status, risk)(counts, CENSORED_ROWS)
     for rows, values in zip(drawn, batched, strict=True):
         alone = estimates(30 * time[rows], status[rows], risk[rows], 30 * HORIZON)[0]
         np.testing.assert_allclose(values, list(alone.values()), atol=1e-9)
@@ -36,8 +43,8 @@ def test_counts_are_repeated_rows_in_any_order_and_unit(seed):
 def test_a_resample_without_cases_or_without_late_rows_has_no_values():
     time, status, risk = cohort(0)
     counts = np.array([status != 1, time < HORIZON, time > 0], dtype=float)
-    values = SurvivalMeasures(rp.Surv(time, status, 1), risk, HORIZON)(counts)
-    assert np.isnan(values).sum(axis=1).tolist() == [11, 11, 0]
+    values = all_measures(time, status, risk)(counts, CENSORED_ROWS)
+    assert np.isnan(values).sum(axis=1).tolist() == [12, 12, 0]
 
 
 @pytest.mark.parametrize(
@@ -74,3 +81,15 @@ def test_net_benefit_is_undefined_where_the_positive_rows_are_lost_early():
     values, reasons = estimates(np.arange(1, 9), [1, 0, 1, 1, 1, 0, 1, 0], [0.5, 0.6, 0.1, 0.2, 0.15, 0.25, 0.2, 0.1])
     assert np.isnan(values["net_benefit"])
     assert "no one at or above the threshold" in reasons
+
+
+@pytest.mark.parametrize("censored", [False, True])
+def test_resamples_with_risks_of_their_own_are_each_measured_as_with_fixed_risks(censored):
+    time, status, risk = cohort(2)
+    patients = Patients(rp.Surv(time, status, 1), HORIZON) if censored else Patients(status == 1, None)
+    rows = ["harrell_c", "uno_c", "auc"] if censored else ["auroc", "calibration_intercept"]
+    rows += ["brier", "oe_ratio", "calibration_slope", "net_benefit"]
+    own = np.array([risk, risk[::-1] ** 2, np.append(risk[1:], 1)])
+    counts = np.random.default_rng(1).poisson(1, own.shape) + np.eye(len(risk))[-1]
+    alone = [Measures(patients, one, 0.3)(line[None], rows)[0] for one, line in zip(own, counts, strict=True)]
+    np.testing.assert_allclose(Measures(patients, own, 0.3)(counts, rows), alone, atol=1e-10)

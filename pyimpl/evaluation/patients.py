@@ -1,0 +1,160 @@
+"""The patients on whom risks are judged: their outcome, of either kind, and one or more models' risks."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pyimpl.core.errors import InputError, plural
+from pyimpl.core.inputs import binary_rows, check_both_classes, check_risks, outcome_rows
+from pyimpl.core.resampling import ones
+from pyimpl.core.results import describe_rows
+from pyimpl.core.surv import COMPETING, Surv, check_horizon, event_free
+from pyimpl.core.types import Bools, Column, Floats, NanPolicy
+from pyimpl.discrimination.area import Ranking
+from pyimpl.kernels.fine_gray import FineGray
+from pyimpl.kernels.follow_up import FollowUp, positive_rates
+
+STATUSES = ["nonevent", "event", "competing", "censored"]
+
+
+@dataclass(frozen=True, eq=False)
+class Patients:
+    """Complete rows. `horizon` is None for a binary outcome."""
+
+    outcome: Bools | Surv
+    horizon: float | None
+    n_omitted: int = 0
+
+    @property
+    def n(self) -> int:
+        return len(self.outcome)
+
+    @property
+    def n_events(self) -> int:
+        return int(self.event.sum())
+
+    @cached_property
+    def event(self) -> Bools:
+        return self.follow_up.case if isinstance(self.outcome, Surv) else self.outcome
+
+    @cached_property
+    def event_rate(self) -> float:
+        """The share of events, or the Kaplan-Meier or Aalen-Johansen risk by the horizon."""
+        return float(self.event.mean() if self.horizon is None else self.follow_up.risk(ones(self.n))[0])
+
+    @cached_property
+    def follow_up(self) -> FollowUp:
+        assert isinstance(self.outcome, Surv) and self.horizon is not None
+        return FollowUp(self.outcome, self.horizon)
+
+    @cached_property
+    def likelihood(self) -> FineGray:
+        return FineGray(self.follow_up)
+
+    def usable(self, counts: Floats) -> Bools:
+        """Whether each resample has an event, and a row that is known to stay free of any."""
+        free = ~self.event if self.horizon is None else self.follow_up.late
+        usable: Bools = (counts @ self.event > 0) & (counts @ free > 0)
+        return usable
+
+    def positives(self, risk: Floats, thresholds: Floats, counts: Floats) -> tuple[Floats, Floats]:
+        """True and false positives at each threshold, as shares of all rows: (B, thresholds).
+
+        As in dcurves, a risk of exactly 0 is never positive, not even at a threshold of 0.
+        """
+        risk = np.where(risk == 0, -1, risk)
+        if self.horizon is not None:
+            return positive_rates(self.follow_up, risk, thresholds, counts)
+        ranking, n = Ranking(risk), counts.sum(axis=1, keepdims=True)
+        true, false = ranking.tally(counts * self.event, counts * ~self.event).positives()
+        first = ranking.values.searchsorted(thresholds)
+        return true[:, first] / n, false[:, first] / n
+
+    def status(self) -> pd.Categorical[str]:
+        """Each row's state, at the horizon if there is one. A row is "censored" if its follow-up ends before then."""
+        if isinstance(self.outcome, Surv):
+            early = ~event_free(self.outcome.time, self.outcome.status, self.horizon or 0)
+            codes = early * np.select([self.outcome.event, self.outcome.status == COMPETING], [1, 2], 3)
+        else:
+            codes = self.outcome.astype(int)
+        return pd.Categorical.from_codes(codes, pd.Index(STATUSES))
+
+    def take(self, rows: Bools) -> Patients:
+        """Some of the rows, which must pass the same checks as the whole."""
+        outcome = self.outcome[rows]
+        if isinstance(outcome, Surv):
+            check_horizon(outcome, self.horizon)
+        else:
+            check_both_classes(outcome.astype(float), "outcome")
+        return replace(self, outcome=outcome, n_omitted=0)
+
+    def __str__(self) -> str:
+        nonevents, events, competing, censored = self.status().value_counts().tolist()
+        text = f"{describe_rows(self.n, self.n_omitted)}: {plural(events, 'event')}"
+        if self.horizon is None:
+            return f"{text}, {plural(nonevents, 'non-event')}"
+        others = f", {plural(competing, 'competing event')}" if competing else ""
+        return f"{text}{others} and {censored:,} censored by {self.horizon:g}, {nonevents:,} event-free at it"
+
+
+def describe_extremes(risk: Floats) -> str:
+    return f"{plural(int(np.isin(risk, (0, 1)).sum()), 'risk')} of exactly 0 or 1"
+
+
+def several_models(risk: Column | Mapping[Any, Column]) -> dict[str, Column] | None:
+    """The columns by model if `risk` is a mapping or a table of several, otherwise None."""
+    if not (isinstance(risk, Mapping) or (isinstance(risk, pd.DataFrame) and risk.shape[1] != 1)):
+        return None
+    columns = [(str(name), column) for name, column in risk.items()]
+    if not columns or len(dict(columns)) < len(columns):
+        raise InputError("risk must hold one or more models, each under a name of its own.")
+    return dict(columns)
+
+
+def read_patients(
+    outcome: Column | Surv,
+    columns: Mapping[str, Column],
+    horizon: object,
+    positive: Hashable | None,
+    nan_policy: NanPolicy,
+) -> tuple[Patients, dict[str, Floats]]:
+    """With their columns. Those whose titles start with "risk" must be risks."""
+    rows = outcome_rows(outcome, columns, horizon=horizon, positive=positive, nan_policy=nan_policy)
+    values = {name: check_risks(x, name) if name.startswith("risk") else x for name, x in rows.columns.items()}
+    at = check_horizon(rows.outcome, horizon) if isinstance(rows.outcome, Surv) else None
+    return Patients(rows.outcome, at, rows.n_omitted), values
+
+
+def read_models(
+    outcome: Column | Surv,
+    risk: Column | Mapping[Any, Column],
+    horizon: object,
+    positive: Hashable | None,
+    nan_policy: NanPolicy,
+    others: Mapping[str, Column] | None = None,
+) -> tuple[Patients, dict[str, Floats], dict[str, Floats]]:
+    """The cohort, its risks by model (a lone model is called "risk"), and any other columns."""
+    models = several_models(risk)
+    titled = {"risk": risk} if models is None else {f"risk {name!r}": column for name, column in models.items()}
+    cohort, columns = read_patients(outcome, titled | dict(others or {}), horizon, positive, nan_policy)
+    return cohort, dict(zip(models or titled, columns.values(), strict=False)), columns
+
+
+def read_model(
+    outcome: Column | Surv, risk: Column, horizon: object, positive: Hashable | None, nan_policy: NanPolicy
+) -> tuple[Patients, Floats]:
+    cohort, columns = read_patients(outcome, {"risk": risk}, horizon, positive, nan_policy)
+    return cohort, columns["risk"]
+
+
+def read_binary(
+    outcome: Column, risk: Column, positive: Hashable | None, nan_policy: NanPolicy
+) -> tuple[Patients, Floats]:
+    rows = binary_rows(outcome, {"risk": risk}, positive=positive, nan_policy=nan_policy)
+    return Patients(rows.outcome, None, rows.n_omitted), check_risks(rows.columns["risk"], "risk")

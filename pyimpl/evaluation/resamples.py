@@ -1,0 +1,90 @@
+"""What the measures are computed from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pyimpl.core.arrays import group_sums, row_dots
+from pyimpl.core.types import Bools, Floats, Ints
+from pyimpl.discrimination.area import Tally
+from pyimpl.evaluation.patients import Patients
+from pyimpl.evaluation.smoothers import HazardCurve
+from pyimpl.kernels.ranks import dense_ranks, evenly_ranked
+from pyimpl.kernels.weighted_pairs import WeightedPairs
+
+FEWEST_TO_SMOOTH = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """A model's risks, with what all resamples share. They are (n,), or (B, n) where each resample has its own.
+
+    The cumulative `hazard`, where it is known, tells apart the risks that round to 1.
+    """
+
+    cohort: Patients
+    risk: Floats
+    threshold: float | None = None
+    hazard: Floats | None = None
+
+    @cached_property
+    def ranks(self) -> Ints:
+        return dense_ranks(self.risk if self.hazard is None else self.hazard)
+
+    @cached_property
+    def distinct(self) -> Floats:
+        return np.unique(self.risk)
+
+    @cached_property
+    def points(self) -> Ints:
+        """The rows at which a resample's gaps from the calibration curve are kept."""
+        return evenly_ranked(self.risk)
+
+    @cached_property
+    def pairs(self) -> WeightedPairs:
+        return WeightedPairs(self.cohort.follow_up, self.risk if self.hazard is None else self.hazard)
+
+    @cached_property
+    def log_hazard(self) -> Floats:
+        return np.log(-np.log1p(-self.risk) if self.hazard is None else self.hazard)
+
+    @cached_property
+    def curve(self) -> HazardCurve | None:
+        return HazardCurve(self.cohort, self.risk, self.risk) if np.isfinite(self.log_hazard).all() else None
+
+    def tally(self, cases: Floats, controls: Floats) -> Tally:
+        return Tally(*(group_sums(weights, self.ranks, self.ranks.max() + 1) for weights in (cases, controls)))
+
+
+class Coefficient(NamedTuple):
+    """Of a calibration fit, (B,). An `infinite` one is the value at which the fit stopped."""
+
+    estimate: Floats
+    se: Floats
+    infinite: Bools
+
+
+class Resamples:
+    """At each `risk`, the weight (B, K) of `cases`, of `controls` and of all `rows`. Other arrays are (B,)."""
+
+    def __init__(self, of: Predictions, risk: Floats, cases: Floats, controls: Floats, rows: Floats) -> None:
+        self.of, self.risk, self.cases, self.controls, self.rows = of, risk, cases, controls, rows
+        self.threshold = np.nan if of.threshold is None else of.threshold
+        self.events: Floats = cases.sum(axis=1)
+        self.n: Floats = rows.sum(axis=1)
+        self.prevalence = self.events / self.n
+
+    def mean(self, by_risk: Floats) -> Floats:
+        return row_dots(self.rows, by_risk) / self.n
+
+    def total(self, of_event: Floats | Bools, of_nonevent: Floats | Bools) -> Floats:
+        """The sum over rows of a score that depends on the risk and the outcome."""
+        return row_dots(self.cases, of_event) + row_dots(self.controls, of_nonevent)
+
+
+def net_benefit(true: Floats, false: Floats, threshold: Floats | float) -> Floats:
+    """True positives less false positives at the odds of the threshold."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return true - false * (threshold / (1 - threshold))
