@@ -12,10 +12,10 @@ from scipy import special
 
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats
-from pyimpl.kernels.newton import invert
+from pyimpl.kernels.newton import Derivatives, Point, Rule, maximise
+from pyimpl.kernels.objectives import ByLine, step_below
 
-_MAX_ITERATIONS, _MAX_HALVINGS = 60, 30
-_SMALL_STEP = 1e-9
+_RULE = Rule(step_below(1e-7), max_iterations=60)
 
 
 @dataclass(frozen=True)
@@ -54,23 +54,11 @@ class IntervalLikelihood:
 
     def solve(self, counts: Floats, start: Floats | None = None) -> tuple[Floats, Bools]:
         """The coefficients (B, 3), and whether each fit reached a maximum (B,)."""
-        coef = np.tile([0.0, 0.0, 0.5] if start is None else start, (len(counts), 1))
-        converged, active = np.zeros(len(counts), dtype=bool), np.arange(len(counts))
-        loglik, step, singular = self._newton(coef, counts)
-        for _ in range(_MAX_ITERATIONS):
-            done = np.abs(step).max(axis=1) < _SMALL_STEP
-            converged[active[done & ~singular]] = True
-            active, loglik, step = active[~done], loglik[~done], step[~done]
-            if not len(active):
-                break
-            for _ in range(_MAX_HALVINGS):
-                reached, next_step, singular = self._newton(coef[active] + step, counts[active])
-                if not (worse := ~(reached >= loglik - 1e-12 * np.abs(loglik))).any():
-                    break
-                step[worse] /= 2
-            coef[active[~worse]] += step[~worse]
-            active, loglik, step, singular = (a[~worse] for a in (active, reached, next_step, singular))
-        return coef, converged
+        objective = ByLine(lambda coef, lines: self._at(coef, counts[lines]), np.arange(len(counts)))
+        first = np.tile([0.0, 0.0, 0.5] if start is None else start, (len(counts), 1))
+        fits = maximise(objective, first, _RULE, exact_covariance=False)
+        # A constant x has no coefficient to find.
+        return fits.coef, ~fits.diverging & ~(fits.aliased & [True, self._x.any(), True]).any(axis=1)
 
     def chance_by(self, coef: Floats, horizon: float) -> Floats:
         """Each row's chance (B, n) of having had the event by a horizon inside its interval."""
@@ -88,14 +76,14 @@ class IntervalLikelihood:
         first = np.where(self._has_left, log_survival(at_left), 0)
         return first, np.where(self._has_right, log_survival(at_right), -np.inf)
 
-    def _newton(self, coef: Floats, counts: Floats) -> tuple[Floats, Floats, Bools]:
-        """The log-likelihood (B,), Newton's step (B, 3), and whether the likelihood is flat in a term (B,)."""
-        exact, slope, present = self._exact, coef[:, 2], counts > 0
-        with np.errstate(all="ignore"):
-            at_left, at_right = coef @ self._left, coef @ self._right
-            first, last = self._log_survivals(at_left, at_right)
-            log_chance = first + np.log(-np.expm1(last - first))
-            log_left, tilt_left, bend = self._distribution.log_density(at_left)
+    def _at(self, coef: Floats, counts: Floats) -> Point:
+        exact, slope, present, n_exact = self._exact, coef[:, 2], counts > 0, counts @ self._exact
+        at_left, at_right = coef @ self._left, coef @ self._right
+        first, last = self._log_survivals(at_left, at_right)
+        log_chance = first + np.log(-np.expm1(last - first))
+        log_left, tilt_left, bend = self._distribution.log_density(at_left)
+
+        def derivatives() -> Derivatives:
             log_right, tilt_right, _ = self._distribution.log_density(at_right)
             # The derivatives of each row's log-likelihood with respect to e at its two ends.
             left = np.where(present & self._has_left & ~exact, -np.exp(log_left - log_chance), 0)
@@ -103,19 +91,16 @@ class IntervalLikelihood:
             curvature_left = np.where(exact & present, -bend, np.where(left == 0, 0, left * (left - tilt_left)))
             curvature_right, mixed = np.where(right == 0, 0, right * (right - tilt_right)), left * right
             left = np.where(exact & present, tilt_left, left)
-
-            n_exact = counts @ exact
-            loglik = row_dots(counts, np.where(present, np.where(exact, log_left, log_chance), 0))
-            loglik += n_exact * np.log(slope)
             score = (counts * left) @ self._left.T + (counts * right) @ self._right.T
             score[:, 2] += n_exact / slope
             cross = _gram(counts * mixed, self._left, self._right)
-            information = cross + cross.transpose(0, 2, 1) + _gram(counts * curvature_left, self._left, self._left)
+            information = cross + cross.mT + _gram(counts * curvature_left, self._left, self._left)
             information += _gram(counts * curvature_right, self._right, self._right)
             information[:, 2, 2] += n_exact / slope**2
-            inverse, flat = invert(information)
-            flat[:, 1] &= self._x.any()
-            return loglik, (inverse @ score[..., None])[..., 0], np.logical_or.reduce(flat, axis=1)
+            return Derivatives(score, information)
+
+        by_row = np.where(present, np.where(exact, log_left, log_chance), 0)
+        return Point(row_dots(counts, by_row) + n_exact * np.log(slope), derivatives)
 
 
 def _gram(weights: Floats, a: Floats, b: Floats) -> Floats:

@@ -11,10 +11,11 @@ from scipy import optimize
 
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.errors import InputError
-from pyimpl.core.types import Floats
+from pyimpl.core.types import Floats, Ints
+from pyimpl.kernels.newton import Derivatives, Point, Rule, maximise
+from pyimpl.kernels.objectives import ByLine, step_below
 
-_METAFOR_THRESHOLD, _METAFOR_ITERATIONS = 1e-5, 100
-_METAFOR_GAIN = np.finfo(float).eps ** 0.25
+_METAFOR_THRESHOLD, _METAFOR_GAIN = 1e-5, np.finfo(float).eps ** 0.25
 _GRID_PER_DECADE = 12
 
 
@@ -58,14 +59,12 @@ class Weighted:
         log_determinant = 2 * np.log(np.abs(np.diag(self._triangle))).sum()
         return float(np.log(self.weight).sum() - self.q - restricted * log_determinant)
 
-    def scoring_step(self, *, restricted: bool) -> float:
-        """`score` over its expected fall at one value, which is the trace of P P, or of the squared weights."""
-        # The weights are taken relative to the largest, since their squares can leave the range of floating point.
-        largest = self.weight.max()
-        relative = self.weight / largest
-        projected = (self._basis.T * relative) @ self._basis
-        fall = relative**2 @ (1 - 2 * restricted * self.leverage) + restricted * (projected**2).sum()
-        return float(self.score(restricted=restricted) / largest / fall / largest)
+    def expected_fall(self, *, restricted: bool) -> float:
+        """Of `score` at one value: the trace of P P, or of the squared weights."""
+        if not restricted:
+            return float(self.weight @ self.weight)
+        projected = (self._basis.T * self.weight) @ self._basis
+        return float(self.weight**2 @ (1 - 2 * self.leverage) + (projected**2).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,18 +105,28 @@ def maximum_likelihood(problem: MetaProblem, *, restricted: bool) -> float:
 
 def fisher_scoring(problem: MetaProblem, *, restricted: bool) -> float:
     """Where metafor stops: from Hedges's estimate, at the first step below 1e-5, whatever the units of y."""
-    plain = problem.unweighted()
-    tau2 = max(0.0, float(plain.q - problem.variance @ (1 - plain.leverage)) / problem.df)
-    for _ in range(_METAFOR_ITERATIONS):
-        fit = problem.at(tau2)
-        step = fit.scoring_step(restricted=restricted)
-        while tau2 + step < 0:
-            step /= 2
-        tau2 += step
-        if abs(step) <= _METAFOR_THRESHOLD:
-            at_zero, here = (problem.at(value).loglik(restricted=restricted) / 2 for value in (0, tau2))
-            return 0.0 if at_zero - here > _METAFOR_GAIN and tau2 > _METAFOR_THRESHOLD else tau2
-    raise InputError('metafor\'s Fisher scoring does not converge on these studies. Leave out like="metafor".')
+    # Squared weights could leave the range of floating point in the units of y.
+    unit = problem.variance.min()
+    scaled = MetaProblem(problem.y / np.sqrt(unit), problem.variance / unit, problem.x)
+
+    def at(tau2: Floats, _: Ints) -> Point:
+        fit = scaled.at(tau2.item())
+        score, fall = fit.score(restricted=restricted), fit.expected_fall(restricted=restricted)
+        while tau2.item() + score / fall < 0:
+            score /= 2
+        found = Derivatives(np.full((1, 1), score), np.full((1, 1, 1), fall))
+        return Point(np.array([fit.loglik(restricted=restricted)]), lambda: found)
+
+    plain = scaled.unweighted()
+    start = np.full((1, 1), max(0, (plain.q - scaled.variance @ (1 - plain.leverage)) / problem.df))
+    rule = Rule(step_below(_METAFOR_THRESHOLD / unit), accepts=lambda trial: np.isfinite(trial.after))
+    fit = maximise(ByLine(at, np.arange(1)), start, rule)
+    if not fit.converged[0]:
+        raise InputError(
+            'metafor\'s Fisher scoring does not converge on these studies. Leave out like="metafor".', "like"
+        )
+    tau2, gain = max(fit.coef.item(), 0) * unit, (scaled.at(0).loglik(restricted=restricted) - fit.loglik[0]) / 2
+    return 0.0 if gain > _METAFOR_GAIN and tau2 > _METAFOR_THRESHOLD else tau2
 
 
 def dersimonian_laird(problem: MetaProblem) -> float:
@@ -137,19 +146,13 @@ def sidik_jonkman(problem: MetaProblem) -> float:
     return crude * float(problem.at(crude).q) / problem.df
 
 
-Estimator = Callable[[MetaProblem], float]
-
-METHODS: dict[str, tuple[str, Estimator]] = {
+METHODS: dict[str, tuple[str, Callable[[MetaProblem], float]]] = {
     "reml": ("REML", partial(maximum_likelihood, restricted=True)),
     "ml": ("maximum likelihood", partial(maximum_likelihood, restricted=False)),
     "dl": ("DerSimonian-Laird", dersimonian_laird),
     "pm": ("Paule-Mandel", paule_mandel),
     "sj": ("Sidik-Jonkman", sidik_jonkman),
     "fixed": ("common effect", lambda problem: 0.0),
-}
-LIKE_METAFOR: dict[str, Estimator] = {
-    "reml": partial(fisher_scoring, restricted=True),
-    "ml": partial(fisher_scoring, restricted=False),
 }
 
 

@@ -130,8 +130,8 @@ def _mixture_row(mean: float, se: float, alone: MetaProblem, level: float) -> li
     """The same from the term's own estimates, with their mixture moved to the joint `mean`."""
     shift = mean - alone.at(maximum_likelihood(alone, restricted=True)).coef[0]
     mixture, one = Mixture(replace(alone, y=alone.y + shift)), np.ones((1, 1))
-    limits, new = (np.ravel(mixture.of(one, new=new).limits(np.array([mean]), level)) for new in (False, True))
-    return [mean, se, *limits, mean / se, mixture.of(one).p_value()[0], *new]
+    limits, new = (np.ravel(mixture.limits(one, np.array([mean]), level, new=new)) for new in (False, True))
+    return [mean, se, *limits, mean / se, mixture.p_value(one)[0], *new]
 
 
 def _read_estimates(estimates: Any, nan_policy: NanPolicy) -> tuple[pd.DataFrame, bool]:

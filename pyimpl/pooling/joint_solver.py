@@ -12,7 +12,6 @@ from pyimpl.core.types import Bools, Floats
 
 # Sizes of the between-study standard deviations to start from, beside a typical study's standard errors.
 _STARTS = (0.3, 1.0, 3.0, 10.0)
-_NEWTON_STEPS, _NUDGE, _FLAT = 6, 1e-5, 1e-8
 _CONVERGED = 1e-4
 
 
@@ -76,16 +75,14 @@ def between_covariance(vectors: Vectors, *, diagonal: bool, restricted: bool) ->
         unit = unit @ axes
         start = np.diag(np.maximum(sizes, 0.01))[free]
         parameters = optimize.minimize(objective, start, jac=True, method="BFGS", tol=1e-9).x
-    # A line search cannot see gains below the rounding error of the deviance. Newton's steps need only gradients.
-    gradient = objective(parameters)[1]
-    for _ in range(_NEWTON_STEPS):
-        nudges = _NUDGE * np.eye(len(parameters))
-        hessian = np.array([objective(parameters + d)[1] - objective(parameters - d)[1] for d in nudges]) / (2 * _NUDGE)
-        moved = parameters - np.linalg.lstsq(hessian, gradient, rcond=_FLAT)[0]
-        if np.abs(new := objective(moved)[1]).max() >= np.abs(gradient).max():
-            break
-        parameters, gradient = moved, new
+    # A line search cannot see gains below the rounding error of the deviance, but the gradient still has a root.
+    polished = optimize.least_squares(
+        lambda trial: objective(trial)[1], parameters, "3-point", ftol=1e-14, xtol=1e-14, gtol=None, max_nfev=20
+    )
+    parameters, gradient = polished.x, polished.fun
     if np.abs(gradient).max() > _CONVERGED:
-        raise InputError('The between-study covariance did not converge. Try between="diagonal", or fewer terms.')
+        raise InputError(
+            'The between-study covariance did not converge. Try between="diagonal", or fewer terms.', "between"
+        )
     root = factor(parameters)
     return root @ root.T

@@ -7,8 +7,6 @@ Q-profile limits of tau^2. The limits here are quantiles of the normal distribut
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import optimize, special
 
@@ -19,45 +17,6 @@ from pyimpl.pooling.heterogeneity import MetaProblem
 # The trapezoid rule in the normal score of chi-squared, which gives a limit eight digits or more.
 _SCORES = np.linspace(-8, 8, 97)
 _NEGLIGIBLE, _CONVERGED, _ITERATIONS = 1e-12, 1e-9, 100
-
-
-@dataclass(frozen=True, eq=False)
-class Normals:
-    """A mixture for each of m quantities. `mean` and `variance` are (m, nodes), and `share` (nodes,) sums to 1."""
-
-    share: Floats
-    mean: Floats
-    variance: Floats
-
-    def limits(self, estimate: Floats, level: float) -> tuple[Floats, Floats]:
-        """Equal tails, moved out if need be to reach the `estimate` (m,)."""
-        lower, upper = (
-            side * np.array([self._lower(side * mean, sd, level) for mean, sd in zip(self.mean, self._sd, strict=True)])
-            for side in (1, -1)
-        )
-        return np.minimum(lower, estimate), np.maximum(upper, estimate)
-
-    def p_value(self) -> Floats:
-        """Two-sided, against 0."""
-        tails: Floats = np.minimum(*(special.ndtr(side * self.mean / self._sd) @ self.share for side in (1, -1)))
-        return 2 * tails
-
-    @property
-    def _sd(self) -> Floats:
-        return np.sqrt(self.variance)
-
-    def _lower(self, mean: Floats, sd: Floats, level: float) -> float:
-        if not sd.min() > 0:
-            return float(mean[0])
-
-        # The tails can be as heavy as Cauchy's, so the root is sought on a scale that is logarithmic far out.
-        def value(distance: float) -> float:
-            return float(mean[0] + sd[0] * np.sinh(distance))
-
-        def excess(distance: float) -> float:
-            return float(special.ndtr((value(distance) - mean) / sd) @ self.share) - (1 - level) / 2
-
-        return value(optimize.brentq(excess, -100, 100, xtol=1e-13, maxiter=500))
 
 
 class Mixture:
@@ -74,16 +33,38 @@ class Mixture:
         fits = problem.at(self.tau2)
         self._coef, self._covariance = fits.coef, fits.covariance()
 
-    def of(self, x: Floats, *, new: bool = False) -> Normals:
-        """Of the mean at each line of `x` (m, p), or of the true value in a `new` study there."""
-        variance = row_dots(x @ self._covariance, x).T
-        return Normals(self.share, x @ self._coef.T, variance + self.tau2 if new else variance)
+    def limits(self, x: Floats, estimate: Floats, level: float, *, new: bool = False) -> tuple[Floats, Floats]:
+        """Equal tails at each line of `x` (m, p), moved out if need be to reach the `estimate` (m,)."""
+        normals = list(zip(*self._normals(x, new=new), strict=True))
+        lower, upper = ([side * self._lower(side * mean, sd, level) for mean, sd in normals] for side in (1, -1))
+        return np.minimum(lower, estimate), np.maximum(upper, estimate)
+
+    def p_value(self, x: Floats) -> Floats:
+        """Two-sided, against a mean of 0 at each line of `x`."""
+        mean, sd = self._normals(x, new=False)
+        tails: Floats = np.minimum(special.ndtr(mean / sd) @ self.share, special.ndtr(-mean / sd) @ self.share)
+        return 2 * tails
 
     def wald_p_value(self, first: int) -> float:
         """The mean p-value of Wald's test that the coefficients from `first` on are 0."""
         coef, covariance = self._coef[:, first:], self._covariance[:, first:, first:]
         wald = row_dots(coef, np.linalg.solve(covariance, coef[..., None])[..., 0])
         return float(special.chdtrc(coef.shape[1], wald) @ self.share)
+
+    def _normals(self, x: Floats, *, new: bool) -> tuple[Floats, Floats]:
+        """The means and standard deviations (m, nodes) of the mean at `x`, or of a `new` study's true value there."""
+        variance = row_dots(x @ self._covariance, x).T
+        return x @ self._coef.T, np.sqrt(variance + self.tau2 if new else variance)
+
+    def _lower(self, mean: Floats, sd: Floats, level: float) -> float:
+        if not sd.min() > 0:
+            return float(mean[0])
+
+        # The tails can be as heavy as Cauchy's, so the root is sought on a scale that is logarithmic far out.
+        def excess(distance: float) -> float:
+            return float(special.ndtr((mean[0] + sd[0] * np.sinh(distance) - mean) / sd) @ self.share) - (1 - level) / 2
+
+        return float(mean[0] + sd[0] * np.sinh(optimize.brentq(excess, -100, 100, xtol=1e-13, maxiter=500)))
 
 
 def _at_which_q_is(problem: MetaProblem, targets: Floats) -> Floats:

@@ -13,7 +13,7 @@ from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError
 from pyimpl.core.results import HypothesisTest, normal_quantile
 from pyimpl.core.types import Floats
-from pyimpl.pooling.heterogeneity import LIKE_METAFOR, METHODS, MetaProblem
+from pyimpl.pooling.heterogeneity import METHODS, MetaProblem, fisher_scoring
 from pyimpl.pooling.mixture import Mixture
 from pyimpl.pooling.studies import Studies
 
@@ -77,7 +77,7 @@ class RandomEffects:
         elif new and options.prediction == "riley":
             multiple = _t_quantile(max(self.df - 1, 1), options.level)
         elif self.mixture is not None:
-            return self.mixture.of(x, new=new).limits(mean, options.level)
+            return self.mixture.limits(x, mean, options.level, new=new)
         else:
             multiple = normal_quantile(options.level) if options.test == "z" else _t_quantile(self.df, options.level)
         margin = multiple * np.sqrt(self._variance(x) + (self.tau2 if new else 0))
@@ -95,7 +95,7 @@ class RandomEffects:
         with np.errstate(divide="ignore", invalid="ignore"):
             statistic = estimate / se
             if self.mixture is not None:
-                p_value = self.mixture.of(combinations).p_value()
+                p_value = self.mixture.p_value(combinations)
             elif self.options.test == "z":
                 p_value = 2 * special.ndtr(-np.abs(statistic))
             else:
@@ -124,8 +124,9 @@ def fit_model(studies: Studies, x: Floats, options: PoolingOptions) -> RandomEff
         raise InputError(
             f"{len(x):,} studies are too few for {x.shape[1]:,} coefficients and tau^2. Use fewer moderators."
         )
-    estimator = METHODS[options.method][1]
-    tau2 = (LIKE_METAFOR.get(options.method, estimator) if options.like else estimator)(problem)
+    by_scoring = options.like and options.method in ("reml", "ml")
+    restricted, estimator = options.method == "reml", METHODS[options.method][1]
+    tau2 = fisher_scoring(problem, restricted=restricted) if by_scoring else estimator(problem)
     fit, fixed = problem.at(tau2), problem.at(0)
     dispersion = float(fit.q) / problem.df
     inflation = {"knha": dispersion, "adhoc": max(dispersion, 1)}.get(options.test, 1)

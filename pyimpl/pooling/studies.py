@@ -81,10 +81,7 @@ def read_studies(
     index = common_index({name: column for name, column in given.items() if column is not None})
     labels = next(item for item in (names, index, pd.RangeIndex(1, len(values["se"]) + 1)) if item is not None)
 
-    table = pd.DataFrame(values, labels)
-    kept = (
-        table["estimate"].notna() & (table["se"].notna() | table[["lower", "upper"]].notna().all(axis=1))
-    ).to_numpy()
+    kept = ~np.isnan(values["estimate"]) & ~(np.isnan(values["se"]) & np.isnan(values["lower"] + values["upper"]))
     if nan_policy == "raise" and not kept.all():
         raise InputError(
             f"The estimate or its precision is missing in {(~kept).sum():,} of {len(kept):,} studies: "
@@ -92,7 +89,7 @@ def read_studies(
         )
     if kept.sum() < 2:
         raise InputError(f"Pooling needs at least two studies, but there {'is one' if kept.any() else 'are none'}.")
-    y, se = _transform(table[kept], "identity" if transformed else scale, study_level)
+    y, se = _transform(pd.DataFrame(values, labels)[kept], "identity" if transformed else scale, study_level)
     return Studies(y, se**2, scale, labels[kept], kept, index)
 
 
@@ -106,12 +103,13 @@ def _transform(table: pd.DataFrame, name: str, study_level: float) -> tuple[Floa
             raise InputError(f"{problem} in study {listing(table.index[bad].tolist())}. {remedy}")
 
     outside = f"is not strictly between {low:g} and {high:g}, as the {name} scale needs,"
+    too_heavy = "Such a study would take all the weight. Correct it, or leave it out."
     refuse(
         (estimate <= low) | (estimate >= high),
         f"estimate {outside}",
         f"Leave that study out, or pass transformed=True if the values are {name}s already.",
     )
-    refuse(se <= 0, "se is 0 or less", "Such a study would take all the weight. Correct it, or leave it out.")
+    refuse(se <= 0, "se is 0 or less", too_heavy)
     refuse(
         (lower > estimate) | (estimate > upper) | (lower == upper),
         "The limits do not surround the estimate",
@@ -121,9 +119,5 @@ def _transform(table: pd.DataFrame, name: str, study_level: float) -> tuple[Floa
     y = scale.forward(estimate)
     from_limits = (scale.forward(upper) - scale.forward(lower)) / (2 * normal_quantile(study_level))
     se = np.where(np.isnan(se), from_limits, se / scale.slope(y))
-    refuse(
-        se < _NEGLIGIBLE * np.median(se),
-        "se is all but 0 beside the others",
-        "Such a study would take all the weight. Correct it, or leave it out.",
-    )
+    refuse(se < _NEGLIGIBLE * np.median(se), "se is all but 0 beside the others", too_heavy)
     return y, se

@@ -1,5 +1,7 @@
 """The table of the estimators. See `estimator.py` for what each one supplies."""
 
+from functools import partial
+
 from pyimpl.time_dependent import lddp, local_survival
 from pyimpl.time_dependent.chambless_diao import chambless_diao
 from pyimpl.time_dependent.estimator import CUMULATIVE, INCIDENT, STATIC, Estimator
@@ -9,6 +11,7 @@ from pyimpl.time_dependent.ipcw import ipcw
 from pyimpl.time_dependent.kernel_density import kernel_density
 from pyimpl.time_dependent.risk_set_ranks import fractional_polynomial, mean_rank
 
+_local = partial(Estimator, max_rows=local_survival.MAX_ROWS, likes=("survivalROC",))
 _ALL = (
     Estimator(
         "ipcw",
@@ -19,29 +22,14 @@ _ALL = (
         weighted=True,
         likes=("timeROC", "riskRegression"),
     ),
-    Estimator(
-        "km",
-        "Kaplan-Meier",
-        (CUMULATIVE,),
-        local_survival.kaplan_meier,
-        max_rows=local_survival.MAX_ROWS,
-        likes=("survivalROC",),
-    ),
-    Estimator(
-        "nearest_neighbour",
-        "nearest neighbours",
-        (CUMULATIVE,),
-        local_survival.nearest_neighbour,
-        max_rows=local_survival.MAX_ROWS,
-        likes=("survivalROC",),
-    ),
+    _local("km", "Kaplan-Meier", (CUMULATIVE,), local_survival.kaplan_meier),
+    _local("nearest_neighbour", "nearest neighbours", (CUMULATIVE,), local_survival.nearest_neighbour),
     Estimator("chambless_diao", "Chambless and Diao's recursion", (CUMULATIVE,), chambless_diao),
-    Estimator(
+    _local(
         "conditional_probability",
         "conditional-probability weights",
         (CUMULATIVE,),
         local_survival.conditional_probability,
-        max_rows=local_survival.MAX_ROWS,
         competing_risks=True,
         likes=("tdROC",),
     ),

@@ -18,6 +18,8 @@ from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.progress import report
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Ranking, Tally
+from pyimpl.kernels.newton import Derivatives, Point, Rule, maximise
+from pyimpl.kernels.objectives import ByLine, step_below
 from pyimpl.time_dependent.convergence import diagnose
 from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation, HorizonCurve, RocProblem
 
@@ -186,17 +188,18 @@ def _log_normal_fit(x: Floats, log_time: Floats, event: Bools) -> tuple[float, f
     """
     centre, unit = log_time.mean(), log_time.std() if np.ptp(log_time) else 1.0
     design = np.column_stack([-np.ones(len(x)), -x, (log_time - centre) / unit])
-    theta, n_events, ridge = np.array([0.0, 0.0, 1.0]), event.sum(), 0.01
-    for _ in range(100):
-        z = design @ theta
+    n_events, ridge = event.sum(), 0.01
+
+    def at(coef: Floats, _: Ints) -> Point:
+        theta, z = coef[0], design @ coef[0]
         mills = np.sqrt(2 / np.pi) / special.erfcx(z / np.sqrt(2))
+        loglik = np.where(event, np.log(theta[2]) - z * z / 2, special.log_ndtr(-z)).sum() - ridge * theta @ theta / 2
         score = -np.where(event, z, mills) @ design - ridge * theta + [0, 0, n_events / theta[2]]
         information = (design.T * np.where(event, 1, mills * (mills - z))) @ design
-        step = np.linalg.solve(information + np.diag([ridge, ridge, ridge + n_events / theta[2] ** 2]), score)
-        # The damping of Newton's method for self-concordant functions also keeps the scale positive.
-        theta = theta + step / (1 + np.sqrt(abs(step @ score) / n_events))
-        if np.abs(step).max() < 1e-12:
-            break
+        information += np.diag([ridge, ridge, ridge + n_events / theta[2] ** 2])
+        return Point(np.array([loglik]), lambda: Derivatives(score[None], information[None]))
+
+    theta = maximise(ByLine(at, np.arange(1)), np.array([[0.0, 0.0, 1.0]]), Rule(step_below(1e-9))).coef[0]
     scale = unit / theta[2]
     return centre + theta[0] * scale, theta[1] * scale, scale
 

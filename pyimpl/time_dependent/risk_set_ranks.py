@@ -4,7 +4,7 @@ Shapes: n rows, D distinct event times, H horizons, B replicates.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 from scipy import special
@@ -13,9 +13,10 @@ from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.columns import as_numbers
 from pyimpl.core.errors import InfiniteEstimateError, InputError, listing, plural
 from pyimpl.core.small_samples import effective_size
-from pyimpl.core.types import Floats
+from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Ranking
-from pyimpl.kernels.newton import invert
+from pyimpl.kernels.newton import Derivatives, Point, Rule, Trial, maximise
+from pyimpl.kernels.objectives import ByLine
 from pyimpl.kernels.orders import JointOrder
 from pyimpl.kernels.pairs import Pairs
 from pyimpl.kernels.predictors import Predictors
@@ -29,7 +30,8 @@ _LARGEST_POWER, _MAX_POWERS = 3, 10
 _BEYOND = 0.1
 # The default window never narrows to fewer event times than this on each side.
 _LEAST_REACH = 10
-_COLLINEAR, _MAX_ITERATIONS, _CONVERGED, _ROUNDING = 1e-11, 300, 1e-18, 1e-13
+_COLLINEAR, _CONVERGED, _ROUNDING = 1e-11, 1e-15, 1e-13
+_LIMITS = Rule(max_iterations=300, max_refusals=300, counts_refusals=True)
 
 
 def mean_rank(
@@ -135,8 +137,7 @@ class _Smoother:
             spread = drawn @ (self._offsets**2).T / total - centre**2
             covariance = (values * drawn) @ self._offsets.T / total - centre * means
             means -= centre * covariance * reciprocal(np.where(spread > EDGE, spread, 0))
-        mixed: Floats = (means.reshape(len(values), *self.shares.shape) * self.shares).sum(axis=1)
-        return mixed
+        return self._mixed(means.T).T
 
     def inflation(self) -> Floats:
         """How many times the variance of a window's mean each horizon's estimate has, (H,)."""
@@ -144,13 +145,14 @@ class _Smoother:
             return np.ones(self.shares.shape[1])
         centre, square = ((self._offsets**power).sum(axis=1) / self.weights.sum(axis=1) for power in (1, 2))
         excess = centre**2 * reciprocal(np.where(square - centre**2 > EDGE, square - centre**2, 0))
-        mixed: Floats = 1 + (excess.reshape(self.shares.shape) * self.shares).sum(axis=0)
-        return mixed
+        return 1 + self._mixed(excess[:, None])[:, 0]
 
     def by_horizon(self) -> Floats:
         """The weight of each event time in each horizon's estimate, (H, D)."""
-        normalised = self.weights / self.weights.sum(axis=1, keepdims=True)
-        mixed: Floats = (normalised.reshape(*self.shares.shape, -1) * self.shares[..., None]).sum(axis=0)
+        return self._mixed(self.weights / self.weights.sum(axis=1, keepdims=True))
+
+    def _mixed(self, by_window: Floats) -> Floats:
+        mixed: Floats = (by_window.reshape(*self.shares.shape, -1) * self.shares[..., None]).sum(axis=0)
         return mixed
 
 
@@ -171,9 +173,8 @@ def _curves(problem: RocProblem, events: EventTimes, smoother: _Smoother) -> tup
         cases, controls = each[life.step] * problem.event, problem.counts * (problem.time > horizon)
         curves.append(HorizonCurve.of(ranking, ranking.tally(cases[None], controls)))
         sizes.append(effective_size(cases))
-    return curves, np.array(sizes) / smoother.inflation() * (
-        problem.horizons <= _reach(_with_controls(problem, events))
-    )
+    is_reached = problem.horizons <= _reach(_with_controls(problem, events))
+    return curves, np.where(is_reached, sizes / smoother.inflation(), 0)
 
 
 def _reach(times: Floats) -> float:
@@ -219,21 +220,21 @@ def _binomial_fit(predictors: Predictors, right: Floats, total: Floats) -> Float
     Negative powers give the first events such leverage that glm's full steps can run away. So a step that does not
     raise the likelihood is halved.
     """
-    size = len(total)
-    best, step = np.zeros((2, size, predictors.n_terms))
-    best_loglik, found, left = np.full(size, -np.inf), np.full(best.shape, np.nan), np.flatnonzero(total.any(axis=1))
-    for _ in range(_MAX_ITERATIONS):
-        trial, k, n = best[left] + step[left], right[left], total[left]
-        eta = predictors.combine(trial)
+
+    def at(coef: Floats, lines: Ints) -> Point:
+        eta, k, n = predictors.combine(coef), right[lines], total[lines]
         odds = np.exp(-np.abs(eta))
-        loglik = row_dots(np.where(eta > 0, k - n, k), eta) - row_dots(n, np.log1p(odds))
-        score = predictors.project(k - n * np.where(eta > 0, 1, odds) / (1 + odds))
-        newton = (invert(predictors.gram(n * odds / (1 + odds) ** 2))[0] @ score[..., None])[..., 0]
-        better = loglik >= best_loglik[left] - _ROUNDING * n.sum(axis=1)
-        best[left[better]], best_loglik[left[better]] = trial[better], loglik[better]
-        step[left] = np.where(better[:, None], newton, step[left] / 2)
-        done = better & (row_dots(score, newton) <= _CONVERGED * n.sum(axis=1))
-        found[left[done]] = trial[done]
-        if not len(left := left[~done]):
-            break
-    return found
+
+        def derivatives() -> Derivatives:
+            score = predictors.project(k - n * np.where(eta > 0, 1, odds) / (1 + odds))
+            return Derivatives(score, predictors.gram(n * odds / (1 + odds) ** 2))
+
+        return Point(row_dots(np.where(eta > 0, k - n, k), eta) - row_dots(n, np.log1p(odds)), derivatives)
+
+    def settles(trial: Trial) -> Bools:
+        return (trial.refusals == 0) & (row_dots(trial.score, trial.step) <= _CONVERGED * n_pairs[trial.lines])
+
+    n_pairs, start = total.sum(axis=1), np.zeros((len(total), predictors.n_terms))
+    rule = replace(_LIMITS, settles=settles, accepts=lambda trial: trial.gain >= -_ROUNDING * n_pairs[trial.lines])
+    fits = maximise(ByLine(at, np.arange(len(total))), start, rule, exact_covariance=False)
+    return np.where((fits.converged & (n_pairs > 0))[:, None], fits.coef, np.nan)

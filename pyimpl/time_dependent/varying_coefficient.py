@@ -11,7 +11,8 @@ import numpy as np
 from pyimpl.core.errors import InfiniteEstimateError
 from pyimpl.core.plans import block_size
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.kernels.newton import Solutions
+from pyimpl.kernels.newton import Derivatives, Point, Rule, Solutions, maximise
+from pyimpl.kernels.objectives import ByLine
 from pyimpl.time_dependent.estimator import RocProblem
 from pyimpl.time_dependent.event_times import EventTimes
 from pyimpl.time_dependent.hazard_models import MarkerCox
@@ -24,7 +25,7 @@ TIMES_AT_ONCE, _NODES_AT_ONCE = 48, 12
 _TINY = 1e-100
 # risksetROC's weight outside the window. It also keeps the fit finite where the window alone would not.
 _OUTSIDE = 1e-7
-_MAX_ITERATIONS, _CONVERGED, _LONGEST_STEP = 60, 1e-7, 100
+_RULE = Rule(max_iterations=60, counts_refusals=True)
 # The remainder of exp(d) after this many terms is below 1e-13 for |d| <= 1.
 _TERMS = 16
 # exp(2 * 300) is still a number.
@@ -85,7 +86,8 @@ def local_cox(problem: RocProblem, events: EventTimes, cox: MarkerCox, span: flo
             distance = times[slot_time] - times[part, None]
             weights = 0.75 * epanechnikov(distance / np.where(distance > 0, after[part, None], before[part, None]))
             line, weights = distance / (np.ptp(times) or 1), np.where(weights > 0, weights, _OUTSIDE)
-            coefficients[part], diverging[part] = _maximise(tilted, observed, line, weights, start)
+            fits = _fit_lines(tilted, observed, line, weights, start)
+            coefficients[part], diverging[part] = fits.coef[:, 0], fits.diverging
         return coefficients, diverging
 
     def smooth(counts: Floats, fits: Solutions) -> tuple[Floats, Bools]:
@@ -143,36 +145,20 @@ class _TiltedRiskSets:
         return sums.T.reshape(len(terms), -1)
 
 
-def _maximise(
-    tilted: _TiltedRiskSets, observed: Floats, line: Floats, weights: Floats, start: float
-) -> tuple[Floats, Bools]:
-    """Newton's method, with step halving, for g = a + b line in each window: a, and whether it was still moving."""
-    size = len(weights)
-    best, best_loglik = np.column_stack([np.full(size, start), np.zeros(size)]), np.full(size, -np.inf)
-    step, left = np.zeros((size, 2)), np.arange(size)
-    for _ in range(_MAX_ITERATIONS):
-        trial, u, w = best[left] + step[left], line[left], weights[left]
-        g = np.clip(trial[:, :1] + trial[:, 1:] * u, -_LARGEST_TILT, _LARGEST_TILT)
-        log_total, mean, variance = tilted.moments(g)
-        loglik = np.vecdot(w, g * observed - log_total)
-        better = loglik >= best_loglik[left] - 1e-12 * np.abs(loglik)
-        best[left[better]], best_loglik[left[better]] = trial[better], loglik[better]
-        newton = _newton_step(w * (observed - mean), w * variance, u)
-        step[left] = np.where(better[:, None], newton, step[left] / 2)
-        done = better & (np.abs(newton).sum(axis=1) < _CONVERGED * (1 + np.abs(trial).sum(axis=1)))
-        best[left[done]] += newton[done]
-        if not len(left := left[~done]):
-            break
-    return best[:, 0], np.isin(np.arange(size), left)
+def _fit_lines(tilted: _TiltedRiskSets, observed: Floats, line: Floats, weights: Floats, start: float) -> Solutions:
+    """g = a + b line in each window."""
 
+    def at(coef: Floats, windows: Ints) -> Point:
+        u, w = line[windows], weights[windows]
+        g = coef[:, :1] + coef[:, 1:] * u
+        log_total, mean, variance = tilted.moments(within := np.clip(g, -_LARGEST_TILT, _LARGEST_TILT))
+        # Beyond the largest tilt the mean no longer moves, so the log of the total is a straight line.
+        loglik = np.vecdot(w, g * observed - log_total - (g - within) * mean)
+        residual, spread = w * (observed - mean), w * variance
+        score = np.column_stack([residual.sum(axis=1), np.vecdot(residual, u)])
+        sums = np.column_stack([spread.sum(axis=1), np.vecdot(spread, u), np.vecdot(spread, u * u)])
+        return Point(loglik, lambda: Derivatives(score, sums[:, [[0, 1], [1, 2]]]))
 
-def _newton_step(score: Floats, information: Floats, u: Floats) -> Floats:
-    """Centring u on the information separates the slope from the level."""
-    total = np.maximum(information.sum(axis=1), _TINY)
-    centre = np.vecdot(information, u) / total
-    centred = u - centre[:, None]
-    spread = np.vecdot(information, centred * centred)
-    slope = np.where(spread > 1e-24 * total, np.vecdot(score, centred) / spread, 0.0)
-    step = np.column_stack([score.sum(axis=1) / total - slope * centre, slope])
-    shortened: Floats = step / np.maximum(np.abs(step).sum(axis=1, keepdims=True) / _LONGEST_STEP, 1)
-    return shortened
+    return maximise(
+        ByLine(at, np.arange(len(line))), np.tile([start, 0], (len(line), 1)), _RULE, exact_covariance=False
+    )
