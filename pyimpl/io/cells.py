@@ -71,6 +71,9 @@ class Cells:
         codes, used = pd.factorize(self.codes[rows])
         return Cells(self.texts[used], self.quoted[used], codes)
 
+    def unquoted(self, texts: Bools) -> Cells:
+        return Cells(self.texts, self.quoted & ~texts, self.codes)
+
     @cached_property
     def is_present(self) -> Bools:
         """Which texts are not words for a missing number."""

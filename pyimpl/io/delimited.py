@@ -132,15 +132,10 @@ def _with_telling_quotes(columns: dict[str, Cells]) -> dict[str, Cells]:
         return columns
     bare = {name: cells.texts[~cells.quoted] for name, cells in columns.items()}
     if not any(text == "NA" or is_numeral(text) for texts in bare.values() for text in texts):
-        return {name: Cells(cells.texts, cells.quoted & False, cells.codes) for name, cells in columns.items()}
-    if any(
-        "NA" in cells.texts[cells.quoted] and len(bare[name]) and all(map(is_numeral, bare[name]))
-        for name, cells in columns.items()
-    ):
-        return {
-            name: Cells(cells.texts, cells.quoted & (cells.texts != "NA"), cells.codes)
-            for name, cells in columns.items()
-        }
+        return {name: cells.unquoted(cells.quoted) for name, cells in columns.items()}
+    with_na = [bare[name] for name, cells in columns.items() if "NA" in cells.texts[cells.quoted]]
+    if any(len(texts) and all(map(is_numeral, texts)) for texts in with_na):
+        return {name: cells.unquoted(cells.texts == "NA") for name, cells in columns.items()}
     return columns
 
 

@@ -209,9 +209,9 @@ def _expanded(kind: str, state: Any) -> RObject:
     if length > columns.MAX_ROWS:
         return _OTHER | {"length": int(length)}
     sequence = first + step * np.arange(length)
-    return (
-        _object("integer", sequence.astype(int).tolist()) if kind == "compact_intseq" else _object("double", sequence)
-    )
+    if kind == "compact_intseq":
+        return _object("integer", sequence.astype(int).tolist())
+    return _object("double", sequence)
 
 
 def _as_character(number: float, bias: int) -> str | None:

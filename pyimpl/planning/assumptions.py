@@ -1,9 +1,6 @@
 """What a planner expects of the model's risks, checked and turned into a population."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -21,8 +18,7 @@ _SMALLEST, _LARGEST = 1e-4, 1e4
 _LARGEST_LOG_ODDS = 30
 
 
-@dataclass(frozen=True, eq=False)
-class Predictions:
+class Predictions(NamedTuple):
     """The distribution of the linear predictor. `simulated` holds the values, if they were drawn at random."""
 
     description: str

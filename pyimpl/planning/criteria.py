@@ -1,7 +1,5 @@
 """How the precision of each measure depends on the number of patients (Riley et al., Stat Med 2021)."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
@@ -37,10 +35,6 @@ class Precision:
         """The fewest patients who give that standard error, or a smaller one."""
         root = (self.first + math.sqrt(self.first**2 + 4 * self.second * se**2)) / (2 * se**2)
         return max(1, math.ceil(root * (1 - _ROUNDING)))
-
-
-def oe_precision(oe_ratio: float, prevalence: float) -> Precision:
-    return Precision(oe_ratio, (1 - prevalence) / prevalence, log=True)
 
 
 def auc_precision(auc: float, prevalence: float) -> Precision:

@@ -18,7 +18,7 @@ from pyimpl.core.replicates import check_jobs
 from pyimpl.core.results import Part, Result, normal_quantile
 from pyimpl.core.types import Column, Jobs
 from pyimpl.planning.assumptions import check_positive, read_accuracy, read_predictions
-from pyimpl.planning.criteria import Precision, auc_precision, net_benefit_precision, oe_precision
+from pyimpl.planning.criteria import Precision, auc_precision, net_benefit_precision
 from pyimpl.planning.population import Population, binormal, from_predictions
 from pyimpl.planning.simulation import simulated_accuracy
 
@@ -144,8 +144,7 @@ def validation_sample_size(
     }
     cut = 0.0 if threshold is None else float(special.logit(check_fraction(threshold, "threshold")))
     accuracy = read_accuracy(threshold, sensitivity, specificity)
-    stream = RandomStream(seed)
-    n_simulated = check_whole(n_simulated, "n_simulated", low=2, high=MAX_SIMULATED)
+    stream, n_simulated = RandomStream(seed), check_whole(n_simulated, "n_simulated", low=2, high=MAX_SIMULATED)
     given = read_predictions(lp_normal, risk_beta, risk, stream if like else None, n_simulated, check_jobs(n_jobs))
     simulated = given.simulated if given else None
 
@@ -154,7 +153,7 @@ def validation_sample_size(
         from_predictions(given.distribution, cut, **assumed) if given else binormal(prevalence, auc, cut, **assumed)
     )
     precisions = {
-        "oe_ratio": oe_precision(oe_ratio, prevalence),
+        "oe_ratio": Precision(oe_ratio, (1 - prevalence) / prevalence, log=True),
         "calibration_slope": Precision(slope, population.slope_variance()),
         "auroc": auc_precision(auc, prevalence),
     }

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pyimpl.core.columns import as_floats, check_choice, check_fraction
 from pyimpl.core.errors import InputError, listing, plural
-from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, Part, normal_p_value
+from pyimpl.core.results import EstimateTable, HypothesisTest, Part, normal_p_value, normal_quantile
 from pyimpl.core.types import Bools, Floats, NanPolicy
 from pyimpl.pooling.heterogeneity import METHODS, MetaProblem, maximum_likelihood
 from pyimpl.pooling.joint_solver import Generalised, Vectors, between_covariance
@@ -102,10 +102,13 @@ def pool_jointly(
     normal, rows = like is not None or method == "fixed", []
     for term, (se, given) in enumerate(zip(np.sqrt(np.diag(covariance)), present.T, strict=True)):
         if normal:
-            rows.append(_normal_row(mean[term], se, np.nan if method == "fixed" else tau2[term], level))
+            sd = np.nan if method == "fixed" else np.sqrt(se**2 + tau2[term])
+            limits = mean[term] + normal_quantile(level) * np.outer([se, sd], [-1, 1])
+            p_value = normal_p_value(mean[term] / se)
         else:
             alone = MetaProblem(table.to_numpy()[given, term], within[given, term, term], np.ones((given.sum(), 1)))
-            rows.append(_mixture_row(mean[term], se, alone, level))
+            limits, p_value = _q_profile(mean[term], alone, level)
+        rows.append([mean[term], se, *limits[0], mean[term] / se, p_value, *limits[1]])
     return JointlyPooled(
         pd.DataFrame(rows, terms, [*COLUMNS, "prediction_lower", "prediction_upper"]).assign(tau2=tau2),
         covariance=pd.DataFrame(covariance, terms, terms),
@@ -120,18 +123,12 @@ def pool_jointly(
     )
 
 
-def _normal_row(mean: float, se: float, tau2: float, level: float) -> list[float]:
-    """A term's row, as far as its prediction interval."""
-    fit, new = Estimate.normal(mean, se, level), Estimate.normal(mean, np.sqrt(se**2 + tau2), level)
-    return [mean, se, fit.lower, fit.upper, mean / se, normal_p_value(mean / se), new.lower, new.upper]
-
-
-def _mixture_row(mean: float, se: float, alone: MetaProblem, level: float) -> list[float]:
-    """The same from the term's own estimates, with their mixture moved to the joint `mean`."""
+def _q_profile(mean: float, alone: MetaProblem, level: float) -> tuple[Floats, float]:
+    """A term's confidence and prediction limits (2, 2) and p-value, from its own estimates moved to the joint mean."""
     shift = mean - alone.at(maximum_likelihood(alone, restricted=True)).coef[0]
     mixture, one = Mixture(replace(alone, y=alone.y + shift)), np.ones((1, 1))
-    limits, new = (np.ravel(mixture.limits(one, np.array([mean]), level, new=new)) for new in (False, True))
-    return [mean, se, *limits, mean / se, mixture.p_value(one)[0], *new]
+    limits = [mixture.limits(one, np.array([mean]), level, new=new) for new in (False, True)]
+    return np.reshape(limits, (2, 2)), mixture.p_value(one)[0]
 
 
 def _read_estimates(estimates: Any, nan_policy: NanPolicy) -> tuple[pd.DataFrame, bool]:

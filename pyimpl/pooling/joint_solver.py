@@ -1,8 +1,6 @@
 """The likelihood of y_i ~ Normal(mean, within_i + between), for k studies of p terms, and its maximum."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize
@@ -15,8 +13,7 @@ _STARTS = (0.3, 1.0, 3.0, 10.0)
 _CONVERGED = 1e-4
 
 
-@dataclass(frozen=True, eq=False)
-class Vectors:
+class Vectors(NamedTuple):
     """`y` is (k, p) and `within` (k, p, p). Both are 0 where `present` (k, p) is false."""
 
     y: Floats

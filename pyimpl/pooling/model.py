@@ -11,7 +11,7 @@ from scipy import special
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError
-from pyimpl.core.results import HypothesisTest, normal_quantile
+from pyimpl.core.results import HypothesisTest
 from pyimpl.core.types import Floats
 from pyimpl.pooling.heterogeneity import METHODS, MetaProblem, fisher_scoring
 from pyimpl.pooling.mixture import Mixture
@@ -71,15 +71,15 @@ class RandomEffects:
 
     def limits(self, x: Floats, *, new: bool = False) -> tuple[Floats, Floats]:
         """Of the mean at each line of `x`, or of the true value in a `new` study there, on the scale of pooling."""
-        mean, options = x @ self.coef, self.options
+        mean, options, tail = x @ self.coef, self.options, (1 + self.options.level) / 2
         if new and options.method == "fixed":
             multiple = np.nan
         elif new and options.prediction == "riley":
-            multiple = _t_quantile(max(self.df - 1, 1), options.level)
+            multiple = special.stdtrit(max(self.df - 1, 1), tail)
         elif self.mixture is not None:
             return self.mixture.limits(x, mean, options.level, new=new)
         else:
-            multiple = normal_quantile(options.level) if options.test == "z" else _t_quantile(self.df, options.level)
+            multiple = special.ndtri(tail) if options.test == "z" else special.stdtrit(self.df, tail)
         margin = multiple * np.sqrt(self._variance(x) + (self.tau2 if new else 0))
         return mean - margin, mean + margin
 
@@ -106,8 +106,7 @@ class RandomEffects:
 
     def describe(self) -> str:
         scale = "" if self.studies.scale == "identity" else f" on the {self.studies.scale} scale"
-        omitted = len(self.studies.kept) - len(self.studies.y)
-        left_out = f" ({omitted:,} with missing values left out)" if omitted else ""
+        left_out = f" ({omitted:,} with missing values left out)" if (omitted := (~self.studies.kept).sum()) else ""
         return f"{len(self.studies.y):,} studies{left_out}{scale}: {self.options}"
 
     def describe_heterogeneity(self) -> str:
@@ -143,7 +142,3 @@ def fit_model(studies: Studies, x: Floats, options: PoolingOptions) -> RandomEff
         df=problem.df,
         mixture=Mixture(problem) if options.test == "q_profile" else None,
     )
-
-
-def _t_quantile(df: int, level: float) -> float:
-    return float(special.stdtrit(df, (1 + level) / 2))

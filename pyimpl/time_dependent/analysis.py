@@ -14,17 +14,8 @@ from pyimpl.core.inputs import Rows, survival_rows
 from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv, check_horizon, followed_past, refuse_competing_risks
 from pyimpl.core.types import Column, Jobs, NanPolicy
-from pyimpl.time_dependent.catalogue import ESTIMATORS
-from pyimpl.time_dependent.estimator import (
-    CUMULATIVE,
-    INCIDENT,
-    STATIC,
-    Controls,
-    Definition,
-    Estimator,
-    Like,
-    RocProblem,
-)
+from pyimpl.time_dependent.catalogue import ESTIMATORS, Estimator
+from pyimpl.time_dependent.estimator import CUMULATIVE, INCIDENT, STATIC, Controls, Definition, Like, RocProblem
 from pyimpl.time_dependent.inference import Inference
 from pyimpl.time_dependent.inputs import covariates_among, distinct_times, marker_columns
 from pyimpl.time_dependent.lddp import Sampler
@@ -138,7 +129,7 @@ def time_roc(
     estimation = chosen.prepare(problem, **options)
     estimation = replace(estimation, settings={**estimation.settings, **notes})
     follow_up = pd.DataFrame({"time": time, "status": outcome.status}, rows.index)
-    return inference.result(estimator, chosen.title, definition, estimation, follow_up, rows, at)
+    return inference.result(estimation, rows, follow_up, at, (estimator, chosen.title, definition))
 
 
 def _those_that(can: Callable[[Estimator], bool]) -> str:

@@ -1,15 +1,46 @@
-"""The table of the estimators. See `estimator.py` for what each one supplies."""
+"""The table of the estimators, with what each declares. See `estimator.py` for what each one supplies."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 from pyimpl.time_dependent import lddp, local_survival
 from pyimpl.time_dependent.chambless_diao import chambless_diao
-from pyimpl.time_dependent.estimator import CUMULATIVE, INCIDENT, STATIC, Estimator
+from pyimpl.time_dependent.estimator import CUMULATIVE, INCIDENT, STATIC, Definition, Estimation
 from pyimpl.time_dependent.hazard_models import absolute_risk, cox_average
 from pyimpl.time_dependent.heagerty_zheng import heagerty_zheng
 from pyimpl.time_dependent.ipcw import ipcw
 from pyimpl.time_dependent.kernel_density import kernel_density
 from pyimpl.time_dependent.risk_set_ranks import fractional_polynomial, mean_rank
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """One line of the table behind `time_roc(estimator=name)`.
+
+    `prepare(problem, *, option=default, ...)` returns an `Estimation`. Its keyword-only parameters are the options
+    of `time_roc` that the estimator uses. It gets those that the user gave, unchecked; any other is refused.
+    The first of the `definitions` is the default. More than `max_rows` rows are refused before any work, and so
+    are competing events without `competing_risks`. With `weighted`, counts may be any numbers from 0 up, and
+    sampling weights are accepted; otherwise counts are whole numbers. `likes` are the R packages that it can follow.
+    """
+
+    name: str
+    title: str
+    definitions: tuple[Definition, ...]
+    prepare: Callable[..., Estimation]
+    max_rows: int | None = None
+    competing_risks: bool = False
+    weighted: bool = False
+    likes: tuple[str, ...] = ()
+
+    def uses(self, option: str, value: object) -> bool:
+        """Whether it takes that option of `time_roc`."""
+        if option == "like":
+            return value in self.likes
+        return self.weighted if option == "weights" else option in inspect.signature(self.prepare).parameters
+
 
 _local = partial(Estimator, max_rows=local_survival.MAX_ROWS, likes=("survivalROC",))
 _ALL = (

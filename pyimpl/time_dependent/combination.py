@@ -137,19 +137,16 @@ def _cox(surv: Surv, x: Floats, names: list[str], horizon: float | None) -> tupl
 
 def _logistic(surv: Surv, x: Floats, names: list[str], horizon: float | None) -> tuple[_Fit, Solutions]:
     follow_up, design = FollowUp(surv, check_horizon(surv, horizon)), np.column_stack([np.ones(len(x)), x])
-
-    def weigh(counts: Floats) -> Floats:
-        known = follow_up.case | follow_up.competing | follow_up.late
-        weights: Floats = known * reciprocal(follow_up.uncensored(counts))[0]
-        return weights
+    is_known = follow_up.case | follow_up.competing | follow_up.late
 
     def fit(counts: Floats) -> tuple[Solutions, Bools]:
-        used = (weights := weigh(counts)) > 0
+        weights = reciprocal(follow_up.uncensored(counts))[0]
+        used = is_known & (weights > 0)
         known = design[used], follow_up.case[used], counts[:, used]
         solution = solve_like_glm(*known, weights=weights[used])
         return solution, diverged_logistic(solution, *known)
 
-    whole, used = fit(ones(len(x)))[0], weigh(ones(len(x))) > 0
+    whole, used = fit(ones(len(x)))[0], is_known & (follow_up.uncensored(ones(len(x)))[0] > 0)
     check_logistic(whole, design[used], follow_up.case[used], [INTERCEPT, *names])
     return fit, whole
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -78,20 +78,9 @@ def compare_time_roc(a: TimeROC, b: TimeROC, *, adjusted: bool = False) -> TimeR
         table = student_limits(table, size, normal_quantile(a.level))
     table["statistic"] = table["estimate"] / table["se"].mask(constant)
     table["p_value"] = student_p_value(table["statistic"].to_numpy(), size)
-    result = TimeROCComparison(
-        table,
-        n=a.n,
-        n_omitted=a.n_omitted,
-        follow_up=a.follow_up,
-        limits=a.limits,
-        sizes=sizes,
-        influence=influence,
-        replicates=replicates,
-        level=a.level,
-        seed=a.seed,
-        like=a.like,
-        methods=(a.method, b.method),
-    )
+    shared = {field.name: getattr(a, field.name) for field in fields(OverTime)}
+    shared |= {"table": table, "sizes": sizes, "influence": influence, "replicates": replicates}
+    result = TimeROCComparison(**shared, methods=(a.method, b.method))
     return replace(result, table=table.assign(p_adjusted=_adjust(table, result.correlation()))) if adjusted else result
 
 

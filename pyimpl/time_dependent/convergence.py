@@ -47,7 +47,7 @@ def _variances(draws: Floats) -> tuple[float, float]:
 
 
 def _normal_scores(draws: Floats) -> Floats:
-    ordered = np.sort(draws, axis=None)
-    rank = (np.searchsorted(ordered, draws, side="left") + np.searchsorted(ordered, draws, side="right") + 1) / 2
-    scores: Floats = special.ndtri((rank - 3 / 8) / (draws.size + 1 / 4))
+    from scipy.stats import rankdata
+
+    scores: Floats = special.ndtri((rankdata(draws).reshape(draws.shape) - 3 / 8) / (draws.size + 1 / 4))
     return scores

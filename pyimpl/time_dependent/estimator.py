@@ -1,4 +1,4 @@
-"""What an estimator of the time-dependent ROC curve declares, is given, and supplies.
+"""What an estimator of the time-dependent ROC curve is given, and what it supplies.
 
 `time_roc` checks the inputs, refuses what the `Estimator` does not declare, calls its `prepare` once with a
 `RocProblem`, and turns the `Estimation` that comes back into a `TimeROC`. Shapes: n rows, H horizons, B replicates.
@@ -6,10 +6,9 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -28,6 +27,7 @@ Controls = Literal["non-cases", "event-free"]
 """Under competing risks: all who are not cases (timeROC's definition 2), or those with no event at all (its 1)."""
 
 Like = Literal["timeROC", "riskRegression", "survivalROC", "tdROC", "smoothROCtime"] | None
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,11 @@ class RocProblem:
     @property
     def event(self) -> Bools:
         return np.equal(self.status, EVENT)
+
+    def remembering(self, function: Callable[[Floats], Found]) -> Callable[[Floats], Found]:
+        """A function of counts, whose value for the data themselves is found now, and once."""
+        observed = function(self.counts)
+        return lambda counts: observed if np.array_equal(counts, self.counts) else function(counts)
 
     def known_sizes(self) -> Floats:
         """How many rows are known to be cumulative cases at each horizon, and how many controls: (2, H)."""
@@ -122,38 +127,10 @@ def from_tallies(
     problem: RocProblem, ranking: Ranking, tallies: Callable[[Floats], list[Tally]], settings: Mapping[str, object]
 ) -> Estimation:
     """For an estimator that only chooses the weights of cases and controls: from counts, a tally for each horizon."""
-    observed = tallies(problem.counts)
-
-    def statistic(counts: Floats) -> Floats:
-        found = observed if np.array_equal(counts, problem.counts) else tallies(counts)
-        return np.column_stack([tally.area() for tally in found])
-
-    curves = [HorizonCurve.of(ranking, tally) for tally in observed]
-    return Estimation(curves, problem.known_sizes(), statistic, settings=settings)
-
-
-@dataclass(frozen=True)
-class Estimator:
-    """One line of the table behind `time_roc(estimator=name)`.
-
-    `prepare(problem, *, option=default, ...)` returns an `Estimation`. Its keyword-only parameters are the options
-    of `time_roc` that the estimator uses. It gets those that the user gave, unchecked; any other is refused.
-    The first of the `definitions` is the default. More than `max_rows` rows are refused before any work, and so
-    are competing events without `competing_risks`. With `weighted`, counts may be any numbers from 0 up, and
-    sampling weights are accepted; otherwise counts are whole numbers. `likes` are the R packages that it can follow.
-    """
-
-    name: str
-    title: str
-    definitions: tuple[Definition, ...]
-    prepare: Callable[..., Estimation]
-    max_rows: int | None = None
-    competing_risks: bool = False
-    weighted: bool = False
-    likes: tuple[str, ...] = ()
-
-    def uses(self, option: str, value: object) -> bool:
-        """Whether it takes that option of `time_roc`."""
-        if option == "like":
-            return value in self.likes
-        return self.weighted if option == "weights" else option in inspect.signature(self.prepare).parameters
+    tallies = problem.remembering(tallies)
+    return Estimation(
+        [HorizonCurve.of(ranking, tally) for tally in tallies(problem.counts)],
+        problem.known_sizes(),
+        lambda counts: np.column_stack([tally.area() for tally in tallies(counts)]),
+        settings=settings,
+    )

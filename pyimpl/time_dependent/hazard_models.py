@@ -1,6 +1,8 @@
 """The estimators that take each row's risk from a model of the hazard, with the marker as its one covariate."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,10 +13,11 @@ from pyimpl.core.inputs import check_magnitude
 from pyimpl.core.types import Floats
 from pyimpl.kernels.additive_hazards import AdditiveHazards
 from pyimpl.kernels.life_table import LifeTable
-from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.partial_likelihood import PartialLikelihood, relative_hazard
 from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation, RocProblem
 from pyimpl.time_dependent.groups import Groups, Scoring
+
+_Model = Callable[[Floats], Iterator[Groups]]
 
 
 class MarkerCox:
@@ -22,19 +25,14 @@ class MarkerCox:
 
     def __init__(self, problem: RocProblem) -> None:
         check_magnitude(problem.marker[:, None], ["marker"])
-        self._counts, self.x = problem.counts, problem.marker - np.median(problem.marker)
+        self.x = problem.marker - np.median(problem.marker)
         self.likelihood = PartialLikelihood(problem.time, problem.event)
-        self._observed = self.likelihood.solve(self.x[:, None], problem.counts)
-        if self._observed.diverging[0]:
+        self.fit = problem.remembering(partial(self.likelihood.solve, self.x[:, None]))
+        if self.fit(problem.counts).diverging[0]:
             raise InfiniteEstimateError(
                 "The Cox coefficient of the marker is infinite: every event has the most extreme marker of those at "
                 'risk. Use an estimator that fits no model, such as "ipcw" or "mean_rank".'
             )
-
-    def fit(self, counts: Floats) -> Solutions:
-        return (
-            self._observed if np.array_equal(counts, self._counts) else self.likelihood.solve(self.x[:, None], counts)
-        )
 
 
 def cox_average(problem: RocProblem) -> Estimation:
@@ -42,9 +40,7 @@ def cox_average(problem: RocProblem) -> Estimation:
 
     It is a cumulative case by 1 - S, and an incident case by S times its relative hazard.
     """
-    scoring, groups_of = Scoring(problem.marker, None), _cox(problem)
-    curves = [scoring.curve(groups) for groups in groups_of(problem.counts)]
-    return Estimation(curves, problem.modelled_sizes(), scoring.statistic(groups_of), refits=True)
+    return _estimation(problem, _cox(problem), problem.modelled_sizes())
 
 
 def absolute_risk(problem: RocProblem, *, model: str = "cox") -> Estimation:
@@ -54,20 +50,27 @@ def absolute_risk(problem: RocProblem, *, model: str = "cox") -> Estimation:
     That exceeds the area under the curve by 1 / (2 n (1 - mean(F))), which the lower limit allows for.
     """
     check_choice(model, _MODELS, "model")
-    scoring, groups_of = Scoring(problem.marker, None), _MODELS[model](problem)
-    observed = list(groups_of(problem.counts))
+    sizes = problem.modelled_sizes() if model == "cox" else problem.known_sizes()
+    return replace(_estimation(problem, _MODELS[model](problem), sizes, by_rank=True), settings={"model": model})
+
+
+def _estimation(problem: RocProblem, model: _Model, sizes: Floats, *, by_rank: bool = False) -> Estimation:
+    scoring, groups_of = Scoring(problem.marker, None), problem.remembering(lambda counts: list(model(counts)))
+
+    def excess(groups: Groups) -> Floats:
+        return 0.5 / groups.controls.sum(axis=1) if by_rank else np.zeros(1)
 
     def statistic(counts: Floats) -> Floats:
-        found = list(groups_of(counts))
-        areas = [scoring.ranking.area(each.cases, each.controls) + 0.5 / each.controls.sum(axis=1) for each in found]
+        found = groups_of(counts)
+        areas = [scoring.ranking.area(groups.cases, groups.controls) + excess(groups) for groups in found]
         return np.column_stack([*areas, np.broadcast_to(found[0].diverging, len(counts))])
 
-    curves, excess = list(map(scoring.curve, observed)), np.array([0.5 / each.controls.sum() for each in observed])
-    sizes = problem.modelled_sizes() if model == "cox" else problem.known_sizes()
-    return Estimation(curves, sizes, statistic, excess=excess, settings={"model": model}, refits=True)
+    observed = groups_of(problem.counts)
+    curves, known = [scoring.curve(groups) for groups in observed], np.hstack([excess(groups) for groups in observed])
+    return Estimation(curves, sizes, statistic, excess=known, refits=True)
 
 
-def _cox(problem: RocProblem) -> Callable[[Floats], Iterator[Groups]]:
+def _cox(problem: RocProblem) -> _Model:
     """With Breslow's baseline."""
     cox, life = MarkerCox(problem), LifeTable(problem.time, problem.horizons.max())
 
@@ -84,7 +87,7 @@ def _cox(problem: RocProblem) -> Callable[[Floats], Iterator[Groups]]:
     return groups_of
 
 
-def _aalen(problem: RocProblem) -> Callable[[Floats], Iterator[Groups]]:
+def _aalen(problem: RocProblem) -> _Model:
     check_magnitude(problem.marker[:, None], ["marker"])
     model = AdditiveHazards(problem.time, problem.event, problem.marker[:, None], problem.horizons.max())
 

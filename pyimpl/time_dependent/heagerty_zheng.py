@@ -52,6 +52,7 @@ def heagerty_zheng(problem: RocProblem, *, coefficient: str = "constant", span: 
         settings["span"] = span = float(problem.event.sum() ** -0.2) if span is None else check_span(span)
         smooth = SMOOTHERS[coefficient](problem, events, cox, span)
 
+    @problem.remembering
     @np.errstate(divide="ignore", invalid="ignore")
     def solve(counts: Floats) -> tuple[Floats, Floats, Bools]:
         """The coefficient at each horizon, the AUC at each event time, and whether a coefficient is infinite."""
@@ -62,15 +63,14 @@ def heagerty_zheng(problem: RocProblem, *, coefficient: str = "constant", span: 
         return g[:, last], risk_sets.areas(counts, g, reached), diverging
 
     def statistic(counts: Floats) -> Floats:
-        g, areas, diverging = observed if np.array_equal(counts, problem.counts) else solve(counts)
+        g, areas, diverging = solve(counts)
         return np.column_stack(
             [risk_sets.areas(counts, g, problem.horizons), events.concordance(counts, areas), diverging]
         )
 
-    observed = solve(problem.counts)
     curves = [
         HorizonCurve.of(risk_sets.ranking, Tally(cases[None], controls[None]))
-        for tally in risk_sets.tallies(problem.counts, observed[0], problem.horizons)
+        for tally in risk_sets.tallies(problem.counts, solve(problem.counts)[0], problem.horizons)
         for cases, controls in zip(tally.cases, tally.controls, strict=True)
     ]
     sizes = events.sizes(problem.modelled_sizes()[0] * (span or 1), integrated=True)

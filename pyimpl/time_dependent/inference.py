@@ -22,6 +22,8 @@ from pyimpl.time_dependent.result import TimeROC
 _USUAL_N_BOOT = 1000
 # They give no limits, and resamples do not see the bias of their smoothing.
 _WITHOUT_LIMITS = ("survivalROC", "smoothROCtime")
+_Method = tuple[str, str, Definition]
+"""The estimator's name, its title, and the definition of cases and controls."""
 
 
 class Inference:
@@ -32,16 +34,9 @@ class Inference:
         self.seed, self.level, self.like = RandomStream(seed).seed, check_fraction(level, "level"), like
 
     def result(
-        self,
-        estimator: str,
-        title: str,
-        definition: Definition,
-        estimation: Estimation,
-        follow_up: pd.DataFrame,
-        rows: Rows[Surv],
-        horizons: Floats,
+        self, estimation: Estimation, rows: Rows[Surv], follow_up: pd.DataFrame, horizons: Floats, method: _Method
     ) -> TimeROC:
-        limits, estimate, replicates = self._estimate(estimator, estimation, rows)
+        limits, estimate, replicates = self._estimate(estimation, rows)
         n_diverging = 0
         if estimation.refits:
             estimate, replicates, n_diverging = estimate[:-1], replicates[:, :-1], int(replicates[:, -1].sum())
@@ -77,11 +72,11 @@ class Inference:
             auc = auc.assign(lower=np.maximum(auc["lower"] - estimation.excess, 0))
         concordance, accuracy = others.pop(0) if estimation.integrated else None, None
         if estimation.measures:
-            by_measure = pd.concat(others, keys=estimation.measures, names=["measure"]).swaplevel()
-            accuracy = by_measure.reindex(pd.MultiIndex.from_product([index, estimation.measures]))
-            accuracy.index.names = ["horizon", "measure"]
+            order = pd.MultiIndex.from_product([index, estimation.measures], names=["horizon", "measure"])
+            accuracy = pd.concat(others, keys=estimation.measures).swaplevel().reindex(order)
         return TimeROC(
             auc,
+            *method,
             n=rows.n,
             n_omitted=rows.n_omitted,
             follow_up=follow_up,
@@ -92,9 +87,6 @@ class Inference:
             level=self.level,
             seed=self.seed,
             like=self.like,
-            estimator=estimator,
-            title=title,
-            definition=definition,
             settings=estimation.settings,
             curves=estimation.curves,
             accuracy=accuracy,
@@ -117,20 +109,17 @@ class Inference:
             return area_limits(table, sizes[0], sizes[1], multiple)
         return proportion_limits(table, sizes[0], multiple)
 
-    def _estimate(self, estimator: str, estimation: Estimation, rows: Rows[Surv]) -> tuple[Limits, Floats, Floats]:
+    def _estimate(self, estimation: Estimation, rows: Rows[Surv]) -> tuple[Limits, Floats, Floats]:
         if estimation.posterior is not None:
             if self.n_boot:
-                raise InputError(
-                    f"The {estimator!r} estimator's limits are its posterior's. Leave out n_boot=.", "n_boot"
-                )
+                raise InputError("This estimator's limits are its posterior's. Leave out n_boot=.", "n_boot")
             return "posterior", estimation.posterior.mean(axis=0), estimation.posterior
 
         @np.errstate(divide="ignore", invalid="ignore", over="ignore")
         def statistic(counts: Floats) -> Floats:
             assert estimation.statistic is not None
-            return estimation.statistic(counts if weights is None else counts * weights)
+            return estimation.statistic(counts if rows.weights is None else counts * rows.weights)
 
-        weights = rows.weights
         by_formula = estimation.influence is not None and not self.n_boot
         usual = 0 if self.like in _WITHOUT_LIMITS else _USUAL_N_BOOT
         n_boot = 0 if by_formula else usual if self.n_boot is None else self.n_boot

@@ -91,7 +91,7 @@ def interval_time_roc(
         refits=True,
     )
     ends = pd.DataFrame({"left": opens, "right": closes}, rows.index)
-    return inference.result("interval", "weights for interval censoring", CUMULATIVE, estimation, ends, rows, at)
+    return inference.result(estimation, rows, ends, at, ("interval", "weights for interval censoring", CUMULATIVE))
 
 
 def _rows(left: Column, right: Column, marker: Column, nan_policy: NanPolicy) -> tuple[Rows[Surv], Floats, Floats]:

@@ -29,21 +29,17 @@ class _Cumulative:
 
     measures: tuple[str, ...] = ACCURACY
 
-    def __init__(self, problem: RocProblem, *, strict: bool) -> None:
-        self._problem, self._strict = problem, strict
-        self.control_horizons, self.last = problem.horizons, float(problem.horizons.max())
+    def __init__(self, problem: RocProblem) -> None:
+        self._problem, self.control_horizons, self.last = problem, problem.horizons, float(problem.horizons.max())
         self.settings: dict[str, object] = {}
-        if strict and (first := problem.time[problem.event].min()) >= problem.horizons.min():
+        if problem.like == "timeROC" and (first := problem.time[problem.event].min()) >= problem.horizons.min():
             raise InputError(
                 f'With like="timeROC" an event at the horizon is no case, and the first event is at {first:g}. '
                 "Choose a later horizon."
             )
 
-    def ended(self, horizon: float) -> Bools:
-        return self._problem.time < horizon if self._strict else self._problem.time <= horizon
-
     def cases(self, k: int) -> Floats | Bools:
-        return self._problem.event & self.ended(self._problem.horizons[k])
+        return self._problem.event & _ended(self._problem, self._problem.horizons[k])
 
 
 class _Incident:
@@ -80,9 +76,6 @@ class _Incident:
                 raise InputError(f"No event is within the bandwidth of horizon {horizon:g}. Widen it, or use span=.")
         self.last = max(float(static_horizon), float((problem.horizons + self.bandwidths).max()))
 
-    def ended(self, horizon: float) -> Bools:
-        return self._problem.time <= horizon
-
     def cases(self, k: int) -> Floats | Bools:
         distance = (self._problem.time - self._problem.horizons[k]) / self.bandwidths[k]
         kernel: Floats = np.maximum(1 - distance**2, 0) * self._problem.event * self._tilts[k]
@@ -103,6 +96,10 @@ class _Incident:
             if (spread := np.average((offset - mean) ** 2, weights=weights)) > EDGE * mean**2:
                 tilts[k] = np.maximum(1 - mean * (offset - mean) / spread, 0)
         self._tilts = tilts
+
+
+def _ended(problem: RocProblem, horizon: float) -> Bools:
+    return problem.time < horizon if problem.like == "timeROC" else problem.time <= horizon
 
 
 def _reach(distances: Floats, share: float, follow_up: float) -> float:
@@ -145,7 +142,7 @@ def ipcw(
             if (at_horizon := late & (problem.time == horizon)).any():
                 chance = np.where(at_horizon, uncensored.before_own, chance)
             cases, controls = observed * window.cases(k), _weigh(measured * late, chance)
-            others = observed * (competing & window.ended(horizon)) if has_competing else 0.0
+            others = observed * (competing & _ended(problem, horizon)) if has_competing else 0.0
             controls, neither = (controls + others, 0.0) if all_non_cases else (controls, others)
             yield Groups(cases, controls, neither, uncensored.diverging)
 
@@ -157,7 +154,7 @@ def ipcw(
     influence = np.empty((1 + len(scoring.measures), n_horizons, 0 if martingale is None else problem.n))
     for k, groups in enumerate(groups_of(problem.counts)):
         horizon = window.control_horizons[k]
-        late, other_causes = problem.time > horizon, competing & window.ended(horizon)
+        late, other_causes = problem.time > horizon, competing & _ended(problem, horizon)
         _check_groups(groups, problem.horizons[k])
         curves.append(scoring.curve(groups))
         sizes.append(scoring.sizes(groups))
@@ -168,7 +165,7 @@ def ipcw(
             if like_timeroc and all_non_cases:
                 if other_causes.any():
                     influence[0, k] = non_case_influence_like_timeroc(scoring, groups, martingale, late, horizon)
-                if scoring.measures and (competing & window.ended(window.last)).any():
+                if scoring.measures and (competing & _ended(problem, window.last)).any():
                     # timeROC's specificity, too, takes the share of non-cases to be 1 - F.
                     influence[2, k] *= groups.controls.sum() / (problem.n - groups.cases.sum())
 
@@ -197,7 +194,7 @@ def _window(problem: RocProblem, static_horizon: object, bandwidth: object, span
     for name, value in {"static_horizon": static_horizon, "bandwidth": bandwidth, "span": span}.items():
         if value is not None:
             raise InputError(f"The 'ipcw' estimator uses {name}= only with definition=\"{STATIC}\". Leave it out.")
-    return _Cumulative(problem, strict=problem.like == "timeROC")
+    return _Cumulative(problem)
 
 
 def _censoring_model(

@@ -114,14 +114,12 @@ class OverTime(EstimateTable, RowResult):
     def describe(self, rows: str | None = None) -> str:
         """A description of the rows, followed by where the limits come from."""
         rows = rows or self._rows()
-        sources = {
-            "influence function": "limits from the influence function",
-            "bootstrap": f"limits from {len(self.replicates):,} resamples (seed {self.seed})",
-            "posterior": f"credible limits from {len(self.replicates):,} posterior draws (seed {self.seed})",
-        }
         if self.limits is None:
             return rows
-        text, few = f"{rows}; {100 * self.level:g}% {sources[self.limits]}", too_few(self.sizes.to_numpy().min(axis=1))
+        draws = f"{len(self.replicates):,} {'resamples' if self.limits == 'bootstrap' else 'posterior draws'}"
+        source = "the influence function" if self.influence is not None else f"{draws} (seed {self.seed})"
+        text = f"{rows}; {100 * self.level:g}% {'credible ' if self.limits == 'posterior' else ''}limits from {source}"
+        few = too_few(self.sizes.to_numpy().min(axis=1))
         if few.any() and not self.like:
             text += f"\nNo limits at {listing(self.horizons[few].tolist())}: fewer than {FEWEST} cases or controls"
         return text

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TimeROC(OverTime):
     """The AUC at each horizon: `result[horizon]` is one `Estimate`, and `to_frame()` is all.
 
