@@ -1,6 +1,5 @@
 """The real data sets that ship with rparity."""
 
-import csv
 import json
 from importlib.resources import files
 from typing import Any
@@ -24,20 +23,16 @@ def load_dataset(name: str) -> pd.DataFrame:
     index = _index()
     if name not in index:
         raise InputError(f"There is no data set named {name!r}. {suggestion(name, index)}")
-    header, *rows = csv.reader(files("rparity_fixtures").joinpath(f"{name}.csv").read_text("utf-8").splitlines())
-    cells = dict(zip(header, zip(*rows, strict=True), strict=True))
-    return pd.DataFrame({column: _typed(cells[column], kind) for column, kind in index[name]["columns"].items()})
+    types = {column: _type(kind) for column, kind in index[name]["columns"].items() if kind["type"] != "integer"}
+    with files("rparity_fixtures").joinpath(f"{name}.csv").open("rb") as file:
+        return pd.read_csv(file, dtype=types, na_values=[""], keep_default_na=False, float_precision="round_trip")
 
 
 def _index() -> dict[str, Any]:
     return dict(json.loads(files("rparity_fixtures").joinpath("index.json").read_text("utf-8")))
 
 
-def _typed(cells: tuple[str, ...], kind: dict[str, Any]) -> Any:
+def _type(kind: dict[str, Any]) -> Any:
     if "levels" in kind:
-        return pd.Categorical([cell or None for cell in cells], kind["levels"], ordered=kind["type"] == "ordered")
-    if kind["type"] == "logical":
-        return [cell == "True" for cell in cells]
-    if kind["type"] == "integer" and all(cells):
-        return [int(cell) for cell in cells]
-    return [float(cell or "nan") for cell in cells]
+        return pd.CategoricalDtype(kind["levels"], ordered=kind["type"] == "ordered")
+    return bool if kind["type"] == "logical" else float

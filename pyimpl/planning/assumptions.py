@@ -12,7 +12,6 @@ from pyimpl.core.random_stream import RandomStream, as_normals
 from pyimpl.core.resampling import simulate
 from pyimpl.core.types import Column, Floats, Jobs
 from pyimpl.planning import population
-from pyimpl.planning.simulation import beta_logits
 
 _SMALLEST, _LARGEST = 1e-4, 1e4
 _LARGEST_LOG_ODDS = 30
@@ -46,7 +45,10 @@ def read_predictions(
     elif risk_beta is not None:
         a, b = (check_positive(shape, "A shape in risk_beta") for shape in _pair(risk_beta, "risk_beta", "(a, b)"))
         description = f"risks that are Beta({a:g}, {b:g})"
-        exact, drawn = population.beta(a, b), beta_logits(stream, n_simulated, a, b, n_jobs) if stream else None
+        exact, drawn = (
+            population.beta(a, b),
+            population.beta_logits(stream, n_simulated, a, b, n_jobs) if stream else None,
+        )
     else:
         return None
     return Predictions(description, exact if drawn is None else population.sampled(drawn), drawn)

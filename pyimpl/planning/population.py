@@ -1,4 +1,4 @@
-"""The patients whom a validation expects, as weighted values of the model's linear predictor, LP."""
+"""The patients whom a validation expects, integrated or drawn, as weighted values of the linear predictor, LP."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ import numpy as np
 from scipy import optimize, special
 
 from pyimpl.core.errors import InputError
-from pyimpl.core.types import Floats
+from pyimpl.core.random_stream import RandomStream
+from pyimpl.core.resampling import simulate
+from pyimpl.core.types import Floats, Jobs
 from pyimpl.discrimination.area import Ranking
 
 Distribution = Callable[[float], tuple[Floats, Floats]]
@@ -90,6 +92,42 @@ def binormal(prevalence: float, auc: float, cut: float, *, oe_ratio: float, slop
     shift = _shift(odds / slope, weight, prevalence / oe_ratio)
     odds, weight = true_odds(slope * (cut - shift))
     return Population(odds / slope + shift, weight, special.expit(odds))
+
+
+def beta_logits(stream: RandomStream, n: int, a: float, b: float, n_jobs: Jobs) -> Floats:
+    """The logits of `rbeta(n, a, b)`, by rejection from a log-logistic (Cheng, Commun ACM 1978)."""
+    small, large = sorted((a, b))
+    if small > 1:
+        first, second, spread = small, large, np.sqrt((a + b - 2) / (2 * a * b - a - b))
+    else:
+        first, second, spread = large, small, 1 / small
+    # Where the shapes are equal, R takes a as the smaller.
+    sign = 1 if (a == small) == (small > 1) else -1
+
+    def accepted(uniforms: Floats) -> Floats:
+        u, height = uniforms.T
+        v = spread * special.logit(u)
+        log_odds = np.log(first / second) + v
+        bound = (a + b) * (np.log((a + b) / second) + special.log_expit(-log_odds)) + (first + 1 / spread) * v
+        return np.compress(bound - np.log(4) >= np.log(u * u * height), sign * log_odds)
+
+    logits = np.empty(0)
+    # No more pairs are drawn than are still needed, so the stream ends where R's does.
+    while len(logits) < n:
+        logits = np.append(logits, simulate(accepted, stream, n - len(logits), 2, n_jobs))
+    return logits
+
+
+def simulated_accuracy(stream: RandomStream, lp: Floats, cut: float) -> tuple[float, float]:
+    """Sensitivity and specificity, counted among the outcomes of `rbinom(n, 1, risk)`."""
+    # R inverts one uniform from the likelier outcome, and takes none for a certain one.
+    risk, u = special.expit(lp), np.zeros(len(lp))
+    uncertain = (risk > 0) & (risk < 1)
+    u[uncertain] = stream.runif(int(uncertain.sum()))
+    events = np.where(risk > 0.5, u < risk, u >= 1 - risk)
+    if events.all() or not events.any():
+        raise InputError("The simulated patients all have the same outcome. Raise n_simulated.")
+    return float((lp[events] >= cut).mean()), float((lp[~events] < cut).mean())
 
 
 def _quadrature(log_density: Callable[[Floats], Floats], mean: float, sd: float) -> Distribution:

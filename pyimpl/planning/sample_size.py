@@ -19,8 +19,7 @@ from pyimpl.core.results import Part, Result, normal_quantile
 from pyimpl.core.types import Column, Jobs
 from pyimpl.planning.assumptions import check_positive, read_accuracy, read_predictions
 from pyimpl.planning.criteria import Precision, auc_precision, net_benefit_precision
-from pyimpl.planning.population import Population, binormal, from_predictions
-from pyimpl.planning.simulation import simulated_accuracy
+from pyimpl.planning.population import Population, binormal, from_predictions, simulated_accuracy
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -64,6 +64,9 @@ def between_covariance(vectors: Vectors, *, diagonal: bool, restricted: bool) ->
         fit = Generalised(vectors, root @ root.T)
         return fit.deviance(restricted=restricted), (2 * unit.T @ fit.gradient(restricted=restricted) @ root)[free]
 
+    def gradient(parameters: Floats) -> Floats:
+        return objective(parameters)[1]
+
     runs = [optimize.minimize(objective, size * np.eye(p)[free], jac=True, method="BFGS") for size in _STARTS]
     parameters = min(runs, key=lambda run: run.fun).x
     if not diagonal:
@@ -73,13 +76,10 @@ def between_covariance(vectors: Vectors, *, diagonal: bool, restricted: bool) ->
         start = np.diag(np.maximum(sizes, 0.01))[free]
         parameters = optimize.minimize(objective, start, jac=True, method="BFGS", tol=1e-9).x
     # A line search cannot see gains below the rounding error of the deviance, but the gradient still has a root.
-    polished = optimize.least_squares(
-        lambda trial: objective(trial)[1], parameters, "3-point", ftol=1e-14, xtol=1e-14, gtol=None, max_nfev=20
-    )
-    parameters, gradient = polished.x, polished.fun
-    if np.abs(gradient).max() > _CONVERGED:
+    polished = optimize.least_squares(gradient, parameters, "3-point", ftol=1e-14, xtol=1e-14, gtol=None, max_nfev=20)
+    if np.abs(polished.fun).max() > _CONVERGED:
         raise InputError(
             'The between-study covariance did not converge. Try between="diagonal", or fewer terms.', "between"
         )
-    root = factor(parameters)
+    root = factor(polished.x)
     return root @ root.T

@@ -75,11 +75,11 @@ class RandomEffects:
         if new and options.method == "fixed":
             multiple = np.nan
         elif new and options.prediction == "riley":
-            multiple = special.stdtrit(max(self.df - 1, 1), tail)
+            multiple = float(special.stdtrit(max(self.df - 1, 1), tail))
         elif self.mixture is not None:
             return self.mixture.limits(x, mean, options.level, new=new)
         else:
-            multiple = special.ndtri(tail) if options.test == "z" else special.stdtrit(self.df, tail)
+            multiple = float(special.ndtri(tail) if options.test == "z" else special.stdtrit(self.df, tail))
         margin = multiple * np.sqrt(self._variance(x) + (self.tau2 if new else 0))
         return mean - margin, mean + margin
 

@@ -16,8 +16,7 @@ from pyimpl.core.resampling import percentile_table
 from pyimpl.core.results import Part, normal_quantile
 from pyimpl.core.small_samples import MANY, NO_ERROR, student_limits, student_p_value
 from pyimpl.core.types import Floats
-from pyimpl.time_dependent.over_time import OverTime, normal_table
-from pyimpl.time_dependent.result import TimeROC
+from pyimpl.time_dependent.result import OverTime, TimeROC, normal_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -16,8 +16,7 @@ from pyimpl.core.small_samples import area_limits, proportion_limits, too_few
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Floats, Jobs
 from pyimpl.time_dependent.estimator import Definition, Estimation, Like
-from pyimpl.time_dependent.over_time import Limits, normal_table
-from pyimpl.time_dependent.result import TimeROC
+from pyimpl.time_dependent.result import Limits, TimeROC, normal_table
 
 _USUAL_N_BOOT = 1000
 # They give no limits, and resamples do not see the bias of their smoothing.

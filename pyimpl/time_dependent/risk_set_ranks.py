@@ -232,9 +232,11 @@ def _binomial_fit(predictors: Predictors, right: Floats, total: Floats) -> Float
         return Point(row_dots(np.where(eta > 0, k - n, k), eta) - row_dots(n, np.log1p(odds)), derivatives)
 
     def settles(trial: Trial) -> Bools:
-        return (trial.refusals == 0) & (row_dots(trial.score, trial.step) <= _CONVERGED * n_pairs[trial.lines])
+        return np.where(trial.refusals, False, row_dots(trial.score, trial.step) <= _CONVERGED * n_pairs[trial.lines])
 
-    n_pairs, start = total.sum(axis=1), np.zeros((len(total), predictors.n_terms))
+    n_pairs: Floats = total.sum(axis=1)
     rule = replace(_LIMITS, settles=settles, accepts=lambda trial: trial.gain >= -_ROUNDING * n_pairs[trial.lines])
-    fits = maximise(ByLine(at, np.arange(len(total))), start, rule, exact_covariance=False)
+    fits = maximise(
+        ByLine(at, np.arange(len(total))), np.zeros((len(total), predictors.n_terms)), rule, exact_covariance=False
+    )
     return np.where((fits.converged & (n_pairs > 0))[:, None], fits.coef, np.nan)

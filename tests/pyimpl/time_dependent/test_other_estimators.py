@@ -231,3 +231,17 @@ def test_kth_distance(ordered, target, share):
     k = int(np.ceil(share * len(ordered)))
     expected = sorted(abs(value - target) for value in ordered)[k - 1]
     assert kth_distance(np.array(ordered, float), np.array([target], float), k).tolist() == [expected]
+
+
+def test_a_steep_local_coefficient_is_not_called_infinite():
+    """Among the first events the line in a window has a slope of thousands, which is still a maximum."""
+    random = np.random.default_rng(27)
+    marker = np.exp(1.5 * random.normal(size=200))
+    time, end = random.exponential(np.exp(-2 * np.minimum(marker, 3))), random.exponential(3, 200)
+    surv = rp.Surv(np.minimum(time, end), time < end)
+    horizon = np.quantile(surv.time, 0.4)
+    local, ranks = (
+        rp.time_roc(surv, marker, horizon, n_boot=0, **options)[horizon].value
+        for options in ({"estimator": "heagerty_zheng", "coefficient": "local_cox"}, {"estimator": "mean_rank"})
+    )
+    assert local == pytest.approx(ranks, abs=0.05)
