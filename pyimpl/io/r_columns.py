@@ -1,7 +1,5 @@
 """What the columns of R's data frames mean. A class can give numbers any meaning, so only known ones are read."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

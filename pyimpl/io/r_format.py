@@ -5,8 +5,6 @@ rdata 1.1 cuts 5:1 short, and reads some missing text as "nan". Both fail on a w
 The format is in section 1.8 of "R Internals". Nothing in a file is run.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The data frame in a file that R saved."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """Tables whose file states each column's type: Parquet, SAS, SPSS and Stata."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Callable
 from functools import partial

@@ -5,7 +5,7 @@ method with step halving finds its maximum from anywhere. Counts are (B, n), and
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -18,8 +18,7 @@ from pyimpl.kernels.objectives import ByLine, step_below
 _RULE = Rule(step_below(1e-7), max_iterations=60)
 
 
-@dataclass(frozen=True)
-class Distribution:
+class Distribution(NamedTuple):
     """The logs of its survival and its density, and the first and second derivatives of the latter."""
 
     log_survival: Callable[[Floats], Floats]
@@ -93,16 +92,11 @@ class IntervalLikelihood:
             left = np.where(exact & present, tilt_left, left)
             score = (counts * left) @ self._left.T + (counts * right) @ self._right.T
             score[:, 2] += n_exact / slope
-            cross = _gram(counts * mixed, self._left, self._right)
-            information = cross + cross.mT + _gram(counts * curvature_left, self._left, self._left)
-            information += _gram(counts * curvature_right, self._right, self._right)
+            by_left = (counts * curvature_left)[:, None] * self._left + (counts * mixed)[:, None] * self._right
+            by_right = (counts * curvature_right)[:, None] * self._right + (counts * mixed)[:, None] * self._left
+            information = by_left @ self._left.T + by_right @ self._right.T
             information[:, 2, 2] += n_exact / slope**2
             return Derivatives(score, information)
 
         by_row = np.where(present, np.where(exact, log_left, log_chance), 0)
         return Point(row_dots(counts, by_row) + n_exact * np.log(slope), derivatives)
-
-
-def _gram(weights: Floats, a: Floats, b: Floats) -> Floats:
-    gram: Floats = (weights[:, None] * a) @ b.T
-    return gram

@@ -1,7 +1,5 @@
 """The patients whom a validation expects, integrated or drawn, as weighted values of the linear predictor, LP."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -5,8 +5,6 @@ studies' sizes. So each quantile of chi-squared names a value of tau^2, or 0 if 
 Q-profile limits of tau^2. The limits here are quantiles of the normal distributions at all those values, mixed.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import optimize, special
 

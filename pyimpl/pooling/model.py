@@ -1,7 +1,5 @@
 """The random-effects model behind a summary and a meta-regression, and the intervals that it gives."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.columns import as_floats, as_series, check_choice, common_index
+from pyimpl.core.columns import as_floats, as_series, check_choice, check_fraction, common_index
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
@@ -70,6 +70,7 @@ def read_studies(
 ) -> Studies:
     """`given` has estimate, se, lower, upper and labels. A study's limits are used where it has no standard error."""
     check_choice(scale, SCALES, "scale")
+    check_fraction(study_level, "study_level")
     check_choice(transformed, (False, True), "transformed")
     check_choice(nan_policy, ("raise", "omit"), "nan_policy")
     if (given["lower"] is None) != (given["upper"] is None) or (given["se"] is None and given["lower"] is None):

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_fraction
 from pyimpl.core.results import Estimate, HypothesisTest, Part, Result
 from pyimpl.core.types import Column, NanPolicy
 from pyimpl.pooling.model import PoolingOptions, RandomEffects, fit_model
@@ -108,13 +107,8 @@ def pool(
     if test is None:
         test = "z" if like or method == "fixed" else "q_profile"
     options = PoolingOptions(method, test, prediction, level, like)
-    studies = read_studies(
-        {"estimate": estimate, "se": se, "lower": lower, "upper": upper, "labels": labels},
-        scale,
-        transformed=transformed,
-        study_level=check_fraction(study_level, "study_level"),
-        nan_policy=nan_policy,
-    )
+    given = {"estimate": estimate, "se": se, "lower": lower, "upper": upper, "labels": labels}
+    studies = read_studies(given, scale, transformed=transformed, study_level=study_level, nan_policy=nan_policy)
     model = fit_model(studies, np.ones((len(studies.y), 1)), options)
     *summary, low, high = model.predict(np.ones((1, 1))).iloc[0].tolist()
     return Pooled(

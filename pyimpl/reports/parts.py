@@ -1,7 +1,5 @@
 """What reports share: figures, tables, versions, and the files that hold them. templates/parts.html shows them."""
 
-from __future__ import annotations
-
 import base64
 import io
 import math

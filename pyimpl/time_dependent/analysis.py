@@ -1,7 +1,5 @@
 """`time_roc`: every estimator behind one function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal

@@ -88,14 +88,10 @@ def _check_paired(a: TimeROC, b: TimeROC) -> None:
         raise InputError("Pass two results of time_roc, one for each marker.")
     if not np.array_equal(a.horizons, b.horizons):
         raise InputError("The two results have different horizons. Compute both at the same ones, in the same order.")
-    aims = [
-        {"definition": result.definition, "like": result.like, "level": result.level}
-        | {name: result.settings.get(name) for name in ("controls", "static_horizon")}
-        for result in (a, b)
-    ]
-    for name, value in aims[0].items():
-        if value != aims[1][name]:
-            raise InputError(f"The two results differ in {name}: {value!r} and {aims[1][name]!r}. Give both the same.")
+    for name in ("definition", "like", "level", "controls", "static_horizon"):
+        first, second = (getattr(result, name, result.settings.get(name)) for result in (a, b))
+        if first != second:
+            raise InputError(f"The two results differ in {name}: {first!r} and {second!r}. Give both the same.")
     if not a.follow_up.equals(b.follow_up):
         raise InputError(
             f"The two results are not from the same rows and outcome ({a.n:,} and {b.n:,} rows). "

@@ -87,9 +87,9 @@ class HorizonCurve(NamedTuple):
     specificity: Floats
 
     @classmethod
-    def of(cls, ranking: Ranking, tally: Tally) -> HorizonCurve:
-        sensitivity, specificity = tally.curve()
-        return cls(np.append(-np.inf, ranking.values), sensitivity[0], specificity[0])
+    def each_of(cls, ranking: Ranking, tally: Tally) -> list[HorizonCurve]:
+        """One for each line of the tally."""
+        return [cls(np.append(-np.inf, ranking.values), *line) for line in zip(*tally.curve(), strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,9 +128,9 @@ def from_tallies(
 ) -> Estimation:
     """For an estimator that only chooses the weights of cases and controls: from counts, a tally for each horizon."""
     tallies = problem.remembering(tallies)
-    return Estimation(
-        [HorizonCurve.of(ranking, tally) for tally in tallies(problem.counts)],
-        problem.known_sizes(),
-        lambda counts: np.column_stack([tally.area() for tally in tallies(counts)]),
-        settings=settings,
-    )
+    curves = [HorizonCurve.each_of(ranking, tally)[0] for tally in tallies(problem.counts)]
+
+    def statistic(counts: Floats) -> Floats:
+        return np.column_stack([tally.area() for tally in tallies(counts)])
+
+    return Estimation(curves, problem.known_sizes(), statistic, settings=settings)

@@ -46,7 +46,7 @@ class Scoring:
                 )
 
     def curve(self, groups: Groups) -> HorizonCurve:
-        return HorizonCurve.of(self.ranking, self.ranking.tally(groups.cases, groups.controls))
+        return HorizonCurve.each_of(self.ranking, self.ranking.tally(groups.cases, groups.controls))[0]
 
     def proportion(self, measure: str, groups: Groups) -> tuple[Floats, Floats]:
         """Each row's weight (B, n) in the numerator of a measure, and in its denominator."""

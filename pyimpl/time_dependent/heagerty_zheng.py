@@ -68,11 +68,8 @@ def heagerty_zheng(problem: RocProblem, *, coefficient: str = "constant", span: 
             [risk_sets.areas(counts, g, problem.horizons), events.concordance(counts, areas), diverging]
         )
 
-    curves = [
-        HorizonCurve.of(risk_sets.ranking, Tally(cases[None], controls[None]))
-        for tally in risk_sets.tallies(problem.counts, solve(problem.counts)[0], problem.horizons)
-        for cases, controls in zip(tally.cases, tally.controls, strict=True)
-    ]
+    at_horizons = risk_sets.tallies(problem.counts, solve(problem.counts)[0], problem.horizons)
+    curves = [curve for tally in at_horizons for curve in HorizonCurve.each_of(risk_sets.ranking, tally)]
     sizes = events.sizes(problem.modelled_sizes()[0] * (span or 1), integrated=True)
     return Estimation(curves, sizes, statistic, integrated=True, settings=settings, refits=True)
 

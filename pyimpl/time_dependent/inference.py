@@ -1,7 +1,5 @@
 """From what an estimator supplies to estimates with limits: by influence function, posterior, or bootstrap."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

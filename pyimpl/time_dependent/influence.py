@@ -10,7 +10,7 @@ C counts censorings, Y those at risk, and R(v) is the sum of phi over the rows w
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,7 @@ from pyimpl.kernels.life_table import LifeTable
 from pyimpl.time_dependent.groups import Groups, Scoring
 
 
-@dataclass(frozen=True, eq=False)
-class Martingale:
+class Martingale(NamedTuple):
     """The censoring process on a grid of steps.
 
     Row k is at risk up to `step[k]`, and if censored it jumps at `jump[k]`. The weight of an event has a factor

@@ -1,7 +1,5 @@
 """The cumulative/dynamic ROC curve when event times are known only to lie in intervals."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, Literal
 

@@ -3,8 +3,6 @@
 Shapes: n rows, K distinct markers, H horizons, C chains, L components.
 """
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -99,7 +97,7 @@ def lddp(problem: RocProblem, *, sampler: Sampler | None = None) -> Estimation:
     diagnostics = pd.DataFrame([diagnose(draws) for draws in auc.transpose(2, 0, 1)], index)
     _warn_unless_mixed(diagnostics)
     return Estimation(
-        [HorizonCurve.of(ranking, Tally(a[None], b[None])) for a, b in zip(cases, controls, strict=True)],
+        HorizonCurve.each_of(ranking, Tally(cases, controls)),
         problem.modelled_sizes(),
         posterior=auc.reshape(-1, len(index)),
         settings=asdict(sampler),

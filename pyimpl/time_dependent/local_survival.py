@@ -5,8 +5,8 @@ a time, so memory is O(n).
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
 from math import ceil, floor
+from typing import NamedTuple
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def nearest_neighbour(
             windows = _Windows.around(ranking.values, edge - ranking.values)
         return [Tally(totals * (1 - free), totals * free) for free in follow_up.survival(counts, windows)]
 
-    return from_tallies(problem, ranking, tallies, asdict(window))
+    return from_tallies(problem, ranking, tallies, window._asdict())
 
 
 def conditional_probability(
@@ -101,11 +101,10 @@ def conditional_probability(
             found.append(ranking.tally(cases, event_free if problem.controls == "event-free" else counts - cases))
         return found
 
-    return from_tallies(problem, ranking, tallies, asdict(window))
+    return from_tallies(problem, ranking, tallies, window._asdict())
 
 
-@dataclass(frozen=True)
-class _Windows:
+class _Windows(NamedTuple):
     """The markers from `low` to `high`, (1 or B, T), in rising order. A kernel weighs them around its centres (T,)."""
 
     low: Floats

@@ -4,7 +4,7 @@ Shapes: n rows, D distinct event times, H horizons, B replicates.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -62,7 +62,9 @@ def mean_rank(
         return np.hstack([auc, events.concordance(counts, np.where(pairs > 0, ranks, np.nan))])
 
     curves, cases = _curves(problem, events, smoother)
-    return Estimation(curves, events.sizes(cases, integrated=True), statistic, integrated=True, settings=asdict(window))
+    return Estimation(
+        curves, events.sizes(cases, integrated=True), statistic, integrated=True, settings=window._asdict()
+    )
 
 
 def fractional_polynomial(problem: RocProblem, *, powers: Sequence[float] = POWERS) -> Estimation:
@@ -171,7 +173,7 @@ def _curves(problem: RocProblem, events: EventTimes, smoother: _Smoother) -> tup
         each = np.zeros(len(life.times))
         each[events.position[: len(weights)]] = weights / events.sums(problem.counts)[0, : len(weights)]
         cases, controls = each[life.step] * problem.event, problem.counts * (problem.time > horizon)
-        curves.append(HorizonCurve.of(ranking, ranking.tally(cases[None], controls)))
+        curves += HorizonCurve.each_of(ranking, ranking.tally(cases[None], controls))
         sizes.append(effective_size(cases))
     is_reached = problem.horizons <= _reach(_with_controls(problem, events))
     return curves, np.where(is_reached, sizes / smoother.inflation(), 0)

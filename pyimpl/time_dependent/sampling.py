@@ -3,8 +3,6 @@
 A design gives its own `_columns`, and the `_chance` of being measured: from counts (B, n) to (B or 1, n).
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

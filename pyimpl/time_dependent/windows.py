@@ -1,6 +1,6 @@
 """The options of a smoothing estimator: a share of the data, or a kernel of a given width."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,15 +29,13 @@ def gaussian(u: Floats) -> Floats:
 KERNELS = {"uniform": _uniform, "epanechnikov": epanechnikov, "gaussian": gaussian}
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """Equal weights for a share of the data."""
 
     span: float
 
 
-@dataclass(frozen=True)
-class Kernel:
+class Kernel(NamedTuple):
     """Weights by distance. The bandwidth is the half-width, or for the Gaussian kernel the standard deviation."""
 
     kernel: str
