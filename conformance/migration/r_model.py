@@ -20,12 +20,13 @@ from conformance.migration.script import case_id
 from conformance.tolerance import Tolerance
 from pyimpl import CoxModel, InputError, LogisticModel
 from pyimpl.core.errors import listing, plural, suggestion, warn
+from pyimpl.core.surv import Surv
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.expressions import quote
 from pyimpl.io.tables import with_names
 from pyimpl.models.baselines import TabulatedBaseline
 from pyimpl.models.relations import learn_relations
-from pyimpl.regression.cox_fit import cox_relations
+from pyimpl.regression.cox_fit import Cox
 from rbridge import RArray, RError, RSession
 
 _MAX_ROWS = 40
@@ -183,7 +184,9 @@ def _limit(model: LogisticModel | CoxModel, fit: dict[str, Any], variables: list
         labels = dict(_stratum_labels([item for item in variables if item.kind == "strata"]))
         ours = pd.Index([labels[label.rstrip()] for label in rows["stratum"].values])
         stratum = pd.Index(design.stratum_labels()).get_indexer(ours)
-        relations = cox_relations(design, x, collinear, rows["time"].values, rows["event"].values, stratum)
+        relations = Cox(Surv(rows["time"].values, rows["event"].values), stratum=stratum).relations(
+            design, x, collinear
+        )
     else:
         relations = learn_relations(design, x, collinear)
     model.predictor = model.predictor.limited(relations)

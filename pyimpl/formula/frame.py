@@ -31,7 +31,7 @@ class ModelFrame:
 
     formula: str
     design: Design
-    response: pd.Series[Any] | Surv
+    response: pd.Series[Any] | pd.DataFrame | Surv
     response_label: str
     x: Floats
     offset: Floats

@@ -6,14 +6,16 @@ import numpy as np
 from scipy import special
 
 from pyimpl.core.arrays import row_dots
+from pyimpl.core.errors import InputError
 from pyimpl.core.types import Bools, Floats
 from pyimpl.kernels.likelihood import RowLikelihood, RowTerms
-from pyimpl.kernels.links import LOGIT, Link
+from pyimpl.kernels.links import EXACT_LOGIT, LOGIT, Link
 from pyimpl.kernels.newton import Point, Rule, Solutions, Trial
 from pyimpl.kernels.predictors import Predictors
 
 # No logit of a float is as large as this.
 _BRACKET = 800.0
+_RUNAWAY = 1e4
 
 
 def _deviance_is_steady(trial: Trial) -> Bools:
@@ -29,7 +31,18 @@ def _deviance_hardly_rises(trial: Trial) -> Bools:
     return trial.gain >= -0.5e-6
 
 
-class LikeGlm(RowLikelihood):
+class Binomial(RowLikelihood):
+    """`y` is each row's share of events."""
+
+    y: Floats
+
+    def comparisons(self, x: Floats, rows: Bools) -> Floats:
+        """An event against 0, and 0 against a non-event."""
+        rows = rows if self.weights is None else rows & (self.weights > 0)
+        return np.pad(np.vstack([x[rows & (self.y > 0)], -x[rows & (self.y < 1)]]), ((0, 0), (0, self.n_extra)))
+
+
+class LikeGlm(Binomial):
     """Fisher's scoring from risks of (y + 1/2) / 2, until the deviance is steady to 1e-8.
 
     `y` marks the events, or is each row's share of them among as many trials as its weight. The log-likelihood is less
@@ -62,17 +75,31 @@ class LikeGlm(RowLikelihood):
         first = self.objective(predictors, counts, offset).point(terms._replace(score=[whole]))
         return np.zeros((len(counts), predictors.n_terms)), first
 
+    def broke_down(self, solution: Solutions, x: Floats) -> Bools:
+        """Once glm has overshot so far that every risk is 0 or 1, its deviance is steady, and it reports success."""
+        ran_away = solution.diverging
+        ran_away[ran_away] = np.median(np.abs(solution.coef[ran_away] @ x.T), axis=1) > _RUNAWAY
+        return ran_away
 
-class LikeLrm(RowLikelihood):
+    def check_maximum(self, solution: Solutions, x: Floats, infinite: bool) -> None:
+        super().check_maximum(solution, x, infinite)
+        if not infinite and self.broke_down(solution, x)[0]:
+            raise InputError(
+                "The fit did not converge: glm's steps overshoot the maximum and run away on these data. Use fewer "
+                'terms, or like="lrm", which shortens such steps.'
+            )
+
+
+class LikeLrm(Binomial):
     """Newton's method with step halving, from the intercept alone, which must be the first column.
 
     It stops when the deviance falls by under 5e-4, and the gradient before that step was under 1e-6 per row.
     """
 
-    link = LOGIT
+    link = EXACT_LOGIT
 
     def __init__(self, y: Bools, weights: Floats | None = None) -> None:
-        self.y, self.weights, self._sign = y, weights, np.where(y, 1.0, -1.0)
+        self.y, self.weights, self._sign = y.astype(float), weights, np.where(y, 1.0, -1.0)
 
     def terms(self, eta: Floats, extra: Floats) -> RowTerms:
         eta *= -self._sign

@@ -47,8 +47,8 @@ class CoxCensoring:
 
     def __init__(self, time: Floats, censored: Bools, x: Floats, weights: Floats, *, like_timeroc: bool) -> None:
         self.x, self._weights = x - x.mean(axis=0), weights
-        self._likelihood = PartialLikelihood(time, censored, weights=weights)
-        self._times, self._end = self._likelihood.sets.tie_time[::-1], time.max()
+        self.likelihood = PartialLikelihood(time, censored, weights=weights)
+        self._times, self._end = self.likelihood.sets.tie_time[::-1], time.max()
         self._before_own = np.searchsorted(self._times, time)
         self._halved, self._slack = np.zeros(len(time), dtype=bool), 0.0
         if like_timeroc:
@@ -57,15 +57,15 @@ class CoxCensoring:
             self._before_own = np.searchsorted(self._times, time - lag, side="right")
             # It reads a step of the baseline survival at 0 as half a step, and looks a little past each horizon.
             self._halved, self._slack = (self._before_own == 1) & (self._times[0] == 0), 1e-6
-        self.solution = self._likelihood.solve(self.x, ones(len(time)), rule=_COX_RULE)
+        self.solution = self.likelihood.solve(self.x, ones(len(time)), rule=_COX_RULE)
 
     def fit(self, counts: Floats) -> Uncensored:
         counts, solution = np.rint(counts / self._weights), self.solution
         if (counts != 1).any():
-            solution = self._likelihood.solve(self.x, counts, rule=_COX_RULE)
+            solution = self.likelihood.solve(self.x, counts, rule=_COX_RULE)
         eta = linear_predictor(self.x, solution.coef)
         baseline, hazard = np.zeros((len(counts), len(self._times) + 1)), relative_hazard(eta)
-        np.cumsum(self._likelihood.hazard_jumps(eta, counts)[:, ::-1], axis=1, out=baseline[:, 1:])
+        np.cumsum(self.likelihood.hazard_jumps(eta, counts)[:, ::-1], axis=1, out=baseline[:, 1:])
         own = baseline[:, self._before_own]
         own[:, self._halved] = -np.log((1 + np.exp(-own[:, self._halved])) / 2)
 

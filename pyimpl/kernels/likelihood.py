@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyimpl.core.arrays import row_dots
+from pyimpl.core.errors import InputError
 from pyimpl.core.types import Bools, Floats
 from pyimpl.kernels.newton import Derivatives, Objective, Point, Rule, Solutions, maximise
 from pyimpl.kernels.predictors import Predictors
@@ -29,12 +30,33 @@ class Likelihood(ABC):
 
     weights: Floats | None = None
     rule = Rule()
-    n_extra = 0
+    extra_names: tuple[str, ...] = ()
     has_intercept = True
     collinear = 1e-11
+    why_infinite = "separation: the outcome is predicted perfectly in some rows"
+
+    @property
+    def n_extra(self) -> int:
+        return len(self.extra_names)
 
     @abstractmethod
     def objective(self, predictors: Predictors, counts: Floats, offset: Floats | None) -> Objective: ...
+
+    @abstractmethod
+    def comparisons(self, x: Floats, rows: Bools) -> Floats:
+        """Those that some rows make, (m, p + k). The likelihood rises with each one's product with the parameters."""
+
+    def broke_down(self, solution: Solutions, x: Floats) -> Bools:
+        """The fits (B,) that went wrong in a way of their own."""
+        return np.zeros(len(solution.coef), dtype=bool)
+
+    def check_maximum(self, solution: Solutions, x: Floats, infinite: bool) -> None:
+        """Refuse a doubtful fit to the data as they are, unless it has a maximum, or is known to be `infinite`."""
+        if not infinite and not solution.converged[0]:
+            raise InputError(
+                f"The fit did not converge in {solution.iterations[0]} iterations. Look for extreme values among the "
+                "predictors and offsets, and transform them."
+            )
 
     def predictors(self, x: Floats) -> Predictors:
         """To prepare x once, for many calls of `solve`."""
@@ -83,14 +105,11 @@ class Likelihood(ABC):
                 self.objective(nothing, counts, eta).at(np.empty((len(counts), 0)) if extra is None else extra).loglik
             )
 
-    def derivatives(self, x: Floats, parameters: Floats, counts: Floats, offset: Floats | None = None) -> Derivatives:
-        """At `parameters` (1 or B, p + k), in the units of x."""
-        predictors = self.predictors(x)
+    def derivatives(self, predictors: Predictors, parameters: Floats, counts: Floats, offset: Floats) -> Derivatives:
+        """At `parameters` (1 or B, p + k) of x. The derivatives are in the basis of the predictors."""
         with np.errstate(all="ignore"):
-            point = self.objective(predictors, counts, offset).at(self._in_basis(predictors, parameters, len(counts)))
-            score, information, *_ = point.derivatives()
-        forward = self._bordered(predictors.loadings, -predictors.center[:, None])
-        return Derivatives((score[:, None] @ forward)[:, 0], forward.mT @ information @ forward)
+            at = self._in_basis(predictors, parameters, len(counts))
+            return self.objective(predictors, counts, offset).at(at).derivatives()
 
     def weighted(self, counts: Floats) -> Floats:
         return counts if self.weights is None else counts * self.weights

@@ -1,7 +1,7 @@
-"""The links of a binary regression. Like R's, they keep every risk strictly between 0 and 1."""
+"""The links between a risk and a linear predictor. Like R's, those of `LINKS` keep every risk inside 0 and 1."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -18,6 +18,12 @@ class Link:
     link: Callable[[Floats], Floats]
     risk: Callable[[Floats], Floats]
     slope: Callable[[Floats], Floats]
+    exact_hazard: Callable[[Floats], Floats] | None = None
+
+    def hazard(self, eta: Floats) -> Floats:
+        """-log(1 - risk). If it is exact, it still tells apart the risks that round to 1."""
+        with np.errstate(divide="ignore"):
+            return self.exact_hazard(eta) if self.exact_hazard else -np.log1p(-self.risk(eta))
 
 
 def _logit_risk(eta: Floats) -> Floats:
@@ -26,6 +32,13 @@ def _logit_risk(eta: Floats) -> Floats:
     odds[eta < -30], odds[eta > 30] = _EPSILON, 1 / _EPSILON
     odds /= 1 + odds
     return odds
+
+
+def _expit(eta: Floats) -> Floats:
+    """Several times faster than SciPy's."""
+    with np.errstate(over="ignore"):
+        risk: Floats = 1 / (1 + np.exp(-eta))
+    return risk
 
 
 def _inside(risk: Floats) -> Floats:
@@ -56,3 +69,6 @@ LINKS = {
         lambda eta: np.maximum(1 / (np.pi * (1 + eta**2)), _EPSILON),
     ),
 }
+
+EXACT_LOGIT = replace(LOGIT, risk=_expit, exact_hazard=lambda eta: np.logaddexp(0, eta))
+PROPORTIONAL_HAZARDS = replace(LINKS["cloglog"], risk=lambda eta: -np.expm1(-_hazard(eta)), exact_hazard=_hazard)

@@ -50,6 +50,7 @@ class PartialLikelihood(Likelihood):
     has_intercept = False
     # coxph calls a term redundant at a pivot of eps^0.75, which is on the scale of squares.
     collinear = float(np.finfo(float).eps ** 0.375)
+    why_infinite = "monotone likelihood: every event has the highest, or the lowest, value among those at risk"
 
     def __init__(
         self,
@@ -61,12 +62,24 @@ class PartialLikelihood(Likelihood):
         efron: bool = True,
     ) -> None:
         self.sets, self.weights, self.efron = RiskSets(time, event, stratum), weights, efron
-        self._n_strata = 1 if stratum is None else int(stratum.max()) + 1
+        self.time, self.stratum = time, np.zeros(len(time), dtype=np.intp) if stratum is None else stratum
+        self.n_strata = int(self.stratum.max()) + 1
 
     def objective(self, predictors: Predictors, counts: Floats, offset: Floats | None) -> Objective:
         if offset is not None:
             offset = np.broadcast_to(offset - offset.mean(axis=-1, keepdims=True), counts.shape)
         return _Objective(self, predictors, self.denominators(counts), counts, offset)
+
+    def comparisons(self, x: Floats, rows: Bools) -> Floats:
+        """Each row is compared with the latest event that it was at risk for; the earlier ones follow from that."""
+        order = np.lexsort((~self.sets.event, self.time, self.stratum))
+        order = order[rows[order]]
+        x, time, event, stratum = x[order], self.time[order], self.sets.event[order], self.stratum[order]
+        latest = np.append(-1, np.maximum.accumulate(np.where(event, np.arange(len(x)), -1))[:-1])
+        later = np.flatnonzero((latest >= 0) & (stratum[latest] == stratum))
+        differences = x[latest[later]] - x[later]
+        tied = np.logical_and(event[later], time[later] == time[latest[later]])
+        return np.concatenate([differences, -differences[tied]])
 
     def denominators(self, counts: Floats) -> Denominators:
         """The risk sets of each resample. A model with other risk sets replaces this."""
@@ -79,7 +92,7 @@ class PartialLikelihood(Likelihood):
     def cumulative_hazard(self, jumps: Floats, horizon: float | Floats) -> Floats:
         """Each stratum's baseline at a horizon, or at one horizon per replicate: (B, strata)."""
         reached = self.sets.tie_time <= np.reshape(horizon, (-1, 1))
-        return group_sums(jumps * reached, self.sets.tie_stratum, self._n_strata)
+        return group_sums(jumps * reached, self.sets.tie_stratum, self.n_strata)
 
 
 class AtEstimate:

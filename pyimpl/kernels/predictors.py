@@ -143,16 +143,17 @@ class Predictors:
         return np.concatenate([z[term] * z[term:] for term in range(self.n_terms)])
 
 
-def linear_predictor(x: Floats, coef: Floats) -> Floats:
-    """x (n, p) times coef (..., p). Equal rows get equal values, which a matrix product does not promise."""
-    if coef.size <= coef.shape[-1] and x.size > 0:
+def linear_predictor(x: Floats, coef: Floats, center: Floats | None = None) -> Floats:
+    """x (n, p), less any center, times coef (..., p). Equal rows get equal values, which BLAS does not promise."""
+    center = np.zeros(x.shape[1]) if center is None else center
+    if coef.size <= coef.shape[-1]:
         total = np.zeros(len(x))
         for piece in pieces(len(x), 4):
-            for column, value in zip(x[piece].T, coef.ravel().tolist(), strict=True):
-                total[piece] += value * column
+            for column, value, middle in zip(x[piece].T, coef.ravel().tolist(), center.tolist(), strict=True):
+                total[piece] += value * (column - middle if middle else column)
         return total.reshape(*coef.shape[:-1], len(x))
     # This loop adds one term after the other in every row, with no kernel that treats the last rows apart.
-    sums: Floats = np.einsum("...p,pn->...n", coef, np.ascontiguousarray(x.T))
+    sums: Floats = np.einsum("...p,pn->...n", coef, np.subtract(x.T, center[:, None], order="C"))
     return sums
 
 

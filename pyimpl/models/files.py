@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,25 +13,32 @@ from pyimpl.core.columns import as_numbers
 from pyimpl.core.errors import InputError, listing
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.models.baselines import Baseline, WeibullBaseline, tabulate
-from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.model import CoxModel, LogisticModel, Model
+from pyimpl.models.predictor import Predictor
 from pyimpl.models.predictor_record import PREDICTOR_FIELDS, read_predictor
 from pyimpl.models.records import FORMAT, VERSION, check_fields, field
 
 MAX_BYTES = 200_000_000
 _SHARED = ("format", "format_version", "kind", *PREDICTOR_FIELDS, "note")
-_FIELDS = {"logistic": (*_SHARED, "link"), "cox": (*_SHARED, "strata", "center", "baselines")}
 _BASELINE_OPTIONS = ("stratum", "curve", "interpolated")
 
 
-def load_model(path: str | os.PathLike[str]) -> LogisticModel | CoxModel:
-    """The model in a file that `save` wrote, or that was written by hand in that format. No code in it is run.
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Read a model file. No code in it is run.
 
-    >>> import tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     LogisticModel({"(Intercept)": -2, "log(bili)": 1.1}).save(f"{folder}/model.json")
-    ...     load_model(f"{folder}/model.json")
-    logit(risk) = - 2
-                + 1.1 * log(bili)
+    Parameters:
+        path: A file that `save` wrote, or that was written by hand in that format.
+
+    Returns:
+        The model, of the kind that the file names.
+
+    Examples:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     LogisticModel({"(Intercept)": -2, "log(bili)": 1.1}).save(f"{folder}/model.json")
+        ...     load_model(f"{folder}/model.json")
+        logit(risk) = - 2
+                    + 1.1 * log(bili)
     """
     file = Path(path)
     try:
@@ -59,7 +67,7 @@ def _refuse_constant(name: str) -> None:
     raise InputError(f"{name} is not a number that a model can have.")
 
 
-def _model(record: Any) -> LogisticModel | CoxModel:
+def _model(record: Any) -> Model:
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise InputError(f'This is not a model file, which has "format": "{FORMAT}".')
     if (version := record.get("format_version")) != VERSION:
@@ -67,15 +75,29 @@ def _model(record: Any) -> LogisticModel | CoxModel:
             f"The file has version {version!r} of the format, and this rparity reads version {VERSION}. "
             "If the file is newer, upgrade rparity."
         )
-    if (kind := field(record, "kind", str)) not in _FIELDS:
-        raise InputError(f'"kind" must be one of {listing(_FIELDS)}, not {kind!r}.')
-    check_fields(record, _FIELDS[kind])
-    predictor = read_predictor(record)
-    if kind == "logistic":
-        # Only a fit can lack an intercept, and the file of a fit declares every variable.
-        if INTERCEPT not in predictor.coef and predictor.design.variables.keys() - predictor.declared.keys():
-            raise InputError(f'"coefficients" has no "{INTERCEPT}". If the model has none, give it as 0.')
-        return LogisticModel(predictor, link=field(record, "link", str, "logit"))
+    if (kind := field(record, "kind", str)) not in READERS:
+        raise InputError(
+            f'"kind" must be one of {listing(READERS, 20)}, not {kind!r}. Import a family of your own first.'
+        )
+    return READERS[kind](record)
+
+
+def read_fields(record: dict[str, Any], *own: str) -> Predictor:
+    """The predictor of a model whose kind has these fields of its own."""
+    check_fields(record, (*_SHARED, *own))
+    return read_predictor(record)
+
+
+def _logistic(record: dict[str, Any]) -> LogisticModel:
+    predictor = read_fields(record, "link")
+    # Only a fit can lack an intercept, and the file of a fit declares every variable.
+    if INTERCEPT not in predictor.coef and predictor.design.variables.keys() - predictor.declared.keys():
+        raise InputError(f'"coefficients" has no "{INTERCEPT}". If the model has none, give it as 0.')
+    return LogisticModel(predictor, link=field(record, "link", str, "logit"))
+
+
+def _cox(record: dict[str, Any]) -> CoxModel:
+    predictor = read_fields(record, "strata", "center", "baselines")
     entries = field(record, "baselines", list)
     baselines = dict(map(_baseline, entries))
     if not baselines or len(baselines) < len(entries) or not set(baselines) <= set(predictor.design.stratum_labels()):
@@ -99,3 +121,7 @@ def _baseline(entry: Any) -> tuple[str, Baseline]:
             baseline = tabulate(field(entry, "time", list), field(entry, kind, list), kind, curve or interpolated)
             return stratum, replace(baseline, interpolated=interpolated)
     raise InputError('A baseline has "time" with "survival" or "cumulative_hazard"; or else "shape" and "scale".')
+
+
+READERS: dict[str, Callable[[dict[str, Any]], Model]] = {"logistic": _logistic, "cox": _cox}
+"""By the kind of model. A family adds its own."""

@@ -1,11 +1,12 @@
-"""Logistic and Cox models apart from their data: all that is needed to predict, and nothing else."""
+"""Models apart from their data: what all share, and the logistic and Cox ones that a paper can state."""
 
 from __future__ import annotations
 
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +18,7 @@ from pyimpl.core.columns import as_numbers, check_choice, check_whole, is_number
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.files import write_atomically
 from pyimpl.core.inputs import refuse_horizon
+from pyimpl.core.results import Part, Result
 from pyimpl.core.surv import ROUNDING
 from pyimpl.core.types import Floats, Ints
 from pyimpl.formula.design import INTERCEPT
@@ -40,35 +42,73 @@ from pyimpl.models.predictor_record import predictor_record
 from pyimpl.models.records import json_text
 
 
-class Model(ABC):
-    """What `LogisticModel` and `CoxModel` share. A model prints as its equation."""
+class Model(Result, ABC):
+    """All that is needed to predict, and no patient. A model prints as its equation."""
 
     predictor: Predictor
 
     @property
     def coef(self) -> pd.Series[float]:
+        """The coefficients, by term."""
         return self.predictor.coef.copy()
 
     @property
     def covariance(self) -> pd.DataFrame:
-        """NaN where it is not known."""
+        """That of the coefficients, which is NaN where it is not known."""
         known, names = self.predictor.covariance, self.predictor.coef.index
         return pd.DataFrame(np.nan, names, names) if known is None else known.copy()
 
     @property
     def se(self) -> pd.Series[float]:
+        """Their standard errors."""
         return standard_errors(self.covariance)
 
-    @abstractmethod
     def linear_predictor(self, data: pd.DataFrame) -> pd.Series[float]:
-        """For each row of `data`, with any offset. A row that lacks a value gets NaN."""
+        """The sum of the terms times their coefficients, with any offset; for a Cox model, less that at the centre.
 
-    @abstractmethod
-    def predict(self, data: pd.DataFrame, *, horizon: Any = None) -> pd.Series[float]:
-        """The risk of each row of `data`. It is NaN if the row lacks a value, or if the model cannot know it."""
+        Parameters:
+            data: The patients.
+
+        Returns:
+            A value for each row, which is NaN if the row lacks one of its own.
+        """
+        return pd.Series(self._evaluate(data)[0], data.index, name="linear_predictor")
+
+    def predict(self, data: pd.DataFrame, *, horizon: Any = None) -> Any:
+        """The risk of each row.
+
+        Parameters:
+            data: The patients.
+            horizon: For follow-up, the time by which the event occurs, or several. A model that has its baseline at
+                one horizon needs none.
+
+        Returns:
+            A Series; or a table with a column for each of several horizons, or for each level of an ordinal outcome.
+            A risk is NaN if the row lacks a value, or if the model cannot know it.
+        """
+        return by_horizon(partial(self._risk, *self._evaluate(data)), horizon, data.index, "risk")
+
+    def check_horizon(self, horizon: object) -> float | None:
+        """Refuse a time at which the model cannot predict.
+
+        Parameters:
+            horizon: One that `predict` might be given.
+
+        Returns:
+            The time, or None if the model is not of follow-up.
+        """
+        refuse_horizon(horizon)
+        return None
 
     def equation(self, *, digits: int = 9) -> str:
-        """The model in full, with numbers to `digits` significant digits."""
+        """The model in full.
+
+        Parameters:
+            digits: The significant digits of its numbers.
+
+        Returns:
+            Text from which a risk can be computed by hand.
+        """
         digits = check_whole(digits, "digits", low=1, high=17)
         left, before, after = self._equation(digits)
         first, *others = self.predictor.sum_lines(digits)
@@ -76,6 +116,7 @@ class Model(ABC):
         return "\n".join([*before, *total, *after, *self.predictor.notes(digits)])
 
     def to_frame(self) -> pd.DataFrame:
+        """The coefficients with their standard errors."""
         return pd.DataFrame({"estimate": self.coef, "se": self.se})
 
     def to_json(self) -> str:
@@ -83,11 +124,22 @@ class Model(ABC):
         return json_text(self._record())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a JSON file, from which `load_model` gives the same predictions to the last bit."""
+        """Write a file from which `load_model` gives the same predictions, to the last bit.
+
+        Parameters:
+            path: The JSON file.
+        """
         write_atomically(Path(path), self.to_json())
 
-    def __repr__(self) -> str:
-        return self.equation()
+    def _parts(self) -> Iterable[Part]:
+        yield self.equation()
+
+    def _evaluate(self, data: pd.DataFrame) -> tuple[Floats, Ints]:
+        """The linear predictor and the stratum."""
+        return self.predictor.evaluate(data)
+
+    @abstractmethod
+    def _risk(self, eta: Floats, stratum: Ints, horizon: object) -> Floats: ...
 
     @abstractmethod
     def _equation(self, digits: int) -> tuple[str, list[str], list[str]]:
@@ -128,12 +180,9 @@ class LogisticModel(Model):
                 raise InputError(f'coef has no "{INTERCEPT}", and risks need one. If the model has none, give it as 0.')
         self.predictor, self.link = coef, link
 
-    def linear_predictor(self, data: pd.DataFrame) -> pd.Series[float]:
-        return pd.Series(self.predictor.evaluate(data)[0], data.index, name="linear_predictor")
-
-    def predict(self, data: pd.DataFrame, *, horizon: Any = None) -> pd.Series[float]:
-        refuse_horizon(horizon)
-        return pd.Series(LINKS[self.link].risk(self.predictor.evaluate(data)[0]), data.index, name="risk")
+    def _risk(self, eta: Floats, stratum: Ints, horizon: object) -> Floats:
+        self.check_horizon(horizon)
+        return LINKS[self.link].risk(eta)
 
     def _equation(self, digits: int) -> tuple[str, list[str], list[str]]:
         return f"{self.link}(risk)", [], []
@@ -197,30 +246,30 @@ class CoxModel(Model):
         """LP at the centre."""
         return self.center if isinstance(self.center, float) else float(self.center @ self.predictor.values)
 
-    def linear_predictor(self, data: pd.DataFrame) -> pd.Series[float]:
-        """LP less its value at the centre, for each row of `data`. A row that lacks a value gets NaN."""
-        return pd.Series(self._evaluate(data)[0], data.index, name="linear_predictor")
+    def cumulative_hazard(self, data: pd.DataFrame, *, horizon: Any = None) -> Any:
+        """-log(1 - risk), which still tells apart the risks that round to 1.
 
-    def predict(self, data: pd.DataFrame, *, horizon: Any = None) -> pd.Series[float]:
-        """The risk of each row by `horizon`, which a model with a baseline at one horizon does not need.
+        Parameters:
+            data: The patients.
+            horizon: A time, or several.
 
-        It is 0 before the first event, and NaN in a stratum whose baseline ends before the horizon.
+        Returns:
+            The same shape as `predict`.
         """
-        hazard = self.cumulative_hazard(data, horizon=horizon).to_numpy()
-        return pd.Series(-np.expm1(-hazard), data.index, name="risk")
-
-    def cumulative_hazard(self, data: pd.DataFrame, *, horizon: Any = None) -> pd.Series[float]:
-        """-log(1 - risk), which still tells apart the risks that round to 1."""
-        (eta, stratum), at = self._evaluate(data), self.check_horizon(horizon)
-        hazard = self.hazard_at(at, stratum) * relative_hazard(eta)
-        if np.isnan(hazard).any():
-            warn_of_short_strata(self.short_strata(at, stratum), at)
-        if not (hazard > 0).any() and not self.has_event_by(at):
-            warn_of_no_event(at, self.end)
-        return pd.Series(hazard, data.index, name="cumulative_hazard")
+        eta, stratum = self._evaluate(data)
+        return by_horizon(
+            lambda at: self.hazard(eta, stratum, self.check_horizon(at)), horizon, data.index, "cumulative_hazard"
+        )
 
     def baseline_survival(self, times: Any) -> pd.Series[float] | pd.DataFrame:
-        """S0 at `times`. With strata it has a column for each, which is NaN past the end of that stratum's baseline."""
+        """S0, the survival at the centre.
+
+        Parameters:
+            times: One or several.
+
+        Returns:
+            A value by time. With strata it has a column for each, which is NaN past the end of that stratum's baseline.
+        """
         at = np.array([self.check_horizon(time) if time else 0.0 for time in as_numbers(times, "times")])
         curves = {stratum: np.exp(-baseline.at(at)) for stratum, baseline in self.baselines.items()}
         table = pd.DataFrame(curves, pd.Index(at, name="time"))
@@ -238,17 +287,24 @@ class CoxModel(Model):
         return max(baseline.end for baseline in self.baselines.values())
 
     def check_horizon(self, horizon: object) -> float:
-        """A time at which the model can predict."""
         listed, end = self.horizons, self.end
         if horizon is None and listed and len(listed) == 1:
             return listed[0]
         known = f"is at {listing(listed, 10)}" if listed else f"runs to {end:g}"
         if not (is_number(horizon) and horizon > 0):
-            raise InputError(f"A Cox model needs horizon=, one time above 0. Its baseline {known}.")
+            raise InputError(f"A Cox model needs horizon=, one time above 0. Its baseline {known}.", "horizon")
         at, remedy = float(horizon), CHOOSE_A_HORIZON if listed else "Check the unit of time."
         if not (np.isclose(listed, at, rtol=ROUNDING, atol=0).any() if listed else reaches(end, at)):
-            raise InputError(f"The model's baseline {known}, so it cannot predict at {at:g}. {remedy}")
+            raise InputError(f"The model's baseline {known}, so it cannot predict at {at:g}. {remedy}", "horizon")
         return at
+
+    def hazard(self, eta: Floats, stratum: Ints, horizon: float) -> Floats:
+        hazard = self.hazard_at(horizon, stratum) * relative_hazard(eta)
+        if np.isnan(hazard).any():
+            warn_of_short_strata(self.short_strata(horizon, stratum), horizon)
+        if not (hazard > 0).any() and not self.has_event_by(horizon):
+            warn_of_no_event(horizon, self.end)
+        return hazard
 
     def has_event_by(self, horizon: float) -> bool:
         return any(baseline.at(np.array([horizon]))[0] for baseline in self.baselines.values())
@@ -264,7 +320,7 @@ class CoxModel(Model):
         labels = self.predictor.design.stratum_labels()
         # A missing stratum is -1, which takes the last element.
         hazard = np.full(len(labels) + 1, np.nan)
-        for code in np.unique(stratum[stratum >= 0]):
+        for code in np.flatnonzero(np.bincount(stratum + 1)[1:]):
             hazard[code] = self.baseline_of(labels[code]).at(np.array([horizon]))[0]
         return hazard[stratum]
 
@@ -272,6 +328,9 @@ class CoxModel(Model):
         if stratum not in self.baselines:
             raise InputError(f"The model has no baseline for the stratum {stratum!r}. Drop those rows.")
         return self.baselines[stratum]
+
+    def _risk(self, eta: Floats, stratum: Ints, horizon: object) -> Floats:
+        return -np.expm1(-self.hazard(eta, stratum, self.check_horizon(horizon)))
 
     def _evaluate(self, data: pd.DataFrame) -> tuple[Floats, Ints]:
         if isinstance(self.center, float):
@@ -282,7 +341,8 @@ class CoxModel(Model):
     def _equation(self, digits: int) -> tuple[str, list[str], list[str]]:
         strata = ", ".join(self.predictor.design.strata)
         baselines = [
-            f"Where {strata} is {json.dumps(stratum, ensure_ascii=False)}: " * bool(strata) + baseline.describe(digits)
+            (f"Where {strata} is {json.dumps(stratum, ensure_ascii=False)}: " if strata else "")
+            + baseline.describe(digits)
             for stratum, baseline in self.baselines.items()
         ]
         centred = f"LP {'+' if self.origin < 0 else '-'} {abs(self.origin):.{digits}g}"
@@ -292,6 +352,22 @@ class CoxModel(Model):
         center = self.center if isinstance(self.center, float) else self.center.to_dict()
         baselines = [baseline_record(stratum, baseline) for stratum, baseline in self.baselines.items()]
         return predictor_record("cox", self.predictor, {"center": center, "baselines": baselines})
+
+
+def by_horizon(values_at: Callable[[Any], Floats], horizon: Any, index: pd.Index[Any], name: str) -> Any:
+    """A Series for one horizon or none, and a table for several."""
+    if horizon is None or np.ndim(horizon) == 0:
+        return pd.Series(values_at(horizon), index, name=name, copy=False)
+    times = as_numbers(horizon, "horizon")
+    return pd.DataFrame(
+        np.column_stack([values_at(at) for at in times.tolist()]), index, pd.Index(times, name="horizon")
+    )
+
+
+def positive_time(horizon: object) -> float:
+    if not (is_number(horizon) and horizon > 0):
+        raise InputError(f"A model of follow-up needs horizon=, a time above 0, not {horizon!r}.", "horizon")
+    return float(horizon)
 
 
 def standard_errors(covariance: pd.DataFrame) -> pd.Series[float]:

@@ -89,10 +89,11 @@ def idi_from_fits(
     n_boot: int = 1000,
     seed: int | None = None,
     level: float = 0.95,
+    positive: Hashable | None = None,
     n_jobs: Jobs = None,
 ) -> IDI:
-    """`idi` for two logistic or two Cox fits on the same rows. Both are fitted anew in every resample."""
-    return _idi(refitted_risks(old_fit, new_fit, horizon, None), n_boot, seed, level, n_jobs)
+    """`idi` for two fits of any family on the same rows. Both are fitted anew in every resample."""
+    return _idi(refitted_risks(old_fit, new_fit, horizon, None, positive), n_boot, seed, level, n_jobs)
 
 
 def _idi(pair: RiskPair, n_boot: int, seed: int | None, level: float, n_jobs: Jobs) -> IDI:

@@ -149,9 +149,10 @@ def nri_from_fits(
     *,
     level: float = 0.95,
     like: Like = None,
+    positive: Hashable | None = None,
     n_jobs: Jobs = None,
 ) -> NRI:
-    """`nri` for two logistic, Cox or Weibull fits on the same rows. Both are fitted anew in every resample.
+    """`nri` for two fits of any family on the same rows. Both are fitted anew in every resample.
 
     A resample in which a refit has an infinite coefficient counts as failed. `like="nricens"` gives that package's
     numbers: it keeps those, joins the steps of a Cox baseline with straight lines, and refits with Efron's ties and
@@ -164,7 +165,7 @@ def nri_from_fits(
     >>> nri_from_fits(old, new, cuts=[0.2, 0.4], horizon=2000, seed=1, like="nricens")["nri"]
     Estimate(value=0.1103, se=0.06292, lower=-0.0386, upper=0.2093)
     """
-    movement, pair = Movement.from_options(cuts, min_change), refitted_risks(old_fit, new_fit, horizon, like)
+    movement, pair = Movement.from_options(cuts, min_change), refitted_risks(old_fit, new_fit, horizon, like, positive)
     return _nri(pair, movement, estimator, n_boot, seed, level, like, n_jobs)
 
 

@@ -1,250 +1,299 @@
-"""What the fitted regressions have in common."""
+"""A family fitted to a formula: its predictions, its model and its refits."""
 
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from pyimpl.core.columns import check_fraction
-from pyimpl.core.errors import InputError, plural
-from pyimpl.core.results import HypothesisTest, describe_rows, normal_quantile, show
-from pyimpl.core.surv import Surv
-from pyimpl.core.types import Bools, Floats
-from pyimpl.formula.design import INTERCEPT
-from pyimpl.formula.frame import ModelFrame
+from pyimpl.core.arrays import row_dots
+from pyimpl.core.columns import check_choice, check_fraction
+from pyimpl.core.errors import InputError
+from pyimpl.core.resampling import ones
+from pyimpl.core.results import normal_quantile
+from pyimpl.core.types import Bools, Column, Floats, Ints
+from pyimpl.formula.frame import ModelFrame, model_frame
 from pyimpl.kernels.newton import Solutions
-from pyimpl.kernels.predictors import linear_predictor
-from pyimpl.models.model import Model, standard_errors
-from pyimpl.models.predictor import Predictor, describe_infinite
-from pyimpl.models.relations import Relation, gaps_in_prediction, learn_relations
+from pyimpl.kernels.predictors import Predictors, linear_predictor
+from pyimpl.kernels.separation import POLICIES, Separation, check_estimates, diverged
+from pyimpl.models.model import Model, by_horizon
+from pyimpl.models.predictor import Predictor
+from pyimpl.models.relations import gaps_in_prediction
+from pyimpl.regression.estimates import Estimates
+from pyimpl.regression.family import Family, Refits, RowFamily
+
+# The step of a central difference, at which the error of its formula and that of rounding are both near 1e-11.
+_NUDGE = 1e-5
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Regression:
-    """What every fit has. `coef` and `covariance` are under R's term names, and NaN for a collinear term.
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Fit(Estimates):
+    """A regression of any family. Every fit has these methods."""
 
-    `infinite` names the terms that have no finite estimate, which only a fit made with `separation="keep"` can have.
-    """
+    @classmethod
+    def of(
+        cls,
+        family: type[Family],
+        formula: str,
+        data: pd.DataFrame,
+        *,
+        weights: str | Column | None = None,
+        cluster: str | Column | None = None,
+        robust: bool | None = None,
+        separation: Separation = "raise",
+        **options: Any,
+    ) -> Self:
+        """Fit a family of your own.
 
-    coef: pd.Series[float]
-    covariance: pd.DataFrame
-    loglik: float
-    iterations: int
-    frame: ModelFrame
-    infinite: tuple[str, ...]
+        Parameters:
+            family: Its class.
+            formula: R's formula.
+            data: The patients. Rows that lack a value are dropped with a warning.
+            weights: Case weights: a column's name, or one positive number per row.
+            cluster: The rows that belong together: a column's name, or one label per row.
+            robust: Whether the covariance is a sandwich. By default it is if there is a cluster.
+            separation: With "keep", an infinite estimate is a warning, and not an error.
+            **options: Those of the family.
 
-    @property
-    def se(self) -> pd.Series[float]:
-        return standard_errors(self.covariance)
+        Returns:
+            The fit.
+        """
+        check_choice(robust, (None, True, False), "robust")
+        check_choice(separation, POLICIES, "separation")
+        shape = {"survival": family.survival, "intercept": family.has_intercept}
+        frame = model_frame(formula, data, weights=weights, groups={"cluster": cluster}, **shape)
+        if "cluster" in frame.groups and robust is False:
+            raise InputError(
+                "A cluster asks for robust standard errors, and robust=False for none. Leave one out.", "robust"
+            )
+        return cls.of_frame(family, frame, options, robust=robust, separation=separation)
 
-    @property
-    def n(self) -> int:
-        return len(self.frame.index)
-
-    @property
-    def n_omitted(self) -> int:
-        return len(self.frame.kept) - self.n
+    @classmethod
+    def of_frame(
+        cls,
+        kind: type[Family],
+        frame: ModelFrame,
+        options: Mapping[str, Any],
+        *,
+        robust: bool | None = None,
+        separation: Separation | None = None,
+    ) -> Self:
+        family, n = kind.of(frame, **options), len(frame.index)
+        solution = family.solve(frame.x, ones(n), offset=frame.offset)
+        infinite = check_estimates(family, solution, frame.x, [*frame.design.names, *family.extra_names], separation)
+        robust = cls._is_robust(family, frame) if robust is None else robust
+        fields = {"family": family, "frame": frame, "options": options, "solution": solution, "robust": robust}
+        return cls(**fields, infinite=infinite, n=n, n_omitted=len(frame.kept) - n)  # type: ignore[arg-type]
 
     @cached_property
-    def relations(self) -> tuple[Relation, ...]:
-        """How each collinear term depends on the others. A row in which it does not has no prediction."""
-        return learn_relations(self.frame.design, self.frame.x, self.coef.index[self.coef.isna()])
-
-    def summary(self, *, level: float = 0.95) -> pd.DataFrame:
-        """R's table of coefficients with Wald limits, and exp() of each: the odds or hazard ratio.
-
-        If any term is `infinite`, a column says which.
-        """
-        return self._marked(coefficient_table(self.coef, self.se, level))
-
-    def to_frame(self) -> pd.DataFrame:
-        return self._marked(self.summary().loc[:, :"upper"])
-
-    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table.assign(infinite=table.index.isin(self.infinite)) if self.infinite else table
-
-    def _printed(self, table: pd.DataFrame) -> str:
-        text = show(table.drop(columns=["lower", "upper"]))
-        return f"{text}\n\n{describe_infinite(self.infinite)}" if self.infinite else text
-
-    def _columns(self, data: pd.DataFrame | None) -> tuple[Floats, Floats, pd.Index[Any]]:
-        """Those of the frame, with an offset of NaN in a row that the fit cannot predict for."""
-        x, offset, index = self.frame.columns(data)
-        if self.relations:
-            offset = offset + gaps_in_prediction(self.relations, self.frame.design, x, self.frame.strata(data))
-        return x, offset, index
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Fit(Regression, ABC):
-    """A regression that gives each row one risk."""
-
-    null_loglik: float
-    like: str
-
-    @property
-    @abstractmethod
-    def outcome(self) -> Bools | Surv:
-        """The outcome of the rows that were used."""
-
-    @property
-    @abstractmethod
     def model(self) -> Model:
         """The fit without its data: a model that predicts the same risks."""
+        return self.family.model(self.predictor, self.frame.x, self.frame.offset, self._extra)
 
-    @abstractmethod
-    def refit(self, counts: Floats) -> Solutions:
-        """The same model, fitted anew to each line of row counts (B, n)."""
+    def model_with(self, coef: Floats | pd.Series[float], extra: Floats | None = None) -> Model:
+        """The model with other estimates. Any baseline is the one that they give in these rows.
 
-    @abstractmethod
-    def diverged(self, solution: Solutions, counts: Floats) -> Bools:
-        """Which of the solutions (B,) that `refit` gave for these counts are at no finite maximum."""
+        Parameters:
+            coef: One for each column of the design.
+            extra: Any further parameters, which are otherwise the fit's.
 
-    @abstractmethod
-    def _title(self) -> str: ...
-
-    @property
-    def n_events(self) -> int:
-        return int((self.outcome.event if isinstance(self.outcome, Surv) else self.outcome).sum())
-
-    @property
-    def rank(self) -> int:
-        """The number of coefficients that were estimated."""
-        return int(self.coef.notna().sum())
-
-    @property
-    def aic(self) -> float:
-        return 2 * self.rank - 2 * self.loglik
-
-    @property
-    def likelihood_ratio(self) -> HypothesisTest:
-        """The test against the model with no predictors."""
-        df = self.rank - sum(not column.parts for column in self.frame.design.columns)
-        return HypothesisTest.chi_squared("Likelihood ratio test", 2 * (self.loglik - self.null_loglik), df)
+        Returns:
+            A model with no covariance.
+        """
+        predictor = Predictor.of(self.frame.design, coef).built_on(self.predictor)
+        return self.family.model(predictor, self.frame.x, self.frame.offset, self._extra if extra is None else extra)
 
     def linear_predictor(self, data: pd.DataFrame | None = None) -> pd.Series[float]:
-        """For `data`, or for the rows that were used. It includes any offset.
+        """The sum of the terms times their coefficients, with any offset.
 
-        A row gets NaN if it lacks a value, or has values that the fit never saw together and so cannot predict for.
+        Parameters:
+            data: New rows. By default, those that were used.
+
+        Returns:
+            A value for each row. It is NaN if the row lacks a value, or has values that the fit never saw together.
         """
-        x, offset, index = self._columns(data)
-        eta = linear_predictor(x - self._origin(), self.coef.fillna(0).to_numpy()) + offset
+        eta, _, index = self._evaluate(data)
         return pd.Series(eta, index, name="linear_predictor")
 
+    def predict(self, data: pd.DataFrame | None = None, *, horizon: Any = None) -> Any:
+        """The risk of each row.
+
+        Parameters:
+            data: New rows. By default, those that were used.
+            horizon: For follow-up, the time by which the event occurs, or several.
+
+        Returns:
+            A Series; or a table with a column for each of several horizons, or for each level of an ordinal outcome.
+            A risk is NaN where the linear predictor is, and in a stratum whose follow-up ends before the horizon.
+        """
+        eta, stratum, index = self._evaluate(data)
+        return by_horizon(partial(self._risk, eta, stratum), horizon, index, "risk")
+
+    def predict_interval(
+        self,
+        data: pd.DataFrame | None = None,
+        horizon: Any = None,
+        *,
+        level: float = 0.95,
+        positive: Hashable | None = None,
+    ) -> pd.DataFrame:
+        """The risk of each row, with Wald limits on the scale of the link; for follow-up, of log(-log(1 - risk)).
+
+        Parameters:
+            data: New rows. By default, those that were used.
+            horizon: For follow-up, the time by which the event occurs, or several.
+            level: The confidence level.
+            positive: For an ordinal outcome, the lowest level that counts as the event.
+
+        Returns:
+            estimate, lower and upper. With several horizons, the index has the horizon first. A fit with an infinite
+            estimate has no limits, and nor has a risk of 0 before the first event.
+        """
+        if np.ndim(horizon):
+            tables = {at: self.predict_interval(data, at, level=level, positive=positive) for at in horizon}
+            return pd.DataFrame(pd.concat(tables, names=["horizon"]))
+        quantile, (eta, stratum, index) = normal_quantile(check_fraction(level, "level")), self._evaluate(data)
+        x = self.frame.x if data is None else self.predictor.columns(data)[0]
+        middle, se = self._index_with_se(x, eta, stratum, horizon, positive)
+        margin = np.nan if self.infinite else quantile * se
+        bounds = {"estimate": middle, "lower": middle - margin, "upper": middle + margin}
+        return pd.DataFrame({name: self.family.link.risk(values) for name, values in bounds.items()}, index)
+
     def equation(self, *, digits: int = 9) -> str:
-        """The model in full, with numbers to `digits` significant digits."""
+        """The model in full.
+
+        Parameters:
+            digits: The significant digits of its numbers.
+
+        Returns:
+            Text from which a risk can be computed by hand.
+        """
         return self.model.equation(digits=digits)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model, and none of the rows, to a JSON file for `load_model`."""
+        """Write the model, and none of the rows, for `load_model`.
+
+        Parameters:
+            path: The JSON file.
+        """
         self.model.save(path)
 
-    def __repr__(self) -> str:
-        rows = describe_rows(self.n, self.n_omitted)
-        table = self._printed(self.summary()) if len(self.coef) else "No coefficients."
-        heading = f"{self._title()}\n{self.frame.formula}\n{rows}, {self.n_events:,} events"
-        return f"{heading}\n\n{table}\n\n{self.likelihood_ratio!r}"
-
-    def _predictor(self, coef: Floats | pd.Series[float], covariance: pd.DataFrame | None = None) -> Predictor:
-        return Predictor.of(self.frame.design, coef, covariance).limited(self.relations, self.infinite)
-
-    def _origin(self) -> Floats | float:
-        """The values of the columns at which the linear predictor is 0."""
-        return 0.0
-
-
-def coefficient_table(coef: pd.Series[float], se: pd.Series[float], level: float) -> pd.DataFrame:
-    margin, z = normal_quantile(check_fraction(level, "level")) * se, coef / se
-    table = pd.DataFrame(
-        {
-            "estimate": coef,
-            "se": se,
-            "z": z,
-            "p_value": 2 * special.ndtr(-z.abs()),
-            "lower": coef - margin,
-            "upper": coef + margin,
-        }
-    )
-    with np.errstate(over="ignore"):
-        table[["ratio", "ratio_lower", "ratio_upper"]] = np.exp(table[["estimate", "lower", "upper"]])
-    return table
-
-
-def check_events(surv: Surv, name: str) -> None:
-    if not surv.event.any():
-        raise InputError(f"{name} has no events in {plural(len(surv), 'row')}. Check their coding.")
-
-
-def labelled_solution(solution: Solutions, names: list[str], covariance: Floats | None = None) -> dict[str, Any]:
-    """The fields of a Regression that come from the solution for the data as they are."""
-    aliased = solution.aliased[0]
-    covariance = solution.covariance[0] if covariance is None else covariance
-    return {
-        "coef": pd.Series(np.where(aliased, np.nan, solution.coef[0]), names, name="coef"),
-        "covariance": pd.DataFrame(np.where(aliased | aliased[:, None], np.nan, covariance), names, names),
-        "loglik": float(solution.loglik[0]),
-        "iterations": int(solution.iterations[0]),
-    }
-
-
-def check_comparable(first: Fit, second: Fit) -> None:
-    """Refuse two fits unless they are of the same outcome in the same rows."""
-    for fit in (first, second):
-        if not isinstance(fit, Fit):
-            raise InputError(f"A fit from logistic(), cox() or weibull() is needed, not a {type(fit).__name__}.")
-    if not first.frame.index.equals(second.frame.index):
-        raise InputError(
-            f"The fits are on different rows ({first.n:,} and {second.n:,}). Drop the rows that lack a variable of "
-            "either model, then fit both."
+    @cached_property
+    def predictor(self) -> Predictor:
+        """The coefficients of the design's columns, apart from the data."""
+        design, p = self.frame.design, self.frame.x.shape[1]
+        gaps = np.where(self.solution.aliased[0, :p], np.nan, 0)
+        collinear = [name for name, gap in zip(design.names, gaps, strict=True) if gap]
+        predictor = Predictor.of(
+            design, self.solution.coef[0, :p] + gaps, self._covariance[:p, :p] + gaps + gaps[:, None]
         )
-    a, b = (
-        np.column_stack([fit.outcome.raw_time, fit.outcome.status]) if isinstance(fit.outcome, Surv) else fit.outcome
-        for fit in (first, second)
-    )
-    if not np.array_equal(a, b) or not np.array_equal(first.frame.weights, second.frame.weights):
-        raise InputError("The fits have different outcomes or weights. Fit both to the same ones.")
+        return predictor.limited(self.family.relations(design, self.frame.x, collinear), self.infinite)
+
+    @cached_property
+    def predictors(self) -> Predictors:
+        """The design matrix as the solver takes it, prepared once for all refits."""
+        return self.family.predictors(self.frame.x)
+
+    def refit(self, counts: Floats, *, used: Bools | None = None, **options: Any) -> Solutions:
+        """The same model, fitted anew to resamples.
+
+        Parameters:
+            counts: How often each row is in each of B resamples, (B, n).
+            used: The columns that each of them keeps, (B, p). By default all.
+            **options: `start`, `rule` and `exact_covariance`, as `Likelihood.solve` takes them.
+
+        Returns:
+            The B solutions, with any further parameters after the coefficients.
+        """
+        predictors = self.predictors if used is None else self.predictors.only(used)
+        return self.family.solve(predictors, counts, offset=self.frame.offset, **options)
+
+    def diverged(self, solution: Solutions, counts: Floats) -> Bools:
+        """Which refits are at no finite maximum.
+
+        Parameters:
+            solution: What `refit` gave.
+            counts: What it was given.
+
+        Returns:
+            A flag for each resample.
+        """
+        return diverged(self.family, solution, self.frame.x, counts)
+
+    def refitted(self, solution: Solutions, counts: Floats) -> Refits:
+        """The refits as the family takes them, to give every row's risk.
+
+        Parameters:
+            solution: What `refit` gave.
+            counts: What it was given.
+
+        Returns:
+            Their linear predictors and further parameters.
+        """
+        return Refits(counts, self._eta(solution), solution.coef[:, self.frame.x.shape[1] :])
+
+    def on_rows(self, rows: Bools) -> Self:
+        """The fit as it would be if the other rows had lacked a predictor.
+
+        Parameters:
+            rows: Marks those to keep, among the rows that were used.
+
+        Returns:
+            A new fit with the same options.
+        """
+        policy: Separation | None = "keep" if self.infinite else None
+        return self.of_frame(
+            type(self.family), self.frame.take(rows), self.options, robust=self.robust, separation=policy
+        )
+
+    @staticmethod
+    def _is_robust(family: Family, frame: ModelFrame) -> bool:
+        return "cluster" in frame.groups
+
+    def _risk(self, eta: Floats, stratum: Ints, horizon: object) -> Floats:
+        return self.family.link.risk(self._index(eta, self._extra, self._at(horizon, None)))
+
+    def _index_with_se(
+        self, x: Floats, eta: Floats, stratum: Ints, horizon: object, positive: Hashable | None
+    ) -> tuple[Floats, Floats]:
+        """By the delta method. The index is all but linear, so differences give its derivatives."""
+        at, extra = self._at(horizon, positive), self._extra
+        by_eta, *by_extra = (
+            (self._index(eta + nudge[0], extra + nudge[1:], at) - self._index(eta - nudge[0], extra - nudge[1:], at))
+            / (2 * _NUDGE)
+            for nudge in _NUDGE * np.eye(1 + len(extra))
+        )
+        gradient = np.column_stack([x * by_eta[:, None], *by_extra])
+        return self._index(eta, extra, at), np.sqrt(row_dots(gradient @ self._covariance, gradient))
+
+    def _at(self, horizon: object, positive: Hashable | None) -> Any:
+        return self.family.target(horizon, positive).at
+
+    def _index(self, eta: Floats, extra: Floats, at: Any) -> Floats:
+        assert isinstance(self.family, RowFamily)
+        index: Floats = self.family.index(eta[None], extra[None], at)[0]
+        return index
+
+    def _evaluate(self, data: pd.DataFrame | None) -> tuple[Floats, Ints, pd.Index[Any]]:
+        frame = self.frame
+        if data is not None:
+            return *self.predictor.evaluate(data, self._center), data.index
+        eta = linear_predictor(frame.x, self.predictor.values, self._center) + frame.offset
+        if self.predictor.relations:
+            eta += gaps_in_prediction(self.predictor.relations, frame.design, frame.x, frame.stratum)
+        return eta, frame.stratum, frame.index
 
 
-def likelihood_ratio_test(smaller: Fit, larger: Fit) -> HypothesisTest:
-    """Twice the gain in log-likelihood against chi-squared, as `anova(smaller, larger)`. The fits must be nested.
-
-    >>> from pyimpl import cox, load_dataset
-    >>> pbc = load_dataset("pbc")
-    >>> likelihood_ratio_test(*(cox(f"Surv(time, status == 2) ~ {terms}", pbc) for terms in ("bili", "bili + age")))
-    Likelihood ratio test: 28.74 on 1 df, p = 8.277e-08
-    """
-    check_comparable(smaller, larger)
-    if smaller.rank > larger.rank:
-        smaller, larger = larger, smaller
-    same_likelihood = all(
-        getattr(smaller, option, None) == getattr(larger, option, None) for option in ("ties", "link")
-    )
-    if not same_likelihood or not np.array_equal(smaller.frame.stratum, larger.frame.stratum):
-        raise InputError("The fits differ in kind, strata, ties or link, so their likelihoods cannot be compared.")
-    if any(getattr(fit, "robust", False) for fit in (smaller, larger)):
-        raise InputError("A fit with robust standard errors has no likelihood-ratio test. Use its Wald test.")
-    if smaller.rank == larger.rank or not _is_nested(smaller, larger):
-        raise InputError("The fits are not nested: one must have all the terms of the other, and more.")
-    statistic = 2 * (larger.loglik - smaller.loglik)
-    return HypothesisTest.chi_squared("Likelihood ratio test", statistic, larger.rank - smaller.rank)
-
-
-def _is_nested(smaller: Fit, larger: Fit) -> bool:
-    inner, outer = (
-        np.column_stack([smaller.frame.x, smaller.frame.offset - larger.frame.offset]),
-        larger.frame.x,
-    )
-    if isinstance(larger.outcome, Surv) and INTERCEPT not in larger.coef:
-        # Each stratum's baseline absorbs a constant.
-        stratum = larger.frame.stratum
-        inner, outer = (x - pd.DataFrame(x).groupby(stratum).transform("mean").to_numpy() for x in (inner, outer))
-    basis = np.linalg.qr(outer[:, larger.coef.notna()])[0]
-    left_over = np.linalg.norm(inner - basis @ (basis.T @ inner), axis=0)
-    return bool((left_over <= 1e-6 * np.linalg.norm(inner, axis=0) + 1e-10).all())
+def check_fit(fit: object, option: str = "fit") -> Fit:
+    if not isinstance(fit, Fit):
+        raise InputError(
+            f"This needs a fit, such as one from logistic() or cox(), not a {type(fit).__name__}. For any other "
+            "model, use optimism().",
+            option,
+        )
+    return fit

@@ -1,79 +1,129 @@
-"""Logistic regression."""
+"""Logistic regression, and binary regression with other links."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
-from pyimpl.core.inputs import as_binary, check_both_classes, refuse_horizon
-from pyimpl.core.resampling import ones
+from pyimpl.core.inputs import refuse_horizon
 from pyimpl.core.types import Bools, Column, Floats
-from pyimpl.formula.design import INTERCEPT
-from pyimpl.formula.frame import ModelFrame, model_frame
-from pyimpl.kernels.binomial import fit_intercept, solve_like_glm, solve_like_lrm
-from pyimpl.kernels.links import LINKS
+from pyimpl.formula.frame import ModelFrame
+from pyimpl.kernels.binomial import LikeGlm, LikeLrm, fit_intercept, intercept_loglik
+from pyimpl.kernels.likelihood import Likelihood
+from pyimpl.kernels.links import LINKS, LOGIT
 from pyimpl.kernels.newton import Solutions
+from pyimpl.kernels.separation import Separation
 from pyimpl.models.model import LogisticModel
-from pyimpl.regression.fit import Fit, labelled_solution
-from pyimpl.regression.separation import POLICIES, Separation, check_logistic, diverged_logistic
+from pyimpl.models.predictor import Predictor
+from pyimpl.regression.family import BinaryFamily, refuse_positive
+from pyimpl.regression.fit import Fit
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+class _Logistic(BinaryFamily):
+    title, link_name = "Logistic regression", "logit"
+
+    def null_fit(self, counts: Floats, offset: Floats | None = None) -> Solutions:
+        if self.link_name == "logit" and self.outcome.dtype == bool and offset is not None and offset.any():
+            return fit_intercept(self.outcome, self.weighted(counts), offset)
+        return super().null_fit(counts, offset)
+
+    def null_loglik(self, counts: Floats) -> Floats:
+        weighted = self.weighted(counts)
+        return intercept_loglik(weighted @ self.y, weighted.sum(axis=1))
+
+    def model(self, predictor: Predictor, x: Floats, offset: Floats, extra: Floats) -> LogisticModel:
+        return LogisticModel(predictor, link=self.link_name)
+
+
+class Glm(LikeGlm, _Logistic):
+    """As R's glm. With counts of successes and failures, `outcome` is the share of successes among the `trials`."""
+
+    like = "glm"
+
+    def __init__(
+        self, outcome: Bools | Floats, weights: Floats | None = None, link: str = "logit", trials: Floats | None = None
+    ) -> None:
+        LikeGlm.__init__(self, outcome, weights, LINKS[link])
+        self.outcome, self.link_name, self.trials, self.has_ratios = outcome, link, trials, link == "logit"
+        if link != "logit":
+            self.title = f"Binary ({link}) regression"
+
+    @classmethod
+    def of(cls, frame: ModelFrame, positive: Hashable | None = None, **options: Any) -> Self:
+        if not isinstance(frame.response, pd.DataFrame):
+            return super().of(frame, positive, **options)
+        counts = np.asarray(frame.response, dtype=float)
+        if positive is not None or (counts < 0).any() or (counts % 1).any() or not counts.any(axis=0).all():
+            raise InputError(
+                f"{frame.response_label} must be whole numbers of successes and of failures, with some of each and "
+                "none below 0. The successes are the events, so it takes no positive=."
+            )
+        trials = counts.sum(axis=1)
+        return cls(counts[:, 0] * reciprocal(trials), frame.weights * trials, trials=trials, **options)
+
+    def events(self) -> Floats | Bools:
+        return self.y if self.trials is None else np.rint(self.y * self.trials)
+
+    def constant(self, counts: Floats) -> Floats:
+        """The log-likelihood of a perfect fit."""
+        if self.trials is None:
+            return super().constant(counts)
+        n, k = self.trials, self.events()
+        ways = special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
+        perfect: Floats = self.weighted(counts) @ (
+            ways * reciprocal(n) - special.entr(self.y) - special.entr(1 - self.y)
+        )
+        return perfect
+
+    def recalibrating(self) -> Likelihood:
+        """lrm shortens the steps by which glm runs away from extreme predictions."""
+        return LikeLrm(self.outcome, self.weights) if self.link is LOGIT else self
+
+
+class Lrm(LikeLrm, _Logistic):
+    """As rms::lrm."""
+
+    like = "lrm"
+
+    def __init__(self, outcome: Bools, weights: Floats | None = None) -> None:
+        LikeLrm.__init__(self, outcome, weights)
+        self.outcome = outcome
+
+    @classmethod
+    def of(cls, frame: ModelFrame, positive: Hashable | None = None, link: str = "logit", **options: Any) -> Self:
+        if link != "logit" or frame.through_origin or isinstance(frame.response, pd.DataFrame):
+            raise InputError(
+                'like="lrm" needs the logit link and an intercept, and one row for each patient. Use like="glm".',
+                "like",
+            )
+        return super().of(frame, positive, **options)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LogisticFit(Fit):
-    """The result of `logistic`."""
-
-    y: Bools
-    link: str
+    """The result of `logistic`: a `Fit` of a binary outcome."""
 
     @property
-    def outcome(self) -> Bools:
-        return self.y
-
-    @property
-    def model(self) -> LogisticModel:
-        return LogisticModel(self._predictor(self.coef, self.covariance), link=self.link)
-
-    def model_with(self, coef: Floats | pd.Series[float]) -> LogisticModel:
-        """The model with the same terms and other coefficients, in the order of `coef`."""
-        return LogisticModel(self._predictor(coef), link=self.link)
+    def link(self) -> str:
+        """The name of the link."""
+        return str(self.options["link"])
 
     @property
     def deviance(self) -> float:
-        return -2 * self.loglik
+        """Twice what the log-likelihood falls short of a perfect fit's."""
+        return -2 * float(self.solution.loglik[0])
 
-    @property
-    def null_deviance(self) -> float:
-        return -2 * self.null_loglik
-
-    def predict(self, data: pd.DataFrame | None = None, *, horizon: None = None) -> pd.Series[float]:
-        """The risk of each row of `data`, or of the rows that were used. It is NaN where the linear predictor is."""
+    def _at(self, horizon: object, positive: Hashable | None) -> None:
         refuse_horizon(horizon)
-        eta = self.linear_predictor(data)
-        return pd.Series(self.risk_of(eta.to_numpy()), eta.index, name="risk")
-
-    def risk_of(self, eta: Floats) -> Floats:
-        """The risk at each value of the linear predictor."""
-        return special.expit(eta) if self.like == "lrm" else LINKS[self.link].risk(eta)
-
-    def refit(self, counts: Floats) -> Solutions:
-        return _solve(self.frame.x, self.y, counts, self.frame, self.like, self.link)
-
-    def diverged(self, solution: Solutions, counts: Floats) -> Bools:
-        return diverged_logistic(solution, self.frame.x, self.y, counts)
-
-    def summary(self, *, level: float = 0.95) -> pd.DataFrame:
-        table = super().summary(level=level)
-        return table if self.link == "logit" else table.drop(columns=["ratio", "ratio_lower", "ratio_upper"])
-
-    def _title(self) -> str:
-        return f"{'Logistic' if self.link == 'logit' else f'Binary ({self.link})'} regression, like {self.like}"
+        refuse_positive(positive)
 
 
 def logistic(
@@ -82,66 +132,35 @@ def logistic(
     like: Literal["glm", "lrm"] = "glm",
     *,
     positive: Hashable | None = None,
-    weights: str | Column | None = None,
     link: Literal["logit", "probit", "cloglog", "cauchit"] = "logit",
+    weights: str | Column | None = None,
+    cluster: str | Column | None = None,
+    robust: bool | None = None,
     separation: Separation = "raise",
 ) -> LogisticFit:
     """Fit logit P(y = 1) = x'b + offset by maximum likelihood, as `glm(formula, binomial, data)`.
 
-    `like="lrm"` starts and stops as rms::lrm does, which moves the standard errors from their fifth digit on.
-    `positive` names the event of an outcome that is not 0/1 or boolean. `weights` is a column's name, or one
-    positive number per row. Rows that lack a value are dropped with a warning.
+    Parameters:
+        formula: R's formula. Its outcome is binary, or `cbind(successes, failures)`.
+        data: The patients. Rows that lack a value are dropped with a warning.
+        like: "lrm" starts and stops as rms::lrm does, which moves the standard errors from their fifth digit on.
+        positive: The event, for an outcome that is not 0/1 or boolean.
+        link: The scale on which the terms add up.
+        weights: Case weights: a column's name, or one positive number per row. Sampling weights need `robust`.
+        cluster: The rows that belong together: a column's name, or one label per row.
+        robust: Whether the covariance is a sandwich. By default it is if there is a cluster.
+        separation: With "keep", a fit with an infinite estimate is returned where R's stops, with a warning.
 
-    An infinite estimate is an error, unless `separation` is "keep": the fit is then returned where R's
-    stops, with a warning, and its `infinite` names those terms.
+    Returns:
+        The fit.
 
-    >>> from pyimpl import load_dataset
-    >>> fit = logistic("outcome ~ log(s100b) + gender", load_dataset("aSAH"), positive="Poor")
-    >>> fit.coef.round(3).to_dict()
-    {'(Intercept)': 1.987, 'log(s100b)': 1.155, 'genderFemale': -0.921}
+    Examples:
+        >>> from pyimpl import load_dataset
+        >>> fit = logistic("outcome ~ log(s100b) + gender", load_dataset("aSAH"), positive="Poor")
+        >>> fit.coef.round(3).to_dict()
+        {'(Intercept)': 1.987, 'log(s100b)': 1.155, 'genderFemale': -0.921}
     """
     check_choice(like, ("glm", "lrm"), "like")
     check_choice(link, LINKS, "link")
-    check_choice(separation, POLICIES, "separation")
-    frame = model_frame(formula, data, weights=weights, survival=False)
-    return fit_logistic(frame, like, positive=positive, link=link, separation=separation)
-
-
-def fit_logistic(
-    frame: ModelFrame,
-    like: str = "glm",
-    *,
-    positive: Hashable | None,
-    link: str = "logit",
-    separation: Separation | None = None,
-) -> LogisticFit:
-    """`logistic`, for rows that are chosen already."""
-    y = check_both_classes(as_binary(frame.response, frame.response_label, positive), frame.response_label)
-    names, counts = frame.design.names, ones(len(y))
-    has_intercept = INTERCEPT in names
-    if like == "lrm" and (link != "logit" or not has_intercept):
-        raise InputError('like="lrm" needs the logit link and an intercept. Use like="glm".')
-    solution = _solve(frame.x, y, counts, frame, like, link)
-    infinite = check_logistic(solution, frame.x, y, names, separation)
-    if has_intercept and not frame.offset.any():
-        totals = np.bincount(y, frame.weights)
-        null_loglik = totals @ np.log(totals / totals.sum())
-    elif has_intercept and (like, link) == ("glm", "logit"):
-        null_loglik = fit_intercept(y, counts * frame.weights, frame.offset).loglik[0]
-    else:
-        null_loglik = _solve(frame.x[:, : int(has_intercept)], y, counts, frame, like, link).loglik[0]
-    return LogisticFit(
-        **labelled_solution(solution, names),
-        null_loglik=float(null_loglik),
-        like=like,
-        frame=frame,
-        infinite=infinite,
-        y=y,
-        link=link,
-    )
-
-
-def _solve(x: Floats, y: Bools, counts: Floats, frame: ModelFrame, like: str, link: str) -> Solutions:
-    if like == "lrm":
-        return solve_like_lrm(x, y, counts, offset=frame.offset, weights=frame.weights)
-    return solve_like_glm(x, y, counts, offset=frame.offset, weights=frame.weights, link=LINKS[link])
+    shared: dict[str, Any] = {"weights": weights, "cluster": cluster, "robust": robust, "separation": separation}
+    return LogisticFit.of(Glm if like == "glm" else Lrm, formula, data, positive=positive, link=link, **shared)

@@ -22,12 +22,12 @@ from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Bools, Floats, Jobs, NanPolicy
 from pyimpl.discrimination.area import Ranking
 from pyimpl.formula.design import INTERCEPT
-from pyimpl.kernels.binomial import solve_like_glm
+from pyimpl.kernels.binomial import LikeGlm
 from pyimpl.kernels.follow_up import FollowUp
 from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.partial_likelihood import PartialLikelihood
 from pyimpl.kernels.predictors import linear_predictor
-from pyimpl.regression.separation import check_cox, check_logistic, diverged_cox, diverged_logistic
+from pyimpl.kernels.separation import check_estimates, diverged
 from pyimpl.time_dependent.inputs import named_columns, table_columns
 
 _MAX_FOLDS = 1000
@@ -124,13 +124,13 @@ def combine_markers(
 def _cox(surv: Surv, x: Floats, names: list[str], horizon: float | None) -> tuple[_Fit, Solutions]:
     if horizon is not None:
         raise InputError('A Cox score is the same at every horizon. Leave out horizon=, or add model="logistic".')
-    likelihood, stratum = PartialLikelihood(surv.time, surv.event), np.zeros(len(x), dtype=np.intp)
+    likelihood = PartialLikelihood(surv.time, surv.event)
     whole = likelihood.solve(x, ones(len(x)))
-    check_cox(whole, x, surv.time, surv.event, stratum, names)
+    check_estimates(likelihood, whole, x, names)
 
     def fit(counts: Floats) -> tuple[Solutions, Bools]:
         solution = likelihood.solve(x, counts)
-        return solution, diverged_cox(solution, x, surv.time, surv.event, stratum, counts)
+        return solution, diverged(likelihood, solution, x, counts)
 
     return fit, whole
 
@@ -142,12 +142,12 @@ def _logistic(surv: Surv, x: Floats, names: list[str], horizon: float | None) ->
     def fit(counts: Floats) -> tuple[Solutions, Bools]:
         weights = reciprocal(follow_up.uncensored(counts))[0]
         used = is_known & (weights > 0)
-        known = design[used], follow_up.case[used], counts[:, used]
-        solution = solve_like_glm(*known, weights=weights[used])
-        return solution, diverged_logistic(solution, *known)
+        likelihood, known = LikeGlm(follow_up.case[used], weights[used]), (design[used], counts[:, used])
+        solution = likelihood.solve(*known)
+        return solution, diverged(likelihood, solution, *known)
 
     whole, used = fit(ones(len(x)))[0], is_known & (follow_up.uncensored(ones(len(x)))[0] > 0)
-    check_logistic(whole, design[used], follow_up.case[used], [INTERCEPT, *names])
+    check_estimates(LikeGlm(follow_up.case[used]), whole, design[used], [INTERCEPT, *names])
     return fit, whole
 
 

@@ -17,7 +17,7 @@ from pyimpl.core.surv import CENSORED, COMPETING, ROUNDING, event_free
 from pyimpl.core.types import Bools, Floats
 from pyimpl.kernels.censoring import AalenCensoring, CensoringModel, CoxCensoring, MarginalCensoring
 from pyimpl.kernels.life_table import LifeTable
-from pyimpl.regression.separation import check_cox
+from pyimpl.kernels.separation import check_estimates
 from pyimpl.time_dependent.estimator import STATIC, Estimation, RocProblem
 from pyimpl.time_dependent.groups import ACCURACY, Groups, Scoring
 from pyimpl.time_dependent.influence import by_row, by_time, influences, non_case_influence_like_timeroc
@@ -217,7 +217,7 @@ def _censoring_model(
         return AalenCensoring(problem.time, censored, x, last)
     model = CoxCensoring(problem.time, censored, x, problem.counts[0], like_timeroc=problem.like == "timeROC")
     try:
-        check_cox(model.solution, model.x, problem.time, censored, np.zeros(problem.n, dtype=np.intp), list(columns))
+        check_estimates(model.likelihood, model.solution, model.x, list(columns))
     except InfiniteEstimateError as error:
         raise InfiniteEstimateError(
             f'The Cox model of censoring cannot be fitted; weighting="marginal" needs no model. {error}', "weighting"

@@ -21,7 +21,8 @@ from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.formula.frame import column_of
 from pyimpl.models.model import LogisticModel
 from pyimpl.models.predictor import Predictor
-from pyimpl.regression.fit import Fit, coefficient_table
+from pyimpl.regression.estimates import coefficient_table
+from pyimpl.regression.fit import Fit
 from pyimpl.updating.cohort import read_outcome
 from pyimpl.updating.terms import as_model
 

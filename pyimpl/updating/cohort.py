@@ -21,21 +21,23 @@ from pyimpl.formula.outcome import named_outcome
 from pyimpl.kernels.binomial import fit_intercept, solve_like_glm
 from pyimpl.kernels.links import LINKS
 from pyimpl.kernels.newton import Solutions
-from pyimpl.kernels.partial_likelihood import PartialLikelihood, relative_hazard
+from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.kernels.predictors import linear_predictor
+from pyimpl.kernels.separation import check_estimates, diverged
 from pyimpl.models.baselines import reaches
 from pyimpl.models.model import CoxModel, LogisticModel
 from pyimpl.models.predictor import Predictor
-from pyimpl.models.relations import Relation, learn_relations
-from pyimpl.regression.cox_fit import cox_relations, estimated_model, uncentred
-from pyimpl.regression.fit import check_events
-from pyimpl.regression.separation import check_cox, check_logistic, diverged_cox, diverged_logistic
+from pyimpl.models.relations import Relation
+from pyimpl.regression.cox_fit import Cox
+from pyimpl.regression.family import Family, check_events
+from pyimpl.regression.logistic_fit import Glm
 
 
 class Cohort(ABC):
     """`x` has the columns of `predictor` in the complete rows, `old` is its coefficients and `lp` their product."""
 
     n_intercepts: int
+    likelihood: Family
     outcome: Bools | Surv
     event: Bools
 
@@ -50,17 +52,17 @@ class Cohort(ABC):
     def solve(self, x: Floats, counts: Floats, offset: Floats | None = None) -> Solutions:
         """Fit the columns `x`, which start with any intercept."""
 
-    @abstractmethod
     def check(self, solution: Solutions, x: Floats, names: list[str]) -> None:
         """Refuse an infinite estimate."""
+        check_estimates(self.likelihood, solution, x, names)
 
-    @abstractmethod
     def diverged(self, solution: Solutions, x: Floats, counts: Floats) -> Bools:
         """The resamples with an infinite estimate."""
+        return diverged(self.likelihood, solution, x, counts)
 
-    @abstractmethod
     def relations(self, design: Design, collinear: Collection[str]) -> tuple[Relation, ...]:
         """How some of the design's columns depend on its others in these rows."""
+        return self.likelihood.relations(design, self._columns(design), collinear)
 
     @abstractmethod
     def loglik(self, coef: Floats, counts: Floats) -> Floats: ...
@@ -99,20 +101,12 @@ class LogisticCohort(Cohort):
         super().__init__(predictor, rows, data)
         self.outcome = self.event = rows.outcome
         self.link_name, self.link = link, LINKS[link]
+        self.likelihood = Glm(rows.outcome, link=link)
 
     def solve(self, x: Floats, counts: Floats, offset: Floats | None = None) -> Solutions:
         if offset is not None and x.shape[1] == 1 and self.link_name == "logit":
             return fit_intercept(self.event, counts, offset)
         return solve_like_glm(x, self.event, counts, offset=offset, link=self.link)
-
-    def check(self, solution: Solutions, x: Floats, names: list[str]) -> None:
-        check_logistic(solution, x, self.event, names)
-
-    def diverged(self, solution: Solutions, x: Floats, counts: Floats) -> Bools:
-        return diverged_logistic(solution, x, self.event, counts)
-
-    def relations(self, design: Design, collinear: Collection[str]) -> tuple[Relation, ...]:
-        return learn_relations(design, self._columns(design), collinear)
 
     def loglik(self, coef: Floats, counts: Floats) -> Floats:
         risk = self.predictions(coef, counts, None)
@@ -134,20 +128,11 @@ class CoxCohort(Cohort):
         self.outcome: Surv = rows.outcome
         self.time, self.event, self.ties = rows.outcome.time, rows.outcome.event, ties
         check_events(rows.outcome, "The outcome")
-        self.likelihood = PartialLikelihood(self.time, self.event, stratum=self.stratum, efron=ties == "efron")
+        self.likelihood: Cox = Cox(rows.outcome, stratum=self.stratum, ties=ties)
         self.means = self.x.mean(axis=0)
 
     def solve(self, x: Floats, counts: Floats, offset: Floats | None = None) -> Solutions:
         return self.likelihood.solve(x, counts, offset=offset)
-
-    def check(self, solution: Solutions, x: Floats, names: list[str]) -> None:
-        check_cox(solution, x, self.time, self.event, self.stratum, names)
-
-    def diverged(self, solution: Solutions, x: Floats, counts: Floats) -> Bools:
-        return diverged_cox(solution, x, self.time, self.event, self.stratum, counts)
-
-    def relations(self, design: Design, collinear: Collection[str]) -> tuple[Relation, ...]:
-        return cox_relations(design, self._columns(design), collinear, self.time, self.event, self.stratum)
 
     def check_follow_up(self, horizon: float) -> None:
         labels = self.predictor.design.stratum_labels()
@@ -173,9 +158,7 @@ class CoxCohort(Cohort):
         return linear_predictor(self.x - self.means, coef)
 
     def model(self, predictor: Predictor) -> CoxModel:
-        x = self._columns(predictor.design)
-        center = pd.Series(x.mean(axis=0) * ~uncentred(x), predictor.coef.index)
-        return estimated_model(predictor, center, self.likelihood, x, np.zeros(self.n), self.time, self.stratum)
+        return self.likelihood.model(predictor, self._columns(predictor.design), np.zeros(self.n), np.empty(0))
 
 
 def read_outcome(outcome: str | Column | Surv, data: pd.DataFrame) -> Column | Surv:

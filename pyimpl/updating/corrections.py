@@ -11,16 +11,17 @@ from pyimpl.core.arrays import group_sums, quantiles, row_dots
 from pyimpl.core.errors import InputError
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import HypothesisTest
+from pyimpl.core.surv import Surv
 from pyimpl.core.types import Floats, Ints
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.kernels.life_table import LifeTable
 from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.partial_likelihood import relative_hazard
+from pyimpl.kernels.separation import check_estimates
 from pyimpl.models.baselines import Baseline, TabulatedBaseline, reaches
 from pyimpl.models.model import CoxModel, LogisticModel
 from pyimpl.models.predictor import Predictor
-from pyimpl.regression.weibull_fit import check_weibull
-from pyimpl.regression.weibull_solver import solve_weibull
+from pyimpl.regression.weibull_fit import Weibull
 from pyimpl.updating.cohort import Cohort, CoxCohort, LogisticCohort
 from pyimpl.updating.steps import Settings, likelihood_ratio
 from pyimpl.updating.terms import restricted
@@ -168,30 +169,31 @@ class WeibullCalibration(_LogHazardLine):
         super().__init__(cohort, original, settings)
         if original.horizons:
             raise InputError("Weibull calibration needs the model's whole baseline curve, and it has single horizons.")
-        self._x = np.column_stack([np.ones(cohort.n), self._lp])
-        exposure, self._event = np.zeros(cohort.n), cohort.event.copy()
+        exposure, event = np.zeros(cohort.n), cohort.event.copy()
         labels = cohort.predictor.design.stratum_labels()
         for code in np.unique(cohort.stratum):
             baseline, rows = original.baseline_of(labels[code]), cohort.stratum == code
             exposure[rows] = _exposure(baseline, cohort.time[rows])
-            self._event[rows] &= cohort.time[rows] <= baseline.end
-        if (self._event & (exposure == 0)).any() or not self._event.any():
+            event[rows] &= cohort.time[rows] <= baseline.end
+        if (event & (exposure == 0)).any() or not event.any():
             raise InputError(
                 "Weibull calibration needs events, all after time 0 and some within the model's baseline. Check the "
                 "unit of time."
             )
-        self._used, self._exposure = exposure > 0, np.where(exposure > 0, exposure, 1)
+        self._used = used = exposure > 0
+        self._x = np.column_stack([np.ones(cohort.n), self._lp])[used]
+        self._family = family = Weibull(Surv(exposure[used], event[used]))
         solution = self._solve(ones(cohort.n))
-        check_weibull(solution, self._x[self._used], self._event[self._used], [INTERCEPT, "slope"])
+        check_estimates(family, solution, self._x, [INTERCEPT, "slope", *family.extra_names])
         (a, b, log_scale), se = solution.coef[0], np.sqrt(np.diag(solution.covariance[0]))
         scale = np.exp(log_scale)
         self.estimates = {"intercept": (a, se[0]), "slope": (b, se[1]), "scale": (scale, scale * se[2])}
-        calibrated = self._event @ self._lp - exposure @ relative_hazard(self._lp)
-        self.test = likelihood_ratio(2 * (solution.loglik[0] - calibrated), 3)
+        calibrated = event @ self._lp - exposure @ relative_hazard(self._lp)
+        self.test = likelihood_ratio(2 * (solution.loglik[0] + family.constant(ones(len(self._x)))[0] - calibrated), 3)
         self.model = self._model(original.baselines)
 
     def _solve(self, counts: Floats) -> Solutions:
-        return solve_weibull(self._x, self._exposure, self._event, counts * self._used)
+        return self._family.solve(self._x, counts[:, self._used])
 
     def _line(self, counts: Floats) -> Floats:
         solution = self._solve(counts)

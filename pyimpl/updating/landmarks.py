@@ -15,7 +15,7 @@ from pyimpl.core.surv import ROUNDING
 from pyimpl.formula.design import check_data
 from pyimpl.formula.terms import Formula, parse_formula
 from pyimpl.regression.cox_fit import CoxFit, cox
-from pyimpl.regression.fit import coefficient_table
+from pyimpl.regression.estimates import coefficient_table
 from pyimpl.updating.visits import EVENT, LANDMARK, TIME, Visits, landmark_data
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Landmarking:
             raise InputError(f"There is no baseline at {at:g}. Choose one of the landmarks: {listing(known, 12)}.")
         rows = self.visits.latest(self.visits.in_order(data)[0], at).assign(**{LANDMARK: at})
         fit = self.fits[at] if self.kind == "separate" else self.fit
-        risk = fit.predict(rows, horizon=min(self.window, fit.time.max()))
+        risk: pd.Series[float] = fit.predict(rows, horizon=min(self.window, fit.outcome.time.max()))
         return risk.set_axis(pd.Index(rows[self.visits.patient]))
 
     def to_frame(self) -> pd.DataFrame:

@@ -31,4 +31,4 @@ class StepMeasures:
 def predictions(model: LogisticModel | CoxModel, data: pd.DataFrame, horizon: float | None) -> Floats:
     """Risks; or a Cox model's cumulative hazards, since a risk that rounds to 1 would leave no calibration slope."""
     predict = model.cumulative_hazard if isinstance(model, CoxModel) else model.predict
-    return predict(data, horizon=horizon).to_numpy()
+    return np.asarray(predict(data, horizon=horizon))

@@ -19,12 +19,11 @@ from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import model_frame
 from pyimpl.formula.functions import as_factor, level_label, read_column
 from pyimpl.formula.terms import MAX_COLUMNS
-from pyimpl.kernels.binomial import solve_like_glm
+from pyimpl.kernels.separation import check_estimates
 from pyimpl.models.model import LogisticModel
 from pyimpl.models.predictor import Predictor
-from pyimpl.regression.fit import coefficient_table
-from pyimpl.regression.logistic_fit import LogisticFit, fit_logistic
-from pyimpl.regression.separation import check_logistic
+from pyimpl.regression.estimates import coefficient_table
+from pyimpl.regression.logistic_fit import Glm, LogisticFit
 from pyimpl.updating.random_intercepts import fit_random_intercepts
 
 
@@ -91,7 +90,7 @@ def pool_patients(
     if intercepts == "fixed" and (n_points != 1 or like):
         raise InputError(f'{"like" if like else "n_points"}= is for intercepts="random". Leave it out.')
     frame = model_frame(formula, data, weights=None, survival=False, groups={"source": source})
-    fit = fit_logistic(frame, positive=positive)
+    fit = LogisticFit.of_frame(Glm, frame, {"positive": positive, "link": "logit"})
     if INTERCEPT not in fit.coef:
         raise InputError("The formula must keep its intercept, which is the mean of the sources' own.")
     labels = as_factor(read_column(frame.groups["source"], "source"))
@@ -105,11 +104,13 @@ def pool_patients(
         sd = None
     else:
         used = fit.coef.notna().to_numpy()
-        mixed = fit_random_intercepts(frame.x[:, used], fit.y, frame.offset, codes, fit.coef[used].to_numpy(), n_points)
+        mixed = fit_random_intercepts(
+            frame.x[:, used], fit.outcome, frame.offset, codes, fit.coef[used].to_numpy(), n_points
+        )
         coef, covariance = np.full(len(used), np.nan), np.full((len(used), len(used)), np.nan)
         coef[used], covariance[np.ix_(used, used)] = mixed.coef, mixed.covariance
         own, loglik, sd = coef[0] + mixed.deviations, mixed.loglik, mixed.sd
-    model = LogisticModel(Predictor.of(fit.frame.design, coef, covariance).limited(fit.relations))
+    model = LogisticModel(Predictor.of(fit.frame.design, coef, covariance).built_on(fit.predictor))
     table = coefficient_table(model.coef, model.se, level).loc[:, :"upper"]
     if sd is not None and not like:
         table = _allowing_for_few_sources(table, fit, codes, sd, level)
@@ -143,8 +144,10 @@ def _fixed(fit: LogisticFit, codes: Ints, sources: list[str]) -> tuple[Floats, F
     """The coefficients with the mean intercept, their covariance, each source's intercept, and the log-likelihood."""
     k, frame = len(sources), fit.frame
     x = np.column_stack([frame.x[:, 0], codes[:, None] == np.arange(1, k), frame.x[:, 1:]])
-    solution = solve_like_glm(x, fit.y, ones(fit.n), offset=frame.offset)
-    check_logistic(solution, x, fit.y, [INTERCEPT, *(f"source {name}" for name in sources[1:]), *fit.coef.index[1:]])
+    solution = fit.family.solve(x, ones(fit.n), offset=frame.offset)
+    check_estimates(
+        fit.family, solution, x, [INTERCEPT, *(f"source {name}" for name in sources[1:]), *fit.coef.index[1:]]
+    )
     averaging = np.delete(np.eye(x.shape[1]), np.s_[1:k], axis=0)
     averaging[0, 1:k] = 1 / k
     gaps = np.where(np.delete(solution.aliased[0], np.s_[1:k]), np.nan, 0)

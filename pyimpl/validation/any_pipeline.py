@@ -21,8 +21,7 @@ from pyimpl.core.types import Column, Floats, Ints
 from pyimpl.evaluation.catalogue import Better
 from pyimpl.formula.design import check_data
 from pyimpl.formula.outcome import named_outcome
-from pyimpl.regression.fit import Regression
-from pyimpl.regression.logistic_fit import LogisticFit
+from pyimpl.regression.fit import Fit
 from pyimpl.validation.correction import CorrectedTable, Resampled, correct, resampled_fields, warn_of_gaps
 from pyimpl.validation.folds import patients_of
 from pyimpl.validation.labelled_rows import LabelledRows
@@ -47,7 +46,7 @@ _MERIT = {
 _LONGEST_MESSAGE, _PRINTED_THRESHOLDS, _SEPARATED = 300, 10, "separated"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Optimism(Resampled, CorrectedTable):
     """The result of `optimism`. `model` is the one built from all rows, and `result["auroc"]` a corrected measure.
 
@@ -269,11 +268,9 @@ def _outcome_of(model: Any, outcome: str | None, positive: Hashable | None) -> t
     """What was given, or else what one of our fits was fitted to."""
     if outcome is not None:
         return outcome, positive
-    if not isinstance(model, Regression):
+    if not isinstance(model, Fit):
         raise InputError('A named measure needs outcome=: a column, or an expression such as "Surv(time, status)".')
-    if positive is None and isinstance(model, LogisticFit):
-        positive = np.asarray(model.frame.response)[model.y].tolist()[0]
-    return model.frame.response_label, positive
+    return model.frame.response_label, model.options.get("positive") if positive is None else positive
 
 
 def _directions(known: Mapping[str, Any], rows: pd.Index[str], better: Better | Mapping[str, Better]) -> pd.Series[Any]:

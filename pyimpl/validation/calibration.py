@@ -1,32 +1,27 @@
-"""The calibration curve of a logistic or Cox fit, corrected for optimism."""
+"""The calibration curve of a fit, corrected for optimism."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import special
 from scipy.interpolate import make_interp_spline
 
 from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_choice, check_fraction, check_whole
 from pyimpl.core.errors import InputError, plural, warn
-from pyimpl.core.inputs import check_cuts, refuse_horizon
+from pyimpl.core.inputs import check_cuts
 from pyimpl.core.plans import Method
 from pyimpl.core.replicates import run_replicates
-from pyimpl.core.results import show
-from pyimpl.core.surv import check_horizon
-from pyimpl.core.types import Column, Floats
-from pyimpl.kernels.partial_likelihood import PartialLikelihood
-from pyimpl.regression.cox_fit import CoxFit
+from pyimpl.core.results import Part
+from pyimpl.core.types import Column, Floats, Jobs
 from pyimpl.regression.fit import Fit
-from pyimpl.regression.logistic_fit import LogisticFit
 from pyimpl.validation.correction import correct
-from pyimpl.validation.curves import FEWEST_EVENTS, GroupGaps, LowessGaps, SplineGaps
-from pyimpl.validation.hazards import Hazards, check_strata
+from pyimpl.validation.curves import FEWEST_EVENTS, GroupGaps, LowessGaps, SplineGaps, risks
 from pyimpl.validation.refits import Measure, Refitted, Refitter
 from pyimpl.validation.selection import Backward
 
@@ -39,14 +34,13 @@ _TITLES = {"lowess": "lowess", "spline": "a spline", "km": "Kaplan-Meier groups"
 _PRINTED_POINTS = 10
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Calibration(Refitted):
     """The result of `calibrate`. `risk` has the predicted risk of each row."""
 
     table: pd.DataFrame
     risk: pd.Series[float]
     smoother: Smoother
-    horizon: float | None
 
     @property
     def errors(self) -> pd.Series[float]:
@@ -68,10 +62,14 @@ class Calibration(Refitted):
         return pd.Series(summaries | {"quantile_90": quantiles(np.abs(gaps), [0.9])[0]}, name="error")
 
     def to_frame(self, *, scale: Literal["risk", "survival"] = "risk") -> pd.DataFrame:
-        """predicted; the observed risk, apparent and corrected, with its limits; and how it was corrected.
+        """The curve as a table.
 
-        `training_gap` and `test_gap` are means of observed less predicted, over the `n` replicates that reach a point.
-        `scale="survival"` gives 1 - risk in increasing order, as rms does for a Cox fit.
+        Parameters:
+            scale: "survival" gives 1 - risk in increasing order, as rms does for a Cox fit.
+
+        Returns:
+            predicted; the observed risk, apparent and corrected, with its limits; and how it was corrected.
+            `training_gap` and `test_gap` are means of observed less predicted, over the `n` replicates that reach it.
         """
         check_choice(scale, ("risk", "survival"), "scale")
         if scale == "risk":
@@ -83,23 +81,29 @@ class Calibration(Refitted):
         return table
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The apparent and the corrected curve, with its limits, over the distribution of the risks."""
+        """The apparent and the corrected curve, with its limits, over the distribution of the risks.
+
+        Parameters:
+            ax: The axes to draw on. By default those of a new figure.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.optimism import plot_corrected_calibration
 
         shares, edges = np.histogram(self.risk.dropna(), 100, (0, self.risk.max()))
         return plot_corrected_calibration(self.table, shares, edges, ax, self.level, self.horizon)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         table = self.table.drop(columns=["training_gap", "test_gap", "mc_error"])
         if self.smoother != "km" and len(table) > _PRINTED_POINTS:
             table = table.iloc[np.linspace(0, len(table) - 1, _PRINTED_POINTS).round().astype(int)]
         mean, square, quantile = self.errors
         when = "" if self.horizon is None else f" by {self.horizon:g}"
-        part = f" ({len(table)} of {len(self.table):,} points)" * (len(table) < len(self.table))
+        part = f" ({len(table)} of {len(self.table):,} points)" if len(table) < len(self.table) else ""
+        errors = f"Corrected error: mean absolute {mean:.4g}, mean squared {square:.4g}, 0.9 quantile {quantile:.4g}"
         return self._report(
-            "Calibration",
-            f"Observed risk{when}, from {_TITLES[self.smoother]}{part}\n{show(table)}\n\n"
-            f"Corrected error: mean absolute {mean:.4g}, mean squared {square:.4g}, 0.9 quantile {quantile:.4g}",
+            "Calibration", [f"Observed risk{when}, from {_TITLES[self.smoother]}{part}:", table, errors]
         )
 
 
@@ -116,58 +120,75 @@ def calibrate(
     group_size: int | None = None,
     method: Method = "boot",
     bw: bool | Backward = False,
+    positive: Hashable | None = None,
     cluster: Column | None = None,
     group: Column | None = None,
     repeats: int = 1,
     level: float = 0.95,
-    n_jobs: int | None = None,
+    n_jobs: Jobs = None,
 ) -> Calibration:
     """Observed against predicted risk, less the optimism of observed - predicted at each point, as `rms::calibrate`.
 
-    A logistic fit is smoothed by R's lowess, `at` 50 risks unless they are given. A Cox fit needs `horizon`. Its
-    `smoother` is "spline", a Cox fit with `n_knots` (3) knots, `at` 100 risks; or "km", rms's `cmethod = "KM"`, with
-    groups of about `group_size` (150) rows or between `cuts` of risk. The other options are those of `validate`.
+    Parameters:
+        fit: Of any family. It is made anew in each sample, with its weights and any offset.
+        n_boot: The number of samples; in cross-validation, of folds, as B is in rms.
+        seed: R's.
+        horizon: For follow-up, the time by which the risks are judged.
+        smoother: R's "lowess" for a binary or ordinal outcome. For follow-up "spline", a Cox fit on the log hazard and
+            the default; or "km", groups as in rms's `cmethod = "KM"`.
+        at: The risks at which to give a smooth curve. By default 50 for lowess, and 100 for the spline.
+        n_knots: Those of the spline, 3 by default.
+        cuts: The risks that lie between the groups.
+        group_size: About how many rows each group has if there are no `cuts`, 150 by default.
+        method: "boot" tests each model on all rows; ".632" and "crossvalidation" on those that it has not seen.
+        bw: True, or a `Backward`, selects terms in all rows and again in every replicate.
+        positive: For an ordinal fit, the lowest level that counts as the event. By default the middle one, as in rms.
+        cluster: One label per row, to resample whole patients.
+        group: One label per row, to sample within each group. Rows that lack either label are dropped with a warning,
+            and the result's `fit` is made without them.
+        repeats: The number of splits in cross-validation.
+        level: The confidence level.
+        n_jobs: The number of workers, which changes no result.
 
-    >>> from pyimpl import cox, load_dataset
-    >>> fit = cox("Surv(time, status == 2) ~ age + bili + albumin + protime", load_dataset("pbc").head(312), like="cph")
-    >>> groups = calibrate(fit, seed=1, horizon=2000, smoother="km", group_size=100)
-    >>> groups.to_frame(scale="survival").corrected.round(6).tolist()
-    [0.312523, 0.809462, 0.957207]
+    Returns:
+        The apparent and the corrected curve, with its limits and errors.
+
+    Examples:
+        >>> from pyimpl import cox, load_dataset
+        >>> trial = load_dataset("pbc").head(312)
+        >>> fit = cox("Surv(time, status == 2) ~ age + bili + albumin + protime", trial, like="cph")
+        >>> groups = calibrate(fit, seed=1, horizon=2000, smoother="km", group_size=100)
+        >>> groups.to_frame(scale="survival").corrected.round(6).tolist()
+        [0.312523, 0.809462, 0.957207]
     """
-    refitter, level = Refitter(fit, bw, "calibrate", cluster, group), check_fraction(level, "level")
+    refitter, level = Refitter(fit, bw, cluster, group), check_fraction(level, "level")
     fit = refitter.fit
     smoother = _check_smoother(fit, smoother, {"at": at, "n_knots": n_knots, "cuts": cuts, "group_size": group_size})
-    plan = refitter.plan(method, n_boot, seed, repeats)
+    plan, target = refitter.plan(method, n_boot, seed, repeats), refitter.target(horizon, positive, needs_controls=True)
     # rms takes its points and its errors from the risks of the full model, even where it selects terms.
-    shown = (Refitter(fit, False, "calibrate") if refitter.like_rms else refitter).whole()
-    whole = refitter.whole()
+    risk, own = risks(fit.family, refitter.whole(selects=not refitter.like_rms), target)[0], fit.family
+    if fit.like == "cph":
+        # rms refits with Efron's ties, whatever the fit had.
+        refitter.fit = replace(fit, family=own.of(fit.frame, **{**fit.options, "ties": "efron"}))
+        refitter.fewest_events, own = FEWEST_EVENTS, refitter.fit.family if refitter.backward else own
+    family, whole, columns = refitter.fit.family, refitter.whole(), dict[str, Any]()
     gaps: Measure
-    columns: dict[str, Any] = {}
-    if isinstance(fit, LogisticFit):
-        refuse_horizon(horizon)
-        risk = special.expit(shown.eta[0])
-        gaps = LowessGaps(fit.y, predicted := _points(at, risk, smoother))
+    if smoother == "lowess":
+        gaps = LowessGaps(family, target, predicted := _points(at, risk, smoother))
         apparent = gaps(whole)[0][0]
+    elif smoother == "spline":
+        predicted = _points(at, risk, smoother)
+        knots = check_whole(3 if n_knots is None else n_knots, "n_knots", low=3, high=7)
+        gaps = SplineGaps(family, target, predicted, knots)
+        apparent = SplineGaps(own, target, predicted, knots)(whole)[0][0]
     else:
-        check_strata(fit, horizon := check_horizon(fit.outcome, horizon))
-        hazards = own = Hazards(fit, fit.likelihood, horizon)
-        risk = -np.expm1(-own(shown)[0])
-        if refitter.like_rms:
-            # rms refits with Efron's ties, whatever the fit had.
-            refitter.fewest_events = FEWEST_EVENTS
-            refitter.likelihood = PartialLikelihood(fit.time, fit.outcome.event, stratum=fit.frame.stratum)
-            hazards = Hazards(fit, refitter.likelihood, horizon)
-            if refitter.backward:
-                own, whole = hazards, refitter.whole()
-        if smoother == "spline":
-            predicted = _points(at, risk, smoother)
-            knots = check_whole(3 if n_knots is None else n_knots, "n_knots", low=3, high=7)
-            gaps, apparent = SplineGaps(hazards, predicted, knots), SplineGaps(own, predicted, knots)(whole)[0][0]
-        else:
-            edges = _cuts(cuts, group_size, risk)
-            gaps, (groups,) = GroupGaps(hazards, *edges), GroupGaps(own, *edges).groups(whole, [whole.training])
-            predicted, apparent = groups["predicted"][0], (groups["observed"] - groups["predicted"])[0]
-            columns = {name: groups[name][0].astype(int) for name in ("rows", "events")} | {"se": groups["se"][0]}
+        edges = _cuts(cuts, group_size, risk)
+        gaps, (groups,) = (
+            GroupGaps(family, target, *edges),
+            GroupGaps(own, target, *edges).groups(whole, [whole.counts]),
+        )
+        predicted, apparent = groups["predicted"][0], (groups["observed"] - groups["predicted"])[0]
+        columns = {name: groups[name][0].astype(int) for name in ("rows", "events")} | {"se": groups["se"][0]}
 
     size = len(predicted)
     replicates = run_replicates(partial(refitter.score, gaps), plan, n_jobs=n_jobs)
@@ -179,22 +200,24 @@ def calibrate(
     if missing := int(table["corrected"].isna().sum()):
         cause = "a group has under two rows, or none followed to the horizon" if columns else "no risks reach there"
         warn(f"There is no corrected value at {missing:,} of {plural(size, 'point')}: {cause}.")
+    refitter.fit = fit
     return Calibration(
         table=table,
         risk=pd.Series(risk, fit.frame.index, name="risk"),
         smoother=smoother,
-        horizon=horizon,
         **refitter.fields(replicates, level, whole),
     )
 
 
 def _check_smoother(fit: Fit, smoother: Smoother | None, options: dict[str, object]) -> Smoother:
-    choices: list[Smoother] = ["spline", "km"] if isinstance(fit, CoxFit) else ["lowess"]
+    choices: list[Smoother] = ["spline", "km"] if fit.family.survival else ["lowess"]
     smoother = choices[0] if smoother is None else smoother
-    check_choice(smoother, choices, "For this fit, smoother")
+    check_choice(smoother, choices, "smoother")
     for name, value in options.items():
         if value is not None and name not in _OPTIONS[smoother]:
-            raise InputError(f'{name}= has no effect with smoother="{smoother}". Leave it out, or change the smoother.')
+            raise InputError(
+                f'{name}= has no effect with smoother="{smoother}". Leave it out, or change the smoother.', name
+            )
     return smoother
 
 
@@ -203,7 +226,9 @@ def _points(at: Any, risk: Floats, smoother: Smoother) -> Floats:
     if at is not None:
         return check_cuts(at, "at")
     if len(risk) < 11:
-        raise InputError(f"{plural(len(risk), 'row')} are too few to place the points of a curve. Give them with at=.")
+        raise InputError(
+            f"{plural(len(risk), 'row')} are too few to place the points of a curve. Give them with at=.", "at"
+        )
     tail = 10 / max(len(risk), 200)
     low, high = np.sort(risk)[[4, -5]] if smoother == "lowess" else quantiles(risk, [tail, 1 - tail])
     if low == high:
@@ -218,7 +243,7 @@ def _cuts(cuts: Any, group_size: int | None, risk: Floats) -> tuple[Floats, Lite
     """The inner cuts, and the side of one on which an equal risk lies."""
     if cuts is not None:
         if group_size is not None:
-            raise InputError("cuts= and group_size= both say how to form groups. Leave one out.")
+            raise InputError("cuts= and group_size= both say how to form groups. Leave one out.", "cuts")
         return check_cuts(cuts), "right"
     size = check_whole(150 if group_size is None else group_size, "group_size", low=2, high=10**9)
     # rms cuts survival, with 0 and 1 added, at its quantiles. A row at a cut joins those who survive longer.

@@ -13,35 +13,26 @@ import pandas as pd
 from pyimpl.core.errors import listing, warn
 from pyimpl.core.plans import Plan
 from pyimpl.core.replicates import Replicates, describe_failures
-from pyimpl.core.results import Estimate, EstimateTable, describe_rows, normal_quantile
+from pyimpl.core.results import Estimate, EstimateTable, RowResult, normal_quantile
 from pyimpl.core.types import Floats
 
 COLUMNS = ["apparent", "training", "test", "optimism", "corrected", "lower", "upper", "mc_error", "n"]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Resampled:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Resampled(RowResult):
     """How a correction was made. `failures` counts the replicates that were left out, by reason."""
 
     plan: Plan
     level: float
-    n_omitted: int
     failures: Counter[str]
-
-    @property
-    def n(self) -> int:
-        return self.plan.n
-
-    @property
-    def seed(self) -> int:
-        return self.plan.seed
 
     @property
     def n_failed(self) -> int:
         return self.failures.total()
 
     def _describe(self, has_limits: bool = True) -> str:
-        text = f"{describe_rows(self.n, self.n_omitted)}; {self.plan}" + f"; {100 * self.level:g}% limits" * has_limits
+        text = f"{self._rows()}; {self.plan}" + (f"; {100 * self.level:g}% limits" if has_limits else "")
         if self.failures:
             text += f"\nReplicates that failed and were left out: {self.n_failed:,}"
             text += "".join(f"\n{count:>6,}  {reason}" for reason, count in self.failures.most_common())
@@ -78,7 +69,8 @@ def resampled_fields(replicates: Replicates, level: float, n_omitted: int) -> di
             f"{failures.total():,} of {replicates.plan.size:,} replicates failed, and are left out: "
             f"{describe_failures(failures)}."
         )
-    return {"plan": replicates.plan, "level": level, "n_omitted": n_omitted, "failures": failures}
+    plan = replicates.plan
+    return {"plan": plan, "level": level, "failures": failures, "n": plan.n, "n_omitted": n_omitted, "seed": plan.seed}
 
 
 def correct(

@@ -3,7 +3,6 @@
 from typing import Literal
 
 import numpy as np
-from scipy import special
 
 from pyimpl.core.arrays import group_sums, reciprocal, row_dots
 from pyimpl.core.errors import InputError
@@ -13,22 +12,40 @@ from pyimpl.kernels.fine_gray import FineGray
 from pyimpl.kernels.follow_up import FollowUp
 from pyimpl.kernels.local_linear import lowess
 from pyimpl.kernels.partial_likelihood import relative_hazard
-from pyimpl.validation.hazards import Hazards, reach
-from pyimpl.validation.refits import Refits
+from pyimpl.regression.family import Family, Refits, Target
+from pyimpl.validation.refits import Trained
 
 # With fewer events rms neither fits a Cox model nor judges one.
 FEWEST_EVENTS = 5
 
 
+def log_hazards(family: Family, refits: Refits, horizon: float) -> Floats:
+    """Each row's log cumulative hazard by the horizon, (B, n). It is NaN where the counted rows do not reach it."""
+    with np.errstate(divide="ignore"):
+        log_hazard = np.log(family.link.hazard(family.indexes(refits, _reach(family, horizon))))
+    return np.where(family.reaches(refits.counts, horizon), log_hazard, np.nan)
+
+
+def risks(family: Family, refits: Refits, target: Target) -> Floats:
+    if family.survival:
+        return -np.expm1(-np.exp(log_hazards(family, refits, target.at)))
+    return family.link.risk(family.indexes(refits, target.at))
+
+
+def _reach(family: Family, horizon: float) -> float:
+    """The last time that counts as by the horizon. rms allows a millionth for rounding."""
+    return horizon + 1e-6 if family.like == "cph" else horizon
+
+
 class LowessGaps:
     """A binary outcome smoothed against the risk. There is no value beyond the range of a sample's risks."""
 
-    def __init__(self, y: Bools, at: Floats) -> None:
-        self._y, self._at = y.astype(float), at
+    def __init__(self, family: Family, target: Target, at: Floats) -> None:
+        self._family, self._target, self._at = family, target, at
 
-    def __call__(self, refits: Refits) -> tuple[Floats, Floats, Bools]:
-        risk = special.expit(refits.eta)
-        training, test = (lowess(risk, self._y, c, self._at) - self._at for c in (refits.training, refits.test))
+    def __call__(self, trained: Trained) -> tuple[Floats, Floats, Bools]:
+        risk, y = risks(self._family, trained, self._target), np.asarray(self._target.outcome, dtype=float)
+        training, test = (lowess(risk, y, counts, self._at) - self._at for counts in (trained.counts, trained.test))
         return training, test, np.zeros(test.shape, dtype=bool)
 
 
@@ -38,16 +55,15 @@ class SplineGaps:
     That is the curve of Austin, Harrell and van Klaveren (2020). Each sample places its own knots.
     """
 
-    def __init__(self, hazards: Hazards, at: Floats, n_knots: int) -> None:
-        self._hazards, self._at, self._n_knots = hazards, at, n_knots
-        self._follow_up = FollowUp(hazards.fit.outcome, hazards.horizon)
-        self._likelihood = FineGray(self._follow_up)
+    def __init__(self, family: Family, target: Target, at: Floats, n_knots: int) -> None:
+        self._family, self._horizon, self._at, self._n_knots = family, target.at, at, n_knots
+        self._follow_up = FollowUp(family.outcome, target.at)
+        self._likelihood = FineGray(self._follow_up, family.weights)
 
-    def __call__(self, refits: Refits) -> tuple[Floats, Floats, Bools]:
-        hazard = self._hazards(refits)
-        known = hazard > 0
-        x = np.log(np.where(known, hazard, 1))
-        (training, first), (test, second) = (self._gaps(x, c * known) for c in (refits.training, refits.test))
+    def __call__(self, trained: Trained) -> tuple[Floats, Floats, Bools]:
+        known = np.isfinite(x := log_hazards(self._family, trained, self._horizon))
+        x = np.where(known, x, 0)
+        (training, first), (test, second) = (self._gaps(x, c * known) for c in (trained.counts, trained.test))
         return training, test, np.broadcast_to((first | second)[:, None], test.shape)
 
     def _gaps(self, x: Floats, counts: Floats) -> tuple[Floats, Bools]:
@@ -61,12 +77,12 @@ class SplineGaps:
                 # Ties leave no room for knots, so the fit is a straight line.
                 columns = points[line, :, None]
             basis[line, : columns.shape[1]] = columns.T
-        fits = self._likelihood.solve(basis[..., :n].transpose(0, 2, 1), counts)
+        fits = self._likelihood.solve(basis[..., :n].transpose(0, 2, 1), counts, exact_covariance=False)
         eta = (fits.coef[:, None] @ basis)[:, 0]
         with np.errstate(all="ignore"):
             eta -= (row_dots(counts, eta[:, :n]) / counts.sum(axis=1))[:, None]
             hazard = self._likelihood.baseline(eta[:, :n], counts)[:, None] * relative_hazard(eta[:, n:])
-        exists = ~fits.aliased[:, 0] & (row_dots(counts, self._follow_up.time >= self._hazards.horizon) > 0)
+        exists = ~fits.aliased[:, 0] & (row_dots(counts, self._follow_up.time >= self._horizon) > 0)
         return np.where(exists[:, None], -np.expm1(-hazard) - self._at, np.nan), fits.diverging & exists
 
 
@@ -76,23 +92,23 @@ class GroupGaps:
     `cuts` are the inner ones. A risk equal to a cut is in the higher group if `side` is "right".
     """
 
-    def __init__(self, hazards: Hazards, cuts: Floats, side: Literal["left", "right"]) -> None:
-        self._hazards, self._cuts, self._side, self.n_groups = hazards, cuts, side, len(cuts) + 1
-        fit, horizon = hazards.fit, hazards.horizon
-        self._by_time = np.lexsort((~fit.outcome.event, fit.time))
-        self._case = fit.outcome.event & (fit.time <= reach(fit, horizon))
-        self._followed = fit.time >= 2 * horizon - reach(fit, horizon)
+    def __init__(self, family: Family, target: Target, cuts: Floats, side: Literal["left", "right"]) -> None:
+        self._family, self._target, self._cuts, self._side, self.n_groups = family, target, cuts, side, len(cuts) + 1
+        surv, reach = family.outcome, _reach(family, target.at)
+        time = surv.raw_time if family.like == "cph" else surv.time
+        self._by_time = np.lexsort((~surv.event, time))
+        self._case, self._followed = surv.event & (time <= reach), time >= 2 * target.at - reach
 
-    def __call__(self, refits: Refits) -> tuple[Floats, Floats, Bools]:
-        groups = self.groups(refits, [refits.training, refits.test])
+    def __call__(self, trained: Trained) -> tuple[Floats, Floats, Bools]:
+        groups = self.groups(trained, [trained.counts, trained.test])
         training, test = (each["observed"] - each["predicted"] for each in groups)
-        if self._hazards.fit.like == "cph":
-            test[row_dots(refits.test, self._hazards.fit.outcome.event) < FEWEST_EVENTS] = np.nan
+        if self._family.like == "cph":
+            test[trained.test @ self._family.events() < FEWEST_EVENTS] = np.nan
         return training, test, np.zeros(test.shape, dtype=bool)
 
     def groups(self, refits: Refits, samples: list[Floats]) -> list[dict[str, Floats]]:
         """For each set of counts: every group's rows, events, predicted and observed risk and its se, (B, groups)."""
-        risk = -np.expm1(-self._hazards(refits))
+        risk = risks(self._family, refits, self._target)
         group = self._cuts.searchsorted(risk, self._side).astype(np.min_scalar_type(self.n_groups))
         rows = self._by_time[np.argsort(group[:, self._by_time], axis=1, kind="stable")]
         cells = rows + risk.shape[1] * np.arange(len(risk))[:, None]
@@ -105,17 +121,21 @@ class GroupGaps:
         def total(values: Floats) -> Floats:
             return group_sums(values, group, self.n_groups)
 
-        size, events = total(counts), counts * self._case[rows]
-        at_risk = np.take_along_axis(np.cumsum(size, axis=1), group, axis=1) - np.cumsum(counts, axis=1) + counts
-        hazard = events * reciprocal(at_risk)
+        weights = self._family.weights
+        weighted = counts if weights is None else counts * weights[rows]
+        size, events = total(weighted), weighted * self._case[rows]
+        at_risk = np.take_along_axis(np.cumsum(size, axis=1), group, axis=1) - np.cumsum(weighted, axis=1) + weighted
+        # Sums of weights are rounded, so the last row of a group could seem to be more than all who are at risk.
+        hazard = np.where(at_risk - events > 1e-12 * len(self._case) * events, events * reciprocal(at_risk), events > 0)
         with np.errstate(divide="ignore", invalid="ignore"):
-            survival, predicted = np.exp(total(np.log(1 - hazard))), total(counts * risk) / size
-        known = (size >= 2) & ((total(counts * self._followed[rows]) > 0) | (survival == 0))
+            survival, predicted = np.exp(total(np.log(1 - hazard))), total(weighted * risk) / size
+        known = (total(counts) >= 2) & ((total(counts * self._followed[rows]) > 0) | (survival == 0))
         se = survival * np.sqrt(total(hazard * reciprocal(at_risk - events)))
         return {
-            "rows": size,
-            "events": total(events),
+            "rows": total(counts),
+            "events": total(counts * self._case[rows]),
             "predicted": predicted,
             "observed": np.where(known, 1 - survival, np.nan),
-            "se": np.where(known & (survival > 0), se, np.nan),
+            # Greenwood's does not hold under case weights.
+            "se": np.where(known & (survival > 0) & (weights is None), se, np.nan),
         }

@@ -1,198 +1,173 @@
 """The indexes of rms::validate, in each replicate's training and test rows (Harrell 2015, chapters 5, 10 and 20).
 
 In the test rows the outcome is regressed on the linear predictor, and most indexes describe that recalibration. In
-the training rows it would give an intercept of 0 and a slope of 1, so it is not run.
+the training rows it would give an intercept of 0 and a slope of 1, so it is run only beside an offset, or where the
+fit has no intercept.
 """
 
 from __future__ import annotations
 
-import numpy as np
-from scipy import special
+from typing import NamedTuple
 
-from pyimpl.core.arrays import group_sums, row_dots
-from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.discrimination.area import Tally
-from pyimpl.kernels.binomial import intercept_loglik, solve_like_lrm
+import numpy as np
+
+from pyimpl.core.arrays import row_dots
+from pyimpl.core.types import Bools, Floats
 from pyimpl.kernels.pairs import Pairs
-from pyimpl.kernels.partial_likelihood import STOPPING_RULES
-from pyimpl.regression.cox_fit import CoxFit
-from pyimpl.validation.hazards import baseline_hazards
-from pyimpl.validation.refits import Refits
+from pyimpl.kernels.separation import separated
+from pyimpl.regression.family import Refits, Target
+from pyimpl.regression.fit import Fit
+from pyimpl.validation.curves import log_hazards
+from pyimpl.validation.refits import Trained
 
 _EMAX_RISKS = np.arange(1, 2000) * 0.0005
+_OF_LEVELS = ("Dxy", "R2", "Intercept", "Slope", "Emax", "D", "U", "Q", "B", "g", "gp")
+_OF_FOLLOW_UP = ("Dxy", "R2", "Intercept", "Slope", "D", "U", "Q", "g")
 # Where recalibration has no maximum, the other indexes have a limit.
 _UNBOUNDED = ("Intercept", "Slope", "Emax", "g")
 
 
-class LogisticIndexes:
-    names = ("Dxy", "R2", "Intercept", "Slope", "Emax", "D", "U", "Q", "B", "g", "gp")
+class _Line(NamedTuple):
+    """A recalibration of each replicate (B,). `gain` is what it adds to the log-likelihood."""
 
-    def __init__(self, y: Bools) -> None:
-        self._y = y
+    intercept: Floats
+    slope: Floats
+    loglik: Floats
+    gain: Floats
+    infinite: Bools
 
-    def __call__(self, refits: Refits) -> tuple[Floats, Floats, Bools]:
-        eta, empty, sorting = refits.eta, refits.empty, _Sorting(refits.eta)
-        risk = _expit(eta)
-        squared_error = (self._y - risk) ** 2
 
-        def indexes(
-            counts: Floats, loglik: Floats, null_loglik: Floats, line: list[Floats], gain: Floats, fitted: Floats
-        ) -> Floats:
-            """`line` is intercept, slope and Emax; `gain` is what recalibration adds to the log-likelihood."""
-            n = counts.sum(axis=1)
-            ratio, slope = np.where(empty, 0, 2 * (loglik - null_loglik)), np.where(empty, 0, line[1])
-            ordered = sorting.apply(counts)
-            dxy = np.sign(slope) * (2 * sorting.area(ordered, self._y) - 1)
-            d, u, brier = (ratio - 1) / n, (2 * gain - 2) / n, row_dots(counts, squared_error) / n
-            g, gp = _gini(ordered, [sorting.values * slope[:, None], fitted])
-            return np.column_stack([dxy, _r2(ratio, null_loglik, n), *line, d, u, d - u, brier, g, gp])
+def is_calibrated(fit: Fit) -> bool:
+    """Whether a fit has an intercept of 0 and a slope of 1 in its own rows."""
+    return not fit.frame.design.offsets and fit.n_intercepts == fit.family.has_intercept
 
-        zero = np.where(empty, np.nan, 0)
-        line = [zero, zero + 1, np.zeros(len(eta))]
-        training = indexes(refits.training, refits.loglik, refits.null_loglik, line, line[2], sorting.apply(risk))
 
-        refit = solve_like_lrm(np.stack([np.ones(eta.shape), eta], axis=1).transpose(0, 2, 1), self._y, refits.test)
-        events = row_dots(refits.test, self._y)
-        exists = refit.converged & (events > 0) & (events < refits.test.sum(axis=1))
-        intercept, slope = np.where(exists & ~refit.aliased[:, 1], refit.coef.T, np.nan)
-        loglik = np.where(exists & (empty | ~refit.aliased[:, 1]), refit.loglik, np.nan)
-        # rms takes the likelihood of the linear predictor after limiting it to 40 either way.
-        limited = np.clip(eta, -40, 40)
-        gain = loglik - row_dots(refits.test, self._y * limited - np.log1p(np.exp(limited)))
-        fitted = np.where(empty[:, None], 0, _expit(intercept[:, None] + slope[:, None] * sorting.values))
-        with np.errstate(invalid="ignore", divide="ignore"):
-            test = indexes(
-                refits.test,
-                loglik,
-                intercept_loglik(events, refits.test.sum(axis=1)),
-                [intercept, slope, _emax(intercept, slope)],
-                gain,
-                fitted,
+class Indexes:
+    """With strata, Dxy ranks the risks by a horizon. Without a `target` it is then left out."""
+
+    def __init__(self, fit: Fit, target: Target | None) -> None:
+        self._fit, self._family, self._target = fit, fit.family, target
+        self._likelihood, self._pairs = fit.family.recalibrating(), Pairs(*fit.family.ranking())
+        lacking = {"Dxy": fit.frame.design.strata and target is None}
+        lacking["Intercept"] = fit.family.survival and not fit.family.has_intercept
+        names = _OF_FOLLOW_UP if fit.family.survival else _OF_LEVELS
+        self.names = [name for name in names if not lacking.get(name)]
+
+    def __call__(self, trained: Trained) -> tuple[Floats, Floats, Bools]:
+        with np.errstate(all="ignore"):
+            own, new = self._as_fitted(trained), self._recalibrated(trained, trained.test)
+            training, test = self._tables(trained, [(trained.counts, own), (trained.test, new)])
+        return training, test, np.outer(own.infinite | new.infinite, np.isin(self.names, _UNBOUNDED))
+
+    def apparent(self, whole: Trained) -> Floats:
+        with np.errstate(all="ignore"):
+            values: Floats = self._tables(whole, [(whole.counts, self._as_fitted(whole))])[0][0]
+        return values
+
+    def _as_fitted(self, trained: Trained) -> _Line:
+        zero = np.zeros(len(trained.eta))
+        line = _Line(zero, zero + 1, trained.solution.loglik, zero, zero > 0)
+        line = line if is_calibrated(self._fit) else self._recalibrated(trained, trained.counts)
+        # For follow-up, rms charges the training rows one degree of freedom for unreliability, and the test rows none.
+        return line._replace(gain=line.gain - self._family.survival)
+
+    def _recalibrated(self, trained: Trained, counts: Floats) -> _Line:
+        family, likelihood, eta, first = self._family, self._likelihood, trained.eta, int(self._family.has_intercept)
+        x = np.stack([np.ones(eta.shape), eta][1 - first :], axis=1).mT
+        refit = likelihood.solve(x, counts, exact_covariance=False)
+        exists = ~np.any(list(family.why_unfit(counts).values()), axis=0)
+        exists &= refit.converged | ("Intercept" not in self.names)
+        has_slope = exists & ~refit.aliased[:, first]
+        intercept, slope = np.where(has_slope, [refit.coef[:, :first].sum(axis=1), refit.coef[:, first]], np.nan)
+        loglik = np.where(has_slope | (exists & self._empty(trained)), refit.loglik, np.nan)
+        if not family.survival:
+            # On the scale of the link, where a threshold stands for the intercept.
+            before, after = (0 * eta[:, :1], trained.extra), (intercept[:, None], refit.coef[:, first + 1 :])
+            intercept = (self._index(*after) - slope[:, None] * self._index(*before))[:, 0]
+        # rms takes the likelihood of a logistic model after limiting its linear predictor to 40 either way.
+        gain = loglik - likelihood.loglik(np.clip(eta, -40, 40) if family.like == "lrm" else eta, counts, trained.extra)
+        return _Line(intercept, slope, loglik, gain, separated(likelihood, refit, x, counts, among=has_slope))
+
+    def _tables(self, trained: Trained, sides: list[tuple[Floats, _Line]]) -> list[Floats]:
+        family, empty, order = self._family, self._empty(trained), np.argsort(trained.eta, axis=1)
+        cells = order + order.shape[1] * np.arange(len(order))[:, None]
+        ordered, all_dxy, tables = trained.eta.take(cells), self._dxy(trained, [counts for counts, _ in sides]), []
+        for (counts, line), dxy in zip(sides, all_dxy, strict=True):
+            weighted, slope = family.weighted(counts), np.where(empty, 0, line.slope)
+            n, alike = weighted.sum(axis=1), counts[:1] if (counts == counts[:1]).all() else counts
+            null_loglik = family.null_loglik(alike)
+            ratio, null_loglik = (
+                np.where(empty, 0, 2 * (line.loglik - null_loglik)),
+                null_loglik + family.constant(alike),
             )
-        infinite = refit.diverging & exists
-        infinite[infinite] = _apart(eta[infinite], self._y, refits.test[infinite])
-        return training, test, np.outer(infinite, np.isin(self.names, _UNBOUNDED))
+            # A density can exceed 1, and then the best possible likelihood is not known.
+            null_loglik, gini = np.where(null_loglik < 0, null_loglik, np.nan), self._gini(counts, weighted.take(cells))
+            found = {
+                "R2": np.expm1(-ratio / n) / np.expm1(2 * null_loglik / n),
+                "Intercept": np.where(empty, np.nan, line.intercept),
+                "Slope": np.where(empty, np.nan, line.slope),
+                "g": np.abs(slope * row_dots(gini, ordered)),
+            }
+            if family.survival:
+                d, u = np.where(empty, 0, [(ratio - 1) / (-2 * null_loglik), line.gain / -null_loglik])
+            else:
+                d, u, dxy = (ratio - 1) / n, (2 * line.gain - 2) / n, np.sign(slope) * dxy
+                found |= self._of_risks(trained, line, weighted / n[:, None], ordered, gini)
+                found["gp"][empty] = 0
+            found |= {"Dxy": dxy, "D": d, "U": u, "Q": d - u}
+            tables.append(np.column_stack([found[name] for name in self.names]))
+        return tables
 
+    def _of_risks(
+        self, trained: Trained, line: _Line, shares: Floats, ordered: Floats, gini: Floats
+    ) -> dict[str, Floats]:
+        """Emax is the largest change that recalibration makes to any risk. A falling line turns a risk of 0 into 1."""
+        assert self._target is not None
+        link, intercept, slope = self._family.link, line.intercept[:, None], line.slope[:, None]
+        emax = np.zeros(len(slope))
+        if intercept.any() or (slope != 1).any():
+            emax = np.abs(link.risk(intercept + slope * link.link(_EMAX_RISKS)) - _EMAX_RISKS).max(axis=1)
+        errors = link.risk(self._index(trained.eta, trained.extra)) - np.asarray(self._target.outcome)
+        return {
+            "Emax": np.where(line.slope < 0, 1, emax),
+            "B": row_dots(shares, errors**2),
+            "gp": np.abs(row_dots(gini, link.risk(intercept + slope * self._index(ordered, trained.extra)))),
+        }
 
-class CoxIndexes:
-    """With strata, Dxy ranks predicted survival at a horizon. Without a horizon it is then left out."""
+    def _gini(self, counts: Floats, ordered: Floats) -> Floats:
+        """Its product with sorted values is their mean absolute difference over all pairs of rows."""
+        weights = self._family.weights
+        # Sums of integers run several times faster than those of floats.
+        running = np.cumsum(ordered.astype(np.intp) if weights is None else ordered, axis=1).astype(float, copy=False)
+        total = running[:, -1:]
+        pairs = total**2 - (total if weights is None else (counts @ weights**2)[:, None])
+        # A value is added once for each row below it, and subtracted once for each above.
+        net: Floats = ordered * (2 * running - ordered - total) * (2 / pairs)
+        return net
 
-    def __init__(self, fit: CoxFit, horizon: float | None) -> None:
-        self._fit, self._horizon = fit, horizon if fit.frame.design.strata else None
-        has_dxy = horizon is not None or not fit.frame.design.strata
-        self._pairs = Pairs(fit.outcome.time, fit.outcome.event) if has_dxy else None
-        self.names = ("Dxy", "R2", "Slope", "D", "U", "Q", "g")[not has_dxy :]
+    def _dxy(self, trained: Trained, sides: list[Floats]) -> Floats:
+        weighted, score = self._family.weighted(np.array(sides)), self._family.direction * trained.eta
+        if self._fit.frame.design.strata and self._target is not None:
+            score = self._stratified_score(trained, self._target.at)
+            weighted, score = weighted * ~np.isnan(score), np.nan_to_num(score)
+        return 2 * self._pairs.harrell(score, weighted) - 1
 
-    def __call__(self, refits: Refits) -> tuple[Floats, Floats, Bools]:
-        likelihood, eta, empty, sorting = self._fit.likelihood, refits.eta, refits.empty, _Sorting(refits.eta)
-
-        def indexes(counts: Floats, loglik: Floats, null_loglik: Floats, slope: Floats, gain: Floats) -> Floats:
-            ratio = 2 * (loglik - null_loglik)
-            d, u = (ratio - 1) / (-2 * null_loglik), gain / -null_loglik
-            (g,) = _gini(sorting.apply(counts), [sorting.values * slope[:, None]])
-            table = np.column_stack([_r2(ratio, null_loglik, counts.sum(axis=1)), slope, d, u, d - u, g])
-            table[empty] = [0, np.nan, 0, 0, 0, 0]
-            return table
-
-        rule = STOPPING_RULES[self._fit.like]
-        refit = likelihood.solve(eta[..., None], refits.test, rule=rule, exact_covariance=False)
-        exists = ~refit.aliased[:, 0]
-        slope, loglik = np.where(exists, [refit.coef[:, 0], refit.loglik], np.nan)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            # rms charges the training rows one degree of freedom for unreliability, and the test rows none.
-            training = indexes(
-                refits.training, refits.loglik, refits.null_loglik, np.ones(len(eta)), -np.ones(len(eta))
-            )
-            test = indexes(
-                refits.test,
-                loglik,
-                likelihood.loglik(0 * eta, refits.test),
-                slope,
-                loglik - likelihood.loglik(eta, refits.test),
-            )
-        if self._pairs is not None:
-            dxy = self._dxy(self._pairs, refits)
-            training, test = np.column_stack([dxy[0], training]), np.column_stack([dxy[1], test])
-        # cph can stop far from a finite maximum, so coxph decides whether there is none.
-        if (infinite := refit.diverging & exists).any():
-            infinite[infinite] = likelihood.solve(eta[infinite, :, None], refits.test[infinite]).diverging
-        return training, test, np.outer(infinite, np.isin(self.names, _UNBOUNDED))
-
-    def _dxy(self, pairs: Pairs, refits: Refits) -> Floats:
-        counts = np.array([refits.training, refits.test])
-        if self._horizon is None:
-            return 2 * pairs.harrell(refits.eta, counts) - 1
-        score = self._stratified_score(refits, self._horizon)
-        return 2 * pairs.harrell(np.nan_to_num(score), counts * ~np.isnan(score)) - 1
-
-    def _stratified_score(self, refits: Refits, horizon: float) -> Floats:
+    def _stratified_score(self, trained: Trained, horizon: float) -> Floats:
         """Something that rises with the risk by the horizon."""
-        hazard = baseline_hazards(self._fit, self._fit.likelihood, refits, horizon)
-        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-            if self._fit.like != "cph":
-                log_hazard: Floats = np.log(hazard) + refits.eta
-                return log_hazard
-            # rms raises the survival at the mean to a hazard ratio that is not centred, so far rows tie at 0 or 1.
-            mean = np.average(refits.eta, axis=1, weights=refits.training)[:, None]
-            survival: Floats = np.exp(-hazard * np.exp(mean)) ** np.exp(refits.eta + refits.origin[:, None])
+        log_hazard, eta = log_hazards(self._family, trained, horizon), trained.eta
+        if self._family.like != "cph":
+            return log_hazard
+        # rms raises the survival at the mean to a hazard ratio that is not centred, so far rows tie at 0 or 1.
+        origin = trained.solution.coef @ self._family.center(self._fit.frame.x)
+        mean, stratum = np.average(eta, axis=1, weights=trained.counts)[:, None], self._fit.frame.stratum
+        _, first, own = np.unique(stratum, return_index=True, return_inverse=True)
+        survival: Floats = np.exp(-np.exp((log_hazard - eta)[:, first] + mean))[:, own] ** np.exp(eta + origin[:, None])
         return -survival
 
+    def _index(self, eta: Floats, extra: Floats) -> Floats:
+        assert self._target is not None
+        return self._family.indexes(Refits(eta, eta, extra), self._target.at)
 
-class _Sorting:
-    """Each replicate's linear predictor (B, n), sorted once into `values`."""
-
-    def __init__(self, eta: Floats) -> None:
-        self.order = np.argsort(eta, axis=1)
-        self._cells: Ints = self.order + eta.shape[1] * np.arange(len(eta))[:, None]
-        self.values = self.apply(eta)
-
-    def apply(self, values: Floats) -> Floats:
-        return values.take(self._cells)
-
-    def area(self, ordered_counts: Floats, y: Bools) -> Floats:
-        cases: Floats = ordered_counts * y[self.order]
-        controls: Floats = ordered_counts - cases
-        rises = np.diff(self.values, prepend=-np.inf) > 0
-        if not rises.all():
-            step = np.cumsum(rises, axis=1) - 1
-            cases, controls = (group_sums(part, step, len(y)) for part in (cases, controls))
-        return Tally(cases, controls).area()
-
-
-def _apart(eta: Floats, y: Bools, counts: Floats) -> Bools:
-    """Whether no event lies below a non-event, or none above one. An outlier alone can make a last step long."""
-    low, high = (
-        [extreme(np.where((counts > 0) & side, eta, np.nan), axis=1) for side in (y, ~y)]
-        for extreme in (np.nanmin, np.nanmax)
-    )
-    apart: Bools = (low[0] >= high[1]) | (low[1] >= high[0])
-    return apart
-
-
-def _gini(counts: Floats, series: list[Floats]) -> list[Floats]:
-    """The mean absolute difference over all pairs of rows, for each series of values that rises or falls, (B, n)."""
-    # Sums of integers run several times faster than those of floats.
-    running = np.cumsum(counts.astype(np.intp), axis=1).astype(float)
-    n = running[:, -1]
-    # A value is added once for each row below it, and subtracted once for each above.
-    net = counts * (2 * running - counts - n[:, None])
-    return [2 * np.abs(row_dots(net, values)) / (n * (n - 1)) for values in series]
-
-
-def _r2(ratio: Floats, null_loglik: Floats, n: Floats) -> Floats:
-    """Nagelkerke's, from the likelihood ratio statistic."""
-    r2: Floats = np.expm1(-ratio / n) / np.expm1(2 * null_loglik / n)
-    return r2
-
-
-def _emax(intercept: Floats, slope: Floats) -> Floats:
-    """The largest change that recalibration makes to any risk. A falling line turns a risk of 0 into 1."""
-    change = _expit(intercept[:, None] + slope[:, None] * special.logit(_EMAX_RISKS)) - _EMAX_RISKS
-    return np.where(slope < 0, 1, np.abs(change).max(axis=1))
-
-
-def _expit(eta: Floats) -> Floats:
-    """Several times faster than SciPy's."""
-    with np.errstate(over="ignore"):
-        risk: Floats = 1 / (1 + np.exp(-eta))
-    return risk
+    def _empty(self, trained: Trained) -> Bools:
+        """The models that give everyone the same risk, since selection left them with no term."""
+        return np.logical_not(trained.kept.any(axis=1) | bool(self._fit.frame.design.offsets))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,7 @@ from pyimpl.core.columns import as_series, split_rows
 from pyimpl.core.errors import InputError
 from pyimpl.core.types import Bools, Column, Ints
 from pyimpl.formula.frame import column_of, rows_to_keep
-from pyimpl.regression.cox_fit import CoxFit, fit_cox
 from pyimpl.regression.fit import Fit
-from pyimpl.regression.logistic_fit import LogisticFit, fit_logistic
-from pyimpl.regression.separation import Separation
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,17 +40,6 @@ class LabelledRows:
         split = {name: split_rows(column[kept], name) for name, column in labels.items()}
         return cls(kept, split.get("cluster"), split.get("group"))
 
-    def refitted(self, fit: LogisticFit | CoxFit) -> LogisticFit | CoxFit:
-        """The fit as it would be if the other rows had lacked a predictor."""
-        if self.kept.all():
-            return fit
-        frame = fit.frame.take(self.kept)
-        separation: Separation | None = "keep" if fit.infinite else None
-        if isinstance(fit, CoxFit):
-            return fit_cox(frame, fit.ties, fit.like, robust=fit.robust, separation=separation)
-        frame = replace(frame, response=pd.Series(fit.y[self.kept]))
-        return fit_logistic(frame, fit.like, positive=None, link=fit.link, separation=separation)
-
 
 def _given(cluster: str | Column | None, group: str | Column | None) -> dict[str, str | Column]:
     return {name: labels for name, labels in {"cluster": cluster, "group": group}.items() if labels is not None}
@@ -62,14 +48,15 @@ def _given(cluster: str | Column | None, group: str | Column | None) -> dict[str
 def _for_fit(fit: Fit, labels: str | Column, name: str) -> pd.Series[Any]:
     """`labels` are for the rows of the data, or for those that the fit used."""
     if isinstance(labels, str):
-        raise InputError(f"A fit does not keep its data, so {name} cannot be a name. Pass data[{labels!r}].")
+        raise InputError(f"A fit does not keep its data, so {name} cannot be a name. Pass data[{labels!r}].", name)
     column, frame = as_series(labels, name), fit.frame
     if len(column) not in (fit.n, len(frame.kept)):
-        raise InputError(f"{name} has {len(column):,} values, but the fit's data have {len(frame.kept):,} rows.")
+        raise InputError(f"{name} has {len(column):,} values, but the fit's data have {len(frame.kept):,} rows.", name)
     used = frame.kept if len(column) == len(frame.kept) else np.ones(len(column), dtype=bool)
     if isinstance(labels, pd.Series | pd.DataFrame) and not labels.index[used].equals(frame.index):
         raise InputError(
             f"{name} and the fit's data have different pandas indexes, so their rows may not be the same "
-            "patients. Align them, or pass .to_numpy() to match by position."
+            "patients. Align them, or pass .to_numpy() to match by position.",
+            name,
         )
     return column[used]

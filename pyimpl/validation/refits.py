@@ -1,9 +1,9 @@
-"""A logistic or Cox fit made anew in each replicate, with any backward selection repeated."""
+"""A fit made anew in each replicate, with any backward selection repeated."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -14,16 +14,13 @@ from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.plans import Block, Method, Plan, make_plan
 from pyimpl.core.replicates import Replicates, Scores
+from pyimpl.core.results import Part
+from pyimpl.core.surv import check_horizon
 from pyimpl.core.types import Bools, Column, Floats, Ints
-from pyimpl.formula.design import INTERCEPT
-from pyimpl.kernels.binomial import intercept_loglik, solve_like_glm, solve_like_lrm
 from pyimpl.kernels.newton import Solutions, invert
 from pyimpl.kernels.partial_likelihood import STOPPING_RULES
-from pyimpl.kernels.predictors import linear_predictor
-from pyimpl.regression.cox_fit import CoxFit
-from pyimpl.regression.fit import Fit
-from pyimpl.regression.logistic_fit import LogisticFit
-from pyimpl.regression.separation import diverged_cox, diverged_logistic
+from pyimpl.regression.family import Refits, Target
+from pyimpl.regression.fit import Fit, check_fit
 from pyimpl.validation.correction import Resampled, resampled_fields
 from pyimpl.validation.labelled_rows import LabelledRows
 from pyimpl.validation.selection import Backward, select
@@ -31,34 +28,18 @@ from pyimpl.validation.selection import Backward, select
 _SEPARATED, _KEPT = "separated", "kept "
 _INFINITE = "an estimate is infinite (separation)"
 _LIKE_RMS = ("lrm", "cph")
-# rms counts a Cox fit that needs this many iterations as failed.
-CPH_GIVES_UP = STOPPING_RULES["cph"].max_iterations
 
 
 @dataclass(frozen=True, eq=False)
-class Refits:
-    """The models of the replicates that did not fail, with their training and test counts, (B, n).
+class Trained(Refits):
+    """The models of the replicates that did not fail, with their `test` counts and the terms that they `kept`."""
 
-    `eta` is each one's linear predictor for every row. A Cox model's is centred, and `origin` (B,) is what that
-    took away. `kept` (B, terms) says which terms it has.
-    """
-
-    training: Floats
     test: Floats
-    eta: Floats
-    origin: Floats
-    loglik: Floats
-    null_loglik: Floats
-    coef: Floats
+    solution: Solutions
     kept: Bools
 
-    @property
-    def empty(self) -> Bools:
-        """The models that selection left with no term."""
-        return np.logical_not(self.kept.any(axis=1))
 
-
-Measure: TypeAlias = Callable[[Refits], tuple[Floats, Floats, Bools]]
+Measure: TypeAlias = Callable[[Trained], tuple[Floats, Floats, Bools]]
 """Training and test values (B, quantities), and which of them rest on an infinite estimate of its own."""
 
 
@@ -69,44 +50,64 @@ class Refitter:
     """
 
     def __init__(
-        self, fit: Fit, bw: bool | Backward, caller: str, cluster: Column | None = None, group: Column | None = None
+        self, fit: Fit, bw: bool | Backward, cluster: Column | None = None, group: Column | None = None
     ) -> None:
-        fit = check_fit(fit, caller)
         if not isinstance(bw, bool | Backward):
-            raise InputError(f"bw must be True, False or a Backward(...), not {bw!r}.")
-        self._rows = LabelledRows.of_fit(fit, cluster, group)
-        fit = self._rows.refitted(fit)
-        self.fit, self.like_rms = fit, fit.like in _LIKE_RMS
+            raise InputError(f"bw must be True, False or a Backward(...), not {bw!r}.", "bw")
+        self._rows = LabelledRows.of_fit(check_fit(fit), cluster, group)
+        self.fit = fit = fit if self._rows.kept.all() else fit.on_rows(self._rows.kept)
+        self.like_rms, self.backward = fit.like in _LIKE_RMS, Backward() if bw is True else bw or None
         if fit.infinite and not self.like_rms:
             raise InputError(
-                f"The estimate for {listing(fit.infinite)} is infinite, as it would be in every replicate, so {caller} "
-                "has nothing to go by. Drop the term, or merge its sparse levels."
+                f"The estimate for {listing(fit.infinite)} is infinite, as it would be in every replicate, so there is "
+                "nothing to go by. Drop the term, or merge its sparse levels.",
+                "fit",
             )
-        self.backward = Backward() if bw is True else bw or None
-        estimated = fit.coef.notna().to_numpy()
-        self.x = fit.frame.x[:, estimated]
-        of_column = np.array([column.term for column in fit.frame.design.columns], dtype=object)[estimated]
-        self.terms: dict[str, Ints] = {
-            term: np.flatnonzero(of_column == term) for term in dict.fromkeys(of_column) if term != INTERCEPT
-        }
+        if self.like_rms and fit.frame.design.offsets:
+            raise InputError(
+                "The fit has an offset, which rms drops from every replicate. Fit it without like=.", "fit"
+            )
+        if self.backward and fit.family.weights is not None:
+            raise InputError("bw= selects by tests that do not hold under case weights. Use optimism().", "bw")
+        self._estimated, self.terms = ~fit.solution.aliased[0], dict[str, Ints]()
+        for position, column in enumerate(fit.frame.design.columns):
+            if column.parts and self._estimated[position]:
+                self.terms[column.term] = np.array([*self.terms.get(column.term, ()), position])
         if not self.terms:
-            raise InputError(f"The fit has no predictors, so {caller} has nothing to correct.")
+            raise InputError("The fit has no predictors, so there is nothing to correct.", "fit")
         for term in self.backward.force if self.backward else ():
             if term not in self.terms:
                 raise InputError(
-                    f"force names {term!r}, which is no term of the fit. {suggestion(str(term), self.terms)}"
+                    f"force names {term!r}, which is no term of the fit. {suggestion(str(term), self.terms)}", "bw"
                 )
-        self.likelihood = fit.likelihood if isinstance(fit, CoxFit) else None
         self.fewest_events, self.iteration_limit = 1, np.inf
+        self._asked: dict[str, Any] = {"horizon": None, "positive": None}
+
+    def target(self, horizon: object, positive: Hashable | None, *, needs_controls: bool) -> Target:
+        family = self.fit.family
+        if family.survival:
+            horizon = check_horizon(family.outcome, horizon, needs_controls=needs_controls)
+        self._asked = {"horizon": horizon, "positive": family.usual_positive if positive is None else positive}
+        target = family.target(**self._asked)
+        if len(short := family.short_strata(horizon)):
+            labels = self.fit.frame.design.stratum_labels()
+            warn(
+                f"Follow-up ends before {horizon:g} in the stratum {listing(labels[code] for code in short)}, so its "
+                "rows have no risk by then, and are left out of what needs one."
+            )
+        return target
 
     def plan(self, method: Method, n_boot: int, seed: int | None, repeats: int) -> Plan:
         clusters, groups = self._rows.clusters, self._rows.groups
         return make_plan(method, self.fit.n, n_boot, seed, repeats=repeats, clusters=clusters, groups=groups)
 
-    def whole(self) -> Refits:
+    def whole(self, *, selects: bool = True) -> Trained:
         """The model of all rows."""
-        block = Block.whole(self.fit.n)
-        return self._refits(block, *self._fit(block.training)[:2], np.ones(1, dtype=bool))
+        block, solution = Block.whole(self.fit.n), self.fit.solution
+        kept: Bools = np.ones((1, len(self.terms)), dtype=bool)
+        if self.backward and selects:
+            solution, kept, _ = self._fit(block.training)
+        return self._trained(solution, block.training, block.test, kept)
 
     def score(self, measure: Measure, block: Block) -> Scores:
         solution, kept, reasons = self._fit(block.training)
@@ -114,19 +115,20 @@ class Refitter:
         failures = {int(line): str(reasons[line]) for line in np.flatnonzero(~usable)}
         if not usable.any():
             return Scores(np.empty(0), failures)
-        training, test, infinite = measure(self._refits(block, solution, kept, usable))
+        trained = self._trained(solution.take(usable), block.training[usable], block.test[usable], kept[usable])
+        training, test, infinite = measure(trained)
         tallies = Counter({_KEPT + term: int(n) for term, n in zip(self.terms, kept[usable].sum(axis=0), strict=True)})
         separated = infinite.any(axis=1)
         if self.like_rms:
-            separated |= self._infinite_for_rms(solution, block.training, kept)[usable]
+            separated |= self._infinite_for_rms(trained)
         else:
             test = np.where(infinite, np.nan, test)
         tallies[_SEPARATED] = int(separated.sum())
         return Scores(np.stack([training, test], axis=1), failures, tallies)
 
-    def fields(self, replicates: Replicates, level: float, whole: Refits) -> dict[str, Any]:
+    def fields(self, replicates: Replicates, level: float, whole: Trained) -> dict[str, Any]:
         """The fields of a Refitted, with a warning of replicates that failed or were separated."""
-        fields = resampled_fields(replicates, level, self.fit.n_omitted)
+        fit, fields = self.fit, resampled_fields(replicates, level, self.fit.n_omitted) | self._asked
         n_diverging = replicates.tallies[_SEPARATED] + replicates.failures[_INFINITE]
         if n_diverging and self.like_rms:
             warn(
@@ -136,149 +138,100 @@ class Refitter:
             )
         times = pd.Series({term: replicates.tallies[_KEPT + term] for term in self.terms})
         kept = pd.DataFrame({"selected": whole.kept[0], "times_kept": times, "share": times / len(replicates.values)})
-        coef = pd.Series(whole.coef[0], self.fit.coef.dropna().index, name="coef").reindex(self.fit.coef.index)
-        return fields | {
-            "fit": self.fit,
-            "coef": coef,
-            "backward": self.backward,
-            "kept": kept,
-            "n_diverging": n_diverging,
-        }
+        estimates = np.where(self._estimated, whole.solution.coef[0], np.nan)
+        coef = pd.Series(estimates, [*fit.frame.design.names, *fit.family.extra_names], name="coef")[fit.coef.index]
+        return fields | {"fit": fit, "coef": coef, "backward": self.backward, "kept": kept, "n_diverging": n_diverging}
+
+    def _trained(self, solution: Solutions, training: Floats, test: Floats, kept: Bools) -> Trained:
+        return Trained(**vars(self.fit.refitted(solution, training)), test=test, solution=solution, kept=kept)
 
     def _fit(self, counts: Floats) -> tuple[Solutions, Bools, Any]:
         """The solutions, the terms kept (B, terms), and why each replicate failed, or ""."""
-        solution = self._solve(self.x, counts)
-        used = np.ones(solution.coef.shape, dtype=bool)
-        reasons = self._failures(solution, counts, used)
+        kept: Bools = np.ones((len(counts), len(self.terms)), dtype=bool)
+        solution = self.fit.refit(counts, exact_covariance=self.backward is not None)
+        reasons = self._failures(solution, counts, self._in_use(kept))
         if self.backward is None:
-            return solution, np.ones((len(counts), len(self.terms)), dtype=bool), reasons
-        kept = select(self.backward, solution.coef, solution.covariance, self.terms)
-        # A column of zeros gets a coefficient of 0, and leaves the path of the others as it would be without it.
-        used = self._columns_of(kept)
-        solution = self._solve(self.x * used[:, None], counts)
-        return (
-            solution,
-            kept,
-            np.where(reasons == "", self._failures(solution, counts, used), reasons),
-        )
+            return solution, kept, reasons
+        used = self._in_use(kept := select(self.backward, solution.coef, solution.covariance, self.terms))
+        solution = self.fit.refit(counts, used=used[:, : self.fit.frame.x.shape[1]], exact_covariance=False)
+        return solution, kept, np.where(reasons == "", self._failures(solution, counts, used), reasons)
 
-    def _columns_of(self, kept: Bools) -> Bools:
-        used = np.ones((len(kept), self.x.shape[1]), dtype=bool)
+    def _in_use(self, kept: Bools) -> Bools:
+        """The parameters (B, p + k) of the terms that are kept."""
+        used = np.tile(self._estimated, (len(kept), 1))
         for columns, stays in zip(self.terms.values(), kept.T, strict=True):
             used[:, columns] = stays[:, None]
         return used
 
-    def _infinite_for_rms(self, solution: Solutions, counts: Floats, kept: Bools) -> Bools:
-        """cph can stop far from a finite maximum, so coxph decides whether there is none."""
-        infinite = solution.diverging
-        if self.likelihood is not None and infinite.any():
-            x = self.x * self._columns_of(kept[infinite])[:, None] if self.backward else self.x
-            infinite[infinite] = self.likelihood.solve(x, counts[infinite]).diverging
-        return infinite
-
-    def _solve(self, x: Floats, counts: Floats) -> Solutions:
-        if self.likelihood is not None:
-            rule = STOPPING_RULES[self.fit.like]
-            return self.likelihood.solve(x, counts, rule=rule, exact_covariance=self.backward is not None)
-        return (solve_like_lrm if self.like_rms else solve_like_glm)(x, self._events, counts)
-
     def _failures(self, solution: Solutions, counts: Floats, used: Bools) -> Any:
-        events, logistic = row_dots(counts, self._events), self.likelihood is None
-        causes = {
-            "too few events": events < self.fewest_events,
-            "no non-events": (events == counts.sum(axis=1)) & logistic,
+        """rms keeps a replicate with an infinite estimate, at the value where its fitter stopped."""
+        fit, never = self.fit, np.zeros(len(counts), dtype=bool)
+        causes = fit.family.why_unfit(counts) | {
+            "too few events": counts @ fit.family.events() < self.fewest_events,
             "a term is constant or collinear in the sample": (solution.aliased & used).any(axis=1),
             "an estimate is infinite, and its information singular": self._singular_for_cph(solution, counts, used),
-            _INFINITE: self._diverged(solution, counts),
+            _INFINITE: never if self.like_rms else fit.diverged(solution, counts),
             "the fit did not converge": (solution.iterations >= self.iteration_limit)
-            | (~solution.converged & (self.fit.like == "lrm")),
+            | (~solution.converged & (fit.like == "lrm")),
         }
         return np.select(list(causes.values()), list(causes), "")
 
-    def _diverged(self, solution: Solutions, counts: Floats) -> Bools:
-        """rms keeps such a replicate at the value where its fitter stopped."""
-        fit = self.fit
-        if self.like_rms:
-            return np.zeros(len(counts), dtype=bool)
-        if isinstance(fit, CoxFit):
-            return diverged_cox(solution, self.x, fit.time, self._events, fit.frame.stratum, counts)
-        return diverged_logistic(solution, self.x, self._events, counts)
+    def _infinite_for_rms(self, trained: Trained) -> Bools:
+        """cph can stop far from a finite maximum, so coxph goes on from there, to see whether there is none."""
+        lines = trained.solution.diverging
+        if self.fit.like == "cph" and lines.any():
+            options = {
+                "start": trained.solution.coef[lines],
+                "rule": STOPPING_RULES["coxph"],
+                "exact_covariance": False,
+            }
+            used = self._in_use(trained.kept[lines]) if self.backward else None
+            lines[lines] = self.fit.refit(trained.counts[lines], used=used, **options).diverging
+        return lines
 
     def _singular_for_cph(self, solution: Solutions, counts: Floats, used: Bools) -> Bools:
         """cph fails on a pivot under 1e-9 of the largest variance, with columns scaled by their mean deviation."""
-        singular = np.zeros(len(counts), dtype=bool)
-        if self.likelihood is not None and self.like_rms and (lines := solution.diverging).any():
-            shares, used = counts[lines] / counts[lines].sum(axis=1, keepdims=True), used[lines]
-            spread = row_dots(np.abs(self.x.T - (shares @ self.x)[..., None]), shares[:, None])
-            scale = reciprocal(spread) * used
-            information = self.likelihood.derivatives(self.x, solution.coef[lines], counts[lines]).information
-            left_out = invert(information * scale[:, None] * scale[..., None], tolerance=1e-9)[1]
-            singular[lines] = (left_out & used).any(axis=1)
+        fit, singular = self.fit, np.zeros(len(counts), dtype=bool)
+        if fit.like == "cph" and (lines := solution.diverging).any():
+            x, shares, used = fit.frame.x, counts[lines] / counts[lines].sum(axis=1, keepdims=True), used[lines]
+            scale = reciprocal(np.array([row_dots(np.abs(x - share @ x).T, share) for share in shares])) * used
+            found = fit.family.derivatives(fit.predictors, solution.coef[lines], counts[lines], fit.frame.offset)
+            scaled = fit.predictors.loadings * scale[:, None]
+            singular[lines] = (invert(scaled.mT @ found.information @ scaled, tolerance=1e-9)[1] & used).any(axis=1)
         return singular
 
-    def _refits(self, block: Block, solution: Solutions, kept: Bools, usable: Bools) -> Refits:
-        coef = solution.coef[usable]
-        center = np.zeros(self.x.shape[1]) if self.likelihood is None else self.x.mean(axis=0)
-        eta = linear_predictor(self.x - center, coef)
-        training, test, origin = block.training[usable], block.test[usable], row_dots(coef, center)
-        null_loglik = (
-            self.likelihood.loglik(np.zeros(eta.shape), training)
-            if self.likelihood is not None
-            else intercept_loglik(row_dots(training, self._events), training.sum(axis=1))
-        )
-        return Refits(training, test, eta, origin, solution.loglik[usable], null_loglik, coef, kept[usable])
 
-    @property
-    def _events(self) -> Bools:
-        outcome = self.fit.outcome
-        return outcome if isinstance(outcome, np.ndarray) else outcome.event
-
-
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Refitted(Resampled):
-    """What `validate` and `calibrate` share. `n_diverging` counts the replicates with an infinite estimate.
+    """What `validate` and `calibrate` share.
 
-    Unless the fit is like rms, such a replicate has failed; or if only a regression on its predictions is infinite, it
-    lacks the values that come from that.
-
-    `kept` says of each term whether it is `selected` in all rows, and in how many replicates it was kept. `coef` is
-    the model of all rows after that selection, with 0 for a term that was dropped.
+    Attributes:
+        fit: The one that was repeated.
+        positive: For an ordinal fit, the lowest level that counts as the event.
+        coef: The model of all rows after any selection, with 0 for a term that was dropped.
+        kept: For each term, whether it is `selected` in all rows, and in how many replicates it was kept.
+        n_diverging: The replicates with an infinite estimate. Unless the fit is like rms, they have failed; or if only
+            a regression on their predictions is infinite, they lack the values that come from that.
     """
 
     fit: Fit
+    horizon: float | None
+    positive: Hashable | None
     coef: pd.Series[float]
     backward: Backward | None
     kept: pd.DataFrame
     n_diverging: int
 
-    def _report(self, title: str, body: str) -> str:
-        model = "Cox" if isinstance(self.fit, CoxFit) else "logistic"
-        like_rms = self.fit.like in _LIKE_RMS
-        text = f"{title} of a {model} fit, like {self.fit.like}\n{self.fit.frame.formula}\n"
-        text += self._describe(like_rms or self.plan.method == "boot")
+    def _report(self, title: str, body: Iterable[Part]) -> Iterator[Part]:
+        fit, like_rms = self.fit, self.fit.like in _LIKE_RMS
+        lines = [f"{title}: {fit.family.title}" + (f", like {fit.like}" if fit.like else ""), fit.frame.formula]
+        if self.positive is not None:
+            lines.append(f"The event is the level {self.positive!r} or a higher one")
+        lines.append(self._describe(like_rms or self.plan.method == "boot"))
         if like_rms and self.n_diverging:
-            text += f"\nReplicates with an infinite estimate (separation), which were kept: {self.n_diverging:,}"
+            lines.append(f"Replicates with an infinite estimate (separation), which were kept: {self.n_diverging:,}")
         elif partly := self.n_diverging - self.failures[_INFINITE]:
-            text += f"\nReplicates left out only of what needs a finite recalibration: {partly:,}"
-        text += f"\n\n{body}"
+            lines.append(f"Replicates left out only of what needs a finite recalibration: {partly:,}")
+        yield from ("\n".join(lines), *body)
         if self.backward:
-            text += f"\n\nTerms dropped while {self.backward}, in every replicate\n{self.kept.round(3).to_string()}"
-        return text
-
-
-def check_fit(fit: object, caller: str) -> LogisticFit | CoxFit:
-    if not isinstance(fit, LogisticFit | CoxFit):
-        raise InputError(
-            f"{caller} needs a fit from logistic() or cox(), not a {type(fit).__name__}. For any other model, use "
-            "optimism()."
-        )
-    unsupported = {
-        "case weights": (fit.frame.weights != 1).any(),
-        "an offset": bool(fit.frame.design.offsets),
-        "a link other than the logit": isinstance(fit, LogisticFit) and fit.link != "logit",
-        "no intercept": isinstance(fit, LogisticFit) and INTERCEPT not in fit.coef.index,
-    }
-    for feature, present in unsupported.items():
-        if present:
-            raise InputError(f"The fit has {feature}, which {caller} does not allow for. Use optimism().")
-    return fit
+            yield from (f"Terms dropped while {self.backward}, in every replicate:", self.kept)

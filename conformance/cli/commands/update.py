@@ -47,8 +47,9 @@ def update(
     from pyimpl.reports.parts import collected_notes
     from pyimpl.reports.updating import MODEL_FILE, TABLES, UpdateReport
     from pyimpl.updating.problem import step_name
+    from pyimpl.updating.terms import as_model
 
-    original = rp.load_model(model)
+    original = as_model(rp.load_model(model))
     with rp.show_progress(), naming_flags(context):
         table = read_file(context, data)
         if isinstance(original, rp.CoxModel) != (time is not None):

@@ -232,7 +232,7 @@ def test_any_value_in_any_field_loads_or_is_refused(pbc, tmp_path_factory, data,
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("Surv(time, death) ~ age + strata(sex)", "one scale"),
+        ("Surv(time, death) ~ age + strata(sex)", "is for a Cox model"),
         ("Surv(time, death) ~ 0 + age", "intercept"),
         ("Surv(time * (id > 1), death) ~ age", "time is 0 in 1 row"),
         ("Surv(time, 0 * death) ~ age", "no events"),

@@ -174,11 +174,9 @@ def test_bad_options_are_refused(logistic, options, message):
 
 
 @pytest.mark.parametrize("method", [rp.validate, rp.calibrate, rp.shrink])
-def test_fits_that_a_refit_would_change_are_refused(pbc, method):
+def test_fits_that_cannot_be_corrected_are_refused(pbc, method):
     for fit, message in [
-        (rp.logistic("death ~ age", pbc, weights="stage"), "case weights"),
-        (rp.logistic("death ~ age", pbc, link="probit"), "a link"),
-        (rp.logistic("death ~ age - 1", pbc), "no intercept"),
+        (rp.logistic("death ~ age + offset(log(bili))", pbc, like="lrm"), "an offset"),
         (rp.logistic("death ~ 1", pbc), "no predictors"),
         (pbc, "not a DataFrame"),
     ]:

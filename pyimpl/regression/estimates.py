@@ -1,0 +1,269 @@
+"""The estimates of a fit, with their errors, tests and residuals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from pyimpl.core.arrays import group_sums
+from pyimpl.core.columns import check_choice, check_fraction
+from pyimpl.core.resampling import ones
+from pyimpl.core.results import HypothesisTest, Part, RowResult, normal_quantile
+from pyimpl.core.types import Floats, Ints
+from pyimpl.formula.frame import ModelFrame
+from pyimpl.kernels.newton import Solutions, invert
+from pyimpl.kernels.predictors import linear_predictor
+from pyimpl.models.model import standard_errors
+from pyimpl.models.predictor import describe_infinite
+from pyimpl.regression.family import Family
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Estimates(RowResult):
+    """What a fit found. Its numbers are under R's term names, and NaN for a collinear term.
+
+    Attributes:
+        family: The kind of model, with the outcome of the rows that were used.
+        frame: Those rows, as a design matrix.
+        robust: Whether the covariance is a sandwich.
+        infinite: The terms that have no finite estimate, which only a fit made with `separation="keep"` can have.
+    """
+
+    family: Family
+    frame: ModelFrame
+    options: Mapping[str, Any]
+    solution: Solutions
+    robust: bool
+    infinite: tuple[str, ...]
+
+    @property
+    def outcome(self) -> Any:
+        """That of the rows that were used."""
+        return self.family.outcome
+
+    @property
+    def like(self) -> str | None:
+        """The R function whose start and stopping rule were taken."""
+        return self.family.like
+
+    @property
+    def iterations(self) -> int:
+        """The number of Newton's steps."""
+        return int(self.solution.iterations[0])
+
+    @property
+    def n_events(self) -> int:
+        """The number of events; for an ordinal outcome, of rows above the lowest level."""
+        return int(self.family.events().sum())
+
+    @cached_property
+    def coef(self) -> pd.Series[float]:
+        """The coefficients, after any thresholds."""
+        return self._estimates.iloc[: self._n_shown].rename("coef")
+
+    @cached_property
+    def full_covariance(self) -> pd.DataFrame:
+        """That of all parameters, a scale too, as R's `vcov`."""
+        gaps, names = np.where(self.solution.aliased[0], np.nan, 0), self._estimates.index
+        return pd.DataFrame((self._covariance + gaps + gaps[:, None])[np.ix_(self._order, self._order)], names, names)
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """That of `coef`."""
+        return self.full_covariance.iloc[: self._n_shown, : self._n_shown]
+
+    @property
+    def se(self) -> pd.Series[float]:
+        """The standard errors of `coef`."""
+        return standard_errors(self.covariance)
+
+    @property
+    def rank(self) -> int:
+        """The number of coefficients that were estimated."""
+        return int(self.coef.notna().sum())
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood at the estimates."""
+        return self._reported(self.solution)
+
+    @property
+    def null_loglik(self) -> float:
+        """That of the model with no predictors, and the same offset."""
+        return self._reported(self._null)
+
+    @property
+    def deviance(self) -> float:
+        """Minus twice the log-likelihood."""
+        return -2 * self.loglik
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance of the model with no predictors."""
+        return self.deviance + 2 * (self.loglik - self.null_loglik)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, which counts every parameter that was estimated."""
+        return 2 * int(self._estimates.notna().sum()) - 2 * self.loglik
+
+    @property
+    def likelihood_ratio(self) -> HypothesisTest:
+        """The likelihood ratio test against the model with no predictors."""
+        return HypothesisTest.chi_squared(
+            "Likelihood ratio test", 2 * (self.loglik - self.null_loglik), len(self._slopes)
+        )
+
+    @property
+    def wald(self) -> HypothesisTest:
+        """The Wald test against the model with no predictors."""
+        covariance = self._covariance[np.ix_(self._slopes, self._slopes)]
+        se = np.sqrt(np.diag(covariance))
+        z = self.solution.coef[0, self._slopes] / se
+        statistic = z @ np.linalg.pinv(covariance / np.outer(se, se), hermitian=True) @ z
+        return HypothesisTest.chi_squared("Wald test", statistic, len(z))
+
+    @property
+    def score(self) -> HypothesisTest:
+        """The score test against the model with no predictors; for a Cox fit, the log-rank test."""
+        at_null, p = np.zeros(self.solution.coef.shape), self.frame.x.shape[1]
+        at_null[:, : self.n_intercepts], at_null[:, p:] = np.hsplit(self._null.coef, [self.n_intercepts])
+        found = self.family.derivatives(self.family.predictors(self.frame.x), at_null, ones(self.n), self.frame.offset)
+        inverse, singular = invert(found.information, scale=found.scale)
+        # Far from its maximum a likelihood can curve the wrong way, and then there is no such test.
+        statistic = (
+            np.nan if singular.sum() > self.solution.aliased.sum() else found.score[0] @ inverse[0] @ found.score[0]
+        )
+        return HypothesisTest.chi_squared("Score test", statistic, len(self._slopes))
+
+    def summary(self, *, level: float = 0.95) -> pd.DataFrame:
+        """R's table of coefficients.
+
+        Parameters:
+            level: That of the Wald limits.
+
+        Returns:
+            estimate, se, z, p_value, lower and upper; then exp() of the estimate and its limits, if that is a ratio of
+            odds, hazards or times. If any term is `infinite`, a column says which.
+        """
+        table = coefficient_table(self._estimates, standard_errors(self.full_covariance), level)
+        table = table if self.family.has_ratios else table.loc[:, :"upper"]
+        return table.assign(infinite=table.index.isin(self.infinite)) if self.infinite else table
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table of `summary`, without the ratios."""
+        return self.summary().drop(columns=["ratio", "ratio_lower", "ratio_upper"], errors="ignore")
+
+    def residuals(self, kind: str | None = None) -> Any:
+        """As R's `residuals(fit, kind)`.
+
+        Parameters:
+            kind: Every fit has "score", and "dfbeta", which is the weighted score times the covariance. A binary one
+                has "deviance" (the default), "pearson", "response" and "working"; a Cox fit "martingale" (the default),
+                "deviance" and "schoenfeld"; a Weibull fit "response" (the default), "deviance" and "martingale"; and an
+                ordinal one "probability", the chance of a lower level than the row's own less that of a higher one.
+
+        Returns:
+            A Series by row, or a table with a column for each parameter. Schoenfeld's have a row for each event.
+        """
+        kinds = self._residuals()
+        check_choice(kind := kind or next(iter(kinds)), [*kinds, "dfbeta"], "kind")
+        values = self._influence() if kind == "dfbeta" else kinds[kind]()
+        if values.ndim == 1:
+            return pd.Series(values, self.frame.index, name=kind)
+        return pd.DataFrame(values[:, self._order], self.frame.index, self._estimates.index)
+
+    @property
+    def n_intercepts(self) -> int:
+        """1 if the design has an intercept, which is then its first column."""
+        return sum(not column.parts for column in self.frame.design.columns)
+
+    def _parts(self) -> Iterable[Part]:
+        notes = [self.family.title, self.like and f"like {self.like}", self.robust and "robust standard errors"]
+        title = ", ".join(note for note in notes if note)
+        yield f"{title}\n{self.frame.formula}\n{self._rows()}, {self.family.describe()}"
+        yield self.summary() if len(self._estimates) else "No coefficients."
+        yield describe_infinite(self.infinite) if self.infinite else ""
+        yield repr(self.likelihood_ratio)
+
+    def _residuals(self) -> dict[str, Any]:
+        return self.family.residuals(self.frame.x, self._eta(self.solution)[0], self._extra)
+
+    def _eta(self, solution: Solutions) -> Floats:
+        """Of the rows that were used, (B, n). Unlike a prediction, it is never NaN."""
+        eta = linear_predictor(self.frame.x, solution.coef[:, : self.frame.x.shape[1]], self._center)
+        return eta + (self.frame.offset - self._mean_offset) if self.frame.design.offsets else eta
+
+    def _influence(self) -> Floats:
+        """Each row's on the estimates, (n, p + k)."""
+        score = self._residuals()["score"]() * self.family.weighted(np.ones(self.n))[:, None]
+        influence: Floats = score @ self.solution.covariance[0]
+        return influence
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        """A sandwich is the sum of squares of each cluster's influence (Lin and Wei 1989)."""
+        if not self.robust:
+            return np.asarray(self.solution.covariance[0])
+        influence = self._influence().T
+        if "cluster" in self.frame.groups:
+            cluster = pd.factorize(self.frame.groups["cluster"])[0]
+            influence = group_sums(influence, cluster, int(cluster.max()) + 1)
+        return influence @ influence.T
+
+    @cached_property
+    def _null(self) -> Solutions:
+        if self.family.has_intercept and not self.n_intercepts:
+            return self.family.solve(self.frame.x[:, :0], ones(self.n), offset=self.frame.offset)
+        return self.family.null_fit(ones(self.n), self.frame.offset)
+
+    def _reported(self, solution: Solutions) -> float:
+        return float(solution.loglik[0] + self.family.constant(ones(self.n))[0])
+
+    @cached_property
+    def _center(self) -> Floats:
+        return self.family.center(self.frame.x)
+
+    @property
+    def _mean_offset(self) -> float:
+        return 0.0
+
+    @property
+    def _extra(self) -> Floats:
+        return self.solution.coef[0, self.frame.x.shape[1] :]
+
+    @property
+    def _slopes(self) -> Ints:
+        """The positions of the predictors' coefficients that were estimated."""
+        return self.n_intercepts + np.flatnonzero(~self.solution.aliased[0, self.n_intercepts : self.frame.x.shape[1]])
+
+    @property
+    def _order(self) -> Ints:
+        """That in which R lists the parameters. Thresholds stand where the intercept would."""
+        return np.roll(np.arange(self.solution.coef.shape[1]), 0 if self.family.has_intercept else self.family.n_extra)
+
+    @property
+    def _n_shown(self) -> int:
+        return self.frame.x.shape[1] if self.family.has_intercept else len(self._order)
+
+    @cached_property
+    def _estimates(self) -> pd.Series[float]:
+        names = [*self.frame.design.names, *self.family.extra_names]
+        values = np.where(self.solution.aliased[0], np.nan, self.solution.coef[0])
+        return pd.Series(values[self._order], [names[k] for k in self._order.tolist()], dtype=float)
+
+
+def coefficient_table(coef: pd.Series[float], se: pd.Series[float], level: float) -> pd.DataFrame:
+    estimate, error = coef.to_numpy(), se.to_numpy()
+    with np.errstate(all="ignore"):
+        margin, z = normal_quantile(check_fraction(level, "level")) * error, estimate / error
+        limits = {"lower": estimate - margin, "upper": estimate + margin}
+        ratios = {"ratio": np.exp(estimate)} | {f"ratio_{side}": np.exp(limit) for side, limit in limits.items()}
+    tests = {"z": z, "p_value": 2 * special.ndtr(-np.abs(z))}
+    return pd.DataFrame({"estimate": estimate, "se": error, **tests, **limits, **ratios}, coef.index)
