@@ -11,9 +11,12 @@ NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
 class InputError(ValueError):
-    """The input cannot give a right answer. The message names the cause and the remedy.
+    """The input cannot give a right answer.
 
-    `option` is the name of the parameter that it concerns, or None if it concerns no single one.
+    Parameters:
+        message: The cause, and the remedy.
+        option: The name of the parameter that it concerns, or None if it concerns no single one. It is kept as
+            `.option`.
     """
 
     def __init__(self, message: str, option: str | None = None) -> None:

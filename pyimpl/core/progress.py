@@ -15,7 +15,11 @@ def report(what: str, done: int, total: int) -> None:
 
 @contextmanager
 def show_progress() -> Iterator[None]:
-    """Show on standard error how the work inside is going: a bar in a terminal, otherwise a line per stage."""
+    """Show on standard error how the work inside is going: a bar in a terminal, otherwise a line per stage.
+
+    Returns:
+        A context, as in `with show_progress():`.
+    """
     with progress_display() as listener:
         token = _listener.set(listener)
         try:

@@ -21,11 +21,14 @@ _LARGEST_POOL = 10**7
 class RandomStream:
     """The numbers that R draws after `set.seed(seed)`. Calls continue the stream, as they do in R.
 
-    With no seed, one is drawn and kept in `seed`. `sample_kind="rounding"` is the sampler of R before 3.6.
+    Parameters:
+        seed: A whole number. By default one is drawn, and kept in `.seed`.
+        sample_kind: "rounding" is the sampler of R before 3.6.
 
-    >>> stream = RandomStream(1)
-    >>> stream.sample(10).tolist()
-    [9, 4, 7, 1, 2, 5, 3, 10, 6, 8]
+    Examples:
+        >>> stream = RandomStream(1)
+        >>> stream.sample(10).tolist()
+        [9, 4, 7, 1, 2, 5, 3, 10, 6, 8]
     """
 
     def __init__(self, seed: int | None = None, *, sample_kind: Literal["rejection", "rounding"] = "rejection") -> None:
@@ -39,7 +42,16 @@ class RandomStream:
         return f"RandomStream({self.seed}, sample_kind={self.sample_kind!r})"
 
     def runif(self, n: int, *, low: float = 0.0, high: float = 1.0) -> Floats:
-        """`runif(n, low, high)`."""
+        """`runif(n, low, high)`.
+
+        Parameters:
+            n: How many to draw.
+            low: The lower end.
+            high: The upper end.
+
+        Returns:
+            Uniform numbers.
+        """
         n = _check_size(n, "n")
         if not -np.inf < low <= high < np.inf:
             raise InputError(f"low and high must be finite, with low <= high, not {low!r} and {high!r}.")
@@ -50,7 +62,16 @@ class RandomStream:
         return low + (high - low) * uniform
 
     def rnorm(self, n: int, *, mean: float = 0.0, sd: float = 1.0) -> Floats:
-        """`rnorm(n, mean, sd)`."""
+        """`rnorm(n, mean, sd)`.
+
+        Parameters:
+            n: How many to draw.
+            mean: Their mean.
+            sd: Their standard deviation.
+
+        Returns:
+            Normal numbers.
+        """
         n = _check_size(n, "n")
         if not (np.isfinite(mean) and 0 <= sd < np.inf):
             raise InputError(f"mean and sd must be finite, with sd >= 0, not {mean!r} and {sd!r}.")
@@ -59,22 +80,40 @@ class RandomStream:
     def sample(
         self, x: int | Sequence[Any] | NDArray[Any], size: int | None = None, *, replace: bool = False
     ) -> NDArray[Any]:
-        """`sample(x, size, replace)`. As in R, a number n stands for 1, ..., n; see also `indices`."""
+        """`sample(x, size, replace)`.
+
+        Parameters:
+            x: The items. As in R, a number n stands for 1, ..., n.
+            size: How many to draw, by default all.
+            replace: Whether an item may be drawn again.
+
+        Returns:
+            The items drawn, in order.
+        """
         if isinstance(x, int | Integral):
             return self.indices(int(x), size, replace=replace) + 1
         items = np.asarray(x)
         if items.ndim != 1:
-            raise InputError(f"x must be a whole number or a sequence of items, not {x!r}.")
+            raise InputError(f"x must be a whole number or a sequence of items, not {x!r}.", "x")
         return items[self.indices(len(items), size, replace=replace)]
 
     def indices(self, n: int, size: int | None = None, *, replace: bool = False) -> Ints:
-        """The positions, from 0, that `sample(n, size, replace)` picks."""
+        """`sample(n, size, replace) - 1`.
+
+        Parameters:
+            n: The number of items.
+            size: How many to draw, by default all.
+            replace: Whether an item may be drawn again.
+
+        Returns:
+            The positions drawn, from 0.
+        """
         n = check_whole(n, "n", low=1, high=_LARGEST_INTEGER)
         size = n if size is None else _check_size(size, "size")
         if replace:
             return self._below(n, size)
         if size > n:
-            raise InputError(f"Cannot draw {size:,} of {n:,} items without replacement. Pass replace=True.")
+            raise InputError(f"Cannot draw {size:,} of {n:,} items without replacement. Pass replace=True.", "size")
         if n > _LARGEST_POOL and size <= n / 2:
             # From so many items R draws with replacement, and skips repeats.
             distinct: dict[int, None] = {}

@@ -69,7 +69,13 @@ class Result:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RowResult(Result):
-    """A result from `n` rows, after `n_omitted` incomplete ones were left out. `seed` is None if nothing was drawn."""
+    """A result from rows.
+
+    Attributes:
+        n: The number of rows that were used.
+        n_omitted: The number of incomplete rows that were left out.
+        seed: That of the random numbers, or None if nothing was drawn.
+    """
 
     n: int
     n_omitted: int
@@ -87,7 +93,14 @@ def _as_html(part: Part) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Estimate(Result):
-    """A number with its standard error and confidence limits. What was not computed is NaN."""
+    """A number with its standard error and confidence limits. What was not computed is NaN.
+
+    Attributes:
+        value: The estimate, which `float(estimate)` also gives.
+        se: Its standard error.
+        lower: The lower limit.
+        upper: The upper limit.
+    """
 
     value: float
     se: float
@@ -96,6 +109,16 @@ class Estimate(Result):
 
     @classmethod
     def normal(cls, value: float, se: float, level: float) -> Self:
+        """An estimate with limits from the normal distribution.
+
+        Parameters:
+            value: The estimate.
+            se: Its standard error.
+            level: The confidence level.
+
+        Returns:
+            The estimate with its limits.
+        """
         margin = normal_quantile(level) * se
         return cls(float(value), float(se), float(value - margin), float(value + margin))
 
@@ -107,12 +130,20 @@ class Estimate(Result):
         yield f"Estimate({fields})"
 
     def to_frame(self) -> pd.DataFrame:
+        """One row, with the columns estimate, se, lower and upper."""
         return pd.DataFrame([{"estimate": self.value, "se": self.se, "lower": self.lower, "upper": self.upper}])
 
 
 @dataclass(frozen=True, repr=False)
 class HypothesisTest(Result):
-    """A test statistic and its p-value. `df` is None where the statistic is normal."""
+    """A test statistic and its p-value.
+
+    Attributes:
+        method: The name of the test.
+        statistic: Its value.
+        p_value: Its p-value.
+        df: Its degrees of freedom, or None where it is normal.
+    """
 
     method: str
     statistic: float
@@ -121,12 +152,32 @@ class HypothesisTest(Result):
 
     @classmethod
     def normal(cls, method: str, estimate: float, se: float) -> Self:
+        """The two-sided test of z = estimate / se.
+
+        Parameters:
+            method: The name of the test.
+            estimate: What is tested against 0.
+            se: Its standard error.
+
+        Returns:
+            The test.
+        """
         with np.errstate(divide="ignore", invalid="ignore"):
             z = float(np.float64(estimate) / se)
         return cls(method, z, normal_p_value(z))
 
     @classmethod
     def chi_squared(cls, method: str, statistic: float, df: float) -> Self:
+        """The test of a statistic that is chi-squared.
+
+        Parameters:
+            method: The name of the test.
+            statistic: Its value.
+            df: Its degrees of freedom.
+
+        Returns:
+            The test, whose p-value is NaN if there are no degrees of freedom.
+        """
         p_value = special.chdtrc(df, max(statistic, 0)) if df > 0 else np.nan
         return cls(method, float(statistic), float(p_value), df)
 
@@ -135,12 +186,17 @@ class HypothesisTest(Result):
         yield f"{self.method}: {self.statistic:.4g}{df}, p = {self.p_value:.4g}"
 
     def to_frame(self) -> pd.DataFrame:
+        """One row, with the columns statistic, df and p_value."""
         return pd.DataFrame([{"statistic": self.statistic, "df": self.df, "p_value": self.p_value}], [self.method])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EstimateTable(Result):
-    """Named estimates. `result["row"]` is one of them, and `to_frame()` is all."""
+    """Named estimates. `result["row"]` is one of them, and `to_frame()` is all.
+
+    Attributes:
+        table: The estimates, with their standard errors and limits.
+    """
 
     table: pd.DataFrame
 

@@ -20,15 +20,20 @@ ROUNDING = float(np.sqrt(np.finfo(float).eps))
 class Surv:
     """Follow-up times, and how each one ended.
 
-    `event` is 0/1, booleans, or 1/2 as in R (1 is censored). With more codes, `cause` names the event of
-    interest, `censored` names the code for censoring (0, or a categorical's first level), and every other code
-    is a competing event.
+    Parameters:
+        time: The length of follow-up, from 0.
+        event: 0/1, booleans, or 1/2 as in R (1 is censored); or any codes, with `cause`.
+        cause: The code of the event of interest. Every other code but that for censoring is then a competing event.
+        censored: The code for censoring, by default 0 or a categorical's first level.
 
-    `time` has times that are equal up to rounding error merged, as in R's survival; `raw_time` is as given.
-    `status` is 0 for censoring, 1 for the event, 2 for a competing event, and NaN where it is missing.
+    Attributes:
+        raw_time: The times as given.
+        status: 0 for censoring, 1 for the event, 2 for a competing event, and NaN where it is missing.
+        index: The pandas index of the columns, if they had one.
 
-    >>> Surv([5, 8, 9], [2, 0, 1], cause=2)
-    Surv(3 rows, 1 event, 1 competing event, follow-up 5 to 9)
+    Examples:
+        >>> Surv([5, 8, 9], [2, 0, 1], cause=2)
+        Surv(3 rows, 1 event, 1 competing event, follow-up 5 to 9)
     """
 
     def __init__(
@@ -38,10 +43,11 @@ class Surv:
         self.status = _status(event, cause, censored)
         self.index = common_index({"time": time, "event": event})
         if negative := int((self.raw_time < 0).sum()):
-            raise InputError(f"time has {plural(negative, 'negative value')}. Follow-up starts at 0.")
+            raise InputError(f"time has {plural(negative, 'negative value')}. Follow-up starts at 0.", "time")
 
     @cached_property
     def time(self) -> Floats:
+        """The times, with those that are equal up to rounding error merged, as in R's survival."""
         known = ~np.isnan(self.raw_time)
         distinct, step = np.unique(self.raw_time[known], return_inverse=True)
         if distinct.size < 2:
@@ -58,10 +64,12 @@ class Surv:
 
     @property
     def missing(self) -> Bools:
+        """Whether each row lacks its time or its status."""
         return np.isnan(self.raw_time) | np.isnan(self.status)
 
     @property
     def has_competing_risks(self) -> bool:
+        """Whether any row ended in a competing event."""
         return bool((self.status == COMPETING).any())
 
     def __len__(self) -> int:
@@ -84,10 +92,11 @@ class Surv:
         return f"Surv({', '.join(parts)})"
 
     def to_frame(self) -> pd.DataFrame:
+        """Each row's time and status."""
         return pd.DataFrame({"time": self.time, "status": self.status}, index=self.index)
 
 
-def check_horizon(surv: Surv, horizon: object, *, needs_controls: bool = True) -> float:
+def check_horizon(surv: Surv, horizon: object, *, needs_controls: bool = True, option: str = "horizon") -> float:
     """A horizon with an event at or before it, and someone `event_free` at it (or followed to it, without controls).
 
     One that is past the end of follow-up only by rounding error is moved to that end.
@@ -95,7 +104,7 @@ def check_horizon(surv: Surv, horizon: object, *, needs_controls: bool = True) -
     first, last = surv.time.min(), surv.time.max()
     follow_up = f"Follow-up runs from {first:g} to {last:g}"
     if not is_number(horizon):
-        raise InputError(f"A survival outcome needs horizon=, one number in the unit of time. {follow_up}.", "horizon")
+        raise InputError(f"A survival outcome needs horizon=, one number in the unit of time. {follow_up}.", option)
     at = float(last if last < horizon <= last * (1 + ROUNDING) else horizon)
     if not surv.event.any():
         raise InputError(f"No row has the event, so there are no cases at horizon {at:g}. {follow_up}.")
@@ -103,10 +112,10 @@ def check_horizon(surv: Surv, horizon: object, *, needs_controls: bool = True) -
         raise InputError(
             f"No event occurs by horizon {at:g}. {follow_up}, with the first event at {first_event:g}. "
             "Choose a later horizon, in the unit of time.",
-            "horizon",
+            option,
         )
     if at > last or (needs_controls and not event_free(surv.time, surv.status, at).any()):
-        raise InputError(f"No one is followed past horizon {at:g}. {follow_up}. Choose an earlier horizon.", "horizon")
+        raise InputError(f"No one is followed past horizon {at:g}. {follow_up}. Choose an earlier horizon.", option)
     return at
 
 
@@ -192,5 +201,6 @@ def _refuse_lone_fraction(codes: Floats, competing: Bools) -> None:
         if (alone := fractions & competing & ~repeated).any() and (repeated & ~fractions).any():
             raise InputError(
                 f"event has {codes[alone][0]:g} in row {alone.argmax() + 1:,} of {len(codes):,}, among whole codes. "
-                "Remove the row if it holds means or the like, and is no patient."
+                "Remove the row if it holds means or the like, and is no patient.",
+                "event",
             )

@@ -131,7 +131,8 @@ def decimal_mark(columns: Mapping[str, Cells], separator: str) -> str:
         if proved or separator == ";" or "," in cell:
             raise InputError(
                 f"Column {name!r} has {cell!r}, which may be a decimal or thousands. "
-                "Say which mark is the decimal one, with decimal= or --decimal."
+                "Say which mark is the decimal one, with decimal= or --decimal.",
+                "decimal",
             )
     return "."
 

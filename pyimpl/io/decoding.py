@@ -48,12 +48,16 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, str | None]:
     try:
         text = io.TextIOWrapper(io.BytesIO(content), used).read().removeprefix("\ufeff")
     except LookupError:
-        raise InputError(f"There is no text encoding {used!r}. Try utf-8, cp1252, gb18030 or utf-16.") from None
+        raise InputError(
+            f"There is no text encoding {used!r}. Try utf-8, cp1252, gb18030 or utf-16.", "encoding"
+        ) from None
     except UnicodeError:
-        raise InputError(f"It is not {used} text. Give it the ending of its format, or {_REMEDY}") from None
+        raise InputError(f"It is not {used} text. Give it the ending of its format, or {_REMEDY}", "encoding") from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"It has a NUL character on line {line}. Give it the ending of its format, or {_REMEDY}")
+        raise InputError(
+            f"It has a NUL character on line {line}. Give it the ending of its format, or {_REMEDY}", "encoding"
+        )
     if encoding or used.lower().startswith("utf") or not (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
         return text, None
     return text, f"{path.name} was read as {used}, in which it has {word[0]!r}. If that is misspelt, {_REMEDY}"

@@ -154,7 +154,8 @@ def _check_header(number: int, names: list[str], body: list[Line]) -> None:
     if any(map(is_numeral, above_numbers)) and all(is_numeral(name) or name in NO_NUMBER for name in above_numbers):
         raise InputError(
             f"Line {number} has numbers ({listing(names, 3)}) where the column names should be. Add a line of names. "
-            f"If these are the names, say so with header_line={number} or --header-line {number}."
+            f"If these are the names, say so with header_line={number} or --header-line {number}.",
+            "header_line",
         )
 
 

@@ -47,9 +47,9 @@ def _chosen(saved: RObject, name: str | None) -> RObject:
     if not frames:
         raise InputError(f"It holds no data frame{f' named {name!r}' if name else ''}. Save one with saveRDS().")
     if name is None and len(frames) > 1:
-        raise InputError(f"It has the data frames {listing(frames)}. Name one with sheet= or --sheet.")
+        raise InputError(f"It has the data frames {listing(frames)}. Name one with sheet= or --sheet.", "sheet")
     if name is not None and name not in frames:
-        raise InputError(f"It has no data frame {name!r}. {suggestion(name, frames)}")
+        raise InputError(f"It has no data frame {name!r}. {suggestion(name, frames)}", "sheet")
     return frames[name or next(iter(frames))]
 
 

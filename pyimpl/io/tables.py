@@ -38,22 +38,33 @@ def read_table(
 ) -> pd.DataFrame:
     """A DataFrame from delimited text; or, by the ending of the name, from Excel, Parquet, R, SAS, SPSS or Stata.
 
-    `path` may be compressed, as in data.csv.gz. The `encoding`, the `separator` (comma, semicolon, tab, bar or spaces),
-    the `decimal` mark, the `header_line` of column names and the `sheet` are found from the content. Where that leaves
-    a doubt, an InputError names the option that settles it. `sheet` also names a data frame in an R workspace.
+    Each option is by default found from the content. Where that leaves a doubt, an InputError names the option that
+    settles it.
 
     Empty rows, titles above the names, spaces around cells, and R's row numbers are left out; other row names become
     the index. An empty cell or NA is missing, TRUE and FALSE are booleans, and a column of 12.5% is 0.125. Each number
     is the float nearest to its digits. Quoted labels such as "007" and "NA" stay text, and long identifiers stay whole.
 
-    `attrs["note"]` tells of an encoding that was guessed, and of sheets and columns that were passed over.
-    `attrs["left_out"]` has the columns of an R file whose class is not known, and `attrs["labels"]` the variable labels
-    of an R, SAS, SPSS or Stata file. Each is there only if it has anything.
+    Parameters:
+        path: The file, which may be compressed, as in data.csv.gz.
+        encoding: That of its text, such as "cp1252" or "gb18030".
+        separator: One character, or "tab". Commas, semicolons, tabs, bars and spaces are found without it.
+        decimal: The decimal mark.
+        header_line: The number of the line of column names, from 1.
+        sheet: The name of a workbook's sheet, or of a data frame in an R workspace.
+
+    Returns:
+        The table. `attrs["note"]` tells of an encoding that was guessed, and of sheets and columns that were passed
+            over. `attrs["left_out"]` has the columns of an R file whose class is not known, and `attrs["labels"]` the
+            variable labels of an R, SAS, SPSS or Stata file. Each is there only if it has anything.
     """
     check_choice(decimal, (None, *CONVENTIONS), "decimal")
     separator = "\t" if separator in ("tab", r"\t") else separator
-    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-        raise InputError(f"separator must be one character, such as ';', or 'tab', not {separator!r}.")
+    if separator is not None and (not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n'):
+        raise InputError(f"separator must be one character, such as ';', or 'tab', not {separator!r}.", "separator")
+    for name, text in {"encoding": encoding, "sheet": sheet}.items():
+        if not isinstance(text, str | None):
+            raise InputError(f"{name} must be a name, as text, not {text!r}.", name)
     if header_line is not None:
         check_whole(header_line, "header_line", low=1, high=10_000)
     path, note = Path(path), None
@@ -62,7 +73,9 @@ def read_table(
     try:
         for name, value in (layout | {"sheet": sheet}).items():
             if value is not None and name not in options_of(path):
-                raise InputError(f"{name}= or --{name.replace('_', '-')} does not apply to such a file. Leave it out.")
+                raise InputError(
+                    f"{name}= or --{name.replace('_', '-')} does not apply to such a file. Leave it out.", name
+                )
         if suffix in R_SUFFIXES:
             table, left_out = read_r_frame(path, encoding, sheet)
             note = _describe_left_out(left_out) if left_out else None

@@ -30,7 +30,7 @@ def read_workbook(
     filled = [name for name, rows in sheets.items() if rows]
     tables = [name for name in filled if _has_numbers(sheets[name])] or filled
     if len(tables) > 1:
-        raise InputError(f"It has the sheets {listing(tables)}. Name one with sheet= or --sheet.")
+        raise InputError(f"It has the sheets {listing(tables)}. Name one with sheet= or --sheet.", "sheet")
     rows = sheets[tables[0]] if tables else {}
     mark = decimal or decimal_mark(_typed_numbers(rows), "\t")
     lines = [""] * max(rows, default=0)
@@ -50,7 +50,7 @@ def _sheets(path: Path, sheet: str | None) -> dict[str, _Rows]:
         content, numbers = closed_up(content)
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(f"It has no sheet {sheet!r}. Its sheets are {listing(book.sheet_names)}.")
+            raise InputError(f"It has no sheet {sheet!r}. Its sheets are {listing(book.sheet_names)}.", "sheet")
         ordinary = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
         visible = [item.name for item in book.sheets_metadata if (item.typ, item.visible) == ordinary]
         sheets = {}

@@ -37,13 +37,16 @@ def read_predictions(
     if lp_normal is not None:
         mean, sd = _pair(lp_normal, "lp_normal", "(mean, standard deviation)")
         if abs(mean) > _LARGEST_LOG_ODDS:
-            raise InputError(f"The mean in lp_normal is {mean:g}, which is no plausible log odds. Check its scale.")
-        check_positive(sd, "The standard deviation in lp_normal")
+            raise InputError(
+                f"The mean in lp_normal is {mean:g}, which is no plausible log odds. Check its scale.", "lp_normal"
+            )
+        check_positive(sd, "lp_normal", part="The standard deviation in ")
         description = f"a normal linear predictor with mean {mean:g} and standard deviation {sd:g}"
         exact = population.normal(mean, sd)
         drawn = mean + sd * simulate(as_normals, stream, n_simulated, 2, n_jobs)[:, 0] if stream else None
     elif risk_beta is not None:
-        a, b = (check_positive(shape, "A shape in risk_beta") for shape in _pair(risk_beta, "risk_beta", "(a, b)"))
+        shapes = _pair(risk_beta, "risk_beta", "(a, b)")
+        a, b = (check_positive(shape, "risk_beta", part="A shape in ") for shape in shapes)
         description = f"risks that are Beta({a:g}, {b:g})"
         exact, drawn = (
             population.beta(a, b),
@@ -54,27 +57,28 @@ def read_predictions(
     return Predictions(description, exact if drawn is None else population.sampled(drawn), drawn)
 
 
-def check_positive(value: object, name: str, high: float = _LARGEST) -> float:
+def check_positive(value: object, name: str, high: float = _LARGEST, *, part: str = "") -> float:
+    """`part` says which of an option's numbers it is."""
     if not (is_number(value) and _SMALLEST <= value <= high):
-        raise InputError(f"{name} must be a number from {_SMALLEST:g} to {high:g}, not {value!r}.")
+        raise InputError(f"{part}{name} must be a number from {_SMALLEST:g} to {high:g}, not {value!r}.", name)
     return float(value)
 
 
 def read_accuracy(threshold: float | None, sensitivity: Any, specificity: Any) -> tuple[float, float] | None:
     if sensitivity is None and specificity is None:
         return None
+    for name, value in {"sensitivity": sensitivity, "specificity": specificity}.items():
+        if value is not None and not (is_number(value) and 0 <= value <= 1):
+            raise InputError(f"{name} must be a number from 0 to 1 (not a percentage), not {value!r}.", name)
     if threshold is None or sensitivity is None or specificity is None:
         raise InputError("sensitivity= and specificity= go together, with the threshold= at which they hold.")
-    for name, value in {"sensitivity": sensitivity, "specificity": specificity}.items():
-        if not (is_number(value) and 0 <= value <= 1):
-            raise InputError(f"{name} must be a number from 0 to 1 (not a percentage), not {value!r}.")
     return float(sensitivity), float(specificity)
 
 
 def _pair(values: Any, name: str, form: str) -> list[float]:
     numbers: list[float] = as_numbers(values, name).tolist()
     if len(numbers) != 2:
-        raise InputError(f"{name} must be two numbers, {form}, not {values!r}.")
+        raise InputError(f"{name} must be two numbers, {form}, not {values!r}.", name)
     return numbers
 
 
@@ -82,11 +86,12 @@ def _logits(risk: Column) -> Floats:
     values = as_floats(risk, "risk")
     if len(values) == 0 or np.isnan(values).any():
         raise InputError(
-            f"risk has {np.isnan(values).sum():,} of {len(values):,} values missing. Give known ones only."
+            f"risk has {np.isnan(values).sum():,} of {len(values):,} values missing. Give known ones only.", "risk"
         )
     if certain := int(np.isin(check_risks(values, "risk"), (0, 1)).sum()):
         raise InputError(
             f"risk has {plural(certain, 'value')} of exactly 0 or 1, where the calibration slope is undefined. "
-            "Give the risks unrounded."
+            "Give the risks unrounded.",
+            "risk",
         )
     return special.logit(values)

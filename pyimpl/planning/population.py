@@ -124,7 +124,7 @@ def simulated_accuracy(stream: RandomStream, lp: Floats, cut: float) -> tuple[fl
     u[uncertain] = stream.runif(int(uncertain.sum()))
     events = np.where(risk > 0.5, u < risk, u >= 1 - risk)
     if events.all() or not events.any():
-        raise InputError("The simulated patients all have the same outcome. Raise n_simulated.")
+        raise InputError("The simulated patients all have the same outcome. Raise n_simulated.", "n_simulated")
     return float((lp[events] >= cut).mean()), float((lp[~events] < cut).mean())
 
 
@@ -145,6 +145,8 @@ def _quadrature(log_density: Callable[[Floats], Floats], mean: float, sd: float)
 def _shift(lp: Floats, weight: Floats, mean_risk: float) -> float:
     """The a for which the mean of expit(a + lp) is `mean_risk`."""
     if not 0 < mean_risk < 1:
-        raise InputError(f"oe_ratio= would need a mean risk of {mean_risk:.3g}, which is impossible. Check it.")
+        raise InputError(
+            f"oe_ratio= would need a mean risk of {mean_risk:.3g}, which is impossible. Check it.", "oe_ratio"
+        )
     reach = float(np.abs(lp).max() + abs(special.logit(mean_risk)) + 1)
     return float(optimize.brentq(lambda a: weight @ special.expit(a + lp) - mean_risk, -reach, reach, xtol=1e-14))

@@ -31,10 +31,21 @@ _R_MULTIPLE, _R_STEP = 1.96, 0.0001
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SampleSize(Result):
-    """The result of `validation_sample_size`. `table` has a row for each measure, and `n` is enough for all.
+    """The result of `validation_sample_size`.
 
-    `se` is the standard error that gives the wanted `width`; for the O:E ratio, it is that of the logarithm.
-    `sensitivity` and `specificity` are those assumed at the threshold. `seed` is None if nothing was simulated.
+    Attributes:
+        table: A row for each measure. `se` is the standard error that gives the wanted `width`; for the O:E ratio, it
+            is that of the logarithm.
+        prevalence: The expected share of patients with the event.
+        sensitivity: That assumed at the threshold.
+        specificity: The same.
+        threshold: The risk from which a patient would be treated, if one was given.
+        level: The confidence level.
+        like: The R package that was followed, if any.
+        seed: That of the simulation, or None if there was none.
+        assumption: The distribution of risks, in words.
+        population: That distribution, as weighted values of the linear predictor.
+        precisions: How each measure's variance falls with the number of patients.
     """
 
     table: pd.DataFrame
@@ -51,6 +62,7 @@ class SampleSize(Result):
 
     @property
     def n(self) -> int:
+        """The number of patients that is enough for every measure."""
         return int(self.table["n"].max())
 
     @property
@@ -59,16 +71,30 @@ class SampleSize(Result):
         return int(self.table["events"].max())
 
     def widths(self, n: Any) -> pd.DataFrame:
-        """The width of each measure's interval with `n` patients, which is one size or several."""
+        """The width of each measure's interval in a study of a given size.
+
+        Parameters:
+            n: One number of patients, or several.
+
+        Returns:
+            A row for each size, and a column for each measure.
+        """
         sizes = as_numbers(n, "n")
         if (sizes < 1).any():
-            raise InputError("n must be a number of patients, 1 or more.")
+            raise InputError("n must be a number of patients, 1 or more.", "n")
         z = _R_MULTIPLE if self.like else normal_quantile(self.level)
         widths = {name: precision.width(precision.se(sizes), z) for name, precision in self.precisions.items()}
         return pd.DataFrame(widths, pd.Index(np.atleast_1d(n), name="n"))
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The width of each interval against the number of patients."""
+        """The width of each interval against the number of patients.
+
+        Parameters:
+            ax: The axes to draw on, by default those of a new figure.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.precision import plot_widths
 
         return plot_widths(self.widths(np.geomspace(1, 1.5 * self.n, 500)), self.table, ax, level=self.level)
@@ -112,28 +138,51 @@ def validation_sample_size(
 ) -> SampleSize:
     """The fewest patients for which each measure's confidence interval has the wanted width.
 
-    The criteria are those of Riley et al. (Stat Med 2021): the O:E ratio, the calibration slope, the AUC and, given
-    a `threshold`, the standardised net benefit. `prevalence`, `auc`, `oe_ratio` and `slope` are the values expected.
+    The criteria are those of Riley et al. (Stat Med 2021): the O:E ratio, the calibration slope, the AUC and, given a
+    threshold, the standardised net benefit. Expectations are integrated, and each criterion is solved exactly.
 
-    The slope's precision depends on the spread of the model's risks. Give it as `lp_normal` (the mean and standard
-    deviation of the linear predictor), `risk_beta` (the shapes of a beta distribution of risks), or `risk` (those of
-    some similar patients). With none, the linear predictor is taken as normal in each class, with the spread that
-    `auc` implies. `sensitivity` and `specificity` at the threshold come from the same distribution unless given.
+    The slope's precision depends on the spread of the model's risks. Give it as one of `lp_normal`, `risk_beta` and
+    `risk`. With none, the linear predictor is taken as normal in each class, with the spread that `auc` implies.
 
-    Expectations are integrated, and each criterion is solved exactly. `like="pmvalsampsize"` gives that package's
-    numbers: it draws `n_simulated` patients after `set.seed(seed)`, rounds along the way, and assumes perfect
-    calibration for the slope's precision whatever `slope` and `oe_ratio` are.
+    Parameters:
+        prevalence: The expected share of patients with the event.
+        auc: The expected AUC.
+        lp_normal: The mean and standard deviation of a normal linear predictor.
+        risk_beta: The two shapes of a beta distribution of risks.
+        risk: The risks of some similar patients.
+        oe_ratio: The expected O:E ratio.
+        slope: The expected calibration slope.
+        threshold: The risk from which a patient would be treated.
+        sensitivity: That at the threshold, by default from the distribution of risks.
+        specificity: The same. The two are given together.
+        oe_width: The wanted width of the O:E ratio's interval.
+        slope_width: That of the slope's.
+        auc_width: That of the AUC's.
+        net_benefit_width: That of the standardised net benefit's.
+        level: The confidence level.
+        like: "pmvalsampsize" gives that package's numbers. It simulates patients, rounds along the way, and assumes
+            perfect calibration for the slope's precision whatever `slope` and `oe_ratio` are.
+        n_simulated: The number of patients that it simulates.
+        seed: As in R's `set.seed`, for that simulation. The default is pmvalsampsize's.
+        n_jobs: The number of workers, -1 for one per processor, or "auto" for that if the run proves long. It changes
+            no number.
 
-    >>> plan = validation_sample_size(0.43, 0.77, risk_beta=(1.33, 1.75), oe_width=0.22, slope_width=0.3)
-    >>> plan.table["n"].to_dict()
-    {'oe_ratio': 423, 'calibration_slope': 949, 'auroc': 347}
+    Returns:
+        The size that each measure needs, and `n`, which is enough for all.
+
+    Examples:
+        >>> plan = validation_sample_size(0.43, 0.77, risk_beta=(1.33, 1.75), oe_width=0.22, slope_width=0.3)
+        >>> plan.table["n"].to_dict()
+        {'oe_ratio': 423, 'calibration_slope': 949, 'auroc': 347}
     """
     check_choice(like, (None, "pmvalsampsize"), "like")
     prevalence, level = check_fraction(prevalence, "prevalence"), check_fraction(level, "level")
     if check_fraction(auc, "auc") <= 0.5:
-        raise InputError(f"auc must be above 0.5, the value of a model that ranks at random, not {auc!r}.")
+        raise InputError(f"auc must be above 0.5, the value of a model that ranks at random, not {auc!r}.", "auc")
     if like and level != 0.95:
-        raise InputError('pmvalsampsize plans for 95% intervals only. Leave out level=, or like="pmvalsampsize".')
+        raise InputError(
+            'pmvalsampsize plans for 95% intervals only. Leave out level=, or like="pmvalsampsize".', "level"
+        )
     calibration = {"oe_ratio": check_positive(oe_ratio, "oe_ratio", 100), "slope": check_positive(slope, "slope", 10)}
     widths = {
         "oe_ratio": check_positive(oe_width, "oe_width", 100),
@@ -191,5 +240,5 @@ def _rounded_se(name: str, precision: Precision, width: float) -> float:
     steps = np.cumsum(np.full(int(se / _R_STEP) + 2, _R_STEP))
     se = float(steps[np.argmax(precision.width(steps, _R_MULTIPLE) >= width)])
     if name == _NET_BENEFIT and not (se := round(se, 3)):
-        raise InputError('pmvalsampsize rounds so small a standard error to 0. Leave out like="pmvalsampsize".')
+        raise InputError('pmvalsampsize rounds so small a standard error to 0. Leave out like="pmvalsampsize".', "like")
     return se

@@ -26,8 +26,16 @@ _SYMMETRIC, _SINGULAR = 1e-8, 1e-13
 class JointlyPooled(EstimateTable):
     """The result of `pool_jointly`, with a row for each term.
 
-    `covariance` is that of the pooled estimates, and `between` that of the studies' true values. `limits` names
-    the kind of limits: Q-profile or normal.
+    Attributes:
+        covariance: That of the pooled estimates.
+        between: That of the studies' true values.
+        heterogeneity: Cochran's Q, of all terms together.
+        n_studies: The number of studies with any estimate.
+        n_omitted: The number of estimates that were missing.
+        method: The estimator of `between`.
+        structure: Its form, "unstructured" or "diagonal".
+        level: The confidence level.
+        limits: The kind of limits, "Q-profile" or "normal".
     """
 
     covariance: pd.DataFrame
@@ -42,10 +50,12 @@ class JointlyPooled(EstimateTable):
 
     @property
     def coef(self) -> pd.Series[float]:
+        """The pooled estimates, by term."""
         return self.table["estimate"].rename("coef")
 
     @property
     def se(self) -> pd.Series[float]:
+        """Their standard errors."""
         return self.table["se"].copy()
 
     def _parts(self) -> Iterable[Part]:
@@ -67,19 +77,28 @@ def pool_jointly(
 ) -> JointlyPooled:
     """The mean of vectors y_i ~ Normal(mean, V_i + T), as `rma.mv(y, V, mods = ~ term - 1, random = ~ term | study)`.
 
-    `estimates` has a row for each study and a column for each term: a table, or a list or mapping of Series.
-    `covariances` has each study's matrix V_i, in a list or a mapping by study; a DataFrame is matched to the terms
-    by name. The between-study covariance T is `between="unstructured"` (metafor's "UN") or "diagonal" ("DIAG").
-    With `nan_policy="omit"`, a study that lacks a term gives the others (Jackson, Riley and White, Stat Med 2011).
-
     Each term's limits and prediction interval reach as far from its estimate as those that `pool` gives that term
-    alone, and so allow for the uncertainty of T. `like="metafor"` gives rma.mv's normal limits, which take T as known.
+    alone, and so allow for the uncertainty of T.
 
-    >>> from pyimpl import cox, load_dataset
-    >>> cohort = load_dataset("rotterdam")
-    >>> fits = [cox("Surv(dtime, death) ~ age + nodes", part) for _, part in cohort.groupby(cohort.year // 3)]
-    >>> pool_jointly([fit.coef for fit in fits], [fit.covariance for fit in fits]).coef.round(3).to_dict()
-    {'age': 0.015, 'nodes': 0.094}
+    Parameters:
+        estimates: A row for each study and a column for each term: a table, or a list or mapping of Series.
+        covariances: Each study's matrix V_i, in a list or a mapping by study. A DataFrame is matched to the terms by
+            name.
+        between: The form of the between-study covariance T: metafor's "UN" or "DIAG".
+        method: The estimator of T: REML or maximum likelihood. "fixed" takes it as 0.
+        level: The confidence level.
+        like: "metafor" gives rma.mv's normal limits, which take T as known.
+        nan_policy: With "omit", a study that lacks a term gives the others (Jackson, Riley and White, Stat Med 2011).
+
+    Returns:
+        Each term's mean with its limits and prediction interval, and both covariance matrices.
+
+    Examples:
+        >>> from pyimpl import cox, load_dataset
+        >>> cohort = load_dataset("rotterdam")
+        >>> fits = [cox("Surv(dtime, death) ~ age + nodes", part) for _, part in cohort.groupby(cohort.year // 3)]
+        >>> pool_jointly([fit.coef for fit in fits], [fit.covariance for fit in fits]).coef.round(3).to_dict()
+        {'age': 0.015, 'nodes': 0.094}
     """
     check_choice(between, ("unstructured", "diagonal"), "between")
     check_choice(method, ("reml", "ml", "fixed"), "method")
@@ -138,20 +157,28 @@ def _read_estimates(estimates: Any, nan_policy: NanPolicy) -> tuple[pd.DataFrame
     if not isinstance(estimates, pd.DataFrame):
         rows = _by_study(estimates, "estimates")
         if any(np.ndim(row) != 1 and not isinstance(row, Mapping) for row in rows.values()):
-            raise InputError("estimates must hold a vector for each study. For one number each, use pool().")
+            raise InputError(
+                "estimates must hold a vector for each study. For one number each, use pool().", "estimates"
+            )
         if len({len(row) for row in rows.values() if not isinstance(row, pd.Series | Mapping)}) > 1:
-            raise InputError("The studies have different numbers of estimates. Name the terms, with a Series each.")
+            raise InputError(
+                "The studies have different numbers of estimates. Name the terms, with a Series each.", "estimates"
+            )
         vectors = [pd.Series(row) for row in rows.values()]
         estimates = pd.DataFrame(vectors).set_axis(list(rows))
         same_order = all(vector.index.equals(estimates.columns) for vector in vectors)
     if not 0 < estimates.shape[1] <= MAX_TERMS or not estimates.columns.is_unique:
-        raise InputError(f"estimates must have 1 to {MAX_TERMS} distinct terms. Pool more one by one, with pool().")
+        raise InputError(
+            f"estimates must have 1 to {MAX_TERMS} distinct terms. Pool more one by one, with pool().", "estimates"
+        )
     table = pd.DataFrame({term: as_floats(estimates[term], f"Term {term!r}") for term in estimates}, estimates.index)
     if nan_policy == "raise" and (missing := table.isna().sum()).any():
         found = ", ".join(f"{count:,} of {term!r}" for term, count in missing.items() if count)
-        raise InputError(f'Estimates are missing: {found}. Pass nan_policy="omit" to pool the others.')
+        raise InputError(f'Estimates are missing: {found}. Pass nan_policy="omit" to pool the others.', "nan_policy")
     if rare := table.columns[table.count() < 2].tolist():
-        raise InputError(f"Pooling needs at least two studies of each term, and {listing(rare)} has fewer.")
+        raise InputError(
+            f"Pooling needs at least two studies of each term, and {listing(rare)} has fewer.", "estimates"
+        )
     return table, same_order
 
 
@@ -160,10 +187,13 @@ def _read_covariances(covariances: Any, table: pd.DataFrame, *, same_order: bool
     matrices = _by_study(covariances, "covariances")
     named = isinstance(covariances, Mapping)
     if len(matrices) != len(table) or (named and set(matrices) != set(table.index)):
-        raise InputError(f"covariances must hold one matrix for each study: {listing(table.index.tolist())}.")
+        raise InputError(
+            f"covariances must hold one matrix for each study: {listing(table.index.tolist())}.", "covariances"
+        )
     if not same_order and not all(isinstance(matrix, pd.DataFrame) for matrix in matrices.values()):
         raise InputError(
-            "The studies differ in their terms or the order of them, so each covariance must be a DataFrame."
+            "The studies differ in their terms or the order of them, so each covariance must be a DataFrame.",
+            "covariances",
         )
     ordered = [matrices[study] for study in table.index] if named else matrices.values()
     present = table.notna().to_numpy()
@@ -175,15 +205,21 @@ def _read_matrix(given: Any, study: object, present: Bools, terms: pd.Index[Any]
     if isinstance(given, pd.DataFrame):
         given = given.reindex(index=terms, columns=terms)
     if np.shape(given) != (p, p):
-        raise InputError(f"{name} must be {p} by {p}. From standard errors alone, make it with np.diag(se ** 2).")
+        raise InputError(
+            f"{name} must be {p} by {p}. From standard errors alone, make it with np.diag(se ** 2).", "covariances"
+        )
     pairs = np.outer(present, present)
     matrix = np.where(pairs, as_floats(np.ravel(given), name).reshape(p, p), np.eye(p))
     if np.isnan(matrix).any():
-        raise InputError(f"{name} has missing values. It needs a row and a column for {listing(terms[present])}.")
+        raise InputError(
+            f"{name} has missing values. It needs a row and a column for {listing(terms[present])}.", "covariances"
+        )
     sd = np.sqrt(np.diag(matrix).clip(0))
     correlation = matrix / np.outer(sd, sd) if sd.all() else np.zeros((p, p))
     if np.abs(correlation - correlation.T).max() > _SYMMETRIC or np.linalg.eigvalsh(correlation)[0] <= _SINGULAR:
-        raise InputError(f"{name} is not symmetric and positive definite. Check it, and give it with more digits.")
+        raise InputError(
+            f"{name} is not symmetric and positive definite. Check it, and give it with more digits.", "covariances"
+        )
     symmetric: Floats = (matrix + matrix.T) / 2 * pairs
     return symmetric
 
@@ -192,5 +228,5 @@ def _by_study(items: Any, name: str) -> dict[Any, Any]:
     if isinstance(items, Mapping):
         return dict(items)
     if not isinstance(items, list | tuple | np.ndarray):
-        raise InputError(f"{name} must be a list, or a mapping by study, not a {type(items).__name__}.")
+        raise InputError(f"{name} must be a list, or a mapping by study, not a {type(items).__name__}.", name)
     return dict(enumerate(items, 1))

@@ -42,7 +42,9 @@ class PoolingOptions:
         check_choice(self.like, (None, "metafor"), "like")
         check_fraction(self.level, "level")
         if self.method == "fixed" and self.test == "q_profile":
-            raise InputError('test="q_profile" allows for tau^2, which method="fixed" takes as 0. Leave test= out.')
+            raise InputError(
+                'test="q_profile" allows for tau^2, which method="fixed" takes as 0. Leave test= out.', "test"
+            )
 
     def __str__(self) -> str:
         riley = ", Riley's prediction interval" if self.prediction == "riley" else ""

@@ -32,8 +32,17 @@ _COLLINEAR = 1e-7
 class MetaRegression(EstimateTable):
     """The result of `Pooled.regress`. Its rows are coefficients on the scale of pooling, NaN for a collinear term.
 
-    `tau2`, `i_squared` and `heterogeneity` are of what the moderators leave, and `r_squared` is the share of tau^2
-    that they remove. `moderator_test` is of all coefficients but the intercept.
+    Attributes:
+        tau2: The variance between studies that the moderators leave.
+        i_squared: Its share of all the variance that they leave.
+        r_squared: The share of tau^2 that they remove.
+        heterogeneity: Cochran's Q of the residuals.
+        moderator_test: The test of all coefficients but the intercept.
+        studies: Each study on the scale of reporting, with its limits and its share of the weight.
+        moderators: The columns that were used, for those studies.
+        design: How the moderators become columns of numbers.
+        basis: The map from those columns to the orthogonal ones of `model`.
+        model: The fit behind these, with the options that made it.
     """
 
     tau2: float
@@ -45,17 +54,31 @@ class MetaRegression(EstimateTable):
     moderators: pd.DataFrame
     design: Design
     basis: Floats
-    """Takes the design's columns to those of `model`, which are orthogonal."""
     model: RandomEffects
 
     def predict(self, moderators: Any = None) -> pd.DataFrame:
-        """The mean and the prediction interval on the scale of reporting, for new studies or for those used."""
+        """The mean at given moderators, on the scale of reporting.
+
+        Parameters:
+            moderators: Those of new studies, by default those of the studies used.
+
+        Returns:
+            A row for each study, with the mean, its limits and the prediction interval.
+        """
         data = self.moderators if moderators is None else _as_table(moderators)[0]
         x = self.design.matrix(self.design.evaluate(data), len(data))
         return self.model.predict(x @ self.basis).set_axis(data.index)
 
     def plot(self, ax: Axes | None = None, *, label: str = "Estimate") -> Axes:
-        """The studies against one numeric moderator with the fitted line, or else a forest plot with fitted values."""
+        """The studies against one numeric moderator with the fitted line, or else a forest plot with fitted values.
+
+        Parameters:
+            ax: The axes to draw on, by default those of a new figure.
+            label: The name of the measure.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.forest import plot_bubbles, plot_fitted_forest
 
         log, level = self.model.studies.scale == "log", self.model.options.level
@@ -76,18 +99,18 @@ class MetaRegression(EstimateTable):
 def regress(summary: RandomEffects, moderators: Any, terms: str) -> MetaRegression:
     """`summary` is the model with no moderators."""
     if not isinstance(terms, str):
-        raise InputError(f'terms must be text such as "year + setting", not {terms!r}.')
+        raise InputError(f'terms must be text such as "year + setting", not {terms!r}.', "terms")
     data = _lined_up(summary.studies, *_as_table(moderators))
     formula = f"{_RESPONSE} ~ {terms.strip().removeprefix('~')}"
     frame = model_frame(formula, data.assign(**{_RESPONSE: summary.studies.y}), weights=None, survival=False)
     names = frame.design.names
     if frame.design.offsets:
-        raise InputError("A meta-regression takes no offset. Subtract it from the estimates.")
+        raise InputError("A meta-regression takes no offset. Subtract it from the estimates.", "terms")
     has_intercept = INTERCEPT in names
     transform = Predictors(frame.x, "intercept" if has_intercept else "fixed", _COLLINEAR).transform[0]
     estimable = transform.any(axis=0)
     if estimable.sum() == has_intercept:
-        raise InputError("No moderator varies between the studies, so there is nothing to regress on.")
+        raise InputError("No moderator varies between the studies, so there is nothing to regress on.", "moderators")
 
     studies, basis = _subset(summary.studies, frame.kept), transform[:, estimable]
     model = fit_model(studies, frame.x @ basis, summary.options)
@@ -143,10 +166,13 @@ def _lined_up(studies: Studies, data: pd.DataFrame, index: pd.Index[Any] | None)
         if studies.index is not None or not numbered:
             raise InputError(
                 "The index of moderators is not that of the estimates, and does not name every study once. Index "
-                "them by study, or pass a mapping of names to lists to match by position."
+                "them by study, or pass a mapping of names to lists to match by position.",
+                "moderators",
             )
     if len(data) != len(studies.kept):
-        raise InputError(f"moderators has {len(data):,} rows for {len(studies.kept):,} studies. Give one for each.")
+        raise InputError(
+            f"moderators has {len(data):,} rows for {len(studies.kept):,} studies. Give one for each.", "moderators"
+        )
     return data[studies.kept].set_axis(studies.labels)
 
 

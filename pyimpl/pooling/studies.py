@@ -74,7 +74,7 @@ def read_studies(
     check_choice(transformed, (False, True), "transformed")
     check_choice(nan_policy, ("raise", "omit"), "nan_policy")
     if (given["lower"] is None) != (given["upper"] is None) or (given["se"] is None and given["lower"] is None):
-        raise InputError("Pooling needs the precision of each estimate. Pass se=, or both lower= and upper=.")
+        raise InputError("Pooling needs the precision of each estimate. Pass se=, or both lower= and upper=.", "se")
     values = {"estimate": as_floats(given["estimate"], "estimate")}
     for name in ("se", "lower", "upper"):
         values[name] = values["estimate"] * np.nan if given[name] is None else as_floats(given[name], name)
@@ -86,7 +86,8 @@ def read_studies(
     if nan_policy == "raise" and not kept.all():
         raise InputError(
             f"The estimate or its precision is missing in {(~kept).sum():,} of {len(kept):,} studies: "
-            f'{listing(labels[~kept].tolist())}. Pass nan_policy="omit" to leave them out.'
+            f'{listing(labels[~kept].tolist())}. Pass nan_policy="omit" to leave them out.',
+            "nan_policy",
         )
     if kept.sum() < 2:
         raise InputError(f"Pooling needs at least two studies, but there {'is one' if kept.any() else 'are none'}.")

@@ -21,11 +21,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pooled(Result):
-    """The result of `pool`.
+    """The result of `pool`. The scale of reporting is that of the estimates, such as the AUC's own.
 
-    `summary`, `prediction_interval` and `studies` are on the scale of reporting, such as the AUC's own, with
-    standard errors by the delta method. `tau2` and `coefficients` are on the scale of pooling. `i_squared` is a
-    share, from 0 to 1.
+    Attributes:
+        summary: The mean on the scale of reporting, with a standard error by the delta method.
+        prediction_interval: The limits for the true value in a new study, on that scale.
+        tau2: The variance between studies, on the scale of pooling.
+        i_squared: The share of the variance that lies between studies, from 0 to 1.
+        heterogeneity: Cochran's Q.
+        studies: Each study on the scale of reporting, with its limits and its share of the weight.
+        coefficients: The mean on the scale of pooling, with its test against 0.
+        model: The fit behind these, with the options that made it.
     """
 
     summary: Estimate
@@ -40,8 +46,13 @@ class Pooled(Result):
     def regress(self, moderators: Any, terms: str = ".") -> MetaRegression:
         """Meta-regression on what is known of each study, with the same options: `rma(mods = ~ terms)`.
 
-        `moderators` is a table, a mapping of names to columns, or one column. `terms` is the right-hand side of a
-        formula, by default every column. A pandas index must be that of the estimates, or hold the studies' labels.
+        Parameters:
+            moderators: A table, a mapping of names to columns, or one column. A pandas index must be that of the
+                estimates, or hold the studies' labels.
+            terms: The right-hand side of a formula, by default every column.
+
+        Returns:
+            The coefficients, their test, and the heterogeneity that is left.
         """
         return regress(self.model, moderators, terms)
 
@@ -52,7 +63,16 @@ class Pooled(Result):
         return row.assign(tau2=self.tau2, i_squared=self.i_squared, **test, n_studies=len(self.studies))
 
     def plot(self, ax: Axes | None = None, *, label: str = "Estimate", reference: float | None = None) -> Axes:
-        """The forest plot. `label` names the measure, and `reference` draws a line, as at 1 for O:E."""
+        """The forest plot.
+
+        Parameters:
+            ax: The axes to draw on, by default those of a new figure.
+            label: The name of the measure.
+            reference: Where to draw a line, as at 1 for O:E.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.forest import plot_forest
 
         log, level = self.model.studies.scale == "log", self.model.options.level
@@ -83,26 +103,39 @@ def pool(
 ) -> Pooled:
     """The mean of the studies' estimates, weighted by 1 / (se^2 + tau^2) as in `metafor::rma`.
 
-    Give estimates as they are reported, each with its `se` or its limits at `study_level`. Pool AUCs on
-    `scale="logit"`, O:E ratios on "log" and slopes as they are (Debray et al., Stat Methods Med Res 2019). A
-    standard error is carried to that scale by the delta method, and limits by their distance there. With
-    `transformed=True` the values given are on that scale already. Studies are named by `labels`, or by the index.
+    Give estimates as they are reported, each with its standard error or its limits. A standard error is carried to the
+    scale of pooling by the delta method, and limits by their distance there.
 
-    `method` estimates tau^2: REML, maximum likelihood, DerSimonian-Laird, Paule-Mandel or Sidik-Jonkman; "fixed"
-    takes it as 0.
+    Parameters:
+        estimate: One for each study.
+        se: Their standard errors.
+        lower: Their lower limits, used where a study has no standard error.
+        upper: Their upper limits.
+        labels: The studies' names, by default the index.
+        scale: The scale of pooling: "logit" for AUCs, "log" for O:E ratios, and "identity" for slopes (Debray et al.,
+            Stat Methods Med Res 2019).
+        transformed: Whether the values given are on that scale already.
+        method: The estimator of tau^2: REML, maximum likelihood, DerSimonian-Laird, Paule-Mandel or Sidik-Jonkman.
+            "fixed" takes it as 0.
+        test: The kind of limits. The default, "q_profile", averages the normal distribution of the mean, or of a new
+            study's true value, over all the values of tau^2 that Q allows, and so covers with as few as two studies.
+            The others are metafor's: normal, t, Knapp and Hartung's ("knha"), and theirs with a standard error no
+            smaller than the ordinary one ("adhoc").
+        prediction: With metafor's limits, the prediction interval is the summary +- c sqrt(se^2 + tau^2), with the c of
+            the confidence limits. "riley" takes c from t on k - 2 degrees of freedom (Riley et al., BMJ 2011).
+        level: The confidence level.
+        study_level: That of `lower` and `upper`.
+        like: "metafor" gives rma's numbers: normal limits unless `test` is given, and a likelihood that is climbed only
+            until tau^2 moves by less than 1e-5.
+        nan_policy: "omit" leaves out the incomplete studies, which are otherwise an error.
 
-    `test` chooses the limits. The default, "q_profile", averages the normal distribution of the mean, or of a new
-    study's true value, over all the values of tau^2 that Q allows, and so covers with as few as two studies. The
-    others are metafor's: normal, t, Knapp and Hartung's ("knha"), and theirs with a standard error no smaller than
-    the ordinary one ("adhoc"). With those, the prediction interval is the summary +- c sqrt(se^2 + tau^2), with the c
-    of the confidence limits. `prediction="riley"` takes c from t on k - 2 degrees of freedom (Riley et al., BMJ 2011).
+    Returns:
+        The summary, its prediction interval and the heterogeneity.
 
-    `like="metafor"` gives rma's numbers: normal limits unless `test` is given, and a likelihood that is climbed only
-    until tau^2 moves by less than 1e-5.
-
-    >>> pooled = pool([0.71, 0.78, 0.83, 0.74], [0.02, 0.03, 0.015, 0.025], scale="logit")
-    >>> pooled.summary
-    Estimate(value=0.7678, se=0.02818, lower=0.6717, upper=0.8427)
+    Examples:
+        >>> pooled = pool([0.71, 0.78, 0.83, 0.74], [0.02, 0.03, 0.015, 0.025], scale="logit")
+        >>> pooled.summary
+        Estimate(value=0.7678, se=0.02818, lower=0.6717, upper=0.8427)
     """
     if test is None:
         test = "z" if like or method == "fixed" else "q_profile"

@@ -49,37 +49,62 @@ def time_roc(
     nan_policy: NanPolicy = "raise",
     n_jobs: Jobs = None,
 ) -> TimeROC:
-    """The ROC curve of a marker, and the area under it, at each horizon. A higher marker means a higher risk.
+    """The ROC curve of a marker, and the area under it, at each horizon.
 
-    The default estimator weighs an event at Z <= t by 1 / G(Z-) and a row followed past t by 1 / G(t), where G is
-    the chance of staying uncensored. The AUC is the weighted share of case-control pairs in the right order, ties
-    counting a half (Blanche, Dartigues and Jacqmin-Gadda 2013). Its options:
+    The default estimator weighs an event at Z <= t by 1 / G(Z-) and a row followed past t by 1 / G(t), where G is the
+    chance of staying uncensored. The AUC is the weighted share of case-control pairs in the right order, ties counting
+    a half (Blanche, Dartigues and Jacqmin-Gadda 2013). Each estimator refuses the options that it does not use.
 
-    - `weighting`: G is the Kaplan-Meier curve ("marginal"), or a "cox" or "aalen" model of censoring on the marker
-      and any numeric `covariates`.
-    - `cutoff`: adds `.accuracy`, the sensitivity, specificity, PPV and NPV of a marker above that value.
-    - `definition="incident/static"`: cases have the event near t, within `bandwidth` or among the nearest `span` of
-      the events, and controls are free of it at `static_horizon`.
-    - `sampling`: a `CaseCohort`, `NestedCaseControl` or `MissingAtRandom`, where some rows have no marker.
+    Limits come from the influence function where there is one, and otherwise from resampling the rows. With under 20
+    cases or controls, or within four standard errors of 0 or 1, they are score limits (Newcombe 2006), and with under
+    three there are none.
 
-    The other estimators take `span`, `bandwidth`, `kernel`, `model`, `powers`, `coefficient` or `sampler`, and each
-    refuses what it does not use. `definition` is by default the estimator's own.
+    Parameters:
+        surv: Follow-up. Only "ipcw" and "conditional_probability" take competing events.
+        marker: One number for each row. A higher one means a higher risk.
+        horizons: One time or several, in the unit of follow-up.
+        estimator: "ipcw", "km", "nearest_neighbour", "chambless_diao", "conditional_probability", "mean_rank",
+            "kernel_density", "heagerty_zheng", "cox_average", "absolute_risk", "fractional_polynomial" or "lddp".
+        definition: Who the cases and the controls are, by default the estimator's own. With "incident/static", cases
+            have the event near the horizon, and controls are free of it at `static_horizon`.
+        controls: Under competing risks, all "non-cases" (timeROC's AUC_2, and riskRegression's) or only the
+            "event-free" (AUC_1).
+        cutoff: Adds `.accuracy`: the sensitivity, specificity, PPV and NPV of a marker above this value.
+        weighting: G is the Kaplan-Meier curve ("marginal", the default), or a "cox" or "aalen" model of censoring on
+            the marker and any `covariates`.
+        covariates: Further numeric columns for the model of censoring.
+        static_horizon: The time up to which static controls stay free of the event.
+        span: The share of the data in a smoothing window.
+        bandwidth: The half-width of a window, in place of `span`, in the unit of the marker or of time.
+            "kernel_density" takes two, for the marker and for time.
+        kernel: The weights within a bandwidth: "uniform", "epanechnikov" or "gaussian".
+        model: The model of the hazard for "absolute_risk": "cox" or "aalen".
+        powers: The powers of time for "fractional_polynomial", where 0 means the logarithm.
+        coefficient: The Cox coefficient for "heagerty_zheng": "constant", or smoothed over time by "schoenfeld" or
+            "local_cox".
+        sampler: The chains of "lddp".
+        weights: How many patients each row stands for.
+        sampling: A `CaseCohort`, `NestedCaseControl` or `MissingAtRandom`, where some rows have no marker.
+        n_boot: The number of resamples, even where there is an influence function. By default 1,000 where there is
+            none.
+        seed: As in R's `set.seed`. By default one is drawn, and kept in the result.
+        level: The confidence level.
+        like: An R package whose numbers are wanted, with plain limits at any size: "timeROC" or "riskRegression" for
+            "ipcw", "survivalROC" for "km" and "nearest_neighbour", "tdROC" for "conditional_probability", and
+            "smoothROCtime" for "kernel_density". In timeROC an event at the horizon is no case. survivalROC and
+            smoothROCtime have no limits, and get them only with `n_boot`.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+        n_jobs: The number of workers, -1 for one per processor, or "auto" for that if the run proves long. It changes
+            no number.
 
-    Under competing risks, `controls` are all "non-cases" (timeROC's AUC_2, and riskRegression's) or only the
-    "event-free" (AUC_1). `weights` says how many patients each row stands for. Limits come from the influence
-    function where there is one, and otherwise from resampling the rows; `n_boot` asks for that many resamples.
-    With under 20 cases or controls, or within four standard errors of 0 or 1, they are score limits (Newcombe 2006),
-    and with under three there are none. `level` is their confidence level, and `seed` R's seed for the resamples.
+    Returns:
+        The AUC at each horizon with its limits, and the curves.
 
-    `like` gives an R package's numbers, with plain limits at any size: "timeROC" or "riskRegression" for the default
-    estimator, "survivalROC" for "km" and "nearest_neighbour", "tdROC" for "conditional_probability", and
-    "smoothROCtime" for "kernel_density". In timeROC an event at the horizon is no case. survivalROC and smoothROCtime
-    have no limits, and get them only with `n_boot`. `nan_policy="omit"` leaves out incomplete rows.
-
-    >>> from pyimpl import load_dataset
-    >>> trial = load_dataset("pbc").head(312)
-    >>> time_roc(Surv(trial.time, trial.status == 2), trial.bili, [1000, 2000])[2000]
-    Estimate(value=0.8771, se=0.02284, lower=0.8323, upper=0.9219)
+    Examples:
+        >>> from pyimpl import load_dataset
+        >>> trial = load_dataset("pbc").head(312)
+        >>> time_roc(Surv(trial.time, trial.status == 2), trial.bili, [1000, 2000])[2000]
+        Estimate(value=0.8771, se=0.02284, lower=0.8323, upper=0.9219)
     """
     check_choice(estimator, ESTIMATORS, "estimator")
     check_choice(controls, ("non-cases", "event-free"), "controls")
@@ -107,7 +132,9 @@ def time_roc(
     elif weights is None:
         rows, options["sampling"], notes["sampling"] = sampled_rows(surv, columns, sampling, nan_policy)
     else:
-        raise InputError("Give sampling= with the whole cohort, or weights= with the measured rows, but not both.")
+        raise InputError(
+            "Give sampling= with the whole cohort, or weights= with the measured rows, but not both.", "weights"
+        )
     if covariates is not None:
         options["covariates"] = covariates_among(rows.columns)
     _check_rows(chosen, rows)
@@ -119,7 +146,7 @@ def time_roc(
 
     marker, at = rows.columns["marker"], distinct_times(horizons, "horizons", rows.n)
     for horizon in at:
-        check_horizon(outcome, horizon)
+        check_horizon(outcome, horizon, option="horizons")
     outcome = followed_past(outcome, max(at.max(), static_horizon if is_number(static_horizon) else 0))
     # These packages keep apart times that differ by rounding error.
     time = outcome.raw_time if like in ("timeROC", "riskRegression") else outcome.time
@@ -145,7 +172,8 @@ def _check_rows(chosen: Estimator, rows: Rows[Surv]) -> None:
     if chosen.max_rows is not None and rows.n > chosen.max_rows:
         raise InputError(
             f"The {chosen.name!r} estimator takes at most {chosen.max_rows:,} rows, not {rows.n:,}. "
-            f"Those with no limit are {_those_that(lambda each: each.max_rows is None)}."
+            f"Those with no limit are {_those_that(lambda each: each.max_rows is None)}.",
+            "estimator",
         )
     if not chosen.competing_risks:
         able = _those_that(lambda each: each.competing_risks)

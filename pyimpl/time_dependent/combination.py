@@ -40,9 +40,14 @@ _Fit = Callable[[Floats], tuple[Solutions, Bools]]
 class CombinedMarker(RowResult):
     """The result of `combine_markers`. Its Series have a value for each row given, NaN where one was left out.
 
-    `score` is the out-of-fold score to pass to `time_roc`, and `fold` each row's fold. `coef` is the model fitted to
-    all rows, to use on new patients. `apparent` is that model's linear predictor, whose AUC here is optimistic.
-    `n_diverging` counts the folds whose model has an infinite coefficient. They have failed, and their scores are NaN.
+    Attributes:
+        score: The out-of-fold score, to pass to `time_roc`.
+        apparent: The linear predictor of the model fitted to all rows, whose AUC here is optimistic.
+        fold: Each row's fold, from 1.
+        coef: The coefficients of the model fitted to all rows, to use on new patients.
+        model: "cox" or "logistic".
+        horizon: That of a logistic model.
+        n_diverging: The number of folds whose model has an infinite coefficient. Their scores are NaN.
     """
 
     score: pd.Series[float]
@@ -54,6 +59,7 @@ class CombinedMarker(RowResult):
     n_diverging: int
 
     def to_frame(self) -> pd.DataFrame:
+        """Each row's score, apparent score and fold."""
         return pd.DataFrame({"score": self.score, "apparent": self.apparent, "fold": self.fold})
 
     def _parts(self) -> Iterable[Part]:
@@ -73,18 +79,32 @@ def combine_markers(
     nan_policy: NanPolicy = "raise",
     n_jobs: Jobs = None,
 ) -> CombinedMarker:
-    """One score from the numeric columns of `markers`, for each row from a model fitted to the other folds.
+    """One score from several markers, for each row from a model fitted to the other folds.
 
-    The `model` is Cox's for the event, or a logistic regression of being a case at `horizon`, with censoring weights.
     Linear predictors of different folds are not on one scale, so a row's score is its percentile among all rows under
-    its fold's model. The folds are R's `sample(rep_len(1:n_folds, n))` after `set.seed(seed)`.
+    its fold's model. The folds are R's `sample(rep_len(1:n_folds, n))`.
 
-    >>> from pyimpl import load_dataset, time_roc
-    >>> trial = load_dataset("pbc").head(312)
-    >>> death = Surv(trial.time, trial.status == 2)
-    >>> combined = combine_markers(death, trial[["age", "bili", "albumin"]], seed=1)
-    >>> round(time_roc(death, combined.score, 2000)[2000].value, 3)
-    0.882
+    Parameters:
+        surv: Follow-up.
+        markers: Numeric columns: a table, a mapping or a matrix.
+        model: Cox's model of the event, or a logistic regression of being a case at `horizon`, with censoring weights.
+        horizon: For the logistic model only.
+        n_folds: The number of folds.
+        seed: As in R's `set.seed`. By default one is drawn, and kept in the result.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+        n_jobs: The number of workers, -1 for one per processor, or "auto" for that if the run proves long. It changes
+            no number.
+
+    Returns:
+        Each row's score, and the coefficients to use on new patients.
+
+    Examples:
+        >>> from pyimpl import load_dataset, time_roc
+        >>> trial = load_dataset("pbc").head(312)
+        >>> death = Surv(trial.time, trial.status == 2)
+        >>> combined = combine_markers(death, trial[["age", "bili", "albumin"]], seed=1)
+        >>> round(time_roc(death, combined.score, 2000)[2000].value, 3)
+        0.882
     """
     check_choice(model, _MODELS, "model")
     columns, stream = table_columns(markers, "markers"), RandomStream(seed)
@@ -123,7 +143,9 @@ def combine_markers(
 
 def _cox(surv: Surv, x: Floats, names: list[str], horizon: float | None) -> tuple[_Fit, Solutions]:
     if horizon is not None:
-        raise InputError('A Cox score is the same at every horizon. Leave out horizon=, or add model="logistic".')
+        raise InputError(
+            'A Cox score is the same at every horizon. Leave out horizon=, or add model="logistic".', "horizon"
+        )
     likelihood = PartialLikelihood(surv.time, surv.event)
     whole = likelihood.solve(x, ones(len(x)))
     check_estimates(likelihood, whole, x, names)

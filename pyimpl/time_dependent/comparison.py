@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.progress import report
 from pyimpl.core.resampling import percentile_table
@@ -28,12 +29,25 @@ _INTEGRATION_WORK, _FEWEST_POINTS = 3_000_000, 10_000
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class TimeROCComparison(OverTime):
-    """The first AUC less the second at each horizon, with the z `statistic` and its two-sided `p_value`."""
+    """The first AUC less the second at each horizon, with the z `statistic` and its two-sided `p_value`.
+
+    Attributes:
+        methods: The two estimators with their settings, in words.
+    """
 
     methods: tuple[str, str]
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None, band: bool = False) -> Axes:
-        """The difference over time with its limits, and with the simultaneous `band`."""
+        """The difference over time, with its limits.
+
+        Parameters:
+            ax: The axes to draw on, by default those of a new figure.
+            label: The name of this result in the legend.
+            band: Whether to add the limits that hold at all horizons at once.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.time_roc import plot_over_time
 
         return plot_over_time(self.table, self.band().table if band else None, ax, label, self.level, difference=True)
@@ -49,17 +63,25 @@ class TimeROCComparison(OverTime):
 def compare_time_roc(a: TimeROC, b: TimeROC, *, adjusted: bool = False) -> TimeROCComparison:
     """The paired test of two time-dependent AUCs at each horizon: z = (a - b) / se.
 
-    The standard error is that of the difference of the influence functions (Blanche, Dartigues and Jacqmin-Gadda
-    2013), or of paired resamples, for which both results need the same `seed` and `n_boot`. `adjusted` adds
-    `p_adjusted`, the chance that the largest |z| over all the horizons would exceed this one's. With under 20 cases or
-    controls, the limits and the test are Student's.
+    The standard error is that of the difference of the influence functions (Blanche, Dartigues and Jacqmin-Gadda 2013),
+    or of paired resamples. With under 20 cases or controls, the limits and the test are Student's.
 
-    >>> from pyimpl import Surv, load_dataset, time_roc
-    >>> trial = load_dataset("pbc").head(312)
-    >>> death = Surv(trial.time, trial.status == 2)
-    >>> compare_time_roc(time_roc(death, trial.bili, 2000), time_roc(death, -trial.albumin, 2000))[2000]
-    Estimate(value=0.09775, se=0.03447, lower=0.03019, upper=0.1653)
+    Parameters:
+        a: A result of `time_roc`.
+        b: Another, from the same rows and horizons. If either is resampled, both need the same `seed` and `n_boot`.
+        adjusted: Adds `p_adjusted`, the chance that the largest |z| over all the horizons would exceed this one's.
+
+    Returns:
+        The difference at each horizon, with its limits and its test.
+
+    Examples:
+        >>> from pyimpl import Surv, load_dataset, time_roc
+        >>> trial = load_dataset("pbc").head(312)
+        >>> death = Surv(trial.time, trial.status == 2)
+        >>> compare_time_roc(time_roc(death, trial.bili, 2000), time_roc(death, -trial.albumin, 2000))[2000]
+        Estimate(value=0.09775, se=0.03447, lower=0.03019, upper=0.1653)
     """
+    check_choice(adjusted, (False, True), "adjusted")
     _check_paired(a, b)
     difference = (a.table["estimate"] - b.table["estimate"]).to_numpy()
     influence, replicates = None, a.replicates - b.replicates
@@ -113,7 +135,9 @@ def _adjust(table: pd.DataFrame, correlation: pd.DataFrame) -> Floats:
 
     adjusted, tested = table["p_value"].to_numpy(copy=True), np.flatnonzero(table["p_value"].notna())
     if (size := len(tested)) > _MAX_ADJUSTED:
-        raise InputError(f"adjusted=True takes at most {_MAX_ADJUSTED} horizons, not {size:,}. Choose fewer.")
+        raise InputError(
+            f"adjusted=True takes at most {_MAX_ADJUSTED} horizons, not {size:,}. Choose fewer.", "adjusted"
+        )
     covariance = correlation.to_numpy()[np.ix_(tested, tested)]
     if size < 2:
         return adjusted

@@ -31,7 +31,8 @@ class MarkerCox:
         if self.fit(problem.counts).diverging[0]:
             raise InfiniteEstimateError(
                 "The Cox coefficient of the marker is infinite: every event has the most extreme marker of those at "
-                'risk. Use an estimator that fits no model, such as "ipcw" or "mean_rank".'
+                'risk. Use an estimator that fits no model, such as "ipcw" or "mean_rank".',
+                "estimator",
             )
 
 

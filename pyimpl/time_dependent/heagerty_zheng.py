@@ -35,11 +35,14 @@ def heagerty_zheng(problem: RocProblem, *, coefficient: str = "constant", span: 
     """
     check_choice(coefficient, ("constant", *SMOOTHERS), "coefficient")
     if coefficient == "constant" and span is not None:
-        raise InputError('span= is for a coefficient that varies. Pass coefficient="schoenfeld" or "local_cox".')
+        raise InputError(
+            'span= is for a coefficient that varies. Pass coefficient="schoenfeld" or "local_cox".', "span"
+        )
     if coefficient != "constant" and problem.n > MAX_ROWS_VARYING:
         raise InputError(
             f"A coefficient that varies takes at most {MAX_ROWS_VARYING:,} rows, not {problem.n:,}. "
-            'Use coefficient="constant", or estimator="mean_rank", which have no limit.'
+            'Use coefficient="constant", or estimator="mean_rank", which have no limit.',
+            "coefficient",
         )
     settings: dict[str, object] = {"coefficient": coefficient}
     events, cox = EventTimes(problem), MarkerCox(problem)

@@ -25,7 +25,7 @@ def table_columns(table: Any, name: str) -> dict[str, Column]:
     else:
         items = [("0", table)]
     if not items or len(dict(items)) < len(items):
-        raise InputError(f"{name} must have one column or more, each under its own name.")
+        raise InputError(f"{name} must have one column or more, each under its own name.", name)
     return dict(items)
 
 
@@ -49,10 +49,13 @@ def distinct_times(values: Any, name: str, n: int) -> Floats:
     times = as_numbers(values, name)
     distinct, repeats = np.unique(times, return_counts=True)
     if len(distinct) < len(times):
-        raise InputError(f"{name} has {listing(distinct[repeats > 1].tolist())} more than once. Give each time once.")
+        raise InputError(
+            f"{name} has {listing(distinct[repeats > 1].tolist())} more than once. Give each time once.", name
+        )
     if n * len(times) > _MAX_CELLS:
         raise InputError(
             f"Rows times {name} may be at most {_MAX_CELLS:,}, and here are {n:,} times {len(times):,}. "
-            f"Take at most {_MAX_CELLS // n:,} {name} at a time."
+            f"Take at most {_MAX_CELLS // n:,} {name} at a time.",
+            name,
         )
     return times

@@ -34,15 +34,33 @@ def interval_time_roc(
     nan_policy: NanPolicy = "raise",
     n_jobs: Jobs = None,
 ) -> TimeROC:
-    """`time_roc` for event times in (left, right]: left is 0 if left-censored, and right is inf if right-censored.
+    """`time_roc` for event times that are known only to lie in (left, right].
 
-    An exact time has left equal to right. A row whose interval holds the horizon t is a case with the weight
-    W = (S(left) - S(t)) / (S(left) - S(right)), and a control with 1 - W. S comes from an accelerated failure time
-    model on the marker, which is fitted anew in each resample (Beyene and El Ghouch 2022).
+    A row whose interval holds the horizon t is a case with the weight W = (S(left) - S(t)) / (S(left) - S(right)), and
+    a control with 1 - W. S comes from an accelerated failure time model on the marker, which is fitted anew in each
+    resample (Beyene and El Ghouch 2022).
 
-    >>> left, right = [0, 1, 2, 2, 4, 5], [2, 3, 6, np.inf, 7, np.inf]
-    >>> round(interval_time_roc(left, right, [3, 5, 1, 4, 2, 0], 3.5, n_boot=0)[3.5].value, 3)
-    0.951
+    Parameters:
+        left: The last time at which each row was seen free of the event, or 0 if it never was.
+        right: The first time at which it was seen with the event, or inf. It equals `left` where the time is exact.
+        marker: One number for each row. A higher one means a higher risk.
+        horizons: One time or several.
+        distribution: That of the event times in the model.
+        cutoff: Adds `.accuracy`: the sensitivity, specificity, PPV and NPV of a marker above this value.
+        n_boot: The number of resamples, or 0 for no limits.
+        seed: As in R's `set.seed`. By default one is drawn, and kept in the result.
+        level: The confidence level.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+        n_jobs: The number of workers, -1 for one per processor, or "auto" for that if the run proves long. It changes
+            no number.
+
+    Returns:
+        The cumulative/dynamic AUC at each horizon with its limits, and the curves.
+
+    Examples:
+        >>> left, right = [0, 1, 2, 2, 4, 5], [2, 3, 6, np.inf, 7, np.inf]
+        >>> round(interval_time_roc(left, right, [3, 5, 1, 4, 2, 0], 3.5, n_boot=0)[3.5].value, 3)
+        0.951
     """
     check_choice(distribution, DISTRIBUTIONS, "distribution")
     inference = Inference(n_boot, seed, level, None, n_jobs)
@@ -54,7 +72,8 @@ def interval_time_roc(
         if not (cases.any() and controls.any()):
             raise InputError(
                 f"No row is known to be a {'control' if cases.any() else 'case'} at horizon {horizon:g}. The first "
-                f"interval closes at {closes.min():g}, and the last opens at {opens.max():g}. Choose a horizon between."
+                f"interval closes at {closes.min():g}, and the last opens at {opens.max():g}. Choose one between them.",
+                "horizons",
             )
 
     check_magnitude(values[:, None], ["marker"])
@@ -101,7 +120,8 @@ def _rows(left: Column, right: Column, marker: Column, nan_policy: NanPolicy) ->
     if nan_policy == "raise" and (missing := int((np.isnan(opens) | np.isnan(closes)).sum())):
         raise InputError(
             f"An end of the interval is missing in {plural(missing, 'row')}. Write 0 for an open left end and inf for "
-            'an open right end, or pass nan_policy="omit" to leave those rows out.'
+            'an open right end, or pass nan_policy="omit" to leave those rows out.',
+            "nan_policy",
         )
     if faulty := int(((opens < 0) | (opens > closes) | (closes == 0)).sum()):
         raise InputError(f"Intervals need 0 <= left <= right and right > 0, which fails in {plural(faulty, 'row')}.")

@@ -35,7 +35,8 @@ class _Cumulative:
         if problem.like == "timeROC" and (first := problem.time[problem.event].min()) >= problem.horizons.min():
             raise InputError(
                 f'With like="timeROC" an event at the horizon is no case, and the first event is at {first:g}. '
-                "Choose a later horizon."
+                "Choose a later horizon.",
+                "horizons",
             )
 
     def cases(self, k: int) -> Floats | Bools:
@@ -53,7 +54,8 @@ class _Incident:
         if not (is_number(static_horizon) and low <= static_horizon < high):
             raise InputError(
                 "The incident/static definition needs static_horizon=, the time that controls stay free of the event: "
-                f"from the last horizon ({low:g}) to the end of follow-up ({high:g}), not {static_horizon!r}."
+                f"from the last horizon ({low:g}) to the end of follow-up ({high:g}), not {static_horizon!r}.",
+                "static_horizon",
             )
         self.control_horizons = np.full(len(problem.horizons), float(static_horizon))
         self.settings: dict[str, object] = {"static_horizon": float(static_horizon)}
@@ -67,13 +69,15 @@ class _Incident:
                 self.bandwidths = np.clip(np.minimum(problem.horizons, high - problem.horizons), least, self.bandwidths)
             self.settings["span"] = share
         elif span is not None:
-            raise InputError("span= and bandwidth= both set the window of the cases. Give one of them.")
+            raise InputError("span= and bandwidth= both set the window of the cases. Give one of them.", "span")
         else:
             self.settings["bandwidth"] = width = check_bandwidth(bandwidth)
             self.bandwidths = np.full(len(problem.horizons), width)
         for k, horizon in enumerate(problem.horizons):
             if not self.cases(k).any():
-                raise InputError(f"No event is within the bandwidth of horizon {horizon:g}. Widen it, or use span=.")
+                raise InputError(
+                    f"No event is within the bandwidth of horizon {horizon:g}. Widen it, or use span=.", "bandwidth"
+                )
         self.last = max(float(static_horizon), float((problem.horizons + self.bandwidths).max()))
 
     def cases(self, k: int) -> Floats | Bools:
@@ -193,7 +197,9 @@ def _window(problem: RocProblem, static_horizon: object, bandwidth: object, span
         return _Incident(problem, static_horizon, bandwidth, span)
     for name, value in {"static_horizon": static_horizon, "bandwidth": bandwidth, "span": span}.items():
         if value is not None:
-            raise InputError(f"The 'ipcw' estimator uses {name}= only with definition=\"{STATIC}\". Leave it out.")
+            raise InputError(
+                f"The 'ipcw' estimator uses {name}= only with definition=\"{STATIC}\". Leave it out.", name
+            )
     return _Cumulative(problem)
 
 
@@ -202,11 +208,14 @@ def _censoring_model(
 ) -> CensoringModel:
     censored = np.equal(problem.status, CENSORED)
     if weighting == "marginal" and covariates is not None:
-        raise InputError('covariates= are for a model of censoring. Add weighting="cox" or "aalen", or leave them out.')
+        raise InputError(
+            'covariates= are for a model of censoring. Add weighting="cox" or "aalen", or leave them out.', "covariates"
+        )
     if weighting != "marginal" and sampled:
         raise InputError(
             f'weighting="{weighting}" needs the marker in every row, which sampling= says is not there. Leave out '
-            "weighting=, or pass the measured rows alone, with weights=."
+            "weighting=, or pass the measured rows alone, with weights=.",
+            "weighting",
         )
     # With no censoring by then, G is 1 under every model.
     if weighting == "marginal" or not censored[problem.time <= last].any():
@@ -235,9 +244,12 @@ def _weigh(counts: Floats, uncensored: Floats) -> Floats:
 def _check_groups(groups: Groups, horizon: float) -> None:
     for name, weights in {"case": groups.cases, "control": groups.controls}.items():
         if not weights.any():
-            raise InputError(f"No {name} at horizon {horizon:g} has a measured marker. Choose another horizon.")
+            raise InputError(
+                f"No {name} at horizon {horizon:g} has a measured marker. Choose another horizon.", "horizons"
+            )
         if not np.isfinite(weights.sum()):
             raise InputError(
                 f"The model of censoring gives a {name} at horizon {horizon:g} no chance of being observed. Transform "
-                'extreme values of the marker or the covariates, or use weighting="marginal".'
+                'extreme values of the marker or the covariates, or use weighting="marginal".',
+                "weighting",
             )

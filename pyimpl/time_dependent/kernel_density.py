@@ -50,7 +50,9 @@ def kernel_density(problem: RocProblem, *, bandwidth: Sequence[float] | None = N
     for k, tally in enumerate(tallies(problem.counts)):
         horizon, for_time = problem.horizons[k], widths[k]
         if not tally.cases.any():
-            raise InputError(f"No event is near horizon {horizon:g} at a bandwidth of {for_time:g} in time. Widen it.")
+            raise InputError(
+                f"No event is near horizon {horizon:g} at a bandwidth of {for_time:g} in time. Widen it.", "bandwidth"
+            )
         curve = grid.curve(tally)
         curves.append(curve if scores is None else _in_units(curve, scores, ranking.values))
         if problem.definition != CUMULATIVE:
@@ -176,10 +178,11 @@ def _check_bandwidths(problem: RocProblem, bandwidth: Sequence[float] | None) ->
     elif np.ndim(bandwidth) == 1 and len(bandwidth) == 2:
         for_marker, for_time = map(check_bandwidth, bandwidth)
     else:
-        raise InputError(f"bandwidth must be two numbers, for the marker and for time, not {bandwidth!r}.")
+        raise InputError(f"bandwidth must be two numbers, for the marker and for time, not {bandwidth!r}.", "bandwidth")
     if np.ptp(problem.marker) > _MAX_BANDWIDTHS * for_marker:
         raise InputError(
             f"The marker's range is over {_MAX_BANDWIDTHS:,.0f} times its bandwidth of {for_marker:g}. "
-            "Widen the bandwidth, or take logarithms of the marker."
+            "Widen the bandwidth, or take logarithms of the marker.",
+            "bandwidth",
         )
     return for_marker, for_time

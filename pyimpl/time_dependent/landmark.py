@@ -26,7 +26,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LandmarkROC(RowResult):
-    """One `TimeROC` for each landmark: `result[landmark]`. Its rows are patients, and its clock starts there."""
+    """One `TimeROC` for each landmark: `result[landmark]`. Its rows are patients, and its clock starts there.
+
+    Attributes:
+        results: Each landmark's result.
+        n: The number of visits that were used.
+        n_omitted: The number of incomplete visits that were left out.
+        seed: That of the resamples at every landmark.
+    """
 
     results: Mapping[float, TimeROC]
 
@@ -34,6 +41,7 @@ class LandmarkROC(RowResult):
 
     @property
     def n_visits(self) -> int:
+        """The same as `n`."""
         return self.n
 
     def __getitem__(self, landmark: float) -> TimeROC:
@@ -47,7 +55,15 @@ class LandmarkROC(RowResult):
         return pd.concat(tables, names=["landmark"])
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
-        """The AUC against the landmark, with a line for each horizon."""
+        """The AUC against the landmark, with a line for each horizon.
+
+        Parameters:
+            ax: The axes to draw on, by default those of a new figure.
+            label: The name of this result in the legend.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.time_roc import plot_landmarks
 
         return plot_landmarks(self.to_frame(), ax, label, next(iter(self.results.values())).level)
@@ -77,18 +93,38 @@ def landmark_roc(
 ) -> LandmarkROC:
     """`time_roc` at each landmark s, for the patients followed past s, with their last marker measured by s.
 
-    Every column has one row for each visit, and `surv` repeats a patient's follow-up in each. `horizons` count from
-    the landmark. `covariates` and `weights` are taken from the same visit as the marker, and the other `options` are
-    those of `time_roc`. With `nan_policy="omit"` an incomplete visit is left out, and the one before it stands.
+    Every column has one row for each visit.
 
-    >>> from pyimpl import load_dataset
-    >>> visits = load_dataset("pbcseq")
-    >>> death = Surv(visits.futime, visits.status == 2)
-    >>> landmark_roc(death, visits.bili, 730, 2000, patient=visits.id, visit=visits.day)[730][2000]
-    Estimate(value=0.8535, se=0.03049, lower=0.7937, upper=0.9132)
+    Parameters:
+        surv: Each patient's follow-up, repeated in all of their rows.
+        marker: Its value at the visit.
+        landmarks: One time or several, in the unit of follow-up.
+        horizons: One time or several, counted from the landmark.
+        estimator: Any of those of `time_roc`.
+        patient: The patient whose visit it is.
+        visit: The time of the visit.
+        covariates: Columns for a model of censoring, taken from the same visit as the marker.
+        weights: How many patients each one stands for, taken from that visit too.
+        seed: As in R's `set.seed`. By default one is drawn, and kept in the result.
+        nan_policy: "omit" leaves out an incomplete visit, and the one before it stands.
+        n_jobs: The number of workers, -1 for one per processor, or "auto" for that if the run proves long. It changes
+            no number.
+        **options: The other options of `time_roc`, such as `n_boot` and `level`.
+
+    Returns:
+        One `TimeROC` for each landmark.
+
+    Examples:
+        >>> from pyimpl import load_dataset
+        >>> visits = load_dataset("pbcseq")
+        >>> death = Surv(visits.futime, visits.status == 2)
+        >>> landmark_roc(death, visits.bili, 730, 2000, patient=visits.id, visit=visits.day)[730][2000]
+        Estimate(value=0.8535, se=0.03049, lower=0.7937, upper=0.9132)
     """
     if "sampling" in options:
-        raise InputError("Landmarking does not take sampling=. Pass the measured patients' visits, with weights=.")
+        raise InputError(
+            "Landmarking does not take sampling=. Pass the measured patients' visits, with weights=.", "sampling"
+        )
     codes, patients = pd.factorize(as_series(patient, "patient"), sort=True)
     columns = marker_columns(marker, covariates) | ({} if weights is None else {"weights": weights})
     keys = {"patient": labelled_like(np.where(codes < 0, np.nan, codes), patient), "visit": visit}
@@ -101,12 +137,14 @@ def landmark_roc(
     if (changes := same & _changes(outcome.time, outcome.status)).any():
         raise InputError(
             f"Follow-up differs between the visits of patient {listing(patients[np.unique(who[1:][changes])])}. "
-            "Repeat each patient's final time and status in all of their rows."
+            "Repeat each patient's final time and status in all of their rows.",
+            "surv",
         )
     if (repeats := same & ~_changes(when) & _changes(*values.values())).any():
         raise InputError(
             f"Patient {listing(patients[np.unique(who[1:][repeats])])} has different values at one visit. "
-            "Keep one row for each visit."
+            "Keep one row for each visit.",
+            "visit",
         )
 
     at, results, seed = distinct_times(horizons, "horizons", rows.n), {}, RandomStream(seed).seed
@@ -117,7 +155,8 @@ def landmark_roc(
         if not len(latest):
             raise InputError(
                 f"No one is followed past landmark {landmark:g} with a marker measured by then. The first visit is at "
-                f"{when.min():g}, and follow-up ends at {outcome.time.max():g}."
+                f"{when.min():g}, and follow-up ends at {outcome.time.max():g}.",
+                "landmarks",
             )
         n_at_risk = len(np.unique(codes[(codes >= 0) & (surv.raw_time > landmark) & ~surv.missing]))
         if (unmeasured := max(n_at_risk - len(latest), 0)) > 0:

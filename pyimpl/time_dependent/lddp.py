@@ -32,12 +32,17 @@ _TINY = 1e-300
 
 @dataclass(frozen=True, kw_only=True)
 class Sampler:
-    """The options of `time_roc(estimator="lddp")`. Each chain discards `warmup` sweeps, and keeps the next `draws`.
+    """The options of `time_roc(estimator="lddp")`.
 
-    The mixture is cut off after `components` log-normal regressions.
+    Parameters:
+        components: The number of log-normal regressions after which the mixture is cut off.
+        chains: The number of Markov chains.
+        warmup: The sweeps that each chain discards.
+        draws: The sweeps that it then keeps.
 
-    >>> Sampler(draws=5000)
-    Sampler(components=10, chains=4, warmup=500, draws=5000)
+    Examples:
+        >>> Sampler(draws=5000)
+        Sampler(components=10, chains=4, warmup=500, draws=5000)
     """
 
     components: int = 10
@@ -60,9 +65,11 @@ def lddp(problem: RocProblem, *, sampler: Sampler | None = None) -> Estimation:
     """
     sampler = Sampler() if sampler is None else sampler
     if not isinstance(sampler, Sampler):
-        raise InputError(f"sampler must be a Sampler(...), not {sampler!r}.")
+        raise InputError(f"sampler must be a Sampler(...), not {sampler!r}.", "sampler")
     if (problem.time[problem.event] == 0).any():
-        raise InputError("An event occurs at time 0, and this estimator models the logarithm of time. Use another.")
+        raise InputError(
+            "An event occurs at time 0, and this estimator models the logarithm of time. Use another.", "estimator"
+        )
     check_magnitude(problem.marker[:, None], ["marker"])
     ranking = Ranking(problem.marker)
     totals = ranking.totals(problem.counts)[0]

@@ -32,7 +32,14 @@ _MAX_NORMALS = 200_000_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Band(EstimateTable):
-    """Limits that hold at all horizons at once: those at each one, with `critical_value` in place of 1.96."""
+    """Limits that hold at all horizons at once: those at each one, with another multiple in place of 1.96.
+
+    Attributes:
+        critical_value: That multiple of the standard error.
+        level: The confidence level.
+        n_sim: The number of simulated errors.
+        seed: That of the simulation.
+    """
 
     critical_value: float
     level: float
@@ -48,9 +55,14 @@ class Band(EstimateTable):
 class OverTime(EstimateTable, RowResult):
     """What a time-dependent AUC and a difference of two share. `result[horizon]` is one `Estimate`.
 
-    `limits` says where the limits come from. With an influence function, `influence` has its value for each row and
-    horizon; otherwise `replicates` has the resamples, or the draws from the posterior. `sizes` has the effective
-    numbers of cases and controls, by which a small sample gets wider limits. `follow_up` has the rows' outcome.
+    Attributes:
+        follow_up: The outcome of the rows that were used, under their labels.
+        limits: Where the limits come from, or None if there are none.
+        sizes: The effective numbers of cases and controls, by which a small sample gets wider limits.
+        influence: The influence function of each row at each horizon, if the limits come from it.
+        replicates: Otherwise the resamples, or the draws from the posterior.
+        level: The confidence level.
+        like: The R package that was followed, if any.
     """
 
     follow_up: pd.DataFrame
@@ -68,6 +80,7 @@ class OverTime(EstimateTable, RowResult):
 
     @property
     def horizons(self) -> Floats:
+        """The horizons, in the order given."""
         return self.table.index.to_numpy(copy=True)
 
     def correlation(self) -> pd.DataFrame:
@@ -81,9 +94,17 @@ class OverTime(EstimateTable, RowResult):
     def band(self, *, n_sim: int | None = None, seed: int | None = None, n_jobs: Jobs = None) -> Band:
         """Limits that hold at all the horizons at once, from the simulated largest standardised error.
 
-        By default the errors are drawn 20,000 times from their joint normal distribution. With `like="timeROC"`
-        the influence functions are multiplied by the 2,000 sets of normal numbers that its `confint` draws after
-        `set.seed(seed)`. The seed is by default the result's.
+        The errors are drawn from their joint normal distribution. With `like="timeROC"` the influence functions are
+        multiplied by the normal numbers that its `confint` draws.
+
+        Parameters:
+            n_sim: The number of draws: by default 20,000, or 2,000 with `like="timeROC"`.
+            seed: As in R's `set.seed`. By default the result's own.
+            n_jobs: The number of workers, -1 for one per processor, or "auto" for that if the run proves long. It
+                changes no number.
+
+        Returns:
+            The table with the wider limits, and their `critical_value`.
         """
         correlation, table = self.correlation().to_numpy(), self.table
         stream = RandomStream(self.seed if seed is None else seed)
@@ -115,7 +136,14 @@ class OverTime(EstimateTable, RowResult):
         return area_limits(table, self.sizes["cases"].to_numpy(), self.sizes["controls"].to_numpy(), multiple)
 
     def describe(self, rows: str | None = None) -> str:
-        """A description of the rows, followed by where the limits come from."""
+        """The rows that were used, and where the limits come from.
+
+        Parameters:
+            rows: Words in place of the count of rows.
+
+        Returns:
+            A line or two of text.
+        """
         rows = rows or self._rows()
         if self.limits is None:
             return rows
@@ -132,9 +160,17 @@ class OverTime(EstimateTable, RowResult):
 class TimeROC(OverTime):
     """The AUC at each horizon: `result[horizon]` is one `Estimate`, and `to_frame()` is all.
 
-    `settings` has the estimator's options as they were used. Where they apply, `accuracy` has the measures at the
-    cut-off by horizon, `concordance` the AUC integrated up to each horizon, and `diagnostics` the estimator's own
-    checks. `n_failed` counts resamples with no estimate, and `n_diverging` those with an infinite coefficient.
+    Attributes:
+        estimator: Its name, as `time_roc` takes it.
+        title: Its name in words.
+        definition: Who the cases and the controls are.
+        settings: The estimator's options as they were used, defaults included.
+        curves: The arrays behind `curve`, for each horizon.
+        accuracy: With a `cutoff`, the measures at it, by horizon.
+        concordance: The AUC integrated up to each horizon, where the estimator gives it.
+        diagnostics: The estimator's own checks, if it has any.
+        n_failed: The number of resamples with no estimate at some horizon.
+        n_diverging: The number of resamples in which a model had an infinite coefficient.
     """
 
     estimator: str
@@ -149,7 +185,14 @@ class TimeROC(OverTime):
     n_diverging: int
 
     def curve(self, horizon: float) -> pd.DataFrame:
-        """The sensitivity and specificity of a marker above each threshold, at one of the horizons."""
+        """The ROC curve at one horizon.
+
+        Parameters:
+            horizon: One of the result's.
+
+        Returns:
+            Each threshold, with the sensitivity and specificity of a marker above it.
+        """
         horizons = self.horizons.tolist()
         if horizon not in horizons:
             raise InputError(
@@ -158,7 +201,16 @@ class TimeROC(OverTime):
         return pd.DataFrame(self.curves[horizons.index(horizon)]._asdict())
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None, band: bool = False) -> Axes:
-        """The AUC over time with its limits, and with the simultaneous `band`. For a single horizon, its curve."""
+        """The AUC over time with its limits. For a single horizon, its curve.
+
+        Parameters:
+            ax: The axes to draw on, by default those of a new figure.
+            label: The name of this result in the legend.
+            band: Whether to add the limits that hold at all horizons at once.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.time_roc import plot_over_time
 
         if len(self.table) == 1:
@@ -166,7 +218,16 @@ class TimeROC(OverTime):
         return plot_over_time(self.table, self.band().table if band else None, ax, label, self.level)
 
     def plot_curve(self, horizons: Any = None, ax: Axes | None = None, *, label: str | None = None) -> Axes:
-        """The ROC curve at one of the horizons, at several, or by default at all."""
+        """The ROC curves.
+
+        Parameters:
+            horizons: One of the result's or several, by default all.
+            ax: The axes to draw on, by default those of a new figure.
+            label: The name of this result in the legend.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.time_roc import plot_curves
 
         chosen = self.horizons if horizons is None else as_numbers(horizons, "horizons")
@@ -211,7 +272,8 @@ def _largest_error(loadings: Floats, stream: RandomStream, n_sim: int, level: fl
     if n * n_sim > _MAX_NORMALS:
         raise InputError(
             f"This band would draw {n_sim:,} times {n:,} normal numbers, and the limit is {_MAX_NORMALS:,}. "
-            'Lower n_sim; or leave out like="timeROC", whose band draws one for each row.'
+            'Lower n_sim; or leave out like="timeROC", whose band draws one for each row.',
+            "n_sim",
         )
     largest = simulate(lambda u: np.abs(as_normals(u) @ loadings).max(axis=1), stream, n_sim, 2 * n, n_jobs)
     return float(quantiles(largest, [level])[0])

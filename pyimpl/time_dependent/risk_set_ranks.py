@@ -92,7 +92,8 @@ def fractional_polynomial(problem: RocProblem, *, powers: Sequence[float] = POWE
 
     if np.isnan(statistic(problem.counts)).any():
         raise InfiniteEstimateError(
-            f"The fractional polynomial has no finite fit to these {len(design):,} event times. Pass fewer powers=."
+            f"The fractional polynomial has no finite fit to these {len(design):,} event times. Pass fewer powers=.",
+            "powers",
         )
     times = _with_controls(problem, events)
     smoother = _Smoother(times, problem.horizons, Span(len(times) ** -0.2))
@@ -115,7 +116,8 @@ class _Smoother:
             if (empty := ~self.weights.any(axis=1)).any():
                 raise InputError(
                     f"No event occurs within a bandwidth of {window.bandwidth:g} of horizon "
-                    f"{listing(horizons[empty].tolist())}. Widen it; it is in the unit of time."
+                    f"{listing(horizons[empty].tolist())}. Widen it; it is in the unit of time.",
+                    "bandwidth",
                 )
         else:
             index = np.arange(len(times))
@@ -189,7 +191,8 @@ def _check_powers(powers: Sequence[float]) -> Floats:
     if len(set(exponents)) < len(exponents) or len(exponents) > _MAX_POWERS or any(abs(exponents) > _LARGEST_POWER):
         raise InputError(
             f"powers must be at most {_MAX_POWERS} different numbers from -{_LARGEST_POWER} to {_LARGEST_POWER}, "
-            f"not {listing(exponents.tolist())}."
+            f"not {listing(exponents.tolist())}.",
+            "powers",
         )
     return exponents
 
@@ -200,14 +203,18 @@ def _check_support(times: Floats, horizons: Floats, powers: Floats) -> None:
     if len(times) <= len(powers):
         raise InputError(
             f"A fractional polynomial with {plural(len(powers), 'power')} needs more distinct event times than that, "
-            f"and there are {len(times)}. Pass fewer powers=."
+            f"and there are {len(times)}. Pass fewer powers=.",
+            "powers",
         )
     if times[0] == 0 and powers.min() <= 0:
-        raise InputError("An event occurs at time 0, which has no logarithm or negative power. Pass positive powers=.")
+        raise InputError(
+            "An event occurs at time 0, which has no logarithm or negative power. Pass positive powers=.", "powers"
+        )
     if horizons.max() > _reach(times):
         raise InputError(
             f"Horizon {horizons.max():g} is well after the last event that has controls, at {times[-1]:g}, and a "
-            "polynomial cannot be trusted beyond its data. Choose an earlier horizon."
+            "polynomial cannot be trusted beyond its data. Choose an earlier horizon.",
+            "horizons",
         )
 
 

@@ -29,12 +29,16 @@ _NO_CHANCE = 1e-5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CaseCohort:
-    """The marker was measured in a random `subcohort` (true or false for each row), and in all who had the event.
+    """The marker was measured in a random subcohort, and in all who had the event.
 
     Those have weight 1, and the others of the subcohort 1 / (its share of the cohort).
 
-    >>> CaseCohort([True, False, False, True])
-    case-cohort sampling
+    Parameters:
+        subcohort: True or false for each row of the cohort.
+
+    Examples:
+        >>> CaseCohort([True, False, False, True])
+        case-cohort sampling
     """
 
     subcohort: Column
@@ -52,13 +56,18 @@ class CaseCohort:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NestedCaseControl:
-    """At each event, `per_case` controls were drawn from the others at risk, unmatched. `sampled` marks them.
+    """At each event, controls were drawn from the others at risk, unmatched.
 
-    All who had the event are measured. With Y(u) at risk, another row followed to Z had the chance
-    1 - prod over events u <= Z of (1 - min(1, per_case / (Y(u) - 1))) of being drawn (Samuelsen 1997).
+    All who had the event are measured. With Y(u) at risk, another row followed to Z had the chance 1 - prod over events
+    u <= Z of (1 - min(1, per_case / (Y(u) - 1))) of being drawn (Samuelsen 1997).
 
-    >>> NestedCaseControl([True, False, False, True], per_case=1)
-    nested case-control sampling, 1 per case
+    Parameters:
+        sampled: For each row of the cohort, whether it was drawn.
+        per_case: The number of controls drawn at each event.
+
+    Examples:
+        >>> NestedCaseControl([True, False, False, True], per_case=1)
+        nested case-control sampling, 1 per case
     """
 
     sampled: Column
@@ -78,7 +87,8 @@ class NestedCaseControl:
         if impossible := int((measured & (chance == 0)).sum()):
             raise InputError(
                 f"sampled marks {plural(impossible, 'row')} whose follow-up ended before the first event, and which "
-                "cannot have been drawn as controls. Correct the column."
+                "cannot have been drawn as controls. Correct the column.",
+                "sampling",
             )
         # The draws were made from the cohort's own risk sets, so a resampled row keeps its chance.
         return lambda counts: chance
@@ -89,12 +99,16 @@ class NestedCaseControl:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MissingAtRandom:
-    """The marker is NaN in some rows, by a chance that may depend on the outcome and on `auxiliaries` (columns).
+    """The marker is NaN in some rows, by a chance that may depend on the outcome and on other columns.
 
     The chance is a logistic regression on how follow-up ended, its length, and the auxiliaries.
 
-    >>> MissingAtRandom()
-    markers missing at random
+    Parameters:
+        auxiliaries: Numeric columns that are known for every row.
+
+    Examples:
+        >>> MissingAtRandom()
+        markers missing at random
     """
 
     auxiliaries: Any = None
@@ -115,7 +129,8 @@ class MissingAtRandom:
         if unseen := int((chance(ones(len(surv))) < _NO_CHANCE).sum()):
             raise InputError(
                 f"The marker is missing in every row of some kind ({plural(unseen, 'row')}), told apart by the outcome "
-                "or the auxiliaries, so no measured row can stand for them. Leave them out, or drop that auxiliary."
+                "or the auxiliaries, so no measured row can stand for them. Leave them out, or drop that auxiliary.",
+                "sampling",
             )
         return chance
 
@@ -134,13 +149,13 @@ def sampled_rows(
         kinds = "a CaseCohort, NestedCaseControl or MissingAtRandom"
         raise InputError(f"sampling must be {kinds}, not {sampling!r}.", "sampling")
     if not isinstance(surv, Surv):
-        raise InputError(f"This method needs a Surv(time, event), not a {type(surv).__name__}.")
+        raise InputError(f"This method needs a Surv(time, event), not a {type(surv).__name__}.", "surv")
     marker, design = as_floats(columns["marker"], "marker"), sampling._columns()
     values = {name: as_floats(column, name) for name, column in design.items()}
     index = common_index({"outcome": surv, **columns, **design})
     measured = ~np.isnan(marker) if isinstance(sampling, MissingAtRandom) else surv.event | _marked(*values.popitem())
     if np.isnan(marker[measured]).all():
-        raise InputError("No row that was to be measured has a marker.")
+        raise InputError("No row that was to be measured has a marker.", "marker")
     # A row of no weight needs some marker, and one that a measured row has adds no point to the curve.
     filled = pd.Series(np.where(measured, marker, np.nanmin(marker[measured])), index)
     rows = survival_rows(surv, columns | design | {"marker": filled}, nan_policy=nan_policy)
@@ -151,7 +166,9 @@ def sampled_rows(
 
 def _marked(name: str, column: Floats) -> Bools:
     if not (np.isin(column, (0, 1)) | np.isnan(column)).all():
-        raise InputError(f"{name} must be true or false (or 0/1) for each row of the cohort.")
+        raise InputError(f"{name} must be true or false (or 0/1) for each row of the cohort.", "sampling")
     if not (marked := np.equal(column, 1)).any():
-        raise InputError(f"{name} marks no row, so no one stands for those without the event. Correct the column.")
+        raise InputError(
+            f"{name} marks no row, so no one stands for those without the event. Correct the column.", "sampling"
+        )
     return marked

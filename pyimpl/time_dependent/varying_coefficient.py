@@ -99,7 +99,8 @@ def local_cox(problem: RocProblem, events: EventTimes, cox: MarkerCox, span: flo
         if np.array_equal(counts, problem.counts) and diverging.any():
             raise InfiniteEstimateError(
                 f"The marker's local Cox coefficient is infinite at time {times[diverging.argmax()]:g}. "
-                'Widen the span, take logarithms of a skewed marker, or pass coefficient="schoenfeld".'
+                'Widen the span, take logarithms of a skewed marker, or pass coefficient="schoenfeld".',
+                "span",
             )
         return coefficients / half_range, diverging.any(axis=1) | fits.diverging
 
