@@ -1,6 +1,29 @@
 site_name: rparity
 use_directory_urls: false
-hooks: [docs/site_pages.py]
+hooks: [docs/readme_pages.py]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            extensions: [docs/api_extension.py]
+            docstring_style: google
+            docstring_options: {returns_multiple_items: false, returns_named_value: false}
+            docstring_section_style: list
+            filters: public
+            inherited_members: true
+            members_order: [__all__, source]
+            group_by_category: false
+            summary: {functions: true, classes: true}
+            show_root_toc_entry: false
+            show_source: false
+            show_bases: false
+            show_labels: false
+            separate_signature: true
+            show_signature_annotations: true
+            line_length: 100
 exclude_docs: |
   *.py
   __pycache__/
@@ -11,6 +34,7 @@ extra_css: [site.css]
 markdown_extensions:
   - attr_list
   - md_in_html
+  - pymdownx.highlight
   - pymdownx.superfences
   - pymdownx.escapeall
   - toc: {toc_depth: 3}
@@ -31,3 +55,17 @@ nav:
   - Migrate from R: [migration.md, projects.md, patients.md, ci.md, r-to-python.md, deviations.md, why-python-and-r-differ.md]
   - Check rparity: [conformance.md, fuzzing.md, coverage.md, benchmarks.md]
   - Look up: [r.md, formats.md, contributing.md]
+  - API reference:
+      - api/core.md
+      - api/io.md
+      - api/regression.md
+      - api/discrimination.md
+      - api/survival.md
+      - api/pooling.md
+      - api/models.md
+      - api/reclassification.md
+      - api/time_dependent.md
+      - api/planning.md
+      - api/evaluation.md
+      - api/validation.md
+      - api/updating.md

@@ -86,9 +86,15 @@ class RowResult(Result):
 
 
 def _as_html(part: Part) -> str:
-    if isinstance(part, str):
-        return f'<p style="white-space: pre-wrap">{html.escape(part)}</p>' if part else ""
-    return part.dropna(axis=1, how="all").to_html(float_format=lambda value: f"{value:.4g}", na_rep="", border=0)
+    if isinstance(part, pd.DataFrame):
+        table = part.dropna(axis=1, how="all")
+        # pandas blanks NaN alone, and would write out None and <NA>.
+        cells = table.astype(object).where(table.notna(), "")
+        markup = cells.to_html(float_format=lambda value: f"{value:.4g}", border=0)
+        return f'<div style="max-height: 40em; overflow: auto">{markup}</div>'
+    # Indented lines, as of an equation, line up only in a font of fixed width.
+    tag = "pre" if "\n " in part else "p"
+    return f'<{tag} style="white-space: pre-wrap">{html.escape(part)}</{tag}>' if part else ""
 
 
 @dataclass(frozen=True, repr=False)
