@@ -28,7 +28,7 @@ def as_series(values: Column, name: str) -> pd.Series[Any]:
             values = values[:, 0]
         if values.ndim != 1:
             found = "is a single value" if values.ndim == 0 else f"has shape {values.shape}"
-            raise InputError(f"{name} must hold one value per row, but it {found}. Pass one column.")
+            raise InputError(f"{name} must hold one value per row, but it {found}. Pass one column.", name)
     check_rows(len(values), name)
     column: pd.Series[Any] = pd.Series(values.array if isinstance(values, pd.Series) else values, copy=False)
     return column.infer_objects() if column.dtype == object else column
@@ -100,9 +100,12 @@ def labelled_like(values: Floats, given: Column) -> Column:
 
 def as_numbers(values: Any, name: str) -> Floats:
     """An option that is one number or several, such as cuts or times."""
-    numbers = as_floats([values] if np.ndim(values) == 0 else values, name)
+    try:
+        numbers = as_floats([values] if np.ndim(values) == 0 else values, name)
+    except InputError as error:
+        raise InputError(str(error), name) from None
     if numbers.size == 0 or np.isnan(numbers).any():
-        raise InputError(f"{name} must be one or more numbers, with none missing.")
+        raise InputError(f"{name} must be one or more numbers, with none missing.", name)
     return numbers
 
 

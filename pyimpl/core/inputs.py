@@ -155,11 +155,13 @@ def check_points(points: Any, name: str) -> Floats:
     """The points of a curve: increasing, from 0 to 1."""
     values = as_numbers(points, name)
     if len(values) > MAX_POINTS:
-        raise InputError(f"{name} has {len(values):,} values, and the limit is {MAX_POINTS:,}. Use a coarser grid.")
+        raise InputError(
+            f"{name} has {len(values):,} values, and the limit is {MAX_POINTS:,}. Use a coarser grid.", name
+        )
     if (np.diff(values) <= 0).any():
-        raise InputError(f"{name} must increase, but are {listing(values.tolist())}. Sort them, with no repeats.")
+        raise InputError(f"{name} must increase, but are {listing(values.tolist())}. Sort them, with no repeats.", name)
     if values[0] < 0 or values[-1] > 1:
-        raise InputError(f"{name} must be from 0 to 1 (not percentages), but are {listing(values.tolist())}.")
+        raise InputError(f"{name} must be from 0 to 1 (not percentages), but are {listing(values.tolist())}.", name)
     return values
 
 
@@ -167,9 +169,11 @@ def check_cuts(cuts: Any, name: str = "cuts") -> Floats:
     """Points that have risks on both sides."""
     values = check_points(cuts, name)
     if len(values) > MAX_CUTS:
-        raise InputError(f"{name} has {len(values):,} values, and the limit is {MAX_CUTS:,}. Use fewer.")
+        raise InputError(f"{name} has {len(values):,} values, and the limit is {MAX_CUTS:,}. Use fewer.", name)
     if values[0] == 0 or values[-1] == 1:
-        raise InputError(f"{name} must be between 0 and 1, but are {listing(values.tolist())}. Leave out the ends.")
+        raise InputError(
+            f"{name} must be between 0 and 1, but are {listing(values.tolist())}. Leave out the ends.", name
+        )
     return values
 
 

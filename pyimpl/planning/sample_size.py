@@ -130,10 +130,10 @@ def validation_sample_size(
     slope_width: float = 0.2,
     auc_width: float = 0.1,
     net_benefit_width: float = 0.2,
-    level: float = 0.95,
-    like: Literal["pmvalsampsize"] | None = None,
     n_simulated: int = 1_000_000,
     seed: int | None = 123456,
+    level: float = 0.95,
+    like: Literal["pmvalsampsize"] | None = None,
     n_jobs: Jobs = None,
 ) -> SampleSize:
     """The fewest patients for which each measure's confidence interval has the wanted width.
@@ -159,11 +159,11 @@ def validation_sample_size(
         slope_width: That of the slope's.
         auc_width: That of the AUC's.
         net_benefit_width: That of the standardised net benefit's.
+        n_simulated: The number of patients that `like` simulates.
+        seed: As in R's `set.seed`, for that simulation. The default is pmvalsampsize's.
         level: The confidence level.
         like: "pmvalsampsize" gives that package's numbers. It simulates patients, rounds along the way, and assumes
             perfect calibration for the slope's precision whatever `slope` and `oe_ratio` are.
-        n_simulated: The number of patients that it simulates.
-        seed: As in R's `set.seed`, for that simulation. The default is pmvalsampsize's.
         n_jobs: The number of workers, -1 for one per processor, or "auto" for that if the run proves long. It changes
             no number.
 

@@ -73,7 +73,7 @@ def landmarks(function, left, **fixed):
     def call(time, event, x, z, patient, horizon, terms):
         data = table(time=time, event=event, x=x, z=z, patient=patient).assign(visit=0)
         grid = {"landmarks": [0, horizon / 4], "window": horizon}
-        result = function(left.format(terms), data, patient="patient", visit="visit", **grid, **fixed)
+        result = getattr(rp, function)(left.format(terms), data, patient="patient", visit="visit", **grid, **fixed)
         return result.groupby("landmark").landmark_event.sum() if isinstance(result, pd.DataFrame) else result
 
     return call
@@ -93,7 +93,7 @@ def weibull(time, event, x, z, terms, **options):
 
 def two_fits(function, **options):
     def call(y, x, z, terms):
-        return function(*(logistic(y, x, z, f"{terms} {sign} z") for sign in "-+"), **options)
+        return getattr(rp, function)(*(logistic(y, x, z, f"{terms} {sign} z") for sign in "-+"), **options)
 
     return call
 
@@ -177,12 +177,12 @@ FORMULAS = FITS | {
     "calibrate: surv": lambda time, event, x, z, terms, horizon: rp.calibrate(
         cox(time, event, x, z, terms), 5, seed=1, horizon=horizon
     ).to_frame()[["apparent"]],
-    "idi_from_fits": two_fits(rp.idi_from_fits, n_boot=0),
-    "landmark_data": landmarks(rp.landmark_data, "Surv(time, event)"),
-    "landmark_models": landmarks(rp.landmark_models, "Surv(time, event) ~ {}"),
-    "landmark_supermodel": landmarks(rp.landmark_supermodel, "Surv(time, event) ~ {}", degree=1),
-    "likelihood_ratio_test": two_fits(rp.likelihood_ratio_test),
-    "nri_from_fits": two_fits(rp.nri_from_fits, cuts=[0.4], n_boot=0),
+    "idi_from_fits": two_fits("idi_from_fits", n_boot=0),
+    "landmark_data": landmarks("landmark_data", "Surv(time, event)"),
+    "landmark_models": landmarks("landmark_models", "Surv(time, event) ~ {}"),
+    "landmark_supermodel": landmarks("landmark_supermodel", "Surv(time, event) ~ {}", degree=1),
+    "likelihood_ratio_test": two_fits("likelihood_ratio_test"),
+    "nri_from_fits": two_fits("nri_from_fits", cuts=[0.4], n_boot=0),
     "optimism": lambda y, x, z, terms: optimism(y, x, z, terms).to_frame()[["apparent"]],
     "pool_patients": lambda y, x, z, centre, terms: rp.pool_patients(f"y ~ {terms}", table(y=y, x=x, z=z), centre),
     "shrink": lambda y, x, z, terms: rp.shrink(logistic(y, x, z, terms), 0.9),
