@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 import pyimpl as rp
@@ -34,6 +35,25 @@ _SURVIVAL_IN_R = """
         quantile(abs(1 - exp(-max(basehaz(fit)$hazard) * predict(fit, type = "risk")) - d$risk), c(0.5, 0.9, 1))
     }
 """
+_COMPETING_IN_R = """
+    library(survival); library(prodlim); library(riskRegression); library(cmprsk)
+    measures <- function(d) {
+        d <- transform(d, x = log(-log(1 - risk)), cut = cause * (time <= 1826))
+        concordancefit(Surv(ifelse(d$cut == 2, 1827, d$time), d$cause == 1), d$risk, ymax = 1826, std.err = FALSE)
+        Score(list(d$risk), Hist(time, cause) ~ 1, d, times = 1826, cause = 1, summary = "ipa", se.fit = FALSE)
+        for (rows in list(d, d[d$risk >= 0.3, ])) timepoints(cuminc(rows$time, rows$cause), 1826)
+        # Fine-Gray fits take R a time in the square of the rows. Two Cox fits stand in for them, which favours R.
+        coxph(Surv(pmin(time, 1826), cut == 1) ~ x, d)
+        fit <- coxph(Surv(pmin(time, 1826), cut == 1) ~ rms::rcs(x, 3), d, model = TRUE)
+        quantile(abs(1 - exp(-max(basehaz(fit)$hazard) * predict(fit, type = "risk")) - d$risk), c(0.5, 0.9, 1))
+    }
+"""
+_RESAMPLED = "measures(data); for (b in seq_len(n_boot)) measures(data[sample(nrow(data), replace = TRUE), ])"
+
+
+def _in_horizons(n: int) -> pd.DataFrame:
+    """The registry, with its horizon as the unit of time."""
+    return data.registry(n).assign(time=lambda rows: rows["time"] / 1826)
 
 
 def _draw(result: Any) -> None:
@@ -78,13 +98,43 @@ JOBS = [
         lambda rows, n_boot: rp.evaluate(
             data.surv(rows), rows["risk"], horizon=1, threshold=0.4, n_boot=n_boot, seed=1
         ),
-        InR(
-            "Score, survival",
-            "measures(data); for (b in seq_len(n_boot)) measures(data[sample(nrow(data), replace = TRUE), ])",
-            _SURVIVAL_IN_R,
-        ),
+        InR("Score, survival", _RESAMPLED, _SURVIVAL_IN_R),
         n_boot=0,
         runs=[Run(n, n_boot=20) for n in tenfold(500)],
+    ),
+    Job(
+        "`evaluate`, binary, registry",
+        SORTING,
+        data.registry,
+        (2_000, 100_000),
+        lambda rows, n_boot: rp.evaluate(rows["y"], rows["risk"], threshold=0.3, n_boot=n_boot, seed=1),
+        InR(
+            "pROC, PRROC, loess, glm",
+            "with_limits(function(i) measures(data$y[i], data$risk[i], 0.3), nrow(data), n_boot, 1)",
+            f"{MEASURES_IN_R}\nlibrary(pROC); library(PRROC)",
+        ),
+        n_boot=20,
+        runs=[Run(100_000, faster=20)],
+    ),
+    Job(
+        "`evaluate`, survival, registry",
+        SORTING,
+        _in_horizons,
+        (2_000, 100_000),
+        lambda rows, n_boot: rp.evaluate(data.surv(rows), rows["risk"], 1, 0.4, n_boot, 1),
+        InR("Score, survival", _RESAMPLED, _SURVIVAL_IN_R),
+        n_boot=20,
+        runs=[Run(100_000, faster=20)],
+    ),
+    Job(
+        "`evaluate`, competing risks, registry",
+        SORTING,
+        data.registry,
+        (2_000, 100_000),
+        lambda rows, n_boot: rp.evaluate(data.competing(rows), rows["risk"], 1826, 0.3, n_boot, 1),
+        InR("Score, survival, cmprsk", _RESAMPLED, _COMPETING_IN_R),
+        n_boot=20,
+        runs=[Run(100_000, faster=20)],
     ),
     Job(
         "Calibration by loess, with limits",

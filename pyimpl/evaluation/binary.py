@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -25,8 +26,8 @@ _TIED = 1e-14
 class BinaryResamples(Resamples):
     """By distinct risk, in increasing order. Resamples with risks of their own are by row, and have no curves."""
 
-    def __init__(self, of: Predictions, risk: Floats, cases: Floats, controls: Floats) -> None:
-        super().__init__(of, risk, cases, controls, cases + controls)
+    def __init__(self, of: Predictions, risk: Floats, cases: Floats, controls: Floats, whole: Self | None) -> None:
+        super().__init__(of, risk, cases, controls, cases + controls, whole)
         self.nonevents: Floats = controls.sum(axis=1)
         self.tp, self.fp = (row_dots(weights, risk >= self.threshold) for weights in (cases, controls))
         self.fn, self.tn = (row_dots(weights, risk < self.threshold) for weights in (cases, controls))
@@ -43,7 +44,7 @@ class BinaryResamples(Resamples):
 
     @cached_property
     def recalibration(self) -> Recalibration:
-        return Recalibration(self.risk, self.cases, self.controls)
+        return Recalibration(self.risk, self.cases, self.controls, self.whole.recalibration if self.warm else None)
 
     @cached_property
     def miscalibration(self) -> Floats:
@@ -130,18 +131,20 @@ class BinaryResamples(Resamples):
         return Loess.fit(self.risk, self.rows[self._smooth], self.cases[self._smooth])
 
 
-def by_risk(of: Predictions, counts: Floats) -> BinaryResamples:
+def by_risk(of: Predictions, counts: Floats, whole: BinaryResamples | None) -> BinaryResamples:
     cases, controls = counts * of.cohort.event, counts * ~of.cohort.event
     if of.risk.ndim == 2:
-        return BinaryResamples(of, of.risk, cases, controls)
+        return BinaryResamples(of, of.risk, cases, controls, whole)
     tally = of.tally(cases, controls)
     # A large sample comes one resample at a time, and that lacks a third of the risks.
     drawn = np.flatnonzero((tally.cases + tally.controls).any(axis=0))
-    return BinaryResamples(of, *(a.take(drawn, axis=-1) for a in (of.distinct, tally.cases, tally.controls)))
+    cases, controls = (weights.take(drawn, axis=1) for weights in (tally.cases, tally.controls))
+    return BinaryResamples(of, of.distinct[drawn], cases, controls, whole)
 
 
-def _optimism(s: BinaryResamples, whole: BinaryResamples) -> Floats:
+def _optimism(s: BinaryResamples) -> Floats:
     """The cost of a resample's threshold in the whole data, less that in the resample."""
+    whole = s.whole
     true, false = (weights[0, whole.risk.searchsorted(s.cheapest[1])] for weights in whole.positives)
     cost: Floats = ((whole.events - true) * ((1 - s.threshold) / s.threshold) + false) / whole.n
     return cost - s.cheapest[0]
@@ -163,7 +166,7 @@ FORMULAS: dict[str, Callable[[BinaryResamples], Floats]] = {
     "auprc": lambda s: davis_goadrich_area(s.tally, *s.positives),
     "average_precision": lambda s: average_precision(s.tally, *s.positives),
     "pauroc": lambda s: s.tally.partial_area(*PARTIAL_SENSITIVITY, "sensitivity"),
-    "calibration_intercept": lambda s: s.recalibration.intercept().estimate,
+    "calibration_intercept": lambda s: s.recalibration.intercept.estimate,
     "eci": lambda s: s.mean(s.miscalibration**2) / s.spread,
     "ece": lambda s: np.abs(s.excess(s.deciles)).sum(axis=1),
     "loglik": lambda s: s.loglik,
@@ -187,9 +190,7 @@ FORMULAS: dict[str, Callable[[BinaryResamples], Floats]] = {
     "standardized_net_benefit": lambda s: net_benefit(*s.treated, s.threshold) / s.prevalence,
     "expected_cost": lambda s: s.cheapest[0],
     "expected_cost_threshold": lambda s: s.cheapest[1],
-}
-AGAINST_THE_WHOLE: dict[str, Callable[[BinaryResamples, BinaryResamples], Floats]] = {
-    "relative_gaps": lambda s, whole: s.gaps / np.sqrt(whole.spread),
-    "excess": lambda s, whole: s.excess(s.risk.searchsorted(np.append(whole.risk, np.inf)[whole.deciles])),
+    "relative_gaps": lambda s: s.gaps / np.sqrt(s.whole.spread),
+    "excess": lambda s: s.excess(s.risk.searchsorted(np.append(s.whole.risk, np.inf)[s.whole.deciles])),
     "optimism": _optimism,
 }

@@ -19,9 +19,10 @@ from pyimpl.core.results import Part, wilson_limits
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, Ints, Jobs, NanPolicy
 from pyimpl.evaluation.curve import Curve
+from pyimpl.evaluation.hazards import Drawn, HazardCurve
 from pyimpl.evaluation.patients import Patients, describe_extremes, read_model
-from pyimpl.evaluation.resamples import FEWEST_TO_SMOOTH
-from pyimpl.evaluation.smoothers import HazardCurve, LoessCurve, LowessCurve, Smoother, SplineCurve
+from pyimpl.evaluation.resamples import FEWEST_TO_SMOOTH, Predictions
+from pyimpl.evaluation.smoothers import LoessCurve, LowessCurve, Smoother, SplineCurve
 from pyimpl.kernels.follow_up import FollowUp
 from pyimpl.kernels.ranks import group_starts
 from pyimpl.survival.incidence import incidence_table
@@ -158,7 +159,7 @@ def _smoother(
     method: str, cohort: Patients, risk: Floats, at: Floats, span: float | None, n_knots: int | None, like: str | None
 ) -> Smoother:
     if cohort.horizon is not None:
-        return HazardCurve(cohort, risk, at)
+        return HazardCurve(Predictions(cohort, risk), at, Drawn(cohort, ones(cohort.n)))
     y = cohort.event
     if method == "spline":
         return SplineCurve(y, risk, at, check_whole(3 if n_knots is None else n_knots, "n_knots", low=3, high=7))

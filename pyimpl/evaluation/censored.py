@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from pyimpl.core.arrays import quantiles, reciprocal, row_dots
+from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Tally
+from pyimpl.evaluation.hazards import Drawn, HazardCurve
 from pyimpl.evaluation.patients import describe_extremes
 from pyimpl.evaluation.resamples import (
     FEWEST_TO_SMOOTH,
@@ -16,16 +18,18 @@ from pyimpl.evaluation.resamples import (
     Resamples,
 )
 from pyimpl.kernels.follow_up import positive_rates
+from pyimpl.kernels.newton import Solutions
+from pyimpl.kernels.ranks import weighted_quantiles
 
 
 class CensoredResamples(Resamples):
     """By row. With weights that undo censoring, the share of cases is the Kaplan-Meier or Aalen-Johansen risk."""
 
-    def __init__(self, of: Predictions, counts: Floats) -> None:
+    def __init__(self, of: Predictions, counts: Floats, whole: Self | None) -> None:
         follow_up = of.cohort.follow_up
         self._inverse = reciprocal(follow_up.uncensored(counts))
         known, controls = counts * self._inverse, follow_up.late | follow_up.competing
-        super().__init__(of, of.risk, known * follow_up.case, known * controls, counts)
+        super().__init__(of, of.risk, known * follow_up.case, known * controls, counts, whole)
 
     @property
     def tally(self) -> Tally:
@@ -36,10 +40,22 @@ class CensoredResamples(Resamples):
         return self.of.pairs.concordances(self.rows, self._inverse)
 
     @cached_property
+    def _drawn(self) -> Drawn:
+        return Drawn(self.of.cohort, self.rows)
+
+    @cached_property
+    def _line(self) -> Solutions:
+        x = np.nan_to_num(self.of.log_hazard.take(self._drawn.rows, axis=-1), posinf=0, neginf=0)
+        return self._drawn.fit(x[..., None], self.whole._line if self.warm else None)
+
+    @cached_property
+    def _curve(self) -> HazardCurve | None:
+        return HazardCurve(self.of, self.risk, self._drawn) if np.isfinite(self.of.log_hazard).all() else None
+
+    @cached_property
     def slope(self) -> Coefficient:
-        x, extreme = self.of.log_hazard, np.isinf(self.of.log_hazard)
-        fits = self.of.cohort.likelihood.solve(np.where(extreme, 0, x)[..., None], self.rows)
-        defined = ~fits.aliased[:, 0] & (row_dots(self.rows, extreme) == 0)
+        fits = self._line
+        defined = ~fits.aliased[:, 0] & (row_dots(self.rows, np.isinf(self.of.log_hazard)) == 0)
         estimate, variance = np.where(defined, [fits.coef[:, 0], fits.covariance[:, 0, 0]], np.nan)
         return Coefficient(estimate, np.sqrt(variance), fits.diverging & defined)
 
@@ -50,8 +66,9 @@ class CensoredResamples(Resamples):
         if (distinct := len(self.of.distinct)) < FEWEST_TO_SMOOTH:
             observed = np.column_stack([follow_up.risk(self.rows * (ranks == k)) for k in range(distinct)])
             return observed[:, ranks] - self.risk
-        curve = self.of.curve
-        return np.full(self.rows.shape, np.nan) if curve is None or curve.diverges else curve(self.rows) - self.risk
+        if (curve := self.whole._curve) is None or curve.diverges:
+            return np.full(self.rows.shape, np.nan)
+        return curve.of(self._drawn, warm=self.warm) - self.risk
 
     @cached_property
     def miscalibration(self) -> Floats:
@@ -64,9 +81,11 @@ class CensoredResamples(Resamples):
     @cached_property
     def errors(self) -> Floats:
         """The median, 90th percentile and maximum of the absolute gaps, (B, 3)."""
-        lines = map(np.repeat, np.abs(self._all_gaps), self.rows.astype(np.intp))
-        found = [quantiles(line, [0.5, 0.9, 1]) for line in lines]
-        return np.where(np.isnan(self.miscalibration).any(axis=1, keepdims=True), np.nan, found)
+        errors = np.abs(self.miscalibration)
+        order = np.argsort(errors)
+        ordered, rows = (np.take_along_axis(a, order, axis=1) for a in (errors, self.rows))
+        found = weighted_quantiles(ordered, rows, [0.5, 0.9, 1])
+        return np.where(np.isnan(errors).any(axis=1, keepdims=True), np.nan, found)
 
     @cached_property
     def treated(self) -> tuple[Floats, Floats]:

@@ -106,7 +106,7 @@ def _cells(table: pd.DataFrame, *models: Evaluation) -> Iterator[Reach]:
         if cells.ndim == 4:
             return statistic(cells.sum(axis=3)) - statistic(cells.sum(axis=2))
         resamples = BinaryResamples(
-            Predictions(cohort, first.risk, threshold), np.array([0.0, 1.0]), cells[:, 1], cells[:, 0]
+            Predictions(cohort, first.risk, threshold), np.array([0.0, 1.0]), cells[:, 1], cells[:, 0], None
         )
         return np.column_stack([FORMULAS[name](resamples) for name in rows])
 

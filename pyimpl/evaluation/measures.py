@@ -9,8 +9,9 @@ import numpy as np
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Floats
 from pyimpl.evaluation import binary, censored
-from pyimpl.evaluation.binary import AGAINST_THE_WHOLE, BinaryResamples
+from pyimpl.evaluation.binary import BinaryResamples
 from pyimpl.evaluation.censored import CensoredResamples
+from pyimpl.evaluation.patients import is_whole
 from pyimpl.evaluation.resamples import Predictions, net_benefit
 
 _SHARED: dict[str, Callable[[BinaryResamples | CensoredResamples], Floats]] = {
@@ -48,15 +49,15 @@ class Measures(Predictions):
         """Measures (B,) and gaps (B, points). As in R, an infinite slope is the value at which the fit stopped."""
         usable = self.cohort.usable(counts)
         counts = np.where(usable[:, None], counts, 1)
-        s = self.whole if len(counts) == 1 and (counts == 1).all() else self._resamples(counts)
+        whole = self.whole if self.risk.ndim == 1 else None
+        s = whole if whole and is_whole(counts) else self._resamples(counts, whole)
         with np.errstate(all="ignore"):
-            found = [FORMULAS[key](s) if key in FORMULAS else AGAINST_THE_WHOLE[key](s, self.whole) for key in names]
-        return [np.where(usable, values.T, np.nan).T for values in found]
+            return [np.where(usable, FORMULAS[name](s).T, np.nan).T for name in names]
 
     @cached_property
     def whole(self) -> Any:
         """The `Resamples` of the data as they are."""
-        return self._resamples(ones(self.cohort.n))
+        return self._resamples(ones(self.cohort.n), None)
 
     def why_undefined(self, names: Sequence[str]) -> list[str]:
         """A sentence for each reason why one of these measures of the data as they are is NaN or infinite."""
@@ -68,5 +69,5 @@ class Measures(Predictions):
             lost.setdefault(cause_of.get(name), []).append(name)
         return [f"No finite value for {', '.join(group)}: {cause}." for cause, group in lost.items() if cause]
 
-    def _resamples(self, counts: Floats) -> Any:
-        return binary.by_risk(self, counts) if self.cohort.horizon is None else CensoredResamples(self, counts)
+    def _resamples(self, counts: Floats, whole: Any) -> Any:
+        return (binary.by_risk if self.cohort.horizon is None else CensoredResamples)(self, counts, whole)

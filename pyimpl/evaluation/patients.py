@@ -15,9 +15,8 @@ from pyimpl.core.inputs import binary_rows, check_both_classes, check_risks, out
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows
 from pyimpl.core.surv import COMPETING, Surv, check_horizon, event_free
-from pyimpl.core.types import Bools, Column, Floats, NanPolicy
+from pyimpl.core.types import Bools, Column, Floats, Ints, NanPolicy
 from pyimpl.discrimination.area import Ranking
-from pyimpl.kernels.fine_gray import FineGray
 from pyimpl.kernels.follow_up import FollowUp, positive_rates
 
 STATUSES = ["nonevent", "event", "competing", "censored"]
@@ -35,7 +34,7 @@ class Patients:
     def n(self) -> int:
         return len(self.outcome)
 
-    @property
+    @cached_property
     def n_events(self) -> int:
         return int(self.event.sum())
 
@@ -54,8 +53,8 @@ class Patients:
         return FollowUp(self.outcome, self.horizon)
 
     @cached_property
-    def likelihood(self) -> FineGray:
-        return FineGray(self.follow_up)
+    def by_time(self) -> Ints:
+        return np.argsort(self.follow_up.time, kind="stable")
 
     def usable(self, counts: Floats) -> Bools:
         """Whether each resample has an event, and a row that is known to stay free of any."""
@@ -101,6 +100,10 @@ class Patients:
             return f"{text}, {plural(nonevents, 'non-event')}"
         others = f", {plural(competing, 'competing event')}" if competing else ""
         return f"{text}{others} and {censored:,} censored by {self.horizon:g}, {nonevents:,} event-free at it"
+
+
+def is_whole(counts: Floats) -> bool:
+    return len(counts) == 1 and bool((counts == 1).all())
 
 
 def describe_extremes(risk: Floats) -> str:

@@ -1,5 +1,7 @@
 """Logistic regression of the outcome on the logit of the risk (Cox 1958), on many resamples at once."""
 
+from __future__ import annotations
+
 from functools import cached_property
 
 import numpy as np
@@ -14,15 +16,20 @@ from pyimpl.kernels.ranks import extent
 
 
 class Recalibration:
-    """From the `cases` and `controls` (B, K) at each risk. A line with a risk of exactly 0 or 1 has no fit."""
+    """From the `cases` and `controls` (B, K) at each risk. A line with a risk of exactly 0 or 1 has no fit.
 
-    def __init__(self, risk: Floats, cases: Floats, controls: Floats) -> None:
+    Fits take glm's path, unless they can start from those of the `whole` data.
+    """
+
+    def __init__(self, risk: Floats, cases: Floats, controls: Floats, whole: Recalibration | None) -> None:
+        self._whole = whole if whole and whole.finite[0] and not whole.line.diverging[0] else None
         with_cases, with_controls = (np.flatnonzero(weights.any(axis=0)) for weights in (cases, controls))
         logit = special.logit(risk.take(np.concatenate([with_cases, with_controls]), axis=-1))
         self.y = np.arange(logit.shape[-1]) < len(with_cases)
         self.counts = np.hstack([cases.take(with_cases, axis=1), controls.take(with_controls, axis=1)])
         self.finite: Bools = row_dots(self.counts, np.isinf(logit)) == 0
-        self.design = np.stack([np.ones(logit.shape), np.where(np.isinf(logit), 0, logit)], axis=-1)
+        # Each column is contiguous.
+        self.design = np.stack([np.ones(logit.shape), np.where(np.isinf(logit), 0, logit)], axis=-2).mT
 
     @cached_property
     def separated(self) -> Bools:
@@ -32,15 +39,20 @@ class Recalibration:
         apart: Bools = (low >= control_high) ^ (high <= control_low)
         return apart & self.finite
 
+    @cached_property
     def intercept(self) -> Coefficient:
         """Calibration in the large: the intercept with the slope fixed at 1."""
-        fits = fit_intercept(self.y, self.counts, self.design[..., 1])
+        start = self._whole.intercept.estimate[None] if self._whole else None
+        fits = fit_intercept(self.y, self.counts, self.design[..., 1], start=start)
         estimate, se = np.where(self.finite, _last(fits), np.nan)
         return Coefficient(estimate, se, np.zeros_like(self.finite))
 
+    @cached_property
+    def line(self) -> Solutions:
+        return solve_like_glm(self.design, self.y, self.counts, start=self._whole.line.coef if self._whole else None)
+
     def slope(self) -> Coefficient:
-        fits = solve_like_glm(self.design, self.y, self.counts)
-        values = _last(fits)
+        fits, values = self.line, _last(self.line)
         # Extreme risks can make glm's steps run away from a maximum that exists. lrm shortens such steps.
         if (lost := fits.diverging & self.finite & ~self.separated).any():
             design = self.design[lost] if self.design.ndim == 3 else self.design

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from pyimpl.core.arrays import group_sums, row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Tally
 from pyimpl.evaluation.patients import Patients
-from pyimpl.evaluation.smoothers import HazardCurve
 from pyimpl.kernels.ranks import dense_ranks, evenly_ranked
 from pyimpl.kernels.weighted_pairs import WeightedPairs
 
 FEWEST_TO_SMOOTH = 5
+# From so many events on, a resample's fits start from the whole data's, and stop within about 1e-7 of R's.
+_MANY_EVENTS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +51,6 @@ class Predictions:
     def log_hazard(self) -> Floats:
         return np.log(-np.log1p(-self.risk) if self.hazard is None else self.hazard)
 
-    @cached_property
-    def curve(self) -> HazardCurve | None:
-        return HazardCurve(self.cohort, self.risk, self.risk) if np.isfinite(self.log_hazard).all() else None
-
     def tally(self, cases: Floats, controls: Floats) -> Tally:
         return Tally(*(group_sums(weights, self.ranks, self.ranks.max() + 1) for weights in (cases, controls)))
 
@@ -67,14 +64,24 @@ class Coefficient(NamedTuple):
 
 
 class Resamples:
-    """At each `risk`, the weight (B, K) of `cases`, of `controls` and of all `rows`. Other arrays are (B,)."""
+    """At each `risk`, the weight (B, K) of `cases`, of `controls` and of all `rows`. Other arrays are (B,).
 
-    def __init__(self, of: Predictions, risk: Floats, cases: Floats, controls: Floats, rows: Floats) -> None:
+    `whole` is the same for the data as they are, and the fits are `warm` if they may start from its.
+    """
+
+    def __init__(
+        self, of: Predictions, risk: Floats, cases: Floats, controls: Floats, rows: Floats, whole: Self | None
+    ) -> None:
         self.of, self.risk, self.cases, self.controls, self.rows = of, risk, cases, controls, rows
+        self._whole, self.warm = whole, whole is not None and of.cohort.n_events >= _MANY_EVENTS
         self.threshold = np.nan if of.threshold is None else of.threshold
         self.events: Floats = cases.sum(axis=1)
         self.n: Floats = rows.sum(axis=1)
         self.prevalence = self.events / self.n
+
+    @property
+    def whole(self) -> Self:
+        return self._whole or self
 
     def mean(self, by_risk: Floats) -> Floats:
         return row_dots(self.rows, by_risk) / self.n

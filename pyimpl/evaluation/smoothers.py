@@ -12,12 +12,10 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import normal_quantile, wilson_limits
 from pyimpl.core.types import Bools, Floats
 from pyimpl.discrimination.area import Ranking
-from pyimpl.evaluation.patients import Patients
 from pyimpl.formula.splines import default_knots, spline_basis
 from pyimpl.kernels.binomial import solve_like_glm
 from pyimpl.kernels.local_linear import lowess
 from pyimpl.kernels.local_quadratic import SPAN, Loess, approximate_residual_df
-from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.kernels.ranks import extent
 
 Limits = tuple[dict[str, Floats], str | None]
@@ -106,55 +104,6 @@ class SplineCurve:
         margin = normal_quantile(level) * np.sqrt(row_dots(self._at @ self._whole.covariance[0], self._at))
         limits = {"lower": special.expit(logit - margin), "upper": special.expit(logit + margin)}
         return limits, "Wald limits, on the logit scale"
-
-
-class HazardCurve:
-    """A Cox or Fine-Gray fit on log(-log(1 - risk)) (Austin and others 2020; with competing risks, 2022).
-
-    No risk is 0 or 1. Each resample places its own three knots, or has a straight line if ties leave no room for them.
-    """
-
-    def __init__(self, cohort: Patients, risk: Floats, at: Floats) -> None:
-        self._likelihood, (self._x, self._at) = cohort.likelihood, (np.log(-np.log1p(-p)) for p in (risk, at))
-        self._knots = self._place_knots(ones(cohort.n)[0])
-        self._whole = self._likelihood.solve(_basis(self._x, self._knots), ones(cohort.n))
-        self.diverges = bool(self._whole.diverging[0])
-        self._model = "Fine-Gray" if cohort.follow_up.competing.any() else "Cox"
-        shape = "a restricted cubic spline (3 knots)" if self._knots.size else "a straight line"
-        self.name = f"a {self._model} fit on {shape} of log(-log(1 - risk))"
-
-    def __call__(self, counts: Floats) -> Floats:
-        knots = [self._place_knots(line) for line in counts]
-        x = np.array([_basis(self._x, placed) for placed in knots])
-        new = x if np.array_equal(self._at, self._x) else np.array([_basis(self._at, placed) for placed in knots])
-        coef = self._likelihood.solve(x, counts).coef[..., None]
-        eta, at = (x @ coef)[..., 0], (new @ coef)[..., 0]
-        center = np.average(eta, axis=1, weights=counts, keepdims=True)
-        with np.errstate(all="ignore"):
-            return -np.expm1(-self._likelihood.baseline(eta - center, counts)[:, None] * relative_hazard(at - center))
-
-    def limits(self, observed: Floats, level: float) -> Limits:
-        if self.diverges:
-            raise InfiniteEstimateError(
-                f"The {self._model} fit of the calibration curve has an infinite coefficient for log(-log(1 - risk)): "
-                "the events are too few for a curve. Use groups."
-            )
-        x, new = _basis(self._x, self._knots), _basis(self._at, self._knots)
-        with np.errstate(over="ignore"):
-            middle, se = self._likelihood.log_hazard(x, self._whole.coef[0], self._whole.covariance[0], new)
-            lower, upper = (-np.expm1(-np.exp(middle + side * normal_quantile(level) * se)) for side in (-1, 1))
-        return {"lower": lower, "upper": upper}, "Wald limits, on the log cumulative hazard"
-
-    def _place_knots(self, counts: Floats) -> Floats:
-        try:
-            return default_knots(np.repeat(self._x, counts.astype(np.intp)), 3, "risk")
-        except InputError:
-            return np.empty(0)
-
-
-def _basis(x: Floats, knots: Floats) -> Floats:
-    """Two columns, of which a straight line leaves the second at 0."""
-    return spline_basis(x, knots)[:, :2] if knots.size else np.column_stack([x, np.zeros(len(x))])
 
 
 def _normal(observed: Floats, se: Floats, level: float) -> dict[str, Floats]:

@@ -170,7 +170,7 @@ def _standard_error(result: Evaluation, measure: str) -> float:
         case "oe_ratio" if binary:
             return estimate * float(np.sqrt((1 - y.mean()) / y.sum()))
         case "calibration_intercept":
-            return float(Measures(result.cohort, result.risk).whole.recalibration.intercept().se[0])
+            return float(Measures(result.cohort, result.risk).whole.recalibration.intercept.se[0])
         case "calibration_slope":
             # In a small group a few resamples have a huge slope, and would make its bootstrap error meaningless.
             return float(Measures(result.cohort, result.risk).whole.slope.se[0])

@@ -1,10 +1,14 @@
 """Order statistics of many resamples at once, and the groups between them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pyimpl.core.types import Floats, Ints
 
 N_POINTS = 101
+# A sum of weights that is whole to so many decimals counts as whole.
+_DECIMALS = 6
 
 
 def evenly_ranked(x: Floats) -> Ints:
@@ -26,6 +30,21 @@ def dense_ranks(x: Floats) -> Ints:
     return ranks
 
 
+def weighted_quantiles(x: Floats, rows: Floats, probabilities: Sequence[float] | Floats) -> Floats:
+    """Type 7 quantiles (B, probabilities) of increasing x, (m,) or (B, m), of which each has so many `rows` (B, m).
+
+    With whole rows they have the bits of `arrays.quantiles`. With other weights they are Hmisc's `wtd.quantile`.
+    """
+    running = rows.cumsum(axis=1)
+    size = running[:, -1:].round(_DECIMALS)
+    position = 1 + (size - 1) * np.asarray(probabilities)
+    ranks = np.minimum(np.hstack([np.floor(position), np.floor(position) + 1]), size) - 10.0**-_DECIMALS
+    places = np.array([line.searchsorted(wanted) for line, wanted in zip(running, ranks, strict=True)])
+    below, above = np.hsplit(np.take_along_axis(np.atleast_2d(x), places, axis=1), 2)
+    share = position - np.floor(position)
+    return np.where((below == above) | (share == 0), below, (1 - share) * below + share * above)
+
+
 class Ranks:
     """All replicates' sorted samples, end to end, from distinct x (m,) in increasing order and their rows (B, m).
 
@@ -44,13 +63,6 @@ class Ranks:
     def x(self, rank: Ints) -> Floats:
         return self._x[self.group[rank] % len(self._x)]
 
-    def quantiles(self, probabilities: Floats) -> Floats:
-        """Type 7 quantiles (B, probabilities), with the bits that `arrays.quantiles` gives for each replicate."""
-        position = 1 + (self.size[:, None] - 1) * probabilities
-        below, above = (self.x(self.first[:, None] + f(position).astype(np.intp) - 1) for f in (np.floor, np.ceil))
-        share = position - np.floor(position)
-        return np.where(below == above, below, (1 - share) * below + share * above)
-
 
 def group_edges(risk: Floats, rows: Floats, groups: int) -> Ints:
     """(B, groups + 1): where the groups start and end among the distinct risks (K,), which have these rows (B, K).
@@ -59,7 +71,7 @@ def group_edges(risk: Floats, rows: Floats, groups: int) -> Ints:
     some groups empty.
     """
     # These are the bits of R's seq(0, 1, 1 / groups), on which it can depend which side of a cut a risk falls.
-    cuts = Ranks(risk, rows).quantiles(np.append(np.arange(groups) * (1 / groups), 1))
+    cuts = weighted_quantiles(risk, rows, np.append(np.arange(groups) * (1 / groups), 1))
     edges = np.where(cuts == cuts[:, :1], 0, risk.searchsorted(cuts, "right"))
     edges[:, -1] = len(risk)
     return edges

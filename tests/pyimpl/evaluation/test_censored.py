@@ -93,3 +93,22 @@ def test_resamples_with_risks_of_their_own_are_each_measured_as_with_fixed_risks
     counts = np.random.default_rng(1).poisson(1, own.shape) + np.eye(len(risk))[-1]
     alone = [Measures(patients, one, 0.3)(line[None], rows)[0] for one, line in zip(own, counts, strict=True)]
     np.testing.assert_allclose(Measures(patients, own, 0.3)(counts, rows), alone, atol=1e-10)
+
+
+@pytest.mark.parametrize("censored", [False, True])
+def test_fits_that_start_from_the_whole_data_stop_where_the_others_do(monkeypatch, censored):
+    time, status, risk = cohort(2, n=3000)
+    outcome = {"outcome": rp.Surv(time, status, 1), "horizon": HORIZON} if censored else {"outcome": status == 1}
+    cold = rp.evaluate(risk=risk, n_boot=5, seed=1, **outcome).replicates
+    monkeypatch.setattr("pyimpl.evaluation.resamples._MANY_EVENTS", 1)
+    warm = rp.evaluate(risk=risk, n_boot=5, seed=1, **outcome).replicates
+    np.testing.assert_allclose(warm, cold, rtol=0, atol=1e-7)
+    assert not warm.equals(cold)
+
+
+def test_workers_give_the_same_bits():
+    time, status, risk = cohort(2, n=3000)
+    alone, shared = (
+        rp.evaluate(rp.Surv(time, status, 1), risk, HORIZON, 0.3, 60, 1, n_jobs=jobs) for jobs in (None, 2)
+    )
+    assert shared.table.equals(alone.table) and shared.replicates.equals(alone.replicates)

@@ -8,7 +8,7 @@ from pyimpl.core.arrays import quantiles
 from pyimpl.core.resampling import ones
 from pyimpl.kernels.local_linear import lowess
 from pyimpl.kernels.local_quadratic import Loess, approximate_residual_df
-from pyimpl.kernels.ranks import Ranks
+from pyimpl.kernels.ranks import weighted_quantiles
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -55,7 +55,7 @@ def test_batched_quantiles_have_the_same_bits(seed):
     x, _, counts = sample(seed)
     x, shares = np.sort(x), np.linspace(0, 1, 11)
     expected = [quantiles(x.repeat(line), shares) for line in counts.astype(int)]
-    np.testing.assert_array_equal(Ranks(x, counts).quantiles(shares), expected)
+    np.testing.assert_array_equal(weighted_quantiles(x, counts, shares), expected)
 
 
 def test_loess_variance_and_df_are_those_of_its_matrix():
