@@ -104,9 +104,10 @@ class LikeLrm(Binomial):
     def terms(self, eta: Floats, extra: Floats) -> RowTerms:
         eta *= -self._sign
         against = np.exp(np.minimum(eta, 700, out=eta), out=eta)
-        own = np.reciprocal(against + 1)
-        against *= own
-        return RowTerms(np.log(own), [against * self._sign], {(0, 0): against * own})
+        own = against + 1
+        against *= np.reciprocal(own, out=own)
+        precision = against * own
+        return RowTerms(np.log(own, out=own), [np.multiply(against, self._sign, out=against)], {(0, 0): precision})
 
     def start(self, predictors: Predictors, counts: Floats, offset: Floats | None) -> tuple[Floats, Point | None]:
         coef, weighted = np.zeros((len(counts), predictors.n_terms)), self.weighted(counts)

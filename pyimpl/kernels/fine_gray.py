@@ -13,7 +13,7 @@ from pyimpl.core.arrays import reciprocal
 from pyimpl.core.types import Floats
 from pyimpl.kernels.follow_up import FollowUp
 from pyimpl.kernels.partial_likelihood import AtEstimate, PartialLikelihood
-from pyimpl.kernels.risk_sets import Cells, Denominators
+from pyimpl.kernels.risk_sets import Denominators, RowCells
 
 
 class FineGray(PartialLikelihood):
@@ -50,15 +50,15 @@ class _WithCompeting(Denominators):
         super().__init__(sets, counts, likelihood.weights, efron=True)
         uncensored = follow_up.uncensored(likelihood.weighted(counts))
         # A competing event is at risk again at the ties before the one that it joins. Cell 0 has the other rows.
-        self._exits = Cells(sets.tie_of_row * follow_up.competing, sets.n_ties + 1, len(counts))
+        self._exits = RowCells(self.place, sets.tie_of_row * follow_up.competing, self.n_places + 1)
         self._at_exit = reciprocal(uncensored) * follow_up.competing
         an_event = np.empty(sets.n_ties, dtype=np.intp)
         an_event[sets.tie_of_row[sets.event_rows]] = sets.event_rows
-        self._at_tie = np.ascontiguousarray(uncensored.take(an_event, axis=1).T)
+        self._at_tie = self.by_place(uncensored.take(an_event, axis=1).T)
 
     def sums(self, score: Floats, z: Floats | None = None) -> tuple[Floats, Floats]:
         at_risk, tied = super().sums(score, z)
-        earlier = self.sets.accumulate(self._exits.sums(score * self._at_exit, z)[1:], forward_in_time=True)
+        earlier = self.accumulate(self._exits.sums(score * self._at_exit, z)[1:], forward_in_time=True)
         at_risk += earlier * (self._at_tie if z is None else self._at_tie[..., None])
         return at_risk, tied
 
@@ -66,5 +66,5 @@ class _WithCompeting(Denominators):
         at_tie, at_exit = (
             values.reshape(values.shape + (1,) * (tied.ndim - 2)) for values in (self._at_tie, self._at_exit)
         )
-        later = np.concatenate([np.zeros((1, *at_risk.shape[1:])), self.sets.accumulate(at_risk * at_tie)])
+        later = np.concatenate([np.zeros((1, *at_risk.shape[1:])), self.accumulate(at_risk * at_tie)])
         return super().spread(at_risk, tied) + at_exit * self._exits.by_row(later)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import lapack
 
 from pyimpl.core.types import Bools, Floats, Ints
 
@@ -17,7 +18,7 @@ _SINGULAR = 1e-12
 # Where the likelihood has no maximum, every Newton step moves some linear predictor by 1 or more.
 DIVERGING_STEP = 0.5
 # Up to this many terms, sweeping all replicates together is faster than a call of LAPACK for each.
-_SWEPT_TERMS = 4
+_SWEPT_TERMS = 12
 
 
 class Derivatives(NamedTuple):
@@ -239,10 +240,12 @@ def invert(
     used = diagonal > floor[:, None] if skip is None else (diagonal > floor[:, None]) & ~skip
     if p > _SWEPT_TERMS:
         both = used[:, None] & used[..., None]
-        filled = np.where(both, matrices, np.eye(p))
         with contextlib.suppress(np.linalg.LinAlgError):
-            if ((np.diagonal(np.linalg.cholesky(filled), axis1=1, axis2=2) ** 2 > floor[:, None]) | ~used).all():
-                return np.linalg.inv(filled) * both, ~used
+            factors = np.linalg.cholesky(matrices if used.all() else np.where(both, matrices, np.eye(p)))
+            if ((np.diagonal(factors, axis1=1, axis2=2) ** 2 > floor[:, None]) | ~used).all():
+                for factor in factors:
+                    factor[:] = lapack.dtrtri(factor.T, overwrite_c=True)[0].T
+                return factors.mT @ factors * both, ~used
     swept = matrices.transpose(1, 2, 0).copy()
     for k in range(p):
         column = swept[k].copy()

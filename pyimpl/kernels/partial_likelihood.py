@@ -87,7 +87,8 @@ class PartialLikelihood(Likelihood):
 
     def hazard_jumps(self, eta: Floats, counts: Floats) -> Floats:
         """The jump of the baseline hazard at each tie, (B, ties), for a row with a linear predictor of 0."""
-        return self.denominators(counts).totals(self.weighted(counts) * relative_hazard(eta)).reciprocals(1)[0].T
+        slots = self.denominators(counts)
+        return slots.by_tie(slots.totals(self.weighted(counts) * relative_hazard(eta)).reciprocals(1)[0]).T
 
     def cumulative_hazard(self, jumps: Floats, horizon: float | Floats) -> Floats:
         """Each stratum's baseline at a horizon, or at one horizon per replicate: (B, strata)."""
@@ -100,9 +101,9 @@ class AtEstimate:
 
     def __init__(self, likelihood: PartialLikelihood, x: Floats, eta: Floats) -> None:
         self._likelihood, self._center, self._hazard = likelihood, x.mean(axis=0), relative_hazard(eta)
-        self._x, self._slots = np.ascontiguousarray(x) - self._center, likelihood.denominators(ones(len(x)))
+        self._x, self._slots = x, likelihood.denominators(ones(len(x)))
         score = likelihood.weighted(ones(len(x))) * self._hazard
-        totals, self._sums = self._slots.totals(score), self._slots.sums(score, self._x)
+        totals, self._sums = self._slots.totals(score), self._slots.sums(score, np.subtract(x, self._center, order="C"))
         self._jumps, self._squares = totals.reciprocals(1), totals.reciprocals(2)
 
     def expected(self) -> Floats:
@@ -112,32 +113,38 @@ class AtEstimate:
 
     def schoenfeld(self) -> Floats:
         """Each event's columns less their mean in its risk set, (n, p). A censored row has 0."""
-        sets = self._likelihood.sets
-        means = self._slots.mixed(self._sums, *self._jumps)[:, 0] * reciprocal(
-            sets.events(self._likelihood.weighted(ones(sets.n)))
-        )
-        residuals = np.zeros(self._x.shape)
-        residuals[sets.event_rows] = self._x[sets.event_rows] - means[sets.tie_of_row[sets.event_rows]]
-        return residuals
+        return self._with_schoenfeld(np.zeros(self._x.shape))
 
     def score(self) -> Floats:
         """Each row's part in the score, (n, p), not multiplied by its case weight."""
-        (at_risk, tied), (c0, c1, c2) = self._sums, self._squares
+        (at_risk, tied), (c0, c1, c2), expected = self._sums, self._squares, self.expected()
         own = c1[..., None] * at_risk[self._slots.shared] - c2[..., None] * tied
-        means = self._hazard[:, None] * self._slots.spread(self._slots.mixed(self._sums, c0, c1), own)[0]
-        score: Floats = self.schoenfeld() - self._x * self.expected()[:, None] + means
-        return score
+        score: Floats = self._slots.spread(self._slots.mixed(self._sums, c0, c1), own)[0]
+        for rows in pieces(*score.shape):
+            score[rows] = self._hazard[rows, None] * score[rows] - (self._x[rows] - self._center) * expected[rows, None]
+        return self._with_schoenfeld(score)
 
     def log_hazard_se(self, covariance: Floats, new: Floats, stratum: Ints, horizon: float) -> Floats:
         """That of the log cumulative hazard by the horizon, at the rows of `new` (m, p) (Tsiatis 1981)."""
-        by_tie = np.column_stack(
-            [self._jumps[0], self._squares[0], self._slots.mixed(self._sums, *self._squares[:2])[:, 0]]
-        )
+        parts = [
+            self._jumps[0][..., None],
+            self._squares[0][..., None],
+            self._slots.mixed(self._sums, *self._squares[:2]),
+        ]
+        by_tie = self._slots.by_tie(np.concatenate(parts, axis=2))[:, 0]
         baseline, noise, *sums = self._likelihood.cumulative_hazard(by_tie.T, horizon)
         with np.errstate(divide="ignore", invalid="ignore"):
             gradient = new - self._center - (np.reshape(sums, (-1, len(baseline))) / baseline).T[stratum]
             se: Floats = np.sqrt((noise / baseline**2)[stratum] + row_dots(gradient @ covariance, gradient))
         return se
+
+    def _with_schoenfeld(self, total: Floats) -> Floats:
+        sets, slots = self._likelihood.sets, self._slots
+        means = slots.by_tie(slots.mixed(self._sums, *self._jumps))[:, 0]
+        means *= reciprocal(sets.events(self._likelihood.weighted(ones(sets.n))))
+        for rows in (sets.event_rows[piece] for piece in pieces(len(sets.event_rows), total.shape[1])):
+            total[rows] += self._x[rows] - self._center - means[sets.tie_of_row[rows]]
+        return total
 
 
 @dataclass
@@ -182,7 +189,7 @@ class _Objective(Objective):
         # c0 A A' - c1 (A D' + D A') + c2 D D' is two squares, once A has given up its share c1 / c0 of D.
         share = c1 * reciprocal(c0[self.slots.shared])
         for part in pieces(len(tied), tied[:1].size):
-            at_risk[self.slots.shared[part]] -= share[part, :, None] * tied[part]
+            at_risk[self.slots.shared[0][part], self.slots.shared[1]] -= share[part, :, None] * tied[part]
         means = _squares(at_risk, c0) + _squares(tied, np.maximum(c2 - share * c1, 0))
         scale = np.diagonal(squares, axis1=1, axis2=2).max(axis=1, initial=0)
         return Derivatives(gradient, squares - self.predictors.in_use(means), scale)

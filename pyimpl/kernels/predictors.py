@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import copy
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
 
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.plans import block_size
-from pyimpl.core.types import Bools, Floats
+from pyimpl.core.types import Bools, Floats, Ints
 
 # Up to this many terms, dot products are faster than the routines for matrices.
 FEW_TERMS = 2
@@ -113,9 +113,7 @@ class Predictors:
     def gram(self, weights: Floats) -> Floats:
         """The sum over rows of weights times z z', (B, p, p)."""
         if self._has_products(len(weights)):
-            rows, columns = np.triu_indices(self.n_terms)
-            gram: Floats = np.empty((len(weights), self.n_terms, self.n_terms))
-            gram[:, rows, columns] = gram[:, columns, rows] = weights @ self._products.T
+            gram: Floats = (weights @ self._products.T).take(_pair_numbers(self.n_terms), axis=1)
         elif self.n_terms <= FEW_TERMS:
             gram = row_dots((self.z * weights[:, None])[:, None], self.z[:, :, None])
         elif self.shared:
@@ -161,6 +159,14 @@ def pieces(n: int, width: int) -> list[slice]:
     """Of the rows, so small that the work on one stays in the processor's cache."""
     size = max(block_size(2 * width + 1), min(2 * width, 4000))
     return [slice(start, start + size) for start in range(0, n, size)]
+
+
+@cache
+def _pair_numbers(p: int) -> Ints:
+    """The position of each pair of terms in the upper triangle, row by row."""
+    numbers, (rows, columns) = np.empty((p, p), dtype=np.intp), np.triu_indices(p)
+    numbers[rows, columns] = numbers[columns, rows] = np.arange(len(rows))
+    return numbers
 
 
 def _triangle(x: Floats, means: Floats) -> Floats:

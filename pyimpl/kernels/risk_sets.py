@@ -2,7 +2,8 @@
 
 A tie is the events of one time and stratum. Ties run by stratum and falling time, so a row is at risk at the tie that
 it joins and at all that follow in its stratum. Efron's l-th denominator of d tied events is the risk set's total, less
-l / d of theirs. Values by row are (B, n), and values by tie are (ties, B), with any further axis last.
+l / d of theirs. Values by row are (B, n), and those by tie or by place are (ties or places, B), with any further axis
+last.
 """
 
 from __future__ import annotations
@@ -36,33 +37,21 @@ class RiskSets:
         joins = keys.searchsorted(key)
         inside = np.append(self.tie_stratum, -1)[joins] == (0 if stratum is None else stratum)
         self.tie_of_row: Ints = np.where(inside, joins, self.n_ties)
-        starts = np.flatnonzero(np.diff(self.tie_stratum, prepend=-1))
-        # Each large stratum has a running sum of its own. Small ones, such as matched sets, advance side by side.
-        sizes = np.diff(starts, append=self.n_ties)
-        small = sizes < min(len(starts), _SMALL_STRATUM)
-        self._large = [slice(start, start + size) for start, size in zip(starts[~small], sizes[~small], strict=True)]
-        self._places = [starts[small & (sizes > place)] + place for place in range(1, sizes[small].max(initial=0))]
-
-    def accumulate(self, values: Floats, *, forward_in_time: bool = False) -> Floats:
-        """Running sums of values by tie, in place, within each stratum."""
-        direction = -1 if forward_in_time else 1
-        for later in self._places[::direction]:
-            source, target = (later - 1, later)[::direction]
-            values[target] += values[source]
-        for ties in self._large:
-            _running_sums(values[ties][::direction])
-        return values
+        self.starts = np.flatnonzero(np.diff(self.tie_stratum, prepend=-1))
+        """The first tie of each stratum that has any."""
 
     def events(self, values: Floats) -> Floats:
         """The sum of `values` over the events of each tie."""
-        return Cells(self.tie_of_row[self.event_rows], self.n_ties, len(values)).sums(values.take(self.event_rows, 1))
+        cells = self.tie_of_row[self.event_rows] * len(values) + np.arange(len(values))[:, None]
+        return _binned(cells, values.take(self.event_rows, axis=1), (self.n_ties, len(values)))
 
 
-class Cells:
-    """Sums of rows by `cell` (n,), in each of `size` resamples: (n_cells, B)."""
+class RowCells:
+    """Sums of rows by cell, (n_cells, B). A row's cell is that of its `key` (n,) in a `table` (keys, B)."""
 
-    def __init__(self, cell: Ints, n_cells: int, size: int) -> None:
-        self._flat, self._shape = cell * size + np.arange(size)[:, None], (n_cells, size)
+    def __init__(self, table: Ints, key: Ints, n_cells: int) -> None:
+        self._shape = n_cells, table.shape[1]
+        self._flat = (table * table.shape[1] + np.arange(table.shape[1])).T.take(key, axis=1)
         self._matrix: coo_array[Any] | None = None
 
     def sums(self, values: Floats, z: Floats | None = None) -> Floats:
@@ -80,55 +69,86 @@ class Cells:
         return sums
 
     def by_row(self, by_cell: Floats) -> Floats:
-        return by_cell.reshape(math.prod(self._shape), *by_cell.shape[2:]).take(self._flat, axis=0)
+        values: Floats = by_cell.reshape(math.prod(self._shape), *by_cell.shape[2:]).take(self._flat, axis=0)
+        return values
 
 
 class Denominators:
     """The risk sets of resamples with whole `counts`. A row that is counted twice is two tied events.
 
-    `weight` is that of each of a tie's denominators, and 0 if it has no event. `shared` lists the ties that have more
-    than one denominator in some resample.
+    A resample lacks many ties, so those that it has move up, each into its `place`. Every stratum ends with an empty
+    place. `weight` is that of each of a place's denominators. `shared` indexes the places that have several, (m, B),
+    and is filled up with the last place.
     """
 
     def __init__(self, sets: RiskSets, counts: Floats, weights: Floats | None, *, efron: bool) -> None:
-        self.sets, self.size = sets, len(counts)
+        self.sets, self.size, lines = sets, len(counts), np.arange(len(counts))
         n_tied = sets.events(counts)
-        further = np.maximum(n_tied - 1, 0).astype(np.intp) * efron
-        self.shared = np.flatnonzero(further.any(axis=1))
-        self.weight = (n_tied if weights is None else sets.events(counts * weights)) / (further + 1)
-        # Each denominator after a tie's first has a place among the shared ties, and a share of their events.
-        further = further[self.shared].ravel()
-        self._place = np.repeat(np.arange(len(further)), further)
-        rank = np.arange(1, len(self._place) + 1) - (np.cumsum(further) - further).take(self._place)
-        self._share = rank / (further.take(self._place) + 1)
-        # The events of a shared tie are summed apart, after all ties and the rows that join none.
-        apart = np.arange(sets.n_ties + 1)
-        apart[self.shared] = sets.n_ties + 1 + np.arange(len(self.shared))
-        cell = np.where(sets.event, apart.take(sets.tie_of_row), sets.tie_of_row)
-        self._cells = Cells(cell, sets.n_ties + 1 + len(self.shared), self.size)
+        self._present = n_tied > 0
+        self._lay_out(sets.starts)
+        further = self.by_place(np.maximum(n_tied - 1, 0) * efron).astype(np.intp)
+        self.weight = self.by_place(n_tied if weights is None else sets.events(counts * weights)) / (further + 1)
+
+        place, line = np.nonzero(further)
+        rank, last = np.cumsum(further > 0, axis=0)[place, line] - 1, self.n_places - 1
+        self.shared = np.full((rank.max(initial=-1) + 1, self.size), last), lines
+        self.shared[0][rank, line], more = place, further[place, line]
+        # Each denominator after a tie's first belongs to one of the shared places, and lacks a share of its events.
+        self._owner = np.repeat(rank * self.size + line, more)
+        self._share = (np.arange(1, more.sum() + 1) - np.repeat(np.cumsum(more) - more, more)) / np.repeat(
+            more + 1, more
+        )
+        self._shared_weight = self.weight[self.shared]
+
+        # The events of a shared place are summed apart, after all places.
+        apart = np.repeat(np.arange(self.n_places)[:, None], self.size, axis=1)
+        apart[place, line] = self.n_places + rank
+        table = np.concatenate([self.place, apart[self.place[:-1], lines]])
+        self._cells = RowCells(
+            table, sets.tie_of_row + len(self.place) * sets.event, self.n_places + len(self.shared[0])
+        )
+
+    def by_place(self, by_tie: Floats) -> Floats:
+        values = np.zeros((self.n_places, self.size))
+        values.put(self._flat_places, by_tie[self._present])
+        return values
+
+    def by_tie(self, by_place: Floats) -> Floats:
+        values = np.zeros((*self._present.shape, *by_place.shape[2:]))
+        values[self._present] = by_place.reshape(self.n_places * self.size, *by_place.shape[2:])[self._flat_places]
+        return values
+
+    def accumulate(self, values: Floats, *, forward_in_time: bool = False) -> Floats:
+        """Running sums of values by place, in place, within each stratum."""
+        direction = -1 if forward_in_time else 1
+        for later in self._side_by_side[::direction]:
+            source, target = (later - 1, later)[::direction]
+            values[target] += values[source]
+        for places in self._large:
+            _running_sums(values[places][::direction])
+        return values
 
     def sums(self, score: Floats, z: Floats | None = None) -> tuple[Floats, Floats]:
-        """The sums of `score`, or of it times z (n or B n, p): over each risk set, and each shared tie's events."""
+        """The sums of `score`, or of it times z (n or B n, p): over each risk set, and each shared place's events."""
         sums = self._cells.sums(score, z)
-        at_risk, tied = sums[: self.sets.n_ties], sums[self.sets.n_ties + 1 :]
+        at_risk, tied = sums[: self.n_places], sums[self.n_places :]
         at_risk[self.shared] += tied
-        return self.sets.accumulate(at_risk), tied
+        return self.accumulate(at_risk), tied
 
     def totals(self, score: Floats) -> Totals:
         at_risk, tied = self.sums(score)
-        first = np.where(self.weight > 0, at_risk, 1)
-        further = first[self.shared].take(self._place) - self._share * tied.take(self._place)
-        return Totals(self, first, further)
+        further = at_risk[self.shared].take(self._owner) - self._share * tied.take(self._owner)
+        return Totals(self, np.where(self.weight > 0, at_risk, 1), further)
 
     def spread(self, at_risk: Floats, tied: Floats) -> Floats:
-        """For each row, the sum of `at_risk` over its risk sets, less `tied` if it is an event of a shared tie."""
-        by_cell = np.concatenate([at_risk, np.zeros((1, *at_risk.shape[1:])), -tied])
-        self.sets.accumulate(by_cell[: len(at_risk)], forward_in_time=True)
-        by_cell[len(at_risk) + 1 :] += by_cell[self.shared]
+        """For each row, the sum of `at_risk` over its risk sets, less `tied` if it is an event of a shared place."""
+        by_cell = np.concatenate([at_risk, -tied])
+        self.accumulate(by_cell[: self.n_places], forward_in_time=True)
+        by_cell[self.n_places :] += by_cell[self.shared]
         return self._cells.by_row(by_cell)
 
     def mixed(self, sums: tuple[Floats, Floats], of_risk_set: Floats, of_events: Floats) -> Floats:
-        """From `sums` of z and two `reciprocals`, the weighted sum of z over each tie's denominators."""
+        """From `sums` of z and two `reciprocals`, the weighted sum of z over each place's denominators."""
         mixed: Floats = of_risk_set[..., None] * sums[0]
         mixed[self.shared] -= of_events[..., None] * sums[1]
         return mixed
@@ -136,24 +156,45 @@ class Denominators:
     @property
     def tie_of_each(self) -> Ints:
         """For a single resample, the tie of each of its denominators."""
-        return np.concatenate([np.flatnonzero(self.weight), self.shared[self._place]])
+        return (
+            self.by_place(np.arange(self.sets.n_ties, dtype=float)[:, None]).astype(np.intp).take(self._place_of_each)
+        )
 
     def each(self, at_risk: Floats, tied: Floats) -> Floats:
         """For a single resample, its `sums` of z in each of those denominators."""
-        sums: Floats = at_risk[self.tie_of_each, 0]
-        sums[len(sums) - len(self._place) :] -= self._share[:, None] * tied[self._place, 0]
+        sums: Floats = at_risk[self._place_of_each, 0]
+        sums[len(sums) - len(self._owner) :] -= self._share[:, None] * tied[self._owner, 0]
         return sums
 
-    def by_shared_tie(self, values: Floats, power: int) -> Floats:
-        """The weighted sum over each shared tie's further denominators of a value times its share to a power."""
+    def by_shared_place(self, values: Floats, power: int) -> Floats:
+        """The weighted sum over each one's further denominators of a value times its share to a power."""
         for _ in range(power):
             values = values * self._share
-        return _binned(self._place, values, (len(self.shared), self.size)) * self.weight[self.shared]
+        return _binned(self._owner, values, self.shared[0].shape) * self._shared_weight
+
+    @property
+    def _place_of_each(self) -> Ints:
+        return np.concatenate([self._flat_places, self.shared[0][self._owner, 0]])
+
+    def _lay_out(self, starts: Ints) -> None:
+        """`place` is (ties + 1, B). A tie that a resample lacks has the next place, and "no tie" the last."""
+        before = np.zeros((self.sets.n_ties + 1, self.size), dtype=np.intp)
+        np.cumsum(self._present, axis=0, out=before[1:])
+        edges = np.append(starts, self.sets.n_ties)
+        sizes = np.diff(before[edges], axis=0).max(axis=1) + 1
+        first, self.n_places = np.cumsum(sizes) - sizes, max(int(sizes.sum()), 1)
+        before[:-1] += np.repeat(first[:, None] - before[starts], np.diff(edges), axis=0)
+        before[-1], self.place = self.n_places - 1, before
+        self._flat_places = (before[:-1] * self.size + np.arange(self.size))[self._present]
+        # Each large stratum has a running sum of its own. Small ones, such as matched sets, advance side by side.
+        small = sizes < min(len(sizes), _SMALL_STRATUM)
+        self._large = [slice(start, start + size) for start, size in zip(first[~small], sizes[~small], strict=True)]
+        self._side_by_side = [first[small & (sizes > k)] + k for k in range(1, sizes[small].max(initial=0))]
 
 
 @dataclass(frozen=True)
 class Totals:
-    """The denominators under some risk scores: the `first` of each tie, and the `further` ones."""
+    """The denominators under some risk scores: the `first` of each place, and the `further` ones."""
 
     denominators: Denominators
     first: Floats
@@ -161,23 +202,23 @@ class Totals:
 
     def log_sum(self) -> Floats:
         """What the denominators take from the log-likelihood, (B,)."""
-        further = self.denominators.by_shared_tie(np.log(self.further), 0).sum(axis=0)
+        further = self.denominators.by_shared_place(np.log(self.further), 0).sum(axis=0)
         total: Floats = row_dots(self.denominators.weight.T, np.log(self.first).T) + further
         return total
 
     def reciprocals(self, power: int) -> list[Floats]:
-        """Each tie's weighted sum of 1 / denominator^power; then each shared tie's, times the share^(1 to power).
+        """Each place's weighted sum of 1 / denominator^power; then each shared one's, times the share^(1 to power).
 
         The first for a power of 1 is the jump of the baseline hazard.
         """
         slots, further = self.denominators, 1 / self.further**power
-        by_tie = slots.weight / self.first**power
-        by_tie[slots.shared] += slots.by_shared_tie(further, 0)
-        return [by_tie, *(slots.by_shared_tie(further, k) for k in range(1, power + 1))]
+        by_place = slots.weight / self.first**power
+        by_place[slots.shared] += slots.by_shared_place(further, 0)
+        return [by_place, *(slots.by_shared_place(further, k) for k in range(1, power + 1))]
 
 
-def _binned(cells: Ints, values: Floats, shape: tuple[int, int]) -> Floats:
-    return np.bincount(cells.ravel(), values.ravel(), shape[0] * shape[1]).astype(np.float64, copy=False).reshape(shape)
+def _binned(cells: Ints, values: Floats, shape: tuple[int, ...]) -> Floats:
+    return np.bincount(cells.ravel(), values.ravel(), math.prod(shape)).astype(np.float64, copy=False).reshape(shape)
 
 
 def _running_sums(values: Floats) -> None:

@@ -19,7 +19,8 @@ def check_comparable(first: Fit, second: Fit) -> None:
         np.column_stack([fit.outcome.raw_time, fit.outcome.status]) if fit.family.survival else np.asarray(fit.outcome)
         for fit in (first, second)
     )
-    if not (np.array_equal(a, b) and np.array_equal(*(fit.family.weighted(np.ones(fit.n)) for fit in (first, second)))):
+    own, other = (fit.family.weighted(np.ones(fit.n)) for fit in (first, second))
+    if not (np.array_equal(a, b) and np.array_equal(own, other)):
         raise InputError("The fits have different outcomes or weights. Fit both to the same ones.")
 
 

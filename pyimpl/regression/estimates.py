@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.arrays import group_sums
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import HypothesisTest, Part, RowResult, normal_quantile
 from pyimpl.core.types import Floats, Ints
 from pyimpl.formula.frame import ModelFrame
 from pyimpl.kernels.newton import Solutions, invert
-from pyimpl.kernels.predictors import linear_predictor
+from pyimpl.kernels.predictors import linear_predictor, pieces
 from pyimpl.models.model import standard_errors
 from pyimpl.models.predictor import describe_infinite
 from pyimpl.regression.family import Family
@@ -202,8 +201,10 @@ class Estimates(RowResult):
 
     def _influence(self) -> Floats:
         """Each row's on the estimates, (n, p + k)."""
-        score = self._residuals()["score"]() * self.family.weighted(np.ones(self.n))[:, None]
-        influence: Floats = score @ self.solution.covariance[0]
+        influence: Floats = self._residuals()["score"]()
+        weights = self.family.weighted(np.ones(self.n))
+        for rows in pieces(*influence.shape):
+            influence[rows] = (influence[rows] * weights[rows, None]) @ self.solution.covariance[0]
         return influence
 
     @cached_property
@@ -214,7 +215,9 @@ class Estimates(RowResult):
         influence = self._influence().T
         if "cluster" in self.frame.groups:
             cluster = pd.factorize(self.frame.groups["cluster"])[0]
-            influence = group_sums(influence, cluster, int(cluster.max()) + 1)
+            influence = np.array([np.bincount(cluster, line) for line in influence]).reshape(
+                len(influence), cluster.max() + 1
+            )
         return influence @ influence.T
 
     @cached_property

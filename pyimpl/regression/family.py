@@ -173,7 +173,9 @@ class RowFamily(RowLikelihood, Family):
     def residuals(self, x: Floats, eta: Floats, extra: Floats) -> dict[str, Any]:
         def score() -> Floats:
             by_eta, *by_extra = (values[0] for values in self.terms(eta[None].copy(), extra[None]).score)
-            return np.column_stack([x * by_eta[:, None], *by_extra])
+            values = np.column_stack([x, *by_extra])
+            values[:, : x.shape[1]] *= by_eta[:, None]
+            return values
 
         return {**self.row_residuals(eta, extra), "score": score}
 

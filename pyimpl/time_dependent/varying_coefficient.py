@@ -42,7 +42,7 @@ def schoenfeld(problem: RocProblem, events: EventTimes, cox: MarkerCox, span: fl
         slots = cox.likelihood.denominators(counts)
         score = counts * np.exp(np.minimum(fits.coef * cox.x, 2 * _LARGEST_TILT))
         means = slots.mixed(slots.sums(score, cox.x[:, None]), *slots.totals(score).reciprocals(1))
-        tied, expected = events.sums(counts), means[::-1, :, 0].T
+        tied, expected = events.sums(counts), slots.by_tie(means)[::-1, :, 0].T
         scaled = (events.sums(counts * cox.x) - expected) * tied.sum(axis=1, keepdims=True) * fits.covariance[:, 0]
         parts = []
         for start in range(0, len(targets), TIMES_AT_ONCE):

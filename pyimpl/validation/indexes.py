@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyimpl.core.arrays import row_dots
-from pyimpl.core.types import Bools, Floats
+from pyimpl.core.arrays import group_sums, row_dots
+from pyimpl.core.types import Bools, Floats, Ints
+from pyimpl.discrimination.area import Tally
 from pyimpl.kernels.pairs import Pairs
 from pyimpl.kernels.separation import separated
 from pyimpl.regression.family import Refits, Target
@@ -48,6 +49,7 @@ class Indexes:
     def __init__(self, fit: Fit, target: Target | None) -> None:
         self._fit, self._family, self._target = fit, fit.family, target
         self._likelihood, self._pairs = fit.family.recalibrating(), Pairs(*fit.family.ranking())
+        self._is_binary = isinstance(fit.outcome, np.ndarray)
         lacking = {"Dxy": fit.frame.design.strata and target is None}
         lacking["Intercept"] = fit.family.survival and not fit.family.has_intercept
         names = _OF_FOLLOW_UP if fit.family.survival else _OF_LEVELS
@@ -91,8 +93,10 @@ class Indexes:
     def _tables(self, trained: Trained, sides: list[tuple[Floats, _Line]]) -> list[Floats]:
         family, empty, order = self._family, self._empty(trained), np.argsort(trained.eta, axis=1)
         cells = order + order.shape[1] * np.arange(len(order))[:, None]
-        ordered, all_dxy, tables = trained.eta.take(cells), self._dxy(trained, [counts for counts, _ in sides]), []
-        for (counts, line), dxy in zip(sides, all_dxy, strict=True):
+        ordered, tables = trained.eta.take(cells), []
+        in_order = [family.weighted(counts).take(cells) for counts, _ in sides]
+        areas = self._areas(ordered, order, in_order) if self._is_binary else self._concordance(trained, sides)
+        for (counts, line), sorted_weights, dxy in zip(sides, in_order, 2 * areas - 1, strict=True):
             weighted, slope = family.weighted(counts), np.where(empty, 0, line.slope)
             n, alike = weighted.sum(axis=1), counts[:1] if (counts == counts[:1]).all() else counts
             null_loglik = family.null_loglik(alike)
@@ -101,7 +105,7 @@ class Indexes:
                 null_loglik + family.constant(alike),
             )
             # A density can exceed 1, and then the best possible likelihood is not known.
-            null_loglik, gini = np.where(null_loglik < 0, null_loglik, np.nan), self._gini(counts, weighted.take(cells))
+            null_loglik, gini = np.where(null_loglik < 0, null_loglik, np.nan), self._gini(counts, sorted_weights)
             found = {
                 "R2": np.expm1(-ratio / n) / np.expm1(2 * null_loglik / n),
                 "Intercept": np.where(empty, np.nan, line.intercept),
@@ -145,12 +149,22 @@ class Indexes:
         net: Floats = ordered * (2 * running - ordered - total) * (2 / pairs)
         return net
 
-    def _dxy(self, trained: Trained, sides: list[Floats]) -> Floats:
-        weighted, score = self._family.weighted(np.array(sides)), self._family.direction * trained.eta
+    def _areas(self, ordered: Floats, order: Ints, sides: list[Floats]) -> Floats:
+        """A binary outcome needs no pairs, since its rows are sorted already."""
+        is_case, rises = self._family.outcome.take(order), np.diff(ordered, prepend=-np.inf) > 0
+        parts = [(cases := weights * is_case, weights - cases) for weights in sides]
+        if not rises.all():
+            step = np.cumsum(rises, axis=1) - 1
+            parts = [(group_sums(a, step, step.shape[1]), group_sums(b, step, step.shape[1])) for a, b in parts]
+        return np.array([Tally(*part).area() for part in parts])
+
+    def _concordance(self, trained: Trained, sides: list[tuple[Floats, _Line]]) -> Floats:
+        weighted = self._family.weighted(np.array([counts for counts, _ in sides]))
+        score = self._family.direction * trained.eta
         if self._fit.frame.design.strata and self._target is not None:
             score = self._stratified_score(trained, self._target.at)
             weighted, score = weighted * ~np.isnan(score), np.nan_to_num(score)
-        return 2 * self._pairs.harrell(score, weighted) - 1
+        return self._pairs.harrell(score, weighted)
 
     def _stratified_score(self, trained: Trained, horizon: float) -> Floats:
         """Something that rises with the risk by the horizon."""
