@@ -17,11 +17,12 @@ class Tally:
     """The weight of cases and of controls at each of a marker's K distinct values, lowest first: (B, K).
 
     Curves have K + 1 points. Point k calls positive the values from the k-th upwards, so the first calls everyone
-    positive and the last no one.
+    positive and the last no one. Shares that differ by no more than `rounding` count as equal.
     """
 
     cases: Floats
     controls: Floats
+    rounding: float = 0.0
 
     def area(self) -> Floats:
         """The Mann-Whitney area (B,): the weighted share of case-control pairs in the right order, ties a half."""

@@ -33,9 +33,17 @@ _FEWEST_BEYOND = 1.5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ROCComparison(EstimateTable):
-    """The result of `compare_roc`, with the rows "a", "b" and "difference", which is a - b.
+    """The result of `compare_roc`.
 
-    `covariance` is that of the two estimates. `df` is None where the statistic is normal.
+    Attributes:
+        table: The rows "a", "b" and "difference", which is a - b.
+        method: The name of the test.
+        statistic: The difference over its standard error.
+        p_value: For the alternative that was asked for.
+        df: Welch's degrees of freedom, or None where the statistic is normal.
+        covariance: That of the two estimates.
+        curves: Those of a and of b.
+        resampling: How resamples were drawn, or None for DeLong's test.
     """
 
     method: str
@@ -48,14 +56,24 @@ class ROCComparison(EstimateTable):
 
     @property
     def difference(self) -> Estimate:
+        """The estimate of a less that of b, with its limits."""
         return self["difference"]
 
     @property
     def seed(self) -> int | None:
+        """That of the resamples, or None for DeLong's test."""
         return self.resampling.seed if self.resampling else None
 
     def plot(self, ax: Axes | None = None, *, labels: tuple[str, str] = ("a", "b")) -> Axes:
-        """Both curves."""
+        """Both curves.
+
+        Parameters:
+            ax: The axes to draw on. By default, those of a new figure.
+            labels: Their names in the legend.
+
+        Returns:
+            The axes.
+        """
         return self.curves[1].plot(self.curves[0].plot(ax, label=labels[0]), label=labels[1])
 
     def _parts(self) -> Iterable[Part]:
@@ -76,6 +94,8 @@ def compare_roc(
     b: Column,
     *,
     y_b: Column | None = None,
+    weights: Column | None = None,
+    weights_b: Column | None = None,
     method: Literal["delong", "bootstrap"] | None = None,
     sensitivity: float | tuple[float, float] | None = None,
     specificity: float | tuple[float, float] | None = None,
@@ -93,22 +113,42 @@ def compare_roc(
 ) -> ROCComparison:
     """Test whether markers `a` and `b` have the same AUC, by (AUC of a - AUC of b) / se, as pROC::roc.test.
 
-    The markers are of the same patients. If `b` is from other patients, give their outcomes as `y_b`; DeLong's
-    statistic is then referred to t with Welch's degrees of freedom. With `nan_policy="omit"`, a paired test uses the
-    rows that have both markers.
-
-    A range in `sensitivity` or `specificity` compares partial areas, and a single value the other measure at that
-    point. These take their standard error from `n_boot` resamples, as whole areas do with `method="bootstrap"`: the
-    ones that pROC draws after `set.seed(seed)`. The limits are two-sided whatever the `alternative`.
     Where few rows decide, each marker's limits reach as far as those of `roc` and its methods, and a difference at a
-    point with only one row beyond it has none. `like="pROC"` keeps the plain limits.
-    A difference with a standard error of 0 has no test and no limits, unless `like="pROC"`.
+    point with only one row beyond it has none. A difference with a standard error of 0 has no test and no limits.
 
-    >>> from pyimpl import load_dataset
-    >>> patients = load_dataset("aSAH")
-    >>> test = compare_roc(patients.outcome, patients.s100b, patients.wfns, positive="Poor")
-    >>> round(test.statistic, 3), round(test.p_value, 4)
-    (-2.209, 0.0272)
+    Parameters:
+        y: The binary outcome.
+        a: One marker.
+        b: The other, of the same patients unless there is a `y_b`.
+        y_b: The outcomes that go with `b`, if it is from other patients. DeLong's statistic is then referred to t,
+            with Welch's degrees of freedom.
+        weights: Sampling weights of the patients in `y`.
+        weights_b: Those of the patients in `y_b`.
+        method: Where the standard error comes from. By default "delong" for whole areas, and otherwise "bootstrap".
+        sensitivity: A range compares partial areas, and a single value compares the specificities there.
+        specificity: Or likewise for specificity.
+        standardize: Rescale a partial area so that the diagonal has 1/2 and a perfect marker 1 (McClish 1989).
+        alternative: "greater" is that a is the better. The limits are two-sided in any case.
+        n_boot: The number of resamples.
+        seed: R's `set.seed`. If None, one is drawn and kept in the result.
+        stratified: Whether each resample keeps the numbers of events and of non-events.
+        direction: Whether "higher" or "lower" values mean higher risk. "auto" is "lower" if the non-events have the
+            higher median, which is pROC's default and can make a marker that ranks backwards look good.
+        level: The confidence level.
+        like: "pROC" keeps the plain limits and the test, however few rows decide them.
+        positive: The value of the outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows. A paired test then uses those that have both markers.
+        n_jobs: The number of workers, -1 for one per processor, or "auto". It changes no number.
+
+    Returns:
+        Both estimates and their difference, with the test.
+
+    Examples:
+        >>> from pyimpl import load_dataset
+        >>> patients = load_dataset("aSAH")
+        >>> test = compare_roc(patients.outcome, patients.s100b, patients.wfns, positive="Poor")
+        >>> round(test.statistic, 3), round(test.p_value, 4)
+        (-2.209, 0.0272)
     """
     check_choice(method, (None, "delong", "bootstrap"), "method")
     check_choice(alternative, _ALTERNATIVES, "alternative")
@@ -122,7 +162,13 @@ def compare_roc(
     resampled = method == "bootstrap" or target.focus is not None
     resampling = Resampling.from_options(n_boot, seed, stratified, n_jobs) if resampled else None
     paired = y_b is None
-    groups = [(y, {"a": a, "b": b})] if paired else [(y, {"a": a}), (y_b, {"b": b})]
+    if (weights_b is None) != (paired or weights is None):
+        raise InputError(
+            "weights_b= has the weights of the patients in y_b=, and is needed exactly when both y_b= and weights= "
+            "are given. For a cohort without weights, pass ones.",
+            "weights_b",
+        )
+    groups = [(y, {"a": a, "b": b}, weights)] if paired else [(y, {"a": a}, weights), (y_b, {"b": b}, weights_b)]
     first, second = (sample for group in groups for sample in read_samples(*group, direction, positive, nan_policy))
     for sample in (first, second):
         sample.check_two_of_each()
@@ -167,7 +213,7 @@ def compare_roc(
 def _few_row_limits(curve: ROC, target: Region, estimate: float, resampling: Resampling) -> list[float]:
     """What one marker's limits must also hold. Where there are rows enough, that is nothing."""
     tally = curve.sample.observed[1]
-    if not (few := rest_on_few(tally, *target.middle(tally))).any():
+    if not (few := rest_on_few(curve.sample, *target.middle(tally))).any():
         return []
     table, _ = curve_intervals(
         curve.sample, lambda drawn: target.measure(drawn)[:, None], np.array([estimate]), resampling, curve.level, few
@@ -181,20 +227,16 @@ def _lies_beyond_the_rows(sample: MarkerSample, target: Region) -> bool:
     return bool(n * np.minimum(share, 1 - share).item() < _FEWEST_BEYOND)
 
 
-def _covariance(one: Floats, other: Floats) -> Floats:
-    """(3, 3), of both and of their difference, whose variance would lose its digits if found by subtraction."""
-    return np.cov([one, other, one - other])
-
-
 def _paired_delong(first: MarkerSample, second: MarkerSample) -> Floats:
-    one, other = first.placements(), second.placements()
-    events, nonevents = (_covariance(one[rows], other[rows]) / rows.sum() for rows in (first.y, ~first.y))
-    return np.asarray(events + nonevents)
+    """(3, 3), of both areas and of their difference, whose variance would lose its digits if found by subtraction."""
+    one, other = first.influence(), second.influence()
+    influences = np.array([one, other, one - other])
+    return influences @ influences.T
 
 
 def _unpaired_delong(first: MarkerSample, second: MarkerSample) -> tuple[Floats, float | None]:
     one, other = first.delong()[1], second.delong()[1]
-    spread = one**2 / (len(first.y) - 1) + other**2 / (len(second.y) - 1)
+    spread = one**2 / (sum(first.sizes) - 1) + other**2 / (sum(second.sizes) - 1)
     covariance = np.array([[one, 0, one], [0, other, -other], [one, -other, one + other]])
     return covariance, (one + other) ** 2 / spread if spread else None
 
@@ -222,7 +264,7 @@ def _bootstrap(
         raise InputError(
             "Fewer than two resamples had both classes. Use stratified=True, or a larger n_boot.", "n_boot"
         )
-    return _covariance(usable[:, 0], usable[:, 1])
+    return np.cov([*usable.T, usable[:, 0] - usable[:, 1]])
 
 
 def _ratio(difference: float, se: float, like: str | None) -> float:

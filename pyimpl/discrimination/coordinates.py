@@ -36,10 +36,10 @@ def at_shares(tally: Tally, name: str, targets: Floats) -> tuple[Measures, Ints]
     """
     sensitivity, specificity = tally.curve()
     x, y = (specificity, sensitivity) if name == "specificity" else (sensitivity[:, ::-1], specificity[:, ::-1])
-    reached = np.array([np.searchsorted(line, targets) for line in x])
+    reached = np.array([np.searchsorted(line, targets - tally.rounding) for line in x])
     x1, x0, y1, y0 = (np.take_along_axis(z, reached - back, axis=1) for z in (x, y) for back in (0, 1))
-    on_point = x1 == targets
-    other = y1 + (targets - x1) / np.where(on_point, 1, x0 - x1) * (y0 - y1)
+    on_point = x1 <= targets + tally.rounding
+    other = y1 + (targets - x1) / np.where(on_point, np.inf, x0 - x1) * (y0 - y1)
     given = np.where(np.isnan(other), np.nan, targets)
     if name == "specificity":
         return _measures(tally, other, given), np.where(on_point, reached, -1)
@@ -68,7 +68,7 @@ class Criterion:
             merit = sensitivity + weight * specificity
         else:
             merit = -((1 - sensitivity) ** 2 + weight * (1 - specificity) ** 2)
-        return np.flatnonzero(merit >= merit.max() - rounding * abs(merit.max()))
+        return np.flatnonzero(merit >= merit.max() - max(rounding, tally.rounding) * abs(merit.max()))
 
     def __str__(self) -> str:
         name = "highest Youden index" if self.method == "youden" else "closest to the corner"
@@ -80,7 +80,9 @@ def one_of(**options: Any) -> tuple[str, Any]:
     """The one option that was given, by name."""
     given = [(name, value) for name, value in options.items() if value is not None]
     if len(given) != 1:
-        raise InputError(f"Give exactly one of {', '.join(f'{name}=' for name in options)}.")
+        raise InputError(
+            f"Give exactly one of {', '.join(f'{name}=' for name in options)}.", given[-1][0] if given else None
+        )
     return given[0]
 
 

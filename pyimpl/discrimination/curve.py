@@ -10,16 +10,15 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import warn
 from pyimpl.core.results import Estimate, Part, RowResult
-from pyimpl.core.small_samples import barely_overlap, score_limits
-from pyimpl.core.types import Column, Floats, Ints, Jobs, NanPolicy
-from pyimpl.discrimination import coordinates, intervals
+from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
+from pyimpl.discrimination import coordinates
 from pyimpl.discrimination.area import Tally
+from pyimpl.discrimination.bootstraps import AreaInterval, CoordinateIntervals, CurveBootstrap
 from pyimpl.discrimination.coordinates import COUNTS, Criterion, Measures, at_points, at_shares, one_of
-from pyimpl.discrimination.intervals import AreaInterval, CoordinateIntervals, Resampling, curve_intervals, rest_on_few
+from pyimpl.discrimination.intervals import Resampling
 from pyimpl.discrimination.partial import Region
 from pyimpl.discrimination.sample import Direction, MarkerSample, read_samples
 
@@ -35,6 +34,13 @@ class ROC(RowResult):
     """The result of `roc`. Its points run from calling every row positive to calling none.
 
     A row is positive if its marker is at or above the threshold, or at or below it where `direction` is "lower".
+
+    Attributes:
+        sample: The outcomes, markers and weights of the rows used.
+        level: The confidence level of every interval.
+        like: "pROC" if the limits are pROC's however few the rows.
+        n: The number of rows used.
+        n_omitted: The number of incomplete rows left out.
     """
 
     sample: MarkerSample
@@ -45,13 +51,14 @@ class ROC(RowResult):
     def auc(self) -> Estimate:
         """The area under the curve, with DeLong's standard error and normal limits, cut off at 0 and 1.
 
-        Where the classes barely overlap, the limits reach as far as the score limits too.
+        Where the classes barely overlap, or uneven weights leave one worth under 20 rows, the limits reach as far
+        as the score limits too.
         """
         area, variance = self.sample.delong()
         if np.isnan(variance):
             warn("A class has one row only, so the AUC has no standard error or limits.")
         normal = Estimate.normal(area, np.sqrt(variance), self.level)
-        limits = [normal.lower, normal.upper, *self._score_limits(area)]
+        limits = [normal.lower, normal.upper, *(() if self.like else self.sample.score_limits(area, self.level))]
         if variance == 0 and not self.has_score_limits:
             warn("The marker is constant or separates the classes fully, so DeLong's limits have no width.")
         return Estimate(area, normal.se, *np.clip([np.min(limits), np.max(limits)], 0, 1).tolist())
@@ -59,7 +66,7 @@ class ROC(RowResult):
     @property
     def has_score_limits(self) -> bool:
         """Whether the limits of `auc` are extended beyond DeLong's."""
-        return not self.like and barely_overlap(self._tally.area()[0], *self.sample.sizes)
+        return not self.like and bool(self.sample.score_limits(self._tally.area()[0], self.level))
 
     @property
     def variance(self) -> float:
@@ -73,6 +80,7 @@ class ROC(RowResult):
 
     @property
     def n_events(self) -> int:
+        """The number of rows with the event, whatever their weights."""
         return self.sample.n_events
 
     @property
@@ -82,39 +90,60 @@ class ROC(RowResult):
 
     @property
     def sensitivity(self) -> Floats:
+        """At each point, the share of events that are positive."""
         return self._tally.curve()[0].ravel()
 
     @property
     def specificity(self) -> Floats:
+        """At each point, the share of non-events that are negative."""
         return self._tally.curve()[1].ravel()
 
     def partial_auc(self, *, sensitivity: Range = None, specificity: Range = None, standardize: bool = False) -> float:
-        """The area over a range of one measure, such as `sensitivity=(0.8, 1)`: pROC's `auc(partial.auc=)`.
+        """The area over a range of one measure: pROC's `auc(partial.auc=)`.
 
-        `standardize` rescales it so that the diagonal has 1/2 and a perfect marker 1 (McClish, Med Decis Making 1989).
+        Parameters:
+            sensitivity: A range of sensitivity, such as (0.8, 1).
+            specificity: Or a range of specificity.
+            standardize: Rescale a partial area so that the diagonal has 1/2 and a perfect marker 1 (McClish 1989).
+
+        Returns:
+            The area. A standardised one below the diagonal is NaN.
         """
         one_of(sensitivity=sensitivity, specificity=specificity)
         return Region.from_options(sensitivity, specificity, standardize).estimate(self._tally)
 
     def at(self, threshold: Any = None, *, sensitivity: Any = None, specificity: Any = None) -> pd.DataFrame:
-        """The coordinates at one value or several of one of the three: pROC's `coords`.
+        """The coordinates at given values of one of three measures: pROC's `coords`.
 
         A sensitivity or specificity between two points is interpolated. No threshold gives it, so that is NaN.
+
+        Parameters:
+            threshold: One or more values of the marker.
+            sensitivity: Or one or more sensitivities.
+            specificity: Or one or more specificities.
+
+        Returns:
+            A row for each value, with the columns of `to_frame`.
         """
         name, targets = _targets(threshold, sensitivity, specificity)
         if name == "threshold":
-            return _frame(targets, at_points(self._tally, self._points(targets)))
+            return _frame(targets, at_points(self._tally, self.sample.points(targets)))
         measures, points = at_shares(self._tally, name, targets)
         return _frame(np.where(points[0] < 0, np.nan, self.thresholds[points[0]]), measures)
 
     def best(
         self, method: Literal["youden", "closest"] = "youden", *, cost: float = 1.0, prevalence: float = 0.5
     ) -> pd.DataFrame:
-        """The best point, or all that tie: pROC's `coords("best")`.
+        """The best point: pROC's `coords("best")`.
 
-        "youden" maximises sensitivity + r specificity, and "closest" minimises (1 - sensitivity)^2 +
-        r (1 - specificity)^2. Here r = (1 - prevalence) / (cost prevalence), and `cost` is that of a false
-        negative over that of a false positive.
+        Parameters:
+            method: "youden" maximises sensitivity + r specificity, and "closest" minimises (1 - sensitivity)^2 +
+                r (1 - specificity)^2, where r = (1 - prevalence) / (cost prevalence).
+            cost: That of a false negative over that of a false positive.
+            prevalence: The share of events where the marker will be used.
+
+        Returns:
+            A row for each point that ties for the best, with the columns of `to_frame`.
         """
         points = Criterion(method, cost, prevalence).best(self._tally, _TIED)
         return _frame(self.thresholds[points], at_points(self._tally, points))
@@ -130,21 +159,24 @@ class ROC(RowResult):
         stratified: bool = True,
         n_jobs: Jobs = None,
     ) -> AreaInterval:
-        """The whole or a partial area with percentile limits: `ci.auc(method = "bootstrap")` after `set.seed(seed)`.
+        """The whole or a partial area with percentile limits: `ci.auc(method = "bootstrap")`.
 
         The limits of a partial area that few rows decide also allow for markers beyond those seen.
+
+        Parameters:
+            sensitivity: A range of sensitivity, such as (0.8, 1).
+            specificity: Or a range of specificity.
+            standardize: Rescale a partial area so that the diagonal has 1/2 and a perfect marker 1 (McClish 1989).
+            n_boot: The number of resamples.
+            seed: R's `set.seed`. If None, one is drawn and kept in the result.
+            stratified: Whether each resample keeps the numbers of events and of non-events.
+            n_jobs: The number of workers, -1 for one per processor, or "auto". It changes no number.
+
+        Returns:
+            The area with its limits, and its value in each resample.
         """
-        region, sample = Region.from_options(sensitivity, specificity, standardize), self.sample
-        resampling = Resampling.from_options(n_boot, seed, stratified, n_jobs)
-        estimate, as_proc = np.array([region.estimate(self._tally)]), self.like or region.focus is None
-        few = np.array([False]) if as_proc else rest_on_few(self._tally, *region.middle(self._tally))
-        table, areas = curve_intervals(
-            sample, lambda tally: region.measure(tally)[:, None], estimate, resampling, self.level, few
-        )
-        value, se, lower, upper, median = table.iloc[0]
-        limits = [lower, upper, *(() if region.focus else self._score_limits(value))]
-        fields = self._fields(f"The {region}", resampling)
-        return AreaInterval(value, se, min(limits), max(limits), median, areas[:, 0], **fields)
+        region = Region.from_options(sensitivity, specificity, standardize)
+        return self._bootstrap(n_boot, seed, stratified, n_jobs).area(region)
 
     def bootstrap_at(
         self,
@@ -157,33 +189,24 @@ class ROC(RowResult):
         stratified: bool = True,
         n_jobs: Jobs = None,
     ) -> CoordinateIntervals:
-        """`at` with percentile limits: `ci.thresholds`, `ci.sp`, `ci.se` and `ci.coords` after `set.seed(seed)`.
+        """`at` with percentile limits: `ci.thresholds`, `ci.sp`, `ci.se` and `ci.coords`.
 
         At a threshold with a nearly empty cell, the limits also hold Jeffreys's. At a sensitivity or specificity
         that few rows decide, they allow for markers beyond those seen.
+
+        Parameters:
+            threshold: One or more values of the marker.
+            sensitivity: Or one or more sensitivities.
+            specificity: Or one or more specificities.
+            n_boot: The number of resamples.
+            seed: R's `set.seed`. If None, one is drawn and kept in the result.
+            stratified: Whether each resample keeps the numbers of events and of non-events.
+            n_jobs: The number of workers, -1 for one per processor, or "auto". It changes no number.
+
+        Returns:
+            Each measure at each value, with its limits.
         """
-        name, targets = _targets(threshold, sensitivity, specificity)
-        resampling, sample = Resampling.from_options(n_boot, seed, stratified, n_jobs), self.sample
-
-        def measures(tally: Tally) -> Measures:
-            found = (
-                at_points(tally, self._points(targets)) if name == "threshold" else at_shares(tally, name, targets)[0]
-            )
-            both = ~np.isnan(found["youden"])
-            return {key: np.where(both, values, np.nan) for key, values in found.items() if key not in COUNTS}
-
-        observed = measures(self._tally)
-        estimate = np.hstack(list(observed.values()))[0]
-        few = rest_on_few(self._tally, observed["sensitivity"][0], observed["specificity"][0])
-        few = np.tile(few & (name != "threshold" and not self.like), len(observed))
-        table, _ = curve_intervals(
-            sample, lambda tally: np.hstack(list(measures(tally).values())), estimate, resampling, self.level, few
-        )
-        index = pd.MultiIndex.from_product([list(observed), targets.tolist()], names=["measure", f"at {name}"])
-        table = table.set_axis(index)
-        if name == "threshold" and not self.like:
-            table = intervals.beyond_empty_cells(table, self._tally, self._points(targets), resampling, self.level)
-        return CoordinateIntervals(table, name, **self._fields("Points of the ROC curve", resampling))
+        return self._bootstrap(n_boot, seed, stratified, n_jobs).at(*_targets(threshold, sensitivity, specificity))
 
     def bootstrap_best(
         self,
@@ -197,39 +220,47 @@ class ROC(RowResult):
         stratified: bool = True,
         n_jobs: Jobs = None,
     ) -> CoordinateIntervals:
-        """`best`, chosen anew in each resample, with percentile limits: `ci.coords("best")` after `set.seed(seed)`.
+        """`best`, chosen anew in each resample, with percentile limits: `ci.coords("best")`.
 
-        A resample with several best points gives one at random, or with `ties="omit"` is left out. The lower
-        limit of Youden's index allows for the optimism of choosing the point.
+        The lower limit of Youden's index allows for the optimism of choosing the point.
+
+        Parameters:
+            method: "youden" maximises sensitivity + r specificity, and "closest" minimises (1 - sensitivity)^2 +
+                r (1 - specificity)^2, where r = (1 - prevalence) / (cost prevalence).
+            cost: That of a false negative over that of a false positive.
+            prevalence: The share of events where the marker will be used.
+            ties: A resample with several best points gives one at "random", or with "omit" is left out.
+            n_boot: The number of resamples.
+            seed: R's `set.seed`. If None, one is drawn and kept in the result.
+            stratified: Whether each resample keeps the numbers of events and of non-events.
+            n_jobs: The number of workers, which changes no number. They help only with `ties="omit"`: breaking a tie
+                takes the next number of pROC's random stream, so each resample must wait for the one before.
+
+        Returns:
+            The threshold and each measure at the best point, with their limits.
         """
         check_choice(ties, ("random", "omit"), "ties")
-        criterion, resampling = (
-            Criterion(method, cost, prevalence),
-            Resampling.from_options(n_boot, seed, stratified, n_jobs),
-        )
         best = self.best(method, cost=cost, prevalence=prevalence).drop(columns=list(COUNTS))
-        replicates = resampling.best_points(self.sample, criterion, ties, list(best.columns))
-        limits = intervals.interval_table(best.to_numpy()[0], replicates, self.level)
-        if not self.like:
-            # The point was chosen for its merit, so Youden's index there is too high, by as much as in the resamples.
-            row = list(best).index("youden")
-            usable = replicates[~np.isnan(replicates[:, row])]
-            optimism = usable[:, row] - at_points(self._tally, self._points(usable[:, 0]))["youden"][0]
-            least = best["youden"].min() - quantiles(optimism, [(1 + self.level) / 2])[0]
-            limits["lower"] = limits["lower"].mask(np.arange(len(limits)) == row, limits["lower"].clip(upper=least))
-        index = pd.MultiIndex.from_product([list(best), range(1, len(best) + 1)], names=["measure", "point"])
-        table = limits.iloc[np.repeat(np.arange(len(limits)), len(best))].assign(estimate=best.to_numpy().T.ravel())
-        fields = self._fields(f"The best point of the ROC curve ({criterion})", resampling)
-        return CoordinateIntervals(table.set_axis(index), None, **fields)
+        return self._bootstrap(n_boot, seed, stratified, n_jobs).best(Criterion(method, cost, prevalence), ties, best)
 
     def to_frame(self) -> pd.DataFrame:
-        """Every point of the curve, with its threshold and its two-by-two table."""
+        """Every point of the curve, with its threshold, its measures and its two-by-two table of counts or weights."""
         return _frame(self.thresholds, at_points(self._tally, slice(None)))
 
     def plot(
         self, ax: Axes | None = None, *, label: str | None = None, sensitivity: Range = None, specificity: Range = None
     ) -> Axes:
-        """The curve. With a range of sensitivity or of specificity, that partial area is shaded."""
+        """The curve, with any partial area shaded.
+
+        Parameters:
+            ax: The axes to draw on. By default, those of a new figure.
+            label: The curve's name in the legend.
+            sensitivity: A range of sensitivity, such as (0.8, 1).
+            specificity: Or a range of specificity.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.roc import plot_roc, shade_partial_area
 
         region, tally = Region.from_options(sensitivity, specificity), self._tally
@@ -241,34 +272,26 @@ class ROC(RowResult):
 
     def _parts(self) -> Iterable[Part]:
         kind = "DeLong and score" if self.has_score_limits else "DeLong"
-        yield self._heading(f"ROC curve of {len(self.sample.observed[0]) + 1:,} points", f"{kind} limits")
+        yield (
+            f"ROC curve of {len(self.sample.observed[0]) + 1:,} points: {self.sample.describe_direction()}\n"
+            f"{self.sample.describe_rows()}; {100 * self.level:g}% {kind} limits"
+        )
         yield self.auc.to_frame().set_axis(["auc"])
-
-    def _score_limits(self, area: float) -> Iterable[float]:
-        needed = not self.like and barely_overlap(area, *self.sample.sizes)
-        return score_limits(area, *self.sample.sizes, self.level) if needed else ()
 
     @property
     def _tally(self) -> Tally:
         return self.sample.observed[1]
 
-    def _points(self, thresholds: Floats) -> Ints:
-        return np.searchsorted(self.sample.observed[0], self.sample.sign * thresholds)
-
-    def _heading(self, what: str, limits: str) -> str:
-        return (
-            f"{what}: {self.sample.describe_direction()}\n{self.sample.describe_rows()}; {100 * self.level:g}% {limits}"
-        )
-
-    def _fields(self, what: str, resampling: Resampling) -> dict[str, Any]:
-        heading = self._heading(what, f"percentile limits from {resampling}")
-        return {"heading": heading, "n": self.n, "n_omitted": self.n_omitted, "seed": resampling.seed}
+    def _bootstrap(self, n_boot: int, seed: int | None, stratified: bool, n_jobs: Jobs) -> CurveBootstrap:
+        resampling = Resampling.from_options(n_boot, seed, stratified, n_jobs)
+        return CurveBootstrap(self.sample, resampling, self.level, plain=self.like is not None)
 
 
 def roc(
     y: Column,
     marker: Column,
     *,
+    weights: Column | None = None,
     direction: Direction = "higher",
     level: float = 0.95,
     like: Literal["pROC"] | None = None,
@@ -277,25 +300,35 @@ def roc(
 ) -> ROC:
     """The ROC curve, and its area P(marker of an event > marker of a non-event) + P(they tie) / 2, as pROC::roc.
 
-    `marker` is any score: a risk, a measurement or an ordered categorical. Higher values mean higher risk unless
-    `direction` is "lower". With "auto" it is "lower" if the non-events have the higher median, which is pROC's
-    default and can make a marker that ranks backwards look good. The limits of `.auc` are those of DeLong, DeLong
-    and Clarke-Pearson (Biometrics 1988), in O(n log n). `level` holds for every interval of the curve.
+    The limits of `.auc` are those of DeLong, DeLong and Clarke-Pearson (Biometrics 1988), in O(n log n). They are too
+    narrow where the classes barely overlap, and have no width at an AUC of 1. There they are extended to score limits.
 
-    DeLong's limits are too narrow where the classes barely overlap, and have no width at an AUC of 1. They are then
-    extended to score limits. `like="pROC"` keeps pROC's limits there, and in the curve's bootstrap methods.
+    Parameters:
+        y: The binary outcome.
+        marker: Any score: a risk, a measurement or an ordered categorical.
+        weights: Sampling weights. A pair counts by the product of its weights, and a resampled row keeps its own.
+        direction: Whether "higher" or "lower" values mean higher risk. "auto" is "lower" if the non-events have the
+            higher median, which is pROC's default and can make a marker that ranks backwards look good.
+        level: The confidence level of every interval of the curve.
+        like: "pROC" keeps DeLong's and the percentile limits as they are, however few rows decide them.
+        positive: The value of the outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
 
-    >>> from pyimpl import load_dataset
-    >>> patients = load_dataset("aSAH")
-    >>> curve = roc(patients.outcome, patients.s100b, positive="Poor")
-    >>> curve.auc
-    Estimate(value=0.7314, se=0.05166, lower=0.6301, upper=0.8326)
-    >>> curve.best().threshold.round(3).tolist()
-    [0.205]
+    Returns:
+        The curve, with its areas, points and bootstraps.
+
+    Examples:
+        >>> from pyimpl import load_dataset
+        >>> patients = load_dataset("aSAH")
+        >>> curve = roc(patients.outcome, patients.s100b, positive="Poor")
+        >>> curve.auc
+        Estimate(value=0.7314, se=0.05166, lower=0.6301, upper=0.8326)
+        >>> curve.best().threshold.round(3).tolist()
+        [0.205]
     """
     level = check_fraction(level, "level")
     check_choice(like, (None, "pROC"), "like")
-    (sample,) = read_samples(y, {"marker": marker}, direction, positive, nan_policy)
+    (sample,) = read_samples(y, {"marker": marker}, weights, direction, positive, nan_policy)
     return ROC(sample, level, like, n=len(sample.y), n_omitted=sample.n_omitted)
 
 

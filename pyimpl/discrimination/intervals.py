@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_choice, check_whole
-from pyimpl.core.errors import check_key, warn
+from pyimpl.core.errors import warn
 from pyimpl.core.plans import MAX_REPLICATES, Block, Plan, block_size
 from pyimpl.core.progress import report
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.replicates import Scores, check_jobs, run_replicates
 from pyimpl.core.resampling import draw_cells, percentile_table
-from pyimpl.core.results import Estimate, Part, RowResult
 from pyimpl.core.types import Bools, Floats, Ints, Jobs
 from pyimpl.discrimination.area import Tally
 from pyimpl.discrimination.coordinates import Criterion, at_points, thresholds_between
 from pyimpl.discrimination.sample import MarkerSample
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _FEWEST_IN_A_CELL, _FEWEST_ON_A_SIDE = 3, 10
 
@@ -81,40 +77,6 @@ class Resampling:
         return replicates
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class AreaInterval(Estimate, RowResult):
-    """The result of `ROC.bootstrap_auc`. `median` is that of the `replicates`, which pROC prints between the limits."""
-
-    median: float
-    replicates: Floats
-    heading: str
-
-    def _parts(self) -> Iterable[Part]:
-        return self.heading, self.to_frame().set_axis(["area"])
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class CoordinateIntervals(RowResult):
-    """The result of `ROC.bootstrap_at` and `ROC.bootstrap_best`. `result["sensitivity"]` has a row for each point."""
-
-    table: pd.DataFrame
-    given: str | None
-    heading: str
-
-    def __getitem__(self, measure: str) -> pd.DataFrame:
-        check_key(measure, self.table.index.unique("measure"), "measure")
-        return pd.DataFrame(self.table.loc[measure])
-
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """The points with their limits, to draw over the curve."""
-        from pyimpl.plots.roc import plot_limits
-
-        return plot_limits(self["sensitivity"], self["specificity"], ax)
-
-    def _parts(self) -> Iterable[Part]:
-        return self.heading, self.table[self.table.index.get_level_values("measure") != self.given]
-
-
 def interval_table(estimate: Floats, replicates: Floats, level: float) -> pd.DataFrame:
     """`percentile_table` with the median of the replicates."""
     table = percentile_table(estimate, replicates, [""] * len(estimate), level=level)
@@ -140,9 +102,13 @@ def curve_intervals(
         drawn = measure(tally := sample.tally(block.training))
         if unseen is None:
             return drawn
-        case, control = unseen[block.first : block.first + len(drawn)].swapaxes(0, 1)
-        worst = Tally(np.hstack([case, tally.cases, 0 * case]), np.hstack([0 * case, tally.controls, control]))
-        best = Tally(np.hstack([0 * case, tally.cases, case]), np.hstack([control, tally.controls, 0 * case]))
+        case, control = (unseen[block.first : block.first + len(drawn)] * sample.units[:, None]).swapaxes(0, 1)
+        worst = Tally(
+            np.hstack([case, tally.cases, 0 * case]), np.hstack([0 * case, tally.controls, control]), tally.rounding
+        )
+        best = Tally(
+            np.hstack([0 * case, tally.cases, case]), np.hstack([control, tally.controls, 0 * case]), tally.rounding
+        )
         return np.hstack([drawn, *(np.where(np.isnan(drawn), np.nan, measure(end)) for end in (worst, best))])
 
     draws = np.hsplit(resampling.replicates(measured, sample.strata(resampling.stratified)), 3 if few.any() else 1)
@@ -152,26 +118,24 @@ def curve_intervals(
     return tables[0], draws[0]
 
 
-def rest_on_few(tally: Tally, sensitivity: Floats, specificity: Floats) -> Bools:
+def rest_on_few(sample: MarkerSample, sensitivity: Floats, specificity: Floats) -> Bools:
     """Whether points of the curve have few cases, or few controls, on one side of them."""
-    sides = [
-        weights.sum() * np.minimum(share, 1 - share)
-        for weights, share in ((tally.cases, sensitivity), (tally.controls, specificity))
-    ]
-    few: Bools = np.minimum(*sides) < _FEWEST_ON_A_SIDE
+    cases, controls = (np.minimum(share, 1 - share) for share in (sensitivity, specificity))
+    few: Bools = np.minimum(sample.sizes[0] * cases, sample.sizes[1] * controls) < _FEWEST_ON_A_SIDE
     return few
 
 
 def beyond_empty_cells(
-    table: pd.DataFrame, tally: Tally, points: Ints, resampling: Resampling, level: float
+    table: pd.DataFrame, sample: MarkerSample, points: Ints, resampling: Resampling, level: float
 ) -> pd.DataFrame:
     """The limits by measure and threshold, moved out to Jeffreys's where a cell has too few rows to resample."""
-    found = at_points(tally, points)
-    counts = np.array([found[name][0] for name in ("fn", "tp", "tn", "fp")]).T
+    found, units = at_points(tally := sample.observed[1], points), sample.units.repeat(2)
+    counts = np.array([found[name][0] for name in ("fn", "tp", "tn", "fp")]).T / units
     lower, upper = (table[end].to_numpy(copy=True).reshape(-1, len(points)) for end in ("lower", "upper"))
     divides = (points > 0) & (points < tally.cases.shape[1])
-    for point in np.flatnonzero((counts.min(axis=1) < _FEWEST_IN_A_CELL) & divides):
-        cells = draw_cells(counts[point].reshape(2, 2), resampling.n_boot, resampling.seed)
+    fewest = _FEWEST_ON_A_SIDE if sample.uneven else _FEWEST_IN_A_CELL
+    for point in np.flatnonzero((counts.min(axis=1).round(9) < fewest) & divides):
+        cells = draw_cells(counts[point].reshape(2, 2), resampling.n_boot, resampling.seed) * units.reshape(2, 2)
         drawn = at_points(Tally(cells[:, 0], cells[:, 1]), slice(1, 2))
         for row, name in enumerate(table.index.unique("measure")):
             tails = quantiles(drawn[name][:, 0], [(1 - level) / 2, (1 + level) / 2])

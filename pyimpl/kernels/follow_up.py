@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from typing import Any
 
 import numpy as np
 
@@ -36,10 +37,13 @@ class FollowUp:
         subset._mark()
         return subset
 
-    def tallies(self) -> dict[str, Ints]:
-        """How many rows are at risk at each time, and how many leave by each way."""
+    def tallies(self, weights: Floats | None = None) -> dict[str, Any]:
+        """How many rows are at risk at each time and how many leave by each way, or the sums of their `weights`."""
         ways = {"events": self.case, "competing": self.competing, "censored": ~(self.case | self.competing)}
-        left = {way: np.bincount(self.life.step[rows], minlength=len(self.life.times)) for way, rows in ways.items()}
+        left = {
+            way: np.bincount(self.life.step[rows], None if weights is None else weights[rows], len(self.life.times))
+            for way, rows in ways.items()
+        }
         return {"at_risk": np.cumsum((left["events"] + left["competing"] + left["censored"])[::-1])[::-1], **left}
 
     def incidence(self, counts: Floats, ending: Bools) -> Floats:

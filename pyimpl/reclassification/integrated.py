@@ -30,22 +30,35 @@ ROWS = ["idi", "idi_events", "idi_nonevents", "slope_old", "slope_new"]
 class IDI(Reclassification):
     """The result of `idi` and `idi_from_fits`.
 
-    `idi_events` is the mean rise in risk among events, and `idi_nonevents` the mean fall among non-events.
-    `slope_old` and `slope_new` are the discrimination slopes.
+    Attributes:
+        table: Beside "idi", "idi_events" is the mean rise in risk among events, and "idi_nonevents" the mean fall among
+            non-events. "slope_old" and "slope_new" are the discrimination slopes.
     """
 
     def z_test(self, *, variance: Literal["estimated", "bootstrap"] | None = None) -> HypothesisTest:
         """The test of no improvement, z = IDI / se.
 
-        For a binary outcome the variance is by default that of the two mean changes in risk (Pencina et al. 2008),
-        which takes the risks as given. With censoring, only "bootstrap" exists. Unless a `variance` is named, the
-        p-value for nested fits is no smaller than that of their likelihood ratio test.
+        Unless a variance is named, the p-value for nested fits is no smaller than that of their likelihood ratio test.
+
+        Parameters:
+            variance: For a binary outcome, by default that "estimated" from the two mean changes in risk
+                (Pencina et al. 2008), which takes the risks as given. With censoring, only "bootstrap" exists.
+
+        Returns:
+            The two-sided test.
         """
         errors = (self.rows["new"] - self.rows["old"]).groupby(self.rows["status"], observed=True).sem()
         return self._z_test("idi", variance, {"estimated": float(np.linalg.norm(errors))})
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """New risk against old, by status."""
+        """New risk against old, by status.
+
+        Parameters:
+            ax: The axes to draw on. By default, those of a new figure.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.reclassification import plot_risks
 
         return plot_risks(self.rows, ax)
@@ -70,13 +83,29 @@ def idi(
 ) -> IDI:
     """The change in discrimination slope, the mean risk of events less that of non-events.
 
-    A `Surv` needs `horizon`. An event at T by then weighs 1 / G(T-), with G the Kaplan-Meier curve of censoring,
-    and non-events are those followed past it (Uno et al. 2013). The limits are percentiles of the same resamples
-    as `nri` draws for that seed, with the risks held fixed. With under 20 events or non-events they are Student's,
-    and no narrower than the spread of the risks implies. With under three there are none.
+    With censoring, an event at T by the horizon weighs 1 / G(T-), with G the Kaplan-Meier curve of censoring, and
+    non-events are those followed past it (Uno et al. 2013). The limits are percentiles of the same resamples as `nri`
+    draws for that seed, with the risks held fixed. With under 20 events or non-events they are Student's, and no
+    narrower than the spread of the risks implies. With under three there are none.
 
-    >>> idi([1, 1, 0, 0], [0.5, 0.5, 0.5, 0.5], [0.75, 0.75, 0.25, 0.5], n_boot=0)["idi"].value
-    0.375
+    Parameters:
+        outcome: Binary, or a `Surv` without competing events.
+        old: The risks by the old model, from 0 to 1.
+        new: Those by the new model.
+        horizon: The time that the risks are for, which a survival outcome needs.
+        n_boot: The number of resamples. With 0 there are no limits.
+        seed: R's `set.seed`. If None, one is drawn and kept in the result.
+        level: The confidence level.
+        positive: The value of the outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+        n_jobs: The number of workers, -1 for one per processor, or "auto". It changes no number.
+
+    Returns:
+        The IDI and its parts.
+
+    Examples:
+        >>> idi([1, 1, 0, 0], [0.5, 0.5, 0.5, 0.5], [0.75, 0.75, 0.25, 0.5], n_boot=0)["idi"].value
+        0.375
     """
     return _idi(given_risks(outcome, old, new, horizon, positive, nan_policy), n_boot, seed, level, n_jobs)
 
@@ -92,7 +121,21 @@ def idi_from_fits(
     positive: Hashable | None = None,
     n_jobs: Jobs = None,
 ) -> IDI:
-    """`idi` for two fits of any family on the same rows. Both are fitted anew in every resample."""
+    """`idi` for two fits of any family on the same rows. Both are fitted anew in every resample.
+
+    Parameters:
+        old_fit: The old model's fit, without weights.
+        new_fit: The new model's, to the same rows.
+        horizon: The time that the risks are for, which a survival outcome needs.
+        n_boot: The number of resamples. With 0 there are no limits.
+        seed: R's `set.seed`. If None, one is drawn and kept in the result.
+        level: The confidence level.
+        positive: For ordinal fits, the lowest level that counts as the event.
+        n_jobs: The number of workers, -1 for one per processor, or "auto". It changes no number.
+
+    Returns:
+        The IDI and its parts.
+    """
     return _idi(refitted_risks(old_fit, new_fit, horizon, None, positive), n_boot, seed, level, n_jobs)
 
 

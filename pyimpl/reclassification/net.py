@@ -33,7 +33,11 @@ _GROUPS = {"all": ["event", "nonevent", "censored"], "events": ["event"], "nonev
 class NRI(Reclassification):
     """The result of `nri` and `nri_from_fits`. `rows` also says who moved `up` and `down`.
 
-    `absolute` is the net share of all patients who move the right way, between -1 and 1.
+    Attributes:
+        absolute: The net share of all patients who move the right way, between -1 and 1.
+        movement: What counts as a move.
+        estimator: "binary", "km" or "ipw".
+        like: "nricens" if its numbers are reproduced.
     """
 
     absolute: Estimate
@@ -71,11 +75,16 @@ class NRI(Reclassification):
     ) -> HypothesisTest:
         """The test of no net movement, z = estimate / se.
 
-        For a binary outcome the variance is by default Pencina's (2008) under the null, (up + down) / n in each
-        class; "estimated" is that of Hmisc::improveProb. With censoring, only "bootstrap" exists.
+        Each variance is too small for nested models fitted to these same rows. So unless one is named, or the result is
+        like nricens, their p-value is no smaller than that of their likelihood ratio test.
 
-        Each is too small for nested models fitted to these same rows. So unless a `variance` is named, or the result
-        is like nricens, their p-value is no smaller than that of their likelihood ratio test.
+        Parameters:
+            row: The estimate to test.
+            variance: For a binary outcome, by default Pencina's (2008) under the "null", (up + down) / n in each class;
+                "estimated" is that of Hmisc::improveProb. With censoring, only "bootstrap" exists.
+
+        Returns:
+            The two-sided test.
         """
         check_choice(row, ROWS[:3], "row")
         null = estimated = 0.0
@@ -86,7 +95,14 @@ class NRI(Reclassification):
         return self._z_test(row, variance, {"null": null**0.5, "estimated": max(estimated, 0) ** 0.5})
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """New risk against old, by status, with the lines that a move must cross."""
+        """New risk against old, by status, with the lines that a move must cross.
+
+        Parameters:
+            ax: The axes to draw on. By default, those of a new figure.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.reclassification import plot_risks
 
         return plot_risks(self.rows, ax, cuts=self.movement.cuts, min_change=self.movement.min_change)
@@ -119,17 +135,34 @@ def nri(
 ) -> NRI:
     """[P(up | event) - P(down | event)] + [P(down | non-event) - P(up | non-event)], from two sets of risks.
 
-    A move is a change of the category that `cuts` make, or a change in risk of more than `min_change` (0 gives
-    the continuous NRI). Two yes/no tests need neither; their NRI is the change in Youden's index.
+    Two yes/no tests need neither `cuts` nor `min_change`; their NRI is the change in Youden's index.
 
-    A `Surv` needs `horizon`. Its `estimator` is "km", from Kaplan-Meier curves of those who move, or "ipw", from
-    censoring weights. The limits are percentiles of `n_boot` resamples, the ones that nricens and nribin draw
-    after `set.seed(seed)`. They hold the risks fixed: for models fitted to these rows, use `nri_from_fits`. With
-    under 10 events or non-events, percentiles fall short, so the limits are built from Wilson's for each share; with
-    under three there are none. `like="nricens"` gives the percentiles at any size.
+    The limits are percentiles of the resamples that nricens and nribin draw. They hold the risks fixed: for models
+    fitted to these rows, use `nri_from_fits`. With under 10 events or non-events, percentiles fall short, so the limits
+    are built from Wilson's for each share; with under three there are none.
 
-    >>> nri([1, 1, 0, 0], [0.1, 0.5, 0.5, 0.1], [0.5, 0.5, 0.1, 0.1], cuts=[0.3], n_boot=0)["nri"].value
-    1.0
+    Parameters:
+        outcome: Binary, or a `Surv` without competing events.
+        old: The risks by the old model, from 0 to 1.
+        new: Those by the new model.
+        cuts: The risks that divide the categories. A risk equal to a cut is in the higher one.
+        min_change: Or the change in risk that a move must exceed. 0 gives the continuous NRI.
+        horizon: The time that the risks are for, which a survival outcome needs.
+        estimator: With censoring, "km" uses the Kaplan-Meier curves of those who move, and "ipw" censoring weights.
+        n_boot: The number of resamples. With 0 there are no limits.
+        seed: R's `set.seed`. If None, one is drawn and kept in the result.
+        level: The confidence level.
+        like: "nricens" gives the percentiles at any size.
+        positive: The value of the outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+        n_jobs: The number of workers, -1 for one per processor, or "auto". It changes no number.
+
+    Returns:
+        The NRI and its parts, with the tables of moves.
+
+    Examples:
+        >>> nri([1, 1, 0, 0], [0.1, 0.5, 0.5, 0.1], [0.5, 0.5, 0.1, 0.1], cuts=[0.3], n_boot=0)["nri"].value
+        1.0
     """
     pair = given_risks(outcome, old, new, horizon, positive, nan_policy)
     if cuts is None and min_change is None and np.isin(pair.risks(ones(len(pair.index)))[:2], (0, 1)).all():
@@ -154,16 +187,33 @@ def nri_from_fits(
 ) -> NRI:
     """`nri` for two fits of any family on the same rows. Both are fitted anew in every resample.
 
-    A resample in which a refit has an infinite coefficient counts as failed. `like="nricens"` gives that package's
-    numbers: it keeps those, joins the steps of a Cox baseline with straight lines, and refits with Efron's ties and
-    without strata or offsets.
+    A resample in which a refit has an infinite coefficient counts as failed.
 
-    >>> from pyimpl import cox, load_dataset
-    >>> trial = load_dataset("pbc").head(312)
-    >>> old = cox("Surv(time, status == 2) ~ age + bili + albumin", trial)
-    >>> new = cox("Surv(time, status == 2) ~ age + bili + albumin + protime", trial)
-    >>> nri_from_fits(old, new, cuts=[0.2, 0.4], horizon=2000, seed=1, like="nricens")["nri"]
-    Estimate(value=0.1103, se=0.06292, lower=-0.0386, upper=0.2093)
+    Parameters:
+        old_fit: The old model's fit, without weights.
+        new_fit: The new model's, to the same rows.
+        cuts: The risks that divide the categories. A risk equal to a cut is in the higher one.
+        min_change: Or the change in risk that a move must exceed. 0 gives the continuous NRI.
+        horizon: The time that the risks are for, which a survival outcome needs.
+        estimator: With censoring, "km" uses the Kaplan-Meier curves of those who move, and "ipw" censoring weights.
+        n_boot: The number of resamples. With 0 there are no limits.
+        seed: R's `set.seed`. If None, one is drawn and kept in the result.
+        level: The confidence level.
+        like: "nricens" gives that package's numbers. It keeps refits with an infinite coefficient, joins the steps of
+            a Cox baseline with straight lines, and refits with Efron's ties and without strata or offsets.
+        positive: For ordinal fits, the lowest level that counts as the event.
+        n_jobs: The number of workers, -1 for one per processor, or "auto". It changes no number.
+
+    Returns:
+        The NRI and its parts, with the tables of moves.
+
+    Examples:
+        >>> from pyimpl import cox, load_dataset
+        >>> trial = load_dataset("pbc").head(312)
+        >>> old = cox("Surv(time, status == 2) ~ age + bili + albumin", trial)
+        >>> new = cox("Surv(time, status == 2) ~ age + bili + albumin + protime", trial)
+        >>> nri_from_fits(old, new, cuts=[0.2, 0.4], horizon=2000, seed=1, like="nricens")["nri"]
+        Estimate(value=0.1103, se=0.06292, lower=-0.0386, upper=0.2093)
     """
     movement, pair = Movement.from_options(cuts, min_change), refitted_risks(old_fit, new_fit, horizon, like, positive)
     return _nri(pair, movement, estimator, n_boot, seed, level, like, n_jobs)

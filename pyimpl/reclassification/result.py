@@ -26,8 +26,17 @@ from pyimpl.reclassification.risks import RiskPair
 class Reclassification(EstimateTable, RowResult):
     """What NRI and IDI results share.
 
-    `n_failed` counts replicates with no estimate, and `n_diverging` those in which a refit had no finite maximum,
-    which have failed too unless the result is like nricens. `likelihood_ratio` is the test of two nested fits.
+    Attributes:
+        table: The estimates, with their standard errors and limits.
+        horizon: That of a survival outcome, or None.
+        refitted: Whether both models were fitted anew in each resample.
+        level: The confidence level.
+        n_failed: The number of resamples with no estimate.
+        n_diverging: The number in which a refit had no finite maximum. They have failed too, unless like nricens.
+        likelihood_ratio: The test of two nested fits, or None.
+        n: The number of rows used.
+        n_omitted: The number of incomplete rows left out.
+        seed: That of the resamples.
     """
 
     _index: pd.Index[Any]
@@ -53,10 +62,12 @@ class Reclassification(EstimateTable, RowResult):
 
     @property
     def n_events(self) -> int:
+        """The number of rows with the event, by the horizon if there is one."""
         return int((self.rows["status"] == "event").sum())
 
     @property
     def n_nonevents(self) -> int:
+        """The number of rows known not to have had it."""
         return int((self.rows["status"] == "nonevent").sum())
 
     def _z_test(self, row: str, variance: str | None, errors: Mapping[str, float]) -> HypothesisTest:
@@ -64,7 +75,9 @@ class Reclassification(EstimateTable, RowResult):
         choices = [*(errors if self.horizon is None else ()), "bootstrap"]
         check_choice(kind := choices[0] if variance is None else variance, choices, "variance")
         if kind == "bootstrap" and len(self.replicates) < 2:
-            raise InputError("This test needs the bootstrap standard error. Compute the result with n_boot=1000.")
+            raise InputError(
+                "This test needs the bootstrap standard error. Compute the result with n_boot=1000.", "n_boot"
+            )
         test = HypothesisTest.normal(
             f"z test of {row}, {kind} variance", self[row].value, errors.get(kind, self[row].se)
         )

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
 from pyimpl.core.arrays import reciprocal
-from pyimpl.core.columns import as_series, check_choice, check_fraction, labelled_like
-from pyimpl.core.errors import InputError, plural
-from pyimpl.core.inputs import survival_rows
+from pyimpl.core.columns import check_choice, check_fraction, split_rows
+from pyimpl.core.errors import InputError
 from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, Part, RowResult, normal_quantile
-from pyimpl.core.small_samples import area_limits, effective_size, is_doubtful, student_limits, student_p_value
+from pyimpl.core.small_samples import area_limits, is_doubtful, student_limits, student_p_value
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Column, Floats, Ints, NanPolicy
 from pyimpl.kernels.follow_up import FollowUp
 from pyimpl.kernels.weighted_pairs import WeightedPairs
+from pyimpl.survival.scored_rows import ScoredRows, is_fit, of_fits, of_scores
+
+if TYPE_CHECKING:
+    from pyimpl.regression.fit import Fit
 
 Method = Literal["harrell", "uno"]
 _NAMES = {"harrell": "Harrell's C", "uno": "Uno's C"}
@@ -26,7 +29,19 @@ _NAMES = {"harrell": "Harrell's C", "uno": "Uno's C"}
 
 @dataclass(frozen=True, repr=False)
 class Concordance(Estimate, RowResult):
-    """The result of `concordance`: an Estimate, with the numbers of pairs behind it, weighted for Uno's C."""
+    """The result of `concordance`: an `Estimate`, with the pairs behind it, weighted as they are in the estimate.
+
+    Attributes:
+        concordant: The pairs in which the earlier event has the higher risk.
+        discordant: Those in which it has the lower.
+        tied: Those in which the risks are equal.
+        method: "harrell" or "uno".
+        horizon: The time of the last event that counts, if any was given.
+        competing_risks: Whether any competing event was compared.
+        level: The confidence level.
+        n: The number of rows used.
+        n_omitted: The number of incomplete rows left out.
+    """
 
     concordant: float
     discordant: float
@@ -50,7 +65,16 @@ class Concordance(Estimate, RowResult):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConcordanceComparison(EstimateTable):
-    """The result of `compare_concordance`, with the rows a, b and difference. The test is two-sided."""
+    """The result of `compare_concordance`.
+
+    Attributes:
+        table: The rows "a", "b" and "difference", which is a - b.
+        a: The first concordance.
+        b: The second.
+        covariance: That of the two.
+        statistic: The difference over its standard error.
+        p_value: Two-sided.
+    """
 
     a: Concordance
     b: Concordance
@@ -67,105 +91,132 @@ class ConcordanceComparison(EstimateTable):
 
 
 def concordance(
-    surv: Surv,
-    risk: Column,
+    surv: Surv | Fit,
+    risk: Column | None = None,
     method: Method = "harrell",
     *,
     horizon: float | None = None,
     strata: Column | None = None,
     weights: Column | None = None,
+    cluster: Column | None = None,
     level: float = 0.95,
     nan_policy: NanPolicy = "raise",
 ) -> Concordance:
     """The share of comparable pairs in which the earlier event has the higher risk, ties in risk counting a half.
 
-    `risk` is any score that rises with risk. This is R's `concordance(surv ~ risk, reverse = TRUE)`, with
-    `ymax = horizon`, which leaves out later events. "uno" is `timewt = "n/G2"`: it weighs a pair by 1 / G(T-)^2, with
-    G the Kaplan-Meier curve of censoring, and so does not depend on the amount of censoring before the horizon
-    (Uno et al. 2011). `strata` confines pairs, and G, to a stratum. With competing risks, an event is also compared
-    with those who had another event before it (Wolbers et al. 2014).
+    This is R's `concordance(surv ~ risk, reverse = TRUE)`, or `concordance(fit)`. With competing risks, an event is
+    also compared with those who had another event before it (Wolbers et al. 2014). A fit's concordance is that of its
+    linear predictor in its own rows, and so is optimistic; `validate` corrects that. For a binary fit it is the AUC.
 
-    The standard error is R's infinitesimal jackknife, which takes G as known and `weights` as sampling weights.
-    The limits are normal. With under 20 events, or within four standard errors of 0 or 1, they are score limits
-    (Newcombe 2006), and with under three events there are none.
+    The standard error is R's infinitesimal jackknife, which takes G as known. The limits are normal. With under 20
+    events, or within four standard errors of 0 or 1, they are score limits (Newcombe 2006), and with under three events
+    there are none.
 
-    >>> concordance(Surv([1, 2, 3, 4], [1, 1, 0, 1]), [0.9, 0.2, 0.5, 0.1]).value
-    0.8
+    Parameters:
+        surv: Follow-up. Or any fit, which brings its own risk, strata, weights and cluster.
+        risk: Any score that rises with risk.
+        method: "uno" is `timewt = "n/G2"`. It weighs a pair by 1 / G(T-)^2, with G the Kaplan-Meier curve of
+            censoring, and so does not depend on the amount of censoring before the horizon (Uno et al. 2011).
+        horizon: R's `ymax`, which leaves out later events.
+        strata: Labels that confine pairs, and G, to a stratum.
+        weights: Sampling weights.
+        cluster: Labels of rows that belong together, for the standard error.
+        level: The confidence level.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The estimate with its limits, and the numbers of pairs.
+
+    Examples:
+        >>> concordance(Surv([1, 2, 3, 4], [1, 1, 0, 1]), [0.9, 0.2, 0.5, 0.1]).value
+        0.8
     """
-    return _estimates(surv, {"risk": risk}, method, horizon, strata, weights, level, nan_policy)[0][0]
+    design = {"strata": strata, "weights": weights, "cluster": cluster}
+    if is_fit(surv):
+        rows = of_fits([surv], {"risk": risk, **design}, horizon)
+    else:
+        rows = of_scores(surv, {"risk": risk}, design, nan_policy)
+    return _estimates(rows, method, horizon, level)[0][0]
 
 
 def compare_concordance(
-    surv: Surv,
-    a: Column,
-    b: Column,
+    surv: Surv | Fit,
+    a: Column | Fit,
+    b: Column | None = None,
     method: Method = "harrell",
     *,
     horizon: float | None = None,
     strata: Column | None = None,
     weights: Column | None = None,
+    cluster: Column | None = None,
     level: float = 0.95,
     nan_policy: NanPolicy = "raise",
 ) -> ConcordanceComparison:
-    """The `concordance` of risks a less that of risks b, on the same rows, with its z test.
+    """The `concordance` of scores a less that of scores b on the same rows, with its z test.
 
-    The variance is the sum of the squared differences between the two influences of each row, as in the contrast
-    of R's `concordance(fit_a, fit_b)`. It takes the risks as given. For nested models fitted to these rows, use
-    `likelihood_ratio_test`. With under 20 events, the limits and the test are Student's.
+    `compare_concordance(fit_a, fit_b)` compares two fits. The variance is the sum of the squared differences between
+    the two influences of each row, as in the contrast of R's `concordance(fit_a, fit_b)`. It takes the scores as given.
+    For nested models fitted to these rows, use `likelihood_ratio_test`. With under 20 events, the limits and the test
+    are Student's.
 
-    >>> surv = Surv([1, 2, 3, 4], [1, 1, 0, 1])
-    >>> round(compare_concordance(surv, [4, 3, 2, 1], [4, 2, 3, 1])["difference"].value, 10)
-    0.2
+    Parameters:
+        surv: Follow-up. Or the first of two fits that have the same rows, strata, weights and cluster.
+        a: One score that rises with risk. Or the second fit.
+        b: The other score.
+        method: "uno" is `timewt = "n/G2"`. It weighs a pair by 1 / G(T-)^2, with G the Kaplan-Meier curve of
+            censoring, and so does not depend on the amount of censoring before the horizon (Uno et al. 2011).
+        horizon: R's `ymax`, which leaves out later events.
+        strata: Labels that confine pairs, and G, to a stratum.
+        weights: Sampling weights.
+        cluster: Labels of rows that belong together, for the standard error.
+        level: The confidence level.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        Both concordances and their difference, with the test.
+
+    Examples:
+        >>> surv = Surv([1, 2, 3, 4], [1, 1, 0, 1])
+        >>> round(compare_concordance(surv, [4, 3, 2, 1], [4, 2, 3, 1])["difference"].value, 10)
+        0.2
     """
-    (first, of_first, size), (second, of_second, _) = _estimates(
-        surv, {"a": a, "b": b}, method, horizon, strata, weights, level, nan_policy
-    )
+    design = {"strata": strata, "weights": weights, "cluster": cluster}
+    if is_fit(surv):
+        rows = of_fits([surv, a], {"b": b, **design}, horizon)
+    else:
+        rows = of_scores(surv, {"a": a, "b": b}, design, nan_policy)
+    (first, of_first, size), (second, of_second, _) = _estimates(rows, method, horizon, level)
     difference = Estimate.normal(first.value - second.value, float(np.linalg.norm(of_first - of_second)), level)
     z = HypothesisTest.normal("", difference.value, difference.se).statistic
-    rows = [first.to_frame(), second.to_frame(), student_limits(difference.to_frame(), size, normal_quantile(level))]
-    table, p_value = pd.concat(rows).set_axis(["a", "b", "difference"]), student_p_value(np.array([z]), size)[0]
+    lines = [first.to_frame(), second.to_frame(), student_limits(difference.to_frame(), size, normal_quantile(level))]
+    table, p_value = pd.concat(lines).set_axis(["a", "b", "difference"]), student_p_value(np.array([z]), size)[0]
     return ConcordanceComparison(table, first, second, float(of_first @ of_second), z, float(p_value))
 
 
 def _estimates(
-    surv: Surv,
-    scores: Mapping[str, Column],
-    method: str,
-    horizon: float | None,
-    strata: Column | None,
-    weights: Column | None,
-    level: float,
-    nan_policy: NanPolicy,
+    rows: ScoredRows, method: str, horizon: float | None, level: float
 ) -> list[tuple[Concordance, Floats, Floats]]:
-    """Each score's concordance, the influence of each row on it (n,), and the effective size (1,) behind its error."""
+    """Each score's concordance, the influence of each row or cluster on it, and the size (1,) behind its error."""
     check_choice(method, _NAMES, "method")
-    level = check_fraction(level, "level")
-    optional = {"strata": None if strata is None else _codes(strata), "weights": weights}
-    given = {name: column for name, column in optional.items() if column is not None}
-    rows = survival_rows(surv, {**scores, **given}, nan_policy=nan_policy)
-    surv, weight = rows.outcome, rows.columns.get("weights", np.ones(rows.n))
-    if negative := int((weight < 0).sum()):
-        raise InputError(f"weights has {plural(negative, 'negative value')}. Weights must be 0 or more.", "weights")
-    stratum = None if strata is None else rows.columns["strata"].astype(np.intp)
+    level, surv, weight = check_fraction(level, "level"), rows.surv, rows.weights
     horizon = None if horizon is None else check_horizon(surv, horizon)
     follow_up = FollowUp(surv, np.inf if horizon is None else horizon)
-    inverse = _inverse_uncensored(follow_up, weight, stratum) if method == "uno" else np.ones(rows.n)
+    inverse = _inverse_uncensored(follow_up, weight, rows.stratum) if method == "uno" else np.ones(len(surv))
 
     results = []
-    for name in scores:
-        parts = WeightedPairs(follow_up, rows.columns[name], stratum).derivatives(weight, inverse)
+    for score in rows.scores:
+        parts = WeightedPairs(follow_up, score, rows.stratum).derivatives(weight, inverse)
         # Each pair is in the derivatives of both of its rows.
         concordant, tied, comparable = (parts @ weight / 2).tolist()
         if comparable == 0:
             raise InputError(
                 f"No pair of rows can be compared in {surv!r}. Concordance needs an event, and a row"
-                f"{'' if strata is None else ' of the same stratum'} that outlasts it."
+                f"{'' if rows.stratum is None else ' of the same stratum'} that outlasts it."
             )
         value = (concordant + tied / 2) / comparable
-        influence = weight * (parts[0] + parts[1] / 2 - value * parts[2]) / comparable
+        influence = rows.by_cluster(weight * (parts[0] + parts[1] / 2 - value * parts[2]) / comparable)
         normal = Estimate.normal(value, float(np.linalg.norm(influence)), level)
-        pairs = weight * parts[2]
-        events, others = (np.array([effective_size(part)]) for part in (pairs[follow_up.case], pairs))
+        events, others = rows.sizes(weight * parts[2], follow_up.case)
         lower, upper = max(normal.lower, 0.0), min(normal.upper, 1.0)
         if is_doubtful(value, normal.se, np.minimum(events, others))[0]:
             limits = area_limits(normal.to_frame(), events, others, normal_quantile(level))
@@ -182,7 +233,7 @@ def _estimates(
             horizon=horizon,
             competing_risks=bool(follow_up.competing.any()),
             level=level,
-            n=rows.n,
+            n=len(surv),
             n_omitted=rows.n_omitted,
         )
         results.append((result, influence, events))
@@ -193,12 +244,6 @@ def _inverse_uncensored(follow_up: FollowUp, weight: Floats, stratum: Ints | Non
     if stratum is None:
         return reciprocal(follow_up.uncensored(weight[None])[0])
     uncensored = np.empty(len(weight))
-    for inside in pd.Series(stratum).groupby(stratum).indices.values():
-        uncensored[inside] = follow_up[np.asarray(inside)].uncensored(weight[None, inside])[0]
+    for inside in split_rows(stratum, "strata"):
+        uncensored[inside] = follow_up[inside].uncensored(weight[None, inside])[0]
     return reciprocal(uncensored)
-
-
-def _codes(strata: Column) -> Column:
-    """Labels as numbers, NaN where missing, under the same index."""
-    codes = pd.factorize(as_series(strata, "strata"))[0]
-    return labelled_like(np.where(codes < 0, np.nan, codes), strata)

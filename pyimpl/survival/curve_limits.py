@@ -9,7 +9,7 @@ from scipy import special
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.small_samples import FEWEST
 from pyimpl.core.surv import ROUNDING
-from pyimpl.core.types import Floats, Ints
+from pyimpl.core.types import Bools, Floats, Ints
 
 Interval: TypeAlias = Literal["log", "log-log", "plain", "logit", "arcsin"]
 Columns: TypeAlias = Mapping[str, Floats]
@@ -42,17 +42,28 @@ def like_survfit(curve: Floats, log_se: Floats, interval: str, level: float) -> 
     return dict(zip(("lower", "upper"), np.where(log_se == 0, curve, limits).clip(0, 1), strict=True))
 
 
-def covering(times: Floats, points: Columns, observed: Floats, table: Columns, level: float) -> dict[str, Floats]:
+def event_weight(weights: Floats, case: Bools) -> float:
+    """What an event typically weighs: the mean by weight over those seen, and one more that is like any row.
+
+    A few events may all be light by chance, while in a case-cohort study many are light by design.
+    """
+    of_any = weights @ weights / weights.sum()
+    return float((weights[case] @ weights[case] + of_any**2) / (weights[case].sum() + of_any))
+
+
+def covering(
+    times: Floats, points: Columns, observed: Floats, table: Columns, level: float, unit: float
+) -> dict[str, Floats]:
     """The lower and upper of `points` at `times`, with the beta product's in place of those that rest on few rows.
 
     That is where one more event would move the curve by much of its standard error: without censoring or competing
     events, where n S (1 - S) < 3. `table` is the whole curve, at the `observed` times. It is a Kaplan-Meier one if it
-    has a column "survival", or else of risks.
+    has a column "survival", or else of risks. Its counts are taken in rows that weigh one `unit`.
     """
     of_survival = "survival" in points
-    at_risk, events, censored = (np.asarray(table[name], np.float64) for name in ("at_risk", "events", "censored"))
-    later = np.append(at_risk, 0)
-    competing, step = -np.diff(later) - events - censored, observed.searchsorted(times, side="right")
+    at_risk, events, censored = (table[name] / unit for name in ("at_risk", "events", "censored"))
+    competing = np.zeros(len(events)) if of_survival else table["competing"] / unit
+    later, step = np.append(at_risk, 0), observed.searchsorted(times, side="right")
     # Those censored at a time are known to be event-free at it, but not in the gap that follows.
     in_gap = (step < len(observed)) & (observed[step - 1] != times)
     remaining = later[step] + np.where(in_gap, 0, censored[step - 1])

@@ -13,27 +13,37 @@ from pyimpl.core.errors import plural
 from pyimpl.core.inputs import survival_rows
 from pyimpl.core.results import Part
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import NanPolicy
+from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.kernels.follow_up import FollowUp
-from pyimpl.survival.curve import StepCurve
+from pyimpl.survival.curve import StepCurve, outlasting
 from pyimpl.survival.curve_limits import Interval, like_survfit
 
 
-def incidence_table(follow_up: FollowUp, interval: str, level: float) -> dict[str, Any]:
-    """The columns of the curve, with survfit's limits."""
-    tallies = follow_up.tallies()
-    at_risk, events, competing = (tallies[name].astype(np.float64) for name in ("at_risk", "events", "competing"))
-    event_free = np.cumprod((at_risk - events - competing) / at_risk)
+def incidence_table(
+    follow_up: FollowUp, interval: str, level: float, weights: Floats | None = None, like: str | None = None
+) -> dict[str, Any]:
+    """The columns of the curve, with survfit's limits. Those are the same `like` survfit, whatever the weights."""
+    tallies = follow_up.tallies(weights)
+    at_risk, events, competing, left = tallies["at_risk"], tallies["events"], tallies["competing"], outlasting(tallies)
+    event_free = np.cumprod(left / at_risk)
     before = np.append(1, event_free[:-1]) / at_risk
     risk, competing_risk = (np.cumsum(before * count).clip(max=1) for count in (events, competing))
 
-    # The variance sums a (F(t) - F(u))^2 - 2 b (F(t) - F(u)) + c over u. It is built up from the jumps of F, since
-    # expanding the square would cancel.
-    jump, a = before * events, (events + competing) * reciprocal(at_risk * (at_risk - events - competing))
-    b, c = jump / at_risk, jump * before * (at_risk - events) / at_risk
-    earlier_a, earlier_b = np.cumsum(a) - a, np.cumsum(b) - b
+    # The variance sums a (F(t) - F(u))^2 - 2 b (F(t) - F(u)) + c over u.
+    jump, inverse, of_later_rows = before * events, reciprocal(left), np.zeros(1)
+    a, b, c = (events + competing) / at_risk * inverse, jump / at_risk, jump * before * (1 - events / at_risk)
+    if weights is not None:
+        # By the weight of a row that leaves at u, F(t) has the derivative slope (F(t) - F(u)) + base.
+        squares, slope = follow_up.tallies(weights**2), np.cumsum(a)
+        base = np.cumsum(jump * (slope - a) - b)
+        weight = np.array([squares["events"], squares["competing"], squares["censored"]])
+        slopes, bases = np.array([slope - inverse, slope - inverse, slope]), np.array([base + before, base, base])
+        a, b, c = ((weight * terms).sum(axis=0) for terms in (slopes**2, -slopes * bases, bases**2))
+        of_later_rows = np.append(squares["at_risk"][1:], 0) * base**2
+    # It is built up from the jumps of F, since expanding the square would cancel.
+    earlier_a, earlier_b = (np.append(0, np.cumsum(terms)[:-1]) for terms in (a, b))
     linear = np.cumsum(jump * earlier_a)
-    variance = np.cumsum(jump * (2 * linear - jump * earlier_a - 2 * earlier_b) + c)
+    variance = np.cumsum(jump * (2 * linear - jump * earlier_a - 2 * earlier_b) + c) + of_later_rows
     se = np.where((event_free == 0) & (competing_risk == 0), 0, np.sqrt(variance.clip(0)))
     limits = like_survfit(risk, se * reciprocal(risk), interval, level)
     return tallies | {"risk": risk, "se": se, **limits, "competing_risk": competing_risk, "event_free": event_free}
@@ -43,22 +53,33 @@ def incidence_table(follow_up: FollowUp, interval: str, level: float) -> dict[st
 class AalenJohansen(StepCurve):
     """The result of `aalen_johansen`.
 
-    `risk` is that of the event of interest, `competing_risk` that of any other event, and `event_free` the rest.
+    In its `table`, `risk` is that of the event of interest, `competing_risk` that of any other event, and `event_free`
+    the rest.
+
+    Attributes:
+        interval: The scale of survfit's limits.
+        beta_product: Whether those limits take the place of survfit's wherever few patients decide the curve.
+        level: The confidence level.
+        weighted: Whether rows have weights. The counts in `table` are then sums of weights.
+        n_events: The number of rows with the event.
+        n_competing: The number of rows with another event.
+        n: The number of rows used.
+        n_omitted: The number of incomplete rows left out.
     """
 
     _AT_START: ClassVar = {"risk": 0, "se": 0, "lower": 0, "upper": 0, "competing_risk": 0, "event_free": 1}
     _columns = staticmethod(incidence_table)
 
     def _parts(self) -> Iterable[Part]:
-        events, competing = (int(self.table[name].sum()) for name in ("events", "competing"))
-        counts = f"{self._rows()}, {plural(events, 'event')}, {plural(competing, 'competing event')}"
+        counts = f"{self._rows()}, {plural(self.n_competing, 'competing event')}"
         yield f"Aalen-Johansen curve: {counts}\n{self._limits()} limits"
-        yield self.at(np.unique(self.table.index[-1] * np.array([0.25, 0.5, 0.75, 1])))
+        yield self.at(np.unique(self._times[-1] * np.array([0.25, 0.5, 0.75, 1])))
 
 
 def aalen_johansen(
     surv: Surv,
     *,
+    weights: Column | None = None,
     interval: Interval | None = None,
     level: float = 0.95,
     like: Literal["survfit"] | None = None,
@@ -67,11 +88,22 @@ def aalen_johansen(
     """The risk of the event by time t where other events can prevent it, as `survfit` on a factor of causes.
 
     F(t) is the sum of S(u-) events / at_risk over the times u up to t, with S the Kaplan-Meier curve of any event
-    (Aalen and Johansen 1978). With no competing event it is 1 - S. The standard error is the delta method's, which
-    is also R's infinitesimal jackknife. The limits at `level` are survfit's, symmetric in log F, except where few
-    patients decide the curve. The options are those of `kaplan_meier`, and so are the limits there.
+    (Aalen and Johansen 1978). With no competing event it is 1 - S. The standard error is R's infinitesimal jackknife.
+    The limits are survfit's, symmetric in log F, except where few patients decide the curve, as in `kaplan_meier`.
 
-    >>> aalen_johansen(Surv([1, 2, 3, 4], [2, 1, 0, 1], cause=1)).at([2, 4]).risk.tolist()
-    [0.25, 0.75]
+    Parameters:
+        surv: Follow-up, whose `cause` is the event of interest.
+        weights: Sampling weights.
+        interval: R's `conf.type`. Naming one gives limits of that kind throughout.
+        level: The confidence level.
+        like: "survfit" gives its limits throughout.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The curve, with its limits.
+
+    Examples:
+        >>> aalen_johansen(Surv([1, 2, 3, 4], [2, 1, 0, 1], cause=1)).at([2, 4]).risk.tolist()
+        [0.25, 0.75]
     """
-    return AalenJohansen._of(survival_rows(surv, {}, nan_policy=nan_policy), interval, level, like)
+    return AalenJohansen._of(survival_rows(surv, {}, nan_policy=nan_policy, weights=weights), interval, level, like)

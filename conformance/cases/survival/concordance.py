@@ -270,3 +270,23 @@ def five_events(data: pd.DataFrame) -> object:
     both = rp.compare_concordance(rp.Surv(data.time, data.death), data.bili, -data.albumin, horizon=120)
     limits = both.to_frame()[["lower", "upper"]].to_numpy()
     return {"limits": limits[0], "difference": limits[2], "p": both.p_value}
+
+
+@case(
+    requirement=SURVIVAL,
+    data=with_columns(PBC_TIED, family=lambda data: data.id % 90),
+    variants=METHODS,
+    r="""
+        library(survival)
+        fit <- function(x) concordance(Surv(time, death) ~ x, data, weights = stage, cluster = family, reverse = TRUE,
+                                       timewt = c(harrell = "n", uno = "n/G2")[method], influence = 1)
+        a <- fit(data$bili)
+        list(c = a$concordance, se = sqrt(a$var), se_of_difference = sqrt(sum((a$dfbeta - fit(data$age)$dfbeta)^2)))
+    """,
+)
+def clusters(data: pd.DataFrame, method: Any) -> object:
+    """The influences of a cluster's rows are summed. Whole weights are sampling weights too."""
+    surv = rp.Surv(data.time, data.death)
+    c = rp.concordance(surv, data.bili, method, weights=data.stage, cluster=data.family)
+    both = rp.compare_concordance(surv, data.bili, data.age, method, weights=data.stage, cluster=data.family)
+    return {"c": c.value, "se": c.se, "se_of_difference": both["difference"].se}
