@@ -81,3 +81,40 @@ def test_a_model_against_itself_has_no_test():
 def test_refusals(arguments, message):
     with pytest.raises(rp.InputError, match=message):
         rp.concordance(**({"surv": SURV, "risk": RISK} | arguments))
+
+
+def test_a_fit_is_refused_with_rows_that_are_not_its_own(pbc):
+    def cox(terms="age", rows=pbc, **options):
+        return rp.cox(f"Surv(time, death) ~ {terms}", rows, **options)
+
+    fit, surv = cox(), rp.Surv(pbc.time, pbc.death)
+    refused = {
+        "takes no risk=": lambda: rp.concordance(fit, pbc.age),
+        "takes no weights=": lambda: rp.concordance(fit, weights=pbc.age),
+        "score in risk=": lambda: rp.concordance(surv),
+        "score in b=": lambda: rp.compare_concordance(surv, pbc.age),
+        "another fit": lambda: rp.compare_concordance(fit, pbc.age),
+        "horizon= is for": lambda: rp.concordance(rp.logistic("death ~ age", pbc), horizon=1),
+        "different rows": lambda: rp.compare_concordance(fit, cox(rows=pbc[1:])),
+        "different outcomes": lambda: rp.compare_concordance(fit, rp.logistic("death ~ age", pbc)),
+        "different weights": lambda: rp.compare_concordance(fit, cox(weights="stage")),
+        "different strata": lambda: rp.compare_concordance(fit, cox("age + strata(sex)")),
+        "different clusters": lambda: rp.compare_concordance(fit, cox(cluster="stage")),
+    }
+    for message, call in refused.items():
+        with pytest.raises(rp.InputError, match=message):
+            call()
+
+
+def test_fits_of_two_families_compare_and_a_binary_fit_has_its_auc(pbc):
+    fits = (model("Surv(time, death) ~ bili", pbc) for model in (rp.cox, rp.weibull))
+    assert rp.compare_concordance(*fits)["difference"].value == 0
+    assert rp.concordance(rp.logistic("death ~ bili", pbc)).value == pytest.approx(
+        rp.roc(pbc.death, pbc.bili).auc.value
+    )
+
+
+def test_two_non_events_or_two_clusters_give_no_limits(pbc):
+    few = rp.concordance(rp.logistic("y ~ age", pbc.assign(y=pbc.id > 2)))
+    clustered = rp.concordance(rp.Surv(pbc.time, pbc.death), pbc.bili, cluster=pbc.trt)
+    assert np.isnan([few.lower, few.upper, clustered.lower, clustered.upper]).all()
