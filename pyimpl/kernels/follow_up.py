@@ -40,8 +40,9 @@ class FollowUp:
     def tallies(self, weights: Floats | None = None) -> dict[str, Any]:
         """How many rows are at risk at each time and how many leave by each way, or the sums of their `weights`."""
         ways = {"events": self.case, "competing": self.competing, "censored": ~(self.case | self.competing)}
+        step, size = self.life.step, len(self.life.times)
         left = {
-            way: np.bincount(self.life.step[rows], None if weights is None else weights[rows], len(self.life.times))
+            way: np.bincount(step[rows], minlength=size) if weights is None else np.bincount(step, rows * weights)
             for way, rows in ways.items()
         }
         return {"at_risk": np.cumsum((left["events"] + left["competing"] + left["censored"])[::-1])[::-1], **left}

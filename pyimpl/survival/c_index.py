@@ -56,10 +56,11 @@ class Concordance(Estimate, RowResult):
         return f"{_NAMES[self.method]}{horizon}{', with competing risks' if self.competing_risks else ''}"
 
     def _parts(self) -> Iterable[Part]:
+        pairs = {"concordant": self.concordant, "discordant": self.discordant, "tied in risk": self.tied}
+        counts = ", ".join(f"{count:{',.0f' if count >= 100 else '.3g'}} {kind}" for kind, count in pairs.items())
         yield (
             f"{self._title()}: {self.value:.4g} (se {self.se:.4g}, {100 * self.level:g}% limits {self.lower:.4g} to "
-            f"{self.upper:.4g})\n{self._rows()}; pairs: {self.concordant:,.0f} concordant, "
-            f"{self.discordant:,.0f} discordant, {self.tied:,.0f} tied in risk"
+            f"{self.upper:.4g})\n{self._rows()}; pairs: {counts}"
         )
 
 
@@ -227,7 +228,7 @@ def _estimates(
             lower,
             upper,
             concordant=concordant,
-            discordant=comparable - concordant - tied,
+            discordant=max(comparable - concordant - tied, 0),
             tied=tied,
             method=method,
             horizon=horizon,
