@@ -4,48 +4,86 @@ refuse <- function(...) stop(paste0(...), call. = FALSE)
 is_cox <- function(fit) inherits(fit, c("coxph", "cph"))
 is_rms <- function(fit) inherits(fit, c("lrm", "cph"))
 text_of <- function(call) paste(deparse(call, 500L, backtick = TRUE), collapse = " ")
-inputs_of <- function(fit) all.vars(attr(delete.response(terms(fit)), "variables"))
+name_of <- function(call) if (is.call(call)) sub(".*::", "", text_of(call[[1]])) else ""
 
 load_fit <- function(path) {
   fit <- readRDS(path)
   kind <- class(fit)[1]
   if (!kind %in% c("glm", "lrm", "coxph", "cph")) refuse("the file holds a ", kind, ", not a glm, lrm, coxph or cph.")
   if (is_cox(fit)) library(survival)
-  if (is_rms(fit) || any(grepl("rcs(", names(coef(fit)), fixed = TRUE))) suppressMessages(library(rms))
+  library(splines)
+  called <- all.names(formula(fit))
+  if (is_rms(fit) || any(c("rcs", "pol", "lsp", "%ia%") %in% called)) suppressMessages(library(rms))
   if (kind == "glm" && !fit$family$family %in% c("binomial", "quasibinomial"))
     refuse("the glm has the family ", fit$family$family, ". Only a binary outcome has a risk.")
   if (kind == "glm" && !is.null(fit$call$offset))
     refuse("the glm has an offset= argument. Put offset() in its formula, and fit it again.")
   if (isTRUE(fit$fail) || isFALSE(fit$converged)) refuse("the fit did not converge.")
   if (kind == "lrm" && fit$non.slopes != 1) refuse("the lrm has an ordinal outcome. Only a binary one can be imported.")
+  if (is_rms(fit)) fit else with_fixed_sides(fit)
+}
+
+# R keeps the knots of a main effect, but would place new ones for the same spline on a side of %ia%.
+with_fixed_sides <- function(fit) {
+  calls <- as.list(attr(fit$terms, "variables"))
+  fixed <- attr(fit$terms, "predvars")
+  for (i in which(vapply(calls, name_of, "") == "`%ia%`")) for (side in 2:3) {
+    main <- Position(function(call) identical(call, calls[[i]][[side]]), calls)
+    if (!is.na(main)) fixed[[i]][[side]] <- fixed[[main]]
+  }
+  attr(fit$terms, "predvars") <- fixed
   fit
 }
 
-# One entry per variable on the right-hand side: its text, its call's name and arguments, its levels or knots.
+# A call on x, with what it learnt written out to the last bit.
+fixed_text <- function(call) {
+  literal <- function(value) {
+    if (is.list(value)) return(paste0("list(", paste(names(value), "=", vapply(value, literal, ""), collapse = ", "), ")"))
+    if (!is.numeric(value)) return(text_of(value))
+    digits <- sprintf("%.17g", as.numeric(value))
+    if (length(digits) == 1) digits else paste0("c(", paste(digits, collapse = ", "), ")")
+  }
+  options <- as.list(call)[-(1:2)]
+  keys <- if (is.null(names(options))) "" else sub("(.)$", "\\1 = ", names(options))
+  paste0(name_of(call), "(", paste(c("x", paste0(keys, vapply(options, literal, ""))), collapse = ", "), ")")
+}
+
+# One entry per variable that the fit uses: its text, its call's name and arguments, and what the fit fixed about it.
 variables_of <- function(fit) {
   terms <- delete.response(terms(fit))
   calls <- as.list(attr(terms, "variables"))[-1]
   fixed <- as.list(attr(terms, "predvars"))[-1]
-  design <- fit$Design
-  in_design <- cumsum(!seq_along(calls) %in% attr(terms, "offset"))
-  lapply(seq_along(calls), function(i) {
+  is_offset <- seq_along(calls) %in% attr(terms, "offset")
+  used <- is_offset | if (length(attr(terms, "factors"))) rowSums(attr(terms, "factors")) > 0 else FALSE
+  if (is_rms(fit)) used <- used & !vapply(calls, name_of, "") %in% c("`%ia%`", "cluster")
+  in_design <- which(fit$Design$assume != "interaction")[pmax(cumsum(used & !is_offset), 1)]
+  lapply(which(used), function(i) {
     call <- calls[[i]]
     key <- if (is.call(call)) text_of(call) else as.character(call)
-    found <- list(label = text_of(call), inputs = all.vars(call), kind = "")
-    if (is.call(call)) found$call <- c(sub(".*::", "", text_of(call[[1]])), vapply(as.list(call)[-1], text_of, ""))
-    if (i %in% attr(terms, "offset")) return(replace(found, "kind", "offset"))
-    if (is_rms(fit)) {
-      found$name <- design$name[in_design[i]]
-      found$kind <- design$assume[in_design[i]]
-      parms <- design$parms[[found$name]]
-      if (found$kind %in% c("category", "strata")) found$levels <- as.character(parms) else found$parms <- parms
-      return(found)
-    }
+    found <- list(label = text_of(call), kind = "")
+    if (is.call(call)) found$call <- c(name_of(call), vapply(as.list(call)[-1], text_of, ""))
+    if (is_offset[i]) return(replace(found, "kind", "offset"))
+    if (is_rms(fit)) return(in_rms(found, call, fit, in_design[i]))
     found$levels <- if (attr(terms, "dataClasses")[key] %in% "logical") c("FALSE", "TRUE") else fit$xlevels[[key]]
-    if (identical(found$call[[1]], "strata")) found$kind <- "strata"
-    if (identical(found$call[[1]], "rcs")) found[c("kind", "parms")] <- list("rcspline", eval(fixed[[i]]$parms))
+    if (name_of(call) == "strata") found$kind <- "strata"
+    if (name_of(call) != "`%ia%`" && !identical(fixed[[i]], call)) found$fixed <- fixed_text(fixed[[i]])
+    if (identical(fit$contrasts[[key]], "contr.poly")) {
+      found$contrasts <- unname(contr.poly(length(found$levels)))
+      found$columns <- paste0(found$label, colnames(contr.poly(length(found$levels))))
+    }
     found
   })
+}
+
+in_rms <- function(found, call, fit, position) {
+  found$name <- fit$Design$name[position]
+  found$kind <- fit$Design$assume[position]
+  found$columns <- names(coef(fit))[fit$assign[[found$label]]]
+  parms <- fit$Design$parms[[found$name]]
+  if (found$kind %in% c("category", "strata", "scored")) found$levels <- as.character(parms)
+  if (found$kind %in% c("rcspline", "lspline")) found$fixed <- fixed_text(as.call(list(call[[1]], NULL, parms)))
+  if (found$kind == "scored") found$contrasts <- unname(cbind(as.numeric(parms), diag(length(parms))[, -(1:2)]))
+  found
 }
 
 stratum_of <- function(frame) {
@@ -107,43 +145,54 @@ learnt_from <- function(fit, data) {
 describe_fit <- function(fit, data) {
   coef <- coef(fit)
   centre <- if (is_rms(fit)) fit$center else sum(fit$means * coef, na.rm = TRUE)
-  kept <- if (is.data.frame(fit[["data"]]) && all(inputs_of(fit) %in% names(fit[["data"]]))) fit[["data"]][inputs_of(fit)]
+  kept <- if (is.data.frame(fit[["data"]])) fit[["data"]][intersect(names(fit[["data"]]), all.vars(formula(fit)))]
   list(kind = class(fit)[1], coef = coef, covariance = unname(as.matrix(vcov(fit))), variables = variables_of(fit),
        link = if (is_rms(fit)) "logit" else fit$family$link, means = fit$means, kept = kept,
        learnt_from = learnt_from(fit, data),
        centre = if (is_cox(fit)) centre, baselines = if (is_cox(fit)) baselines_of(fit, data))
 }
 
+# For each row of `data`: the linear predictor, and the stratum.
+predictors_of <- function(fit, data) {
+  if (!is_cox(fit)) return(list(lp = unname(predict(fit, data))))
+  if (is_rms(fit)) return(list(lp = unname(predict(fit, data)), stratum = attr(predict(fit, data, type = "x"), "strata")))
+  frame <- model.frame(delete.response(terms(fit)), data, xlev = fit$xlevels, na.action = na.pass)
+  lp <- c(sweep(model.matrix(fit, data = frame), 2, fit$means) %*% replace(coef(fit), is.na(coef(fit)), 0))
+  list(lp = lp + if (is.null(model.offset(frame))) 0 else model.offset(frame), stratum = stratum_of(frame))
+}
+
+# R learns some terms again from whatever it predicts for, so it is right only on the whole table of the fit.
+predictors_of_own <- function(fit, data, picked) {
+  whole <- predictors_of(fit, data)
+  sorted <- sort(whole$lp)
+  margin <- 1e-9 * (1 + abs(fit$linear.predictors))
+  if (any(findInterval(fit$linear.predictors + margin, sorted) == findInterval(fit$linear.predictors - margin, sorted)))
+    refuse("these are not the rows that the model was fitted to. Some of its terms learnt from those.")
+  lapply(whole, `[`, picked)
+}
+
 # The linear predictor, and the risk at each horizon, by the package's own methods wherever the fit allows.
-predictions_of <- function(fit, data, horizons, most) {
-  rows <- head(data[complete.cases(data[inputs_of(fit)]), , drop = FALSE], most)
-  if (!is_cox(fit)) {
-    risk <- predict(fit, rows, type = if (is_rms(fit)) "fitted" else "response")
-    return(list(lp = unname(predict(fit, rows)), risk = unname(risk)))
-  }
-  row_by_row <- function(risk_of) t(vapply(seq_len(nrow(rows)), risk_of, horizons))
+predictions_of <- function(fit, data, horizons, picked, relearns) {
+  rows <- data[picked, , drop = FALSE]
+  found <- if (relearns) predictors_of_own(fit, data, picked) else predictors_of(fit, rows)
+  if (!is_cox(fit)) return(list(lp = found$lp, risk = (if (is_rms(fit)) plogis else fit$family$linkinv)(found$lp)))
   at_horizons <- function(curve) 1 - c(summary(curve, times = horizons, extend = TRUE)$surv)
-  if (is_rms(fit)) {
-    lp <- unname(predict(fit, rows))
-    if (!is.null(fit[["surv"]]) || (!is.null(fit[["x"]]) && !is.null(fit[["y"]])))
-      return(list(lp = lp, risk = row_by_row(function(i) {
-        1 - c(survest(fit, rows[i, , drop = FALSE], times = horizons, conf.int = FALSE)$surv)
-      })))
-    stratum <- attr(predict(fit, rows, type = "x"), "strata")
+  has <- function(part) !is.null(fit[[part]])
+  if (is_rms(fit) && (has("surv") || (has("x") && has("y"))) && !(relearns && has("y"))) {
+    risk_of <- function(i) 1 - c(survest(fit, rows[i, , drop = FALSE], times = horizons, conf.int = FALSE)$surv)
+    if (relearns) refuse("the fit did not keep its outcome, which its check needs. Fit it with x = TRUE, y = TRUE.")
+  } else if (!is_rms(fit) && !relearns && draws_curves(fit)) {
+    risk_of <- function(i) at_horizons(survfit(fit, rows[i, , drop = FALSE], se.fit = FALSE))
   } else {
-    frame <- model.frame(delete.response(terms(fit)), rows, xlev = fit$xlevels)
-    x <- model.matrix(fit, data = rows)
-    lp <- c(sweep(x, 2, fit$means) %*% replace(coef(fit), is.na(coef(fit)), 0))
-    if (!is.null(model.offset(frame))) lp <- lp + model.offset(frame)
-    if (!is.null(fit[["model"]]) || (!is.null(fit[["x"]]) && is.null(model.offset(frame))))
-      return(list(lp = lp, risk = row_by_row(function(i) {
-        at_horizons(survfit(fit, rows[i, , drop = FALSE], se.fit = FALSE))
-      })))
-    stratum <- stratum_of(frame)
+    same <- cox_on_lp(fit, data)
+    stratum <- rep_len(if (is.null(found$stratum)) "all" else as.character(found$stratum), nrow(rows))
+    risk_of <- function(i) at_horizons(survfit(same, data.frame(lp = found$lp[i], stratum = stratum[i]), se.fit = FALSE))
   }
-  same <- cox_on_lp(fit, data)
-  list(lp = lp, risk = row_by_row(function(i) {
-    row <- data.frame(lp = lp[i], stratum = if (is.null(stratum)) "all" else as.character(stratum[i]))
-    at_horizons(survfit(same, row, se.fit = FALSE))
-  }))
+  list(lp = found$lp, risk = t(vapply(seq_len(nrow(rows)), risk_of, horizons)))
+}
+
+# Whether survfit can give a coxph's curve for one row. It cannot with %ia%, or with strata in an interaction.
+draws_curves <- function(fit) {
+  kept <- !is.null(fit[["model"]]) || (!is.null(fit[["x"]]) && is.null(attr(terms(fit), "offset")))
+  kept && !"%ia%" %in% all.names(formula(fit)) && !any(grepl(":.*strata\\(|strata\\(.*\\):", attr(terms(fit), "term.labels")))
 }

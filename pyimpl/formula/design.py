@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -12,17 +12,19 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_rows
-from pyimpl.core.errors import InputError, listing
+from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.plans import block_size
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.formula.functions import Factor, Values
-from pyimpl.formula.terms import MAX_COLUMNS, Formula
+from pyimpl.formula.functions import LOGICAL, Factor, Values
+from pyimpl.formula.terms import MAX_COLUMNS, RESTRICTED, Formula
 from pyimpl.formula.variables import Variable
 
 INTERCEPT = "(Intercept)"
 MAX_CELLS = 500_000_000
 """Such a matrix takes 4 GB, and a fit to it 12 GB."""
 _STEP = block_size(8)
+
+Parts = tuple[tuple[str, int], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,9 @@ class Evaluated(Mapping[str, Values]):
             self.known[label] = values
         return values
 
+    def __contains__(self, label: object) -> bool:
+        return label in self.variables
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.variables)
 
@@ -53,7 +58,7 @@ class DesignColumn:
 
     name: str
     term: str
-    parts: tuple[tuple[str, int], ...]
+    parts: Parts
 
 
 @dataclass(frozen=True)
@@ -125,37 +130,82 @@ def check_data(data: object) -> None:
         found = (
             f"one from {library}. Pass data.to_pandas()" if hasattr(data, "to_pandas") else f"a {type(data).__name__}"
         )
-        raise InputError(f"data must be a pandas DataFrame, not {found}.")
+        raise InputError(f"data must be a pandas DataFrame, not {found}.", "data")
     check_rows(len(data), "data")
 
 
-def design_columns(formula: Formula, variables: Mapping[str, Variable], *, intercept: bool) -> Iterator[DesignColumn]:
+def design_columns(
+    formula: Formula,
+    variables: Mapping[str, Variable],
+    *,
+    intercept: bool,
+    ordered: Collection[str] = (),
+    long: Collection[str] = (),
+) -> Iterator[DesignColumn]:
     """The columns of every term. `intercept` says whether the model has one, or a baseline that stands for it.
 
-    A factor loses its first level in a term if the rest of that term is already in the model.
+    A factor loses its first level in a term if the rest of that term is already in the model. `ordered` are the
+    ordered factors, and `long` the strata whose levels R writes with their columns' names.
     """
-    earlier: list[set[str]] = [{label} for label in formula.strata]
-    suffixes = {label: variable.suffixes() for label, variable in variables.items()}
+    for label, variable in variables.items():
+        if (
+            variable.levels
+            and len(variable.levels) < 2
+            and any(label in formula.variables_of(term) for term in formula.terms)
+        ):
+            raise InputError(f"{label} has the one level {listing(variable.suffixes())}. Leave it out.")
+    factors = {label for label, variable in variables.items() if variable.levels is not None}
+    earlier: list[set[str]] = [{label} for label in formula.own_strata]
     constant_covered, count = intercept, 0
     for term in formula.terms:
-        choices = []
+        choices, name = list[list[tuple[str, Parts]]](), ":".join(term)
         for label in term:
-            variable, rest = variables[label], set(term) - {label}
-            first = 0
-            if variable.levels is not None:
-                if len(variable.levels) < 2:
-                    raise InputError(f"{label} has the one level {listing(variable.levels)}. Leave it out.")
-                first = int(constant_covered and (not rest or any(rest <= other for other in earlier)))
-                constant_covered = True
-            choices.append([(label, part) for part in range(first, len(suffixes[label]))])
+            if label in formula.restricted:
+                left, right = (variables[side] for side in formula.restricted[label])
+                choices.append(restricted_columns(left, right, formula.written))
+                continue
+            variable, rest, first = variables[label], set(term) - {label}, 0
+            if label in factors:
+                margins = [other for other in [set(), *earlier] if rest <= other]
+                first, constant_covered = int(constant_covered and bool(margins)), True
+                if first and label in ordered and not any(other - rest <= factors for other in margins):
+                    warn(
+                        f"{name} has the ordered factor {label} without the term {':'.join(sorted(rest))}, so its "
+                        "risks are not those of R's polynomial contrasts. Add that term."
+                    )
+            stem, suffixes = (
+                formula.written.get(label, label),
+                variable.long_suffixes() if label in long else variable.suffixes(),
+            )
+            choices.append([(stem + suffixes[part], ((label, part),)) for part in range(first, len(suffixes))])
         earlier.append(set(term))
         if (count := count + math.prod(map(len, choices))) > MAX_COLUMNS:
             raise InputError(
-                f"{':'.join(term)} takes the model past {MAX_COLUMNS:,} coefficients. Is it an identifier, or a number "
-                "stored as text?"
+                f"{name} takes the model past {MAX_COLUMNS:,} coefficients. Is it an identifier, or a number stored as "
+                "text?"
             )
         # The first variable's columns vary fastest.
         for backwards in itertools.product(*choices[::-1]):
-            parts = backwards[::-1]
-            name = ":".join(label + suffixes[label][part] for label, part in parts)
-            yield DesignColumn(name, ":".join(term), parts)
+            names, parts = zip(*backwards[::-1], strict=True)
+            yield DesignColumn(":".join(names), name, sum(parts, ()))
+
+
+def restricted_columns(left: Variable, right: Variable, written: Mapping[str, str]) -> list[tuple[str, Parts]]:
+    """The names and parts of rms's `left %ia% right`: every product but those of two nonlinear columns."""
+    stems = [written.get(side.label, side.label) for side in (left, right)]
+    products = [
+        (f"{first} * {second}", ((left.label, i), (right.label, j)))
+        for i, first in _rms_names(left, stems[0].strip("`")).items()
+        for j, second in _rms_names(right, stems[1].strip("`")).items()
+        if not (left.nonlinear()[i] and right.nonlinear()[j])
+    ]
+    return [(RESTRICTED.join(stems) + (name if len(products) > 1 else ""), parts) for name, parts in products]
+
+
+def _rms_names(variable: Variable, stem: str) -> dict[int, str]:
+    """By position. rms always leaves out a factor's first level, and takes a logical for a number."""
+    if variable.levels is None:
+        return dict(enumerate(variable.suffixes() if variable.expansion else [stem]))
+    if variable.levels == LOGICAL:
+        return {1: stem}
+    return {part: f"{stem}={level}" for part, level in enumerate(variable.levels) if part}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import inspect
+import keyword
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,30 +15,47 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.errors import InputError, failure_of_call, suggestion
-from pyimpl.formula.functions import FUNCTIONS, OPERATORS, numbers, per_row, read_column
-from pyimpl.formula.transforms import TRANSFORMS, Transform
+from pyimpl.formula.functions import FUNCTIONS, OPERATORS, is_ordered, numbers, per_row, read_column
+from pyimpl.formula.transform import Transform
+from pyimpl.formula.transforms import RANKING, TRANSFORMS
 
+PREFIX = r"(?:rms|survival|splines|stats|base)::"
 _NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
 _TOKEN = re.compile(
     rf"""\s*(?:(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?L?)
-    |(?:(?:rms|survival|stats|base)::)?(?P<name>{_NAME}|`[^`]+`)
+    |(?P<prefix>{PREFIX})?(?P<name>{_NAME}|`[^`]+`)
     |(?P<text>"[^"\\]*"|'[^'\\]*')
-    |(?P<symbol>%in%|\*\*|[<>=!]=|[-+*/^:~(),=<>!&|]))""",
+    |(?P<symbol>%in%|%ia%|\*\*|[<>=!]=|[-+*/^:~(),=<>!&|]))""",
     re.VERBOSE,
 )
-_CONSTANTS = {"TRUE": True, "FALSE": False}
+_CONSTANTS = {"TRUE": True, "FALSE": False, "NULL": None, "NA": math.nan, "Inf": math.inf}
+_ABBREVIATIONS = {"T": "TRUE", "F": "FALSE"}
 _RESERVED = re.compile("TRUE|FALSE|NULL|NA|NaN|Inf|if|else|for|in|while|repeat|next|break|function|_.*")
-_COMPARISONS = ("==", "!=", "<", ">", "<=", ">=")
-_SPACED = {"+", "-", "*", "&", "|", "=", "%in%", *_COMPARISONS}
+_INEQUALITIES = ("<", ">", "<=", ">=")
+_COMPARISONS = ("==", "!=", *_INEQUALITIES)
+_SPACED = {"+", "-", "*", "&", "|", "=", "%in%", "%ia%", *_COMPARISONS}
 # How tightly R's operators bind, between two operands and before one.
-_BETWEEN = {"|": 1, "&": 2, **dict.fromkeys(_COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6, "%in%": 7, "^": 10}
+_BETWEEN = {
+    "|": 1,
+    "&": 2,
+    **dict.fromkeys(_COMPARISONS, 4),
+    "+": 5,
+    "-": 5,
+    "*": 6,
+    "/": 6,
+    "%in%": 7,
+    ":": 8,
+    "^": 10,
+}
 _BEFORE = {"!": 3, "+": 9, "-": 9}
+_NO_DATA = pd.DataFrame()
 
 
 @dataclass(frozen=True)
 class Token:
     kind: str
     value: str
+    prefix: str = ""
 
     def is_symbol(self, *symbols: str) -> bool:
         return self.kind == "symbol" and self.value in symbols
@@ -57,7 +76,7 @@ def tokenize(text: str) -> Iterator[Token]:
             kind = "constant"
         elif value[0] in "`\"'":
             value = value[1:-1]
-        yield Token(kind, "^" if (kind, value) == ("symbol", "**") else value)
+        yield Token(kind, "^" if (kind, value) == ("symbol", "**") else value, match["prefix"] or "")
 
 
 def number_label(value: float) -> str:
@@ -71,13 +90,13 @@ def quote(name: str) -> str:
     return name if re.fullmatch(_NAME, name) and not _RESERVED.fullmatch(name) else f"`{name}`"
 
 
-def deparse(tokens: list[Token]) -> str:
-    """The text that R gives the expression in a term's name."""
+def deparse(tokens: list[Token], *, prefixes: bool = False) -> str:
+    """The text that R gives the expression in a term's name. A label leaves out the `prefixes` of packages."""
     pieces = []
     for previous, token in zip([Token("symbol", "("), *tokens], tokens, strict=False):
         after_operand = previous.kind != "symbol" or previous.value == ")"
         if token.kind == "name":
-            pieces.append(quote(token.value))
+            pieces.append((token.prefix if prefixes else "") + quote(token.value))
         elif token.kind == "text":
             pieces.append(f"'{token.value}'" if '"' in token.value else f'"{token.value}"')
         elif token.is_symbol(*_SPACED) and after_operand:
@@ -102,15 +121,21 @@ class Node:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        leaves = (node.tokens[0] for node in self.walk() if not node.function)
+        leaves = (node.tokens[0] for node in self.walk(learnt=False) if not node.function)
         return tuple(dict.fromkeys(token.value for token in leaves if token.kind == "name"))
 
-    def walk(self) -> list[Node]:
-        """Itself and all inside it, the outermost first."""
-        nodes = [self]
-        for node in nodes:
-            nodes.extend([*node.arguments, *node.options.values()])
-        return nodes
+    def walk(self, *, learnt: bool = True) -> Iterator[Node]:
+        """Itself and all inside it, as written. Without `learnt`, not the options that a transform reads only once."""
+        waiting = [self]
+        while waiting:
+            yield (node := waiting.pop())
+            options = node.options.values() if learnt or node.function not in TRANSFORMS else ()
+            waiting.extend(reversed([*node.arguments, *options]))
+
+    @property
+    def ranked(self) -> str:
+        """The call that fixes its order, if it is an ordered factor in an inequality."""
+        return self.label if self.function == RANKING else f"{RANKING}({self.label})"
 
 
 class _Parser:
@@ -160,7 +185,7 @@ class _Parser:
             if not self.tokens[self.at + 1].is_symbol("="):
                 arguments.append(self.expression())
                 continue
-            name, self.at = self.tokens[self.at].value, self.at + 2
+            name, self.at = _parameter(self.tokens[self.at].value), self.at + 2
             if name in options:
                 raise SyntaxError
             options[name] = self.expression()
@@ -171,7 +196,16 @@ class _Parser:
             except TypeError as error:
                 raise InputError(f"In {deparse(self.tokens[start : self.at])}: {error}.") from None
             arguments = [options.pop("x")]
+        for name, node in options.items():
+            # Anywhere else, T may well be a column.
+            if (function in TRANSFORMS or name == "ordered") and node.label in _ABBREVIATIONS:
+                options[name] = Node([Token("constant", _ABBREVIATIONS[node.label])])
         return Node(self.tokens[start : self.at], function, tuple(arguments), options)
+
+
+def _parameter(name: str) -> str:
+    """The name of one of R's arguments, as Python can have it."""
+    return f"{name}_" if keyword.iskeyword(name) else name.lower().replace(".", "_")
 
 
 @lru_cache(maxsize=4096)
@@ -189,7 +223,7 @@ def _parse(text: str) -> Node:
 class Expression:
     """A column name, or arithmetic and known functions of columns. Nothing else can be evaluated.
 
-    `columns` are those that it reads, and `function` is the outermost one, if it is a call.
+    `columns` are those that it reads from new rows, and `function` is the outermost one, if it is a call.
     """
 
     def __init__(self, text: str) -> None:
@@ -202,65 +236,87 @@ class Expression:
 
         With them, an outermost transform may give several columns, and the value is then what it transforms.
         """
-        if not all(name in data.columns for name in self.columns):
-            # A table made from an array has numbers for its names.
-            data = data.rename(columns=str)
-            if absent := [name for name in self.columns if name not in data.columns]:
-                raise InputError(f"The data have no column {absent[0]!r}. {suggestion(absent[0], data.columns)}")
-        columns = {name: read_column(data[name], name) for name in self.columns}
         if transforms is None:
-            return self._apply(self._value, self.root, columns, {})
-        return self._apply(self._value, self.root, columns, transforms, True)
+            return self._apply(self._value, self.root, data, {})
+        return self._apply(self._value, self.root, data, transforms, True)
+
+    def calls(self) -> dict[str, Node]:
+        """Those of its transforms, by their labels."""
+        return {node.label: node for node in self.root.walk(learnt=False) if node.function in TRANSFORMS}
 
     def stated(self, stored: Mapping[str, Mapping[str, Any]]) -> dict[str, Transform]:
         """Its transforms without data: from the constants in their calls, and what is `stored` under those calls."""
 
         def learn(node: Node) -> Transform:
-            options = {key: self._value(item, {}, {}) for key, item in node.options.items() if not item.columns}
+            # An option that needs data becomes an empty column, which is refused unless what is stored replaces it.
+            options = {
+                key: np.empty(0) if item.columns else self._value(item, _NO_DATA, {})
+                for key, item in node.options.items()
+            }
             return TRANSFORMS[str(node.function)].learn(None, **options | dict(stored.get(node.label, {})))
 
-        return {node.label: self._apply(learn, node) for node in self.root.walk() if node.function in TRANSFORMS}
+        compared = [side for node in self.root.walk() if node.function in _INEQUALITIES for side in node.arguments]
+        calls = self.calls() | {side.ranked: _parse(side.ranked) for side in compared if side.ranked in stored}
+        if strangers := stored.keys() - {self.label, *calls}:
+            raise InputError(f"{self.label} has no call {min(strangers)}.")
+        return {label: self._apply(learn, node) for label, node in calls.items()}
 
     def written_out(self, transforms: Mapping[str, Transform]) -> dict[str, str]:
         """The text of itself and of each transform's call, with what was learnt as arguments, by their labels."""
         texts = {self.label: self.label}
-        for node in self.root.walk():
-            if node.label in transforms:
-                given = transforms[node.label].arguments().items()
-                options = [f"{key} = {_literal(value)}" if key else _literal(value) for key, value in given]
-                call, texts[node.label] = (
-                    f"{node.function}({', '.join([node.arguments[0].label, *options])})",
-                    node.label,
-                )
-                texts = {label: text.replace(node.label, call) for label, text in texts.items()}
+        for label, node in self.calls().items():
+            given = transforms[label].arguments().items()
+            options = [f"{key} = {_literal(value)}" if key else _literal(value) for key, value in given]
+            call, texts[label] = f"{node.function}({', '.join([node.arguments[0].label, *options])})", label
+            texts = {key: text.replace(label, call) for key, text in texts.items()}
         return texts
 
-    def _value(
-        self, node: Node, columns: Mapping[str, Any], transforms: dict[str, Transform], several: bool = False
-    ) -> Any:
+    def _value(self, node: Node, data: pd.DataFrame, transforms: dict[str, Transform], several: bool = False) -> Any:
         if node.function is None:
             kind, text = node.tokens[0].kind, node.tokens[0].value
             if kind == "name":
-                return columns[text]
+                return _column(data, text)
             return float(text) if kind == "number" else _CONSTANTS[text] if kind == "constant" else text
-        values = [self._value(argument, columns, transforms) for argument in node.arguments]
+        values = [self._value(argument, data, transforms) for argument in node.arguments]
+        if node.function in _INEQUALITIES:
+            values = [
+                _ranked(side.ranked, value, transforms) if side.function != RANKING else value
+                for side, value in zip(node.arguments, values, strict=True)
+            ]
+        if node.function not in TRANSFORMS:
+            options = {key: self._value(item, data, transforms) for key, item in node.options.items()}
+            return _call(OPERATORS.get(node.function) or FUNCTIONS[node.function], values, options)
         if node.label not in transforms:
-            options = {key: self._value(item, columns, transforms) for key, item in node.options.items()}
-            if node.function not in TRANSFORMS:
-                return _call(OPERATORS.get(node.function) or FUNCTIONS[node.function], values, options)
+            options = {key: self._value(item, data, {}) for key, item in node.options.items()}
             transforms[node.label] = TRANSFORMS[node.function].learn(per_row(values[0]), **options)
         if len(transforms[node.label].names("")) == 1:
-            return transforms[node.label].basis(values[0])[0]
+            return transforms[node.label].basis(per_row(values[0]))[0]
         if not several:
             raise InputError(f"{node.label} gives several columns, where one is needed.")
-        return numbers(values[0])
+        return numbers(per_row(values[0]))
 
     def _apply(self, step: Any, *arguments: Any) -> Any:
         try:
             with np.errstate(all="ignore"):
                 return step(*arguments)
+        except _ColumnError as error:
+            raise InputError(str(error)) from None
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"In {self.label}: {error}") from error
+
+
+class _ColumnError(Exception):
+    """A fault of the data, whose message needs no word of the expression."""
+
+
+def _column(data: pd.DataFrame, name: str) -> Any:
+    # A table made from an array has numbers for its names.
+    if name not in data.columns and name not in (data := data.rename(columns=str)).columns:
+        raise _ColumnError(f"The data have no column {name!r}. {suggestion(name, data.columns)}")
+    try:
+        return read_column(data[name], name)
+    except InputError as error:
+        raise _ColumnError(error) from None
 
 
 def _call(function: Any, arguments: list[Any], options: dict[str, Any]) -> Any:
@@ -270,5 +326,21 @@ def _call(function: Any, arguments: list[Any], options: dict[str, Any]) -> Any:
         raise InputError(failure_of_call(error)) from error
 
 
+def _ranked(call: str, value: Any, transforms: dict[str, Transform]) -> Any:
+    """One side of an inequality. If it is an ordered factor, or was one in the fit, it has the order of the fit."""
+    if call not in transforms and is_ordered(value):
+        transforms[call] = TRANSFORMS[RANKING].learn(value)
+    return transforms[call].basis(value)[0] if call in transforms else value
+
+
 def _literal(value: Any) -> str:
-    return f"c({', '.join(map(_literal, value))})" if isinstance(value, tuple) else number_label(value)
+    match value:
+        case tuple():
+            return f"c({', '.join(map(_literal, value))})"
+        case dict():
+            return f"list({', '.join(f'{key} = {_literal(item)}' for key, item in value.items())})"
+        case str():
+            return deparse([Token("text", value)])
+        case bool():
+            return str(value).upper()
+    return number_label(value).replace("inf", "Inf")

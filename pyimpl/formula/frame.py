@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,14 @@ from pyimpl.core.inputs import check_magnitude, check_weights, complete_rows, de
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, Evaluated, check_data, design_columns, worth_keeping
-from pyimpl.formula.expressions import Expression
-from pyimpl.formula.functions import as_column, is_missing
-from pyimpl.formula.terms import parse_formula
+from pyimpl.formula.expressions import Expression, quote
+from pyimpl.formula.functions import Factor, Values, as_column, is_missing, is_ordered
+from pyimpl.formula.options import concerning
+from pyimpl.formula.ranges import ranges_of
+from pyimpl.formula.terms import Formula, parse_formula
 from pyimpl.formula.variables import Variable
+
+Response: TypeAlias = "pd.Series[Any] | pd.DataFrame | Surv"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +30,13 @@ class ModelFrame:
     """`x` is (rows, columns of `design`). `index` labels the rows, and `kept` marks them in the data.
 
     `groups` has the labels that say which rows belong together, under the name of their option.
-    `through_origin` says that the formula takes the intercept away.
+    `through_origin` says that the formula takes the intercept away. The response of `cbind(a, b)` is a table of
+    "successes" and "failures". `sources` has a copy of each column that the terms read, or None if it is in `x`.
     """
 
     formula: str
     design: Design
-    response: pd.Series[Any] | pd.DataFrame | Surv
+    response: Response
     response_label: str
     x: Floats
     offset: Floats
@@ -41,6 +46,21 @@ class ModelFrame:
     kept: Bools
     through_origin: bool
     groups: Mapping[str, pd.Series[Any]]
+    sources: Mapping[str, Values | None] = field(default_factory=dict)
+
+    def ranges(self) -> pd.DataFrame:
+        """Each column that the terms read, in the rows that were used, as `rms::datadist`.
+
+        Returns:
+            A row per column. `low` and `high` are the quartiles, between which an effect is given, and `reference` is
+            the median. `plot_low` and `plot_high` leave out ten rows at each end. Then come `minimum`, `maximum` and
+            `levels`, which lists up to ten distinct numbers. With fewer than four, the ranges are the extremes. A
+            factor has its levels, the most frequent as `reference`, and no `low` or `high`.
+        """
+        names = self.design.names
+        return ranges_of(
+            {name: self.x[:, names.index(quote(name))] if own is None else own for name, own in self.sources.items()}
+        )
 
     def columns(self, data: pd.DataFrame | None) -> tuple[Floats, Floats, pd.Index[Any]]:
         """The design matrix, offset and index of `data`, or of the rows that were used."""
@@ -60,7 +80,9 @@ class ModelFrame:
         kept[self.kept] = rows
         by_row = ("response", "x", "offset", "stratum", "weights", "index")
         groups = {name: column[rows] for name, column in self.groups.items()}
-        return replace(self, **{name: getattr(self, name)[rows] for name in by_row}, kept=kept, groups=groups)
+        sources = {name: None if column is None else column[rows] for name, column in self.sources.items()}
+        taken = {name: getattr(self, name)[rows] for name in by_row}
+        return replace(self, **taken, kept=kept, groups=groups, sources=sources)
 
 
 def model_frame(
@@ -74,18 +96,22 @@ def model_frame(
 ) -> ModelFrame:
     """With `survival` the response is a Surv. Without `intercept`, a baseline or thresholds take the place of one.
 
-    `groups` are options such as a cluster, by name. A row that lacks one is dropped like any other incomplete row.
+    `groups` are options such as a cluster, by name. A row that lacks one is dropped like any other incomplete row. The
+    formula may have a cluster() if "cluster" is among them, as None.
     """
     check_data(data)
-    formula = parse_formula(text, data.columns)
+    with concerning("formula"):
+        formula = parse_formula(text, data.columns)
     response = _response(formula.response, data, survival=survival)
     if formula.strata and (intercept or not survival):
-        raise InputError(f"{formula.strata[0]} is for a Cox model. Use factor() for one intercept per group.")
-    weight = np.ones(len(data)) if weights is None else as_floats(column_of(data, weights, "weights"), "weights")
-    given = {name: column for name, column in (groups or {}).items() if column is not None}
-    labels = {name: as_series(column_of(data, column, name), name) for name, column in given.items()}
+        raise InputError(
+            f"{formula.strata[0]} is for a Cox model. Use factor() for one intercept per group.", "formula"
+        )
+    with concerning("weights"):
+        weight = np.ones(len(data)) if weights is None else as_floats(column_of(data, weights, "weights"), "weights")
+    labels = _groups(formula, data, groups or {})
 
-    missing = {formula.response: response.missing if isinstance(response, Surv) else response.isna().to_numpy()}
+    missing = {formula.response: _lacking(response)}
     variables, known = {}, {}
     for label in formula.variables:
         variables[label], column = Variable.learn(label, data)
@@ -101,14 +127,8 @@ def model_frame(
     for label, column in known.items():
         # glm drops a level that no row has, and coxph gives it a missing coefficient.
         variables[label] = variables[label].seen_in(column, drop_unused=not survival or label in formula.strata)
-    used = {label for term in formula.terms for label in term} | {*formula.offsets, *formula.strata}
-    variables = {label: variable for label, variable in variables.items() if label in used}
-    constant = [DesignColumn(INTERCEPT, INTERCEPT, ())] if formula.intercept and intercept else []
-    columns = (*constant, *design_columns(formula, variables, intercept=formula.intercept or not intercept))
-    design, values = (
-        Design(variables, columns, formula.offsets, formula.strata),
-        Evaluated(variables, data, rows, known),
-    )
+    design = _design(formula, variables, known, data, intercept=intercept)
+    values = Evaluated(design.variables, data, rows, known)
     x = design.matrix(values, n)
     check_magnitude(x, design.names)
     return ModelFrame(
@@ -124,32 +144,89 @@ def model_frame(
         kept=kept,
         through_origin=not formula.intercept,
         groups={name: column[kept] for name, column in labels.items()},
+        sources=_sources(design, values),
     )
+
+
+def _design(
+    formula: Formula, variables: dict[str, Variable], known: dict[str, Values], data: pd.DataFrame, *, intercept: bool
+) -> Design:
+    in_terms = {label for term in formula.terms for label in formula.variables_of(term)}
+    used = {
+        label: variables[label] for label in variables if label in in_terms or label in formula.offsets + formula.strata
+    }
+    constant = [DesignColumn(INTERCEPT, INTERCEPT, ())] if formula.intercept and intercept else []
+    columns = design_columns(
+        formula,
+        used,
+        intercept=formula.intercept or not intercept,
+        ordered=[label for label, column in known.items() if is_ordered(column)],
+        long=[label for label in formula.strata if label in in_terms and not _is_of_factors(used[label], data)],
+    )
+    return Design(used, (*constant, *columns), formula.offsets, formula.strata)
+
+
+def _is_of_factors(strata: Variable, data: pd.DataFrame) -> bool:
+    columns = (Expression(node.label).evaluate(data) for node in Expression(strata.label).root.arguments)
+    return all(isinstance(column, Factor) and column.kind != "logical" for column in columns)
+
+
+def _sources(design: Design, values: Evaluated) -> dict[str, Values | None]:
+    """Copies, since the user's table may change before they are asked for."""
+    in_x = {column.name for column in design.columns if column.parts == ((column.name, 0),)}
+    sources: dict[str, Values | None] = {}
+    for name in dict.fromkeys(name for label in design.variables for name in Expression(label).columns):
+        if (label := quote(name)) in in_x:
+            sources[name] = None
+        else:
+            sources[name] = values[label] if label in values else Variable(label).evaluate(values.data)[values.rows]
+    return sources
+
+
+def _groups(formula: Formula, data: pd.DataFrame, groups: Mapping[str, Any]) -> dict[str, pd.Series[Any]]:
+    given = {name: column_of(data, column, name) for name, column in groups.items() if column is not None}
+    if formula.cluster is not None:
+        if "cluster" not in groups:
+            raise InputError("This method has no robust errors, so its formula cannot have cluster().", "formula")
+        if "cluster" in given:
+            raise InputError("The formula has cluster() already. Give the cluster once.", "cluster")
+        given["cluster"] = _as_given(formula.cluster, data)
+    return {name: as_series(column, name) for name, column in given.items()}
+
+
+def _as_given(label: str, data: pd.DataFrame) -> Any:
+    """A column as the user has it, so that an option can name one of its values; or else an expression's value."""
+    expression = Expression(label)
+    if not expression.root.function and expression.columns and expression.columns[0] in data.columns:
+        return as_series(data[expression.columns[0]], label).copy()
+    return as_column(expression.evaluate(data))
+
+
+def _lacking(response: Response) -> Bools:
+    if isinstance(response, Surv):
+        return response.missing
+    return np.asarray(pd.isna(response).to_numpy().reshape(len(response), response.ndim).any(axis=1))
 
 
 def column_of(data: pd.DataFrame, column: str | Column, name: str) -> Column:
     """An option that is the name of a column, or one value for each row of the data."""
     if not isinstance(column, str):
         if np.ndim(column) == 0:
-            raise InputError(f"{name} must be a column's name, or one value per row.")
+            raise InputError(f"{name} must be a column's name, or one value per row.", name)
         common_index({"data": data, name: column})
         return column
     if column not in data.columns:
-        raise InputError(f"{name}={column!r} is not a column of the data. {suggestion(column, data.columns)}")
+        raise InputError(f"{name}={column!r} is not a column of the data. {suggestion(column, data.columns)}", name)
     return data[column]
 
 
-def _response(label: str, data: pd.DataFrame, *, survival: bool) -> pd.Series[Any] | Surv:
-    expression = Expression(label)
-    if not survival and not expression.root.function and expression.columns and expression.columns[0] in data.columns:
-        # As the user has it, so that positive= can name one of its values.
-        return as_series(data[expression.columns[0]], label).copy()
-    response = as_column(expression.evaluate(data))
+def _response(label: str, data: pd.DataFrame, *, survival: bool) -> Response:
+    response = _as_given(label, data)
     if survival and not isinstance(response, Surv):
-        raise InputError(f"The response must be Surv(time, event), not {label}.")
-    if not survival and not isinstance(response, pd.Series):
-        raise InputError(f"The response must be one binary value per row, not {label}.")
-    return cast("pd.Series[Any] | Surv", response)
+        raise InputError(f"The response must be Surv(time, event), not {label}.", "formula")
+    if not survival and not isinstance(response, pd.Series | pd.DataFrame):
+        raise InputError(f"The response must be one binary value per row, not {label}.", "formula")
+    return cast(Response, response)
 
 
 def rows_to_keep(missing: dict[str, Bools]) -> Bools:

@@ -5,6 +5,7 @@ A value is a constant, a list from `c()`, or a column: an array of numbers, or a
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,12 +16,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.columns import as_floats, as_series
+from pyimpl.core.columns import as_floats, as_series, is_number
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Floats, Ints
 
 LOGICAL = ("FALSE", "TRUE")
+_MAX_SEQUENCE = 10_000
+
+Kind = Literal["factor", "ordered", "text", "logical"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +33,7 @@ class Factor:
 
     codes: Ints
     levels: tuple[str, ...]
-    kind: Literal["factor", "text", "logical"] = "factor"
+    kind: Kind = "factor"
 
     def __getitem__(self, rows: Bools | slice) -> Factor:
         return Factor(self.codes[rows], self.levels, self.kind)
@@ -57,8 +61,10 @@ def read_column(column: pd.Series[Any], name: str) -> Values:
         labels = tuple(map(level_label, values.categories.tolist()))
         if len(set(labels)) < len(labels):
             raise InputError(f"{name} has categories that are the same as text. Rename them.")
-        return Factor(values.codes, labels)
-    if (kind := pd.api.types.infer_dtype(values)) == "string":
+        return Factor(values.codes, labels, "ordered" if values.ordered else "factor")
+    if (kind := pd.api.types.infer_dtype(values)) == "mixed":
+        kind = pd.api.types.infer_dtype(column.dropna())
+    if kind == "string":
         codes, distinct = pd.factorize(values)
         return replace(Factor(codes, tuple(distinct)).among(sorted(distinct)), kind="text")
     floats = as_floats(column, name)
@@ -71,7 +77,7 @@ def as_column(values: Any) -> Any:
         return pd.Series(values) if isinstance(values, np.ndarray) else values
     if values.kind == "logical":
         return pd.Series(pd.arrays.BooleanArray(values.codes > 0, values.codes < 0))
-    column = pd.Series(pd.Categorical.from_codes(values.codes, pd.Index(values.levels)))
+    column = pd.Series(pd.Categorical.from_codes(values.codes, pd.Index(values.levels), values.kind == "ordered"))
     return column.astype(object) if values.kind == "text" else column
 
 
@@ -112,16 +118,31 @@ def per_row(x: Any) -> Any:
     return x
 
 
-def _factor(x: Any, levels: list[Any] | None = None, labels: list[Any] | None = None) -> Factor:
+def labels_of(values: Any, count: int | None = None) -> tuple[str, ...]:
+    """An argument that lists different labels; `count` of them, if that is known."""
+    values = values if isinstance(values, list) else [values]
+    labels = tuple(level_label(value) for value in values if isinstance(value, str | float | int))
+    if not len(set(labels)) == len(values) == (len(values) if count is None else count):
+        raise InputError(f"{'a list of' if count is None else count} labels are needed, with no two the same.")
+    return labels
+
+
+def factor(x: Any, levels: list[Any] | None = None, labels: Any = None, *, ordered: bool | None = None) -> Factor:
     """Levels are the values that occur, in increasing or code-point order; a categorical keeps its order."""
     present = (x := as_factor(x)).present()
     order = dict.fromkeys(present if levels is None else map(level_label, levels))
     if unlisted := [level for level in present if level not in order]:
         raise InputError(f"the values {listing(unlisted)} are not among the levels. List them, or drop those rows.")
-    names = tuple(order if labels is None else map(level_label, labels))
-    if not len(set(names)) == len(names) == len(order):
-        raise InputError(f"the levels {listing(order)} need one label each, and no two the same.")
-    return Factor(x.among(list(order)).codes, names)
+    kind: Kind = "ordered" if (x.kind == "ordered" if ordered is None else ordered is True) else "factor"
+    return Factor(x.among(list(order)).codes, tuple(order) if labels is None else labels_of(labels, len(order)), kind)
+
+
+def is_ordered(x: Any) -> bool:
+    return isinstance(x, Factor) and x.kind == "ordered"
+
+
+def is_categorical(x: Any) -> bool:
+    return isinstance(x, Factor) and x.kind in ("factor", "ordered")
 
 
 def _is_text(x: Any) -> bool:
@@ -132,6 +153,8 @@ def _numeric(function: Callable[..., Any], arity: int | None = None) -> Callable
     def apply(*arguments: Any) -> Any:
         if arity is not None and len(arguments) != arity:
             raise InputError(f"{arity} argument is expected, not {len(arguments)}.")
+        if any(isinstance(x, list) for x in arguments) and all(isinstance(x, list | float) for x in arguments):
+            return list(function(*(np.array(x, dtype=float) for x in arguments)).tolist())
         return function(*map(numbers, arguments))
 
     return apply
@@ -143,18 +166,39 @@ def _logical(truth: Any, missing: Any) -> Any:
 
 def _on_shared_levels(*values: Any) -> tuple[list[Any], tuple[str, ...]]:
     """Columns and constants as positions among the labels of them all, in code-point order; and those labels."""
-    given = [level_label(x) if isinstance(x, str | float | bool) else as_factor(x) for x in values]
-    levels = tuple(sorted({level for x in given for level in ([x] if isinstance(x, str) else x.levels)}))
-    codes = [levels.index(x) if isinstance(x, str) else x.among(levels).codes for x in given]
-    return [np.where(code < 0, np.nan, code) for code in codes], levels
+    given = [_constant(x) if isinstance(x, str | float | bool) else as_factor(x) for x in values]
+    levels = tuple(sorted({level for x in given for level in x.levels}))
+    return [_positions(x, levels) for x in given], levels
+
+
+def _constant(value: str | float) -> Factor:
+    return Factor(np.array(-1), ()) if value != value else Factor(np.array(0), (level_label(value),))
+
+
+def _positions(x: Factor, levels: Sequence[str]) -> Floats:
+    codes = x.among(levels).codes
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _ranks(*values: Any) -> list[Floats]:
+    """The two sides of a comparison, as positions in the order of the one that is an ordered factor."""
+    if len(orders := {x.levels for x in values if is_ordered(x)}) != 1:
+        raise InputError(
+            "the two sides have different levels."
+            if orders
+            else "text and unordered categoricals can be compared with ==, != or %in% only. Use ordered(x, levels)."
+        )
+    levels, given = orders.pop(), [_constant(x) if isinstance(x, str | float | bool) else as_factor(x) for x in values]
+    if unlisted := [level for x in given for level in x.present() if level not in levels]:
+        raise InputError(f"{listing(unlisted)} is not among the levels {listing(levels, 12)}.")
+    return [_positions(x, levels) for x in given]
 
 
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def apply(left: Any, right: Any) -> Any:
         if _is_text(left) or _is_text(right):
-            if compare not in (operator.eq, operator.ne):
-                raise InputError("text and categoricals can be compared with ==, != or %in% only.")
-            left, right = _on_shared_levels(left, right)[0]
+            equality = compare in (operator.eq, operator.ne)
+            left, right = _on_shared_levels(left, right)[0] if equality else _ranks(left, right)
         left, right = numbers(left), numbers(right)
         return _logical(compare(left, right), np.isnan(left) | np.isnan(right))
 
@@ -175,30 +219,48 @@ def _is_in(x: Any, table: Any) -> Any:
     return _logical(as_factor(x).among(listed).codes >= 0, False)
 
 
-def _log(x: Any, base: float | None = None) -> Any:
-    return np.log(numbers(x)) if base is None else np.log(numbers(x)) / np.log(numbers(base))
+def _log(x: Any, base: float = math.e) -> Any:
+    return _numeric(lambda x, base: np.log(x) / np.log(base))(x, base)
 
 
 def _as_numeric(x: Any) -> Any:
-    if isinstance(x, Factor) and x.kind == "factor":
+    if is_categorical(x):
         raise InputError("R would use the level numbers of a factor, not its labels. Convert the column first.")
     return numbers(x)
 
 
 def _ifelse(test: Any, yes: Any, no: Any) -> Values:
     test = numbers(per_row(test))
-    return np.where(np.isnan(test), np.nan, np.where(test != 0, numbers(yes), numbers(no)))
+    if not (_is_text(yes) or _is_text(no)):
+        return np.where(np.isnan(test), np.nan, np.where(test != 0, numbers(yes), numbers(no)))
+    (yes, no), levels = _on_shared_levels(yes, no)
+    codes = np.nan_to_num(_ifelse(test, yes, no), nan=-1).astype(np.intp)  # type: ignore[arg-type]
+    return replace(factor(Factor(codes, levels)), kind="text")
 
 
-def _relevel(x: Any, ref: str) -> Factor:
-    if not isinstance(ref, str):
-        raise InputError("ref must be the label of a level, in quotes.")
-    return _factor(x, [ref, *as_factor(x).levels])
+def _sequence(from_: Any = 1.0, to: Any = None, by: Any = None, length_out: Any = None) -> list[float]:
+    if not (is_number(from_) and is_number(to) and all(x is None or is_number(x) for x in (by, length_out))):
+        raise InputError("a sequence needs numbers to go from and to.")
+    if length_out is not None and by is None and 1 <= length_out <= _MAX_SEQUENCE:
+        return list(np.linspace(from_, to, math.ceil(length_out)).tolist())
+    by = math.copysign(1, to - from_) if by is None else by
+    if length_out is not None or not by or not 0 <= (to - from_) / by < _MAX_SEQUENCE:
+        raise InputError(f"a sequence needs by or length.out, to reach its end in up to {_MAX_SEQUENCE:,} steps.")
+    # R allows for rounding error in the number of steps, and never passes the end.
+    steps = from_ + np.arange(int((to - from_) / by + 1e-10) + 1) * by
+    return list(steps.clip(min(from_, to), max(from_, to)).tolist())
+
+
+def _cbind(successes: Any, failures: Any) -> pd.DataFrame:
+    counts = pd.DataFrame({"successes": numbers(per_row(successes)), "failures": numbers(per_row(failures))})
+    if ((counts < 0) | np.isinf(counts)).any(axis=None):
+        raise InputError("a count is negative or infinite. Give the successes and the failures, not the total.")
+    return counts
 
 
 def _strata(first: Any, *others: Any) -> Factor:
     """Each combination that occurs, with the first column varying slowest."""
-    strata = _factor(first)
+    strata = factor(first, ordered=False)
     for column in map(as_factor, others):
         size, missing = len(column.levels), is_missing(strata) | is_missing(column)
         codes, cells = pd.factorize(np.where(missing, np.nan, strata.codes * float(size) + column.codes), sort=True)
@@ -207,10 +269,10 @@ def _strata(first: Any, *others: Any) -> Factor:
     return strata
 
 
-def _surv(time: Any, event: Any, *more: Any) -> Surv:
+def _surv(time: Any, event: Any = None, *more: Any) -> Surv:
     if more:
         raise InputError("only right-censored follow-up, Surv(time, event), is supported.")
-    status = numbers(per_row(event))
+    status = np.ones(len(as_column(per_row(time)))) if event is None else numbers(per_row(event))
     codes = np.unique(status[~np.isnan(status)]).tolist()
     if not (set(codes) <= {0, 1} or set(codes) <= {1, 2}):
         raise InputError(
@@ -221,7 +283,9 @@ def _surv(time: Any, event: Any, *more: Any) -> Surv:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": lambda x: x,
-    "c": lambda *items: list(items),
+    "c": lambda *items: [part for item in items for part in (item if isinstance(item, list) else [item])],
+    "seq": _sequence,
+    "list": lambda **items: items,
     "log": _log,
     "log2": _numeric(np.log2, 1),
     "log10": _numeric(np.log10, 1),
@@ -235,13 +299,14 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "pmax": _numeric(lambda *columns: reduce(np.maximum, columns)),
     "ifelse": _ifelse,
     "as.numeric": _as_numeric,
-    "factor": _factor,
-    "as.factor": lambda x: x if isinstance(x, Factor) and x.kind == "factor" else _factor(x),
-    "relevel": _relevel,
+    "factor": factor,
+    "as.factor": lambda x: x if is_categorical(x) else factor(x),
     "offset": numbers,
     "strata": _strata,
     "strat": _strata,
+    "cluster": per_row,
     "Surv": _surv,
+    "cbind": _cbind,
 }
 
 OPERATORS: dict[str, Callable[..., Any]] = {
@@ -257,6 +322,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "<=": _comparison(operator.le),
     ">": _comparison(operator.gt),
     ">=": _comparison(operator.ge),
+    ":": _sequence,
     "%in%": _is_in,
     "&": _numeric(_and),
     "|": _numeric(_or),

@@ -16,40 +16,55 @@ import pandas as pd
 
 from pyimpl.core.columns import is_numeric
 from pyimpl.core.errors import InputError, listing, suggestion
-from pyimpl.formula.design import INTERCEPT, Design, DesignColumn
-from pyimpl.formula.expressions import Expression, quote
+from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, restricted_columns
+from pyimpl.formula.expressions import PREFIX, Expression, quote
 from pyimpl.formula.functions import LOGICAL, level_label
-from pyimpl.formula.terms import MAX_COLUMNS
-from pyimpl.formula.transforms import TRANSFORMS, with_knots
+from pyimpl.formula.options import concerning
+from pyimpl.formula.terms import MAX_COLUMNS, RESTRICTED, STRATA
+from pyimpl.formula.transforms import DEFAULT_SPLINE, TRANSFORMS
 from pyimpl.formula.variables import Variable
 
 INTERCEPTS = (INTERCEPT, "Intercept")
 MAX_NAME = 1000
 
-_HEAD = re.compile(r"(?:(?:rms|survival|stats|base)::)?(?:`[^`]+`|[\w.]+)")
+_PREFIX = re.compile(rf"\b{PREFIX}(?=[\w.]+\()")
+_HEAD = re.compile(r"`[^`]+`|[\w.]+")
 _BRACKETS = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[()]""")
 
 
 @dataclass(frozen=True)
 class _Part:
-    """One factor of a product: a variable's label, and the suffix that picks one of its columns."""
+    """One factor of a product: a variable's label, and the suffix that picks one of its columns.
+
+    `joint` is what stands before it in the name of its term.
+    """
 
     label: str
     suffix: str = ""
+    joint: str = ":"
 
 
 def declare(levels: Mapping[str, Sequence[Any]] | None, knots: Mapping[str, Any] | None) -> dict[str, Variable]:
     """The variables of which a user gave the levels, reference first, or the knots."""
-    variables = {}
-    for key, values in _entries(levels, "levels"):
-        labels = tuple(map(level_label, values))
-        if len(set(labels)) < max(len(labels), 2):
-            raise InputError(f"The levels of {key} must be two or more different values, not {listing(labels)}.")
-        variables[label_of(key)] = Variable.stated(label_of(key), {}, levels=labels)
-    for key, values in _entries(knots, "knots"):
-        label = with_knots(label_of(key), Expression(label_of(key)).function)
-        variables[label] = Variable.stated(label, {label: {"knots": values}})
+    variables, stored = {}, {}
+    with concerning("knots"):
+        for key, values in _entries(knots, "knots"):
+            label, argument = _knotted(label_of(key))
+            stored[label] = {argument: list(values)}
+            variables[label] = Variable.stated(label, {label: stored[label]})
+    with concerning("levels"):
+        for key, values in _entries(levels, "levels"):
+            label, labels = label_of(key), tuple(map(level_label, values))
+            if len(set(labels)) < max(len(labels), 2):
+                raise InputError(f"The levels of {key} must be two or more different values, not {listing(labels)}.")
+            variables[label] = Variable.stated(label, {label: stored.get(label, {})}, labels)
     return variables
+
+
+def _knotted(label: str) -> tuple[str, str]:
+    """The call that a paper's knots belong to, and its argument that takes them."""
+    kind = TRANSFORMS.get(Expression(label).function or "")
+    return (label, kind.knots_argument) if kind and kind.knots_argument else _knotted(f"{DEFAULT_SPLINE}({label})")
 
 
 def label_of(text: object) -> str:
@@ -72,8 +87,8 @@ def read_design(
     """The design whose columns have these names. Without `data`, an undeclared factor lacks its reference level."""
     if len(names) > MAX_COLUMNS + 1:
         raise InputError(f"A model can have {MAX_COLUMNS:,} coefficients, not {len(names):,}.")
-    spellings = dict(_spellings(declared))
-    products = {name: [] if name in INTERCEPTS else list(_parts(name, spellings, data)) for name in names}
+    spellings = {_PREFIX.sub("", text): part for text, part in _spellings(declared)}
+    products = {name: [] if name in INTERCEPTS else list(_parts(name, spellings, declared, data)) for name in names}
     suffixes: dict[str, list[str]] = {label: [] for label in (*offsets, *strata)}
     for parts in products.values():
         for part in parts:
@@ -86,11 +101,13 @@ def read_design(
                 choices = listing([part.label + suffix for suffix in known])
                 raise InputError(f"In the term {name!r}: the columns of {part.label} are {choices}.")
         positions = tuple((part.label, variables[part.label].suffixes().index(part.suffix)) for part in parts)
-        column = DesignColumn(name, ":".join(part.label for part in parts) or INTERCEPT, positions)
+        column = DesignColumn(name, "".join(part.joint + part.label for part in parts)[1:] or INTERCEPT, positions)
         if (first := columns.setdefault(tuple(sorted(positions)), column)) is not column:
             raise InputError(f"{first.name!r} and {name!r} are the same term. Give it one coefficient.")
     used = {_learnt(variable) for variable in variables.values()}
-    if unused := [label for label, variable in declared.items() if _learnt(variable) not in used]:
+    if unused := [
+        label for label, variable in declared.items() if label not in variables and _learnt(variable) not in used
+    ]:
         raise InputError(f"No coefficient belongs to {listing(unused)}. Check the names of its terms and levels.")
     return Design(variables, tuple(columns.values()), offsets, strata)
 
@@ -110,13 +127,17 @@ def _entries(option: Any, name: str) -> list[tuple[str, Any]]:
 def _spellings(declared: Mapping[str, Variable]) -> Iterator[tuple[str, _Part]]:
     """How glm and rms write each column. Of two that are spelt alike, the later one counts."""
     for label, variable in sorted(declared.items(), key=lambda item: item[1].levels is None):
-        for suffix in variable.suffixes():
+        call, suffixes = Expression(label), variable.suffixes()
+        others = [variable.long_suffixes()] if call.function in STRATA else []
+        if variable.expansion:
+            others += map(variable.expansion.names, call.columns[1:])
+        for position, suffix in enumerate(suffixes):
             part = _Part(label, suffix)
             for stem in (label.replace("`", ""), label):
-                yield stem + suffix, part
+                yield from ((stem + names[position], part) for names in [*others, suffixes])
                 if variable.levels is not None:
                     yield f"{stem}={suffix}", part
-            if variable.expansion and label == _short_call(Expression(label)):
+            if label == _short_call(call) and any(variable.nonlinear()):
                 yield suffix, part
 
 
@@ -125,20 +146,39 @@ def _short_call(call: Expression) -> str:
     return f"{call.function}({quote(call.columns[0])})"
 
 
-def _parts(name: str, spellings: Mapping[str, _Part], data: pd.DataFrame | None) -> Iterator[_Part]:
+def _parts(
+    name: str, spellings: Mapping[str, _Part], declared: Mapping[str, Variable], data: pd.DataFrame | None
+) -> Iterator[_Part]:
     if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME:
         raise InputError(f"A coefficient's name must be text of 1 to {MAX_NAME:,} characters, not {name!r:.60}.")
-    rest = name + ":"
+    rest = _PREFIX.sub("", name) + ":"
     while rest:
         ends = [match.start() for match in re.finditer(":", rest)]
         if known := [end for end in ends if rest[:end] in spellings]:
-            end, part = known[-1], spellings[rest[: known[-1]]]
+            end, parts = known[-1], [spellings[rest[: known[-1]]]]
+        elif rest.startswith(RESTRICTED, len(head := _head(rest, name))):
+            end, parts = _restricted(head, rest, name, declared)
         else:
-            head = _head(rest, name)
             end = rest.index(":", len(head))
-            part = _undeclared(head, rest[len(head) : end], data)
-        yield part
+            parts = [_undeclared(head, rest[len(head) : end], data)]
+        yield from parts
         rest = rest[end + 1 :]
+
+
+def _restricted(head: str, text: str, name: str, declared: Mapping[str, Variable]) -> tuple[int, list[_Part]]:
+    """The end and the parts of the restricted interaction that the text starts with.
+
+    Nothing marks where the name of its second column ends, so each length is tried.
+    """
+    left, second = _variable(label_of(head), [], declared, None), _head(text[len(head + RESTRICTED) :], name)
+    bare = "" if second.startswith("`") else second.partition("(")[0]
+    for candidate in [*(bare[:length] for length in range(1, len(bare))), bare or second, second]:
+        right = _variable(label_of(candidate), [], declared, None)
+        for spelling, ((_, i), (_, j)) in restricted_columns(left, right, {}):
+            if text.startswith(f"{spelling}:"):
+                parts = [_Part(left.label, left.suffixes()[i]), _Part(right.label, right.suffixes()[j], RESTRICTED)]
+                return len(spelling), parts
+    raise InputError(f"Cannot read the term {name!r}. Write it as glm does, and give a factor's levels with levels=.")
 
 
 def _head(text: str, name: str) -> str:
@@ -194,16 +234,17 @@ def _with_backticks(call: str, data: pd.DataFrame) -> str:
 
 def _variable(label: str, used: list[str], declared: Mapping[str, Variable], data: pd.DataFrame | None) -> Variable:
     if label in declared:
-        return declared[label]
+        own = declared[label]
+        return own if own.transforms else Variable.stated(label, {}, own.levels, own.unseen)
     expression = Expression(label)
     column, short = quote(expression.columns[0]), _short_call(expression)
     # Knots that were declared for the column apply to a spline of the column itself, not of its transform.
-    if short in declared and label.startswith(f"{short[:-1]},") and (own := declared[short].expansion):
-        return Variable(label, transforms={label: own})
+    if short in declared and label.startswith(f"{short[:-1]},") and any(declared[short].nonlinear()):
+        return Variable(label, transforms={label: declared[short].transforms[short]})
     if label in (f"factor({column})", f"as.factor({column})") and column in declared:
         return Variable(label, levels=declared[column].levels)
     variable, named = Variable.stated(label, {}), tuple(dict.fromkeys(used))
-    if variable.expansion or named in ((), ("",)):
+    if variable.expansion or variable.levels or named in ((), ("",)):
         return variable
     if set(named) <= set(LOGICAL):
         return replace(variable, levels=LOGICAL)

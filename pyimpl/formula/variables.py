@@ -15,7 +15,8 @@ from pyimpl.core.errors import InputError, listing
 from pyimpl.core.types import Floats, Ints
 from pyimpl.formula.expressions import Expression
 from pyimpl.formula.functions import LOGICAL, Factor, Values, as_factor
-from pyimpl.formula.transforms import Transform
+from pyimpl.formula.transform import Transform
+from pyimpl.formula.transforms import TRANSFORMS
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,27 @@ class Variable:
         return cls(label, values.levels if isinstance(values, Factor) else None, (), transforms), values
 
     @classmethod
-    def stated(cls, label: str, stored: Mapping[str, Mapping[str, Any]], **fields: Any) -> Variable:
+    def stated(
+        cls,
+        label: str,
+        stored: Mapping[str, Mapping[str, Any]],
+        levels: tuple[str, ...] | None = None,
+        unseen: tuple[str, ...] = (),
+    ) -> Variable:
         """Without data. `stored` is what its transforms learnt, by their calls."""
-        return cls(label, transforms=Expression(label).stated(stored), **fields)
+        expression = Expression(label)
+        kind = TRANSFORMS.get(expression.function or "")
+        if levels and kind and kind.levels_argument and not expression.root.options:
+            stored = {**stored, label: {kind.levels_argument: list(levels), **stored.get(label, {})}}
+        variable = cls(label, levels, unseen, expression.stated(stored))
+        if variable.expansion and levels:
+            raise InputError(f"{label} gives numbers, so it has no levels.")
+        return replace(variable, levels=levels or variable.fixed_levels)
+
+    @property
+    def fixed_levels(self) -> tuple[str, ...] | None:
+        """Those that its outermost call gives on any data."""
+        return self.transforms[self.label].levels() if self.label in self.transforms else None
 
     def seen_in(self, values: Values, *, drop_unused: bool) -> Variable:
         """A factor knows only the levels of these rows."""
@@ -96,11 +115,24 @@ class Variable:
     def written_out(self) -> Variable:
         """The same under a label that spells out what it learnt, to tell it from one that learnt otherwise."""
         texts = Expression(self.label).written_out(self.transforms)
+        if self.transforms.keys() - texts.keys():
+            raise InputError(f"The models order the levels in {self.label} differently. Give each its own column.")
         transforms = {texts[call]: transform for call, transform in self.transforms.items()}
         return replace(self, label=texts[self.label], transforms=transforms)
 
     def notes(self, digits: int) -> Iterator[str]:
-        return (f"{call} {transform.describe(digits)}" for call, transform in self.transforms.items())
+        described = {call: transform.describe(digits) for call, transform in self.transforms.items()}
+        return (f"{call} {text}" for call, text in described.items() if text)
+
+    def long_suffixes(self) -> tuple[str, ...]:
+        """How strata() names its levels unless all its columns are text or factors: "g=1, sex=f", padded after g."""
+        words = [argument.label.strip("`") for argument in Expression(self.label).root.arguments]
+        cells = [level.split(", ") if len(words) > 1 else [level] for level in self.suffixes()]
+        if any(len(cell) != len(words) for cell in cells):
+            return self.suffixes()
+        first, *others = ([f"{word}={cell[place]}" for cell in cells] for place, word in enumerate(words))
+        padded = [[text.ljust(max(map(len, texts))) for text in texts] for texts in others]
+        return tuple(map(", ".join, zip(first, *padded, strict=True)))
 
 
 def _evaluate(label: str, data: pd.DataFrame, transforms: dict[str, Transform]) -> Values:

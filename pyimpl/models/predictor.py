@@ -14,6 +14,7 @@ from pyimpl.core.errors import InputError, listing
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, Evaluated, check_data
 from pyimpl.formula.expressions import Expression
+from pyimpl.formula.options import concerning
 from pyimpl.formula.term_names import INTERCEPTS, label_of, read_design
 from pyimpl.formula.variables import Variable
 from pyimpl.models.relations import Relation, gaps_in_prediction
@@ -65,7 +66,7 @@ class Predictor:
             return self
         if data.columns.has_duplicates:
             repeated = data.columns[data.columns.duplicated()].unique()
-            raise InputError(f"The data have more than one column named {listing(repeated)}. Rename them.")
+            raise InputError(f"The data have more than one column named {listing(repeated)}. Rename them.", "data")
         design = read_design(design.names, self.declared, design.offsets, design.strata, data)
         return replace(self, design=design, declared=design.variables)
 
@@ -87,8 +88,8 @@ class Predictor:
     def evaluate(self, data: pd.DataFrame, center: Floats | float = 0.0) -> tuple[Floats, Ints]:
         """The linear predictor, which is 0 where the columns are at `center`, and the stratum."""
         design, n = self.settled(data).design, len(data)
-        values, coef, eta = design.evaluate(data), self.values, np.zeros(n)
-        centers = np.broadcast_to(center, coef.shape)
+        values, coef, eta = design.evaluate(data), self.values.tolist(), np.zeros(n)
+        centers = np.full(len(coef), center).tolist()
         # Column by column, equal rows get equal values, which a matrix product does not promise.
         for rows, position, piece in design.pieces(values, n):
             eta[rows] += coef[position] * (piece - centers[position] if centers[position] else piece)
@@ -124,7 +125,8 @@ class Predictor:
         variables = [variable for label, variable in self.design.variables.items() if label not in self.design.strata]
         for variable in variables:
             if variable.levels is not None:
-                others = "" if variable.label in self.declared or "TRUE" in variable.levels else " and a reference"
+                whole = variable.label in self.declared or "TRUE" in variable.levels or variable.fixed_levels
+                others = "" if whole else " and a reference"
                 yield f"{variable.label} has the levels {listing(variable.levels, 30)}{others}; each term is 1 or 0."
             yield from variable.notes(digits)
         transforms = [transform for variable in variables for transform in variable.transforms.values()]
@@ -150,34 +152,41 @@ def published_predictor(
     covariance: Any,
 ) -> Predictor:
     values = by_term(coef, "coef")
-    offsets = tuple(map(offset_label, [offset] if isinstance(offset, str) else offset or ()))
+    with concerning("offset"):
+        offsets = tuple(map(offset_label, [offset] if isinstance(offset, str) else offset or ()))
     # The intercept comes first, whatever the order given.
     names = sorted(values.index, key=lambda name: name != INTERCEPT)
-    design = read_design(names, declared, offsets, strata)
+    with concerning("coef"):
+        design = read_design(names, declared, offsets, strata)
     if se is not None and covariance is not None:
-        raise InputError("Give se= or covariance=, not both.")
+        raise InputError("Give se= or covariance=, not both.", "se")
     if se is not None:
         errors = by_term(se, "se", names).to_numpy()
         if (errors <= 0).any():
-            raise InputError("se must be positive.")
+            raise InputError("se must be positive.", "se")
         covariance = pd.DataFrame(np.where(np.eye(len(names)), errors**2, np.nan), names, names)
     elif covariance is not None:
-        covariance = _covariance(covariance, list(values.index)).loc[names, names]
+        with concerning("covariance"):
+            covariance = _covariance(covariance, list(values.index)).loc[names, names]
     return Predictor(design, values[names], covariance, declared)
 
 
 def by_term(values: Any, name: str, terms: Sequence[str] | None = None) -> pd.Series[float]:
     """One finite number for each term; in the order of `terms`, if they are known."""
     if not isinstance(values, Mapping | pd.Series):
-        raise InputError(f"{name} must be a dict or a Series of numbers by term, not a {type(values).__name__}.")
+        raise InputError(f"{name} must be a dict or a Series of numbers by term, not a {type(values).__name__}.", name)
     keys = pd.Index([INTERCEPT if key in INTERCEPTS else key for key, _ in values.items()], dtype=object)
     numbers = pd.Series(as_floats([value for _, value in values.items()], name), keys.tolist(), name=name)
     if keys.has_duplicates:
-        raise InputError(f"{name} has {listing(keys[keys.duplicated()])} more than once. Give each term one value.")
+        raise InputError(
+            f"{name} has {listing(keys[keys.duplicated()])} more than once. Give each term one value.", name
+        )
     if numbers.isna().any():
-        raise InputError(f"{name} is missing for {listing(keys[numbers.isna()])}. Give 0 for a collinear term.")
+        raise InputError(f"{name} is missing for {listing(keys[numbers.isna()])}. Give 0 for a collinear term.", name)
     if terms is not None and set(keys) != set(terms):
-        raise InputError(f"{name} must have the terms of the model, {listing(terms, 20)}, not {listing(keys, 20)}.")
+        raise InputError(
+            f"{name} must have the terms of the model, {listing(terms, 20)}, not {listing(keys, 20)}.", name
+        )
     return numbers if terms is None else numbers[list(terms)]
 
 

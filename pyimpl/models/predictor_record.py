@@ -13,13 +13,14 @@ from pyimpl.formula.design import Design
 from pyimpl.formula.expressions import Expression
 from pyimpl.formula.functions import level_label
 from pyimpl.formula.term_names import label_of, read_design
+from pyimpl.formula.terms import RESTRICTED
 from pyimpl.formula.transforms import TRANSFORMS
 from pyimpl.formula.variables import Variable
 from pyimpl.models.predictor import Predictor, published_predictor
 from pyimpl.models.records import FORMAT, VERSION, check_fields, field
 from pyimpl.models.relations import Relation
 
-PREDICTOR_FIELDS = ("coefficients", "collinear", "relations", "infinite", "variables", "offsets", "covariance")
+PREDICTOR_FIELDS = ("coefficients", "collinear", "relations", "infinite", "variables", "offsets", "covariance", "uses")
 _MAX_STRATA = 100_000
 
 
@@ -39,6 +40,7 @@ def predictor_record(kind: str, predictor: Predictor, own: dict[str, Any]) -> di
         "variables": {label: _variable_record(variable) for label, variable in predictor.declared.items()},
         "offsets": design.offsets,
         "strata": design.strata,
+        "uses": sorted(set(_later_syntax(design))),
     }
     record = {
         "format": FORMAT,
@@ -61,6 +63,7 @@ def read_predictor(record: dict[str, Any]) -> Predictor:
     coef = field(record, "coefficients", dict)
     if wrong := [name for name, value in coef.items() if type(value) not in (int, float)]:
         raise InputError(f"The coefficient of {listing(wrong)} must be a number.")
+    field(record, "uses", list, [])
     variables = [_variable(label, entry) for label, entry in field(record, "variables", dict, {}).items()]
     declared = {variable.label: variable for variable in variables}
     strata = tuple(map(label_of, field(record, "strata", list, [])))
@@ -124,17 +127,43 @@ def _covariance(entry: Any) -> pd.DataFrame:
     return pd.DataFrame(matrix, terms, terms, dtype=object)
 
 
+def _later_syntax(design: Design) -> Iterator[str]:
+    """What the first release would load, and fail on only when it predicts. It refuses the field that lists these."""
+    if any(RESTRICTED in column.term for column in design.columns):
+        yield RESTRICTED.strip()
+    for label, variable in design.variables.items():
+        for node in Expression(label).root.walk():
+            results = [
+                branch.tokens[0].kind for branch in [*node.arguments[1:], *node.options.values()] if not branch.function
+            ]
+            if node.function == "ifelse" and ("text" in results or (node.label == label and variable.levels)):
+                yield "ifelse on text"
+            if "ordered" in node.options:
+                yield "ordered"
+            if not node.function and node.label in ("NA", "Inf", "NULL"):
+                yield node.label
+
+
 def _variable_record(variable: Variable) -> dict[str, Any]:
-    record = {key: value for key in ("levels", "unseen") if (value := getattr(variable, key))}
-    own = variable.transforms.get(variable.label)
-    return record | ({key: getattr(own, key) for key in own.stored} if own else {})
+    inner = {call: record for call, transform in variable.transforms.items() if (record := transform.record())}
+    own = inner.pop(variable.label, {})
+    optional = {"levels": variable.levels, "unseen": variable.unseen, "inner": inner}
+    return own | {key: value for key, value in optional.items() if value}
 
 
 def _variable(text: str, entry: Any) -> Variable:
     label = label_of(text)
-    kind = TRANSFORMS.get(Expression(label).function or "")
-    check_fields(entry, kind.stored if kind else ("levels", "unseen"))
+    check_fields(entry, ("levels", "unseen", "inner", *_stored_by(label)))
+    stored = {label_of(call): record for call, record in field(entry, "inner", dict, {}).items()}
+    for call, record in stored.items():
+        check_fields(record, _stored_by(call))
+    stored[label] = {key: entry[key] for key in _stored_by(label) if key in entry}
     levels, unseen = (tuple(map(level_label, field(entry, key, list, []))) for key in ("levels", "unseen"))
     if len(set(levels)) < len(levels):
         raise InputError(f"The levels of {label} have repeats.")
-    return Variable.stated(label, {label: entry}, levels=levels or None, unseen=unseen)
+    return Variable.stated(label, stored, levels or None, unseen)
+
+
+def _stored_by(call: str) -> tuple[str, ...]:
+    kind = TRANSFORMS.get(Expression(call).function or "")
+    return kind.stored if kind else ()

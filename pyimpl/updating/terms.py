@@ -11,7 +11,7 @@ import pandas as pd
 from pyimpl.core.errors import InputError, listing
 from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, design_columns
 from pyimpl.formula.expressions import Expression, quote
-from pyimpl.formula.terms import parse_formula
+from pyimpl.formula.terms import Formula, parse_formula
 from pyimpl.formula.variables import Variable
 from pyimpl.models.model import CoxModel, LogisticModel, Model
 from pyimpl.models.predictor import Predictor
@@ -62,11 +62,11 @@ def with_terms(predictor: Predictor, given: str | Sequence[str], data: pd.DataFr
             found[text] = known[text]
             continue
         formula = parse_formula(f"y ~ {quote(text) if text in data.columns else text}", ())
-        if formula.offsets or formula.strata or not formula.terms:
-            raise InputError(f"{text!r} must be one or more terms, without offset() or strata().")
+        if formula.offsets or formula.strata or formula.cluster or not formula.terms:
+            raise InputError(f"{text!r} must be one or more terms, without offset(), strata() or cluster().")
         for term in formula.terms:
-            if (name := _existing(design, term)) is None:
-                design, name = _appended(design, term, data), ":".join(term)
+            if (name := _existing(design, formula.variables_of(term))) is None:
+                design, name = _appended(design, formula, term, data), ":".join(term)
             found[name] = terms_of(design)[name]
     return Predictor.of(design, predictor.coef.reindex(design.names, fill_value=0)).built_on(predictor), found
 
@@ -114,20 +114,20 @@ def _renamed(predictor: Predictor, names: dict[str, str], design: Design) -> Pre
     return Predictor.of(design, coef).limited(relations, [names[term] for term in predictor.infinite])
 
 
-def _existing(design: Design, term: tuple[str, ...]) -> str | None:
+def _existing(design: Design, term: list[str]) -> str | None:
     matching = (column.term for column in design.columns if {label for label, _ in column.parts} == set(term))
     return next(matching, None)
 
 
-def _appended(design: Design, term: tuple[str, ...], data: pd.DataFrame) -> Design:
+def _appended(design: Design, formula: Formula, term: tuple[str, ...], data: pd.DataFrame) -> Design:
     variables = dict(design.variables)
-    for label in term:
+    for label in formula.variables_of(term):
         if label not in variables:
             new, values = Variable.learn(label, data)
             variables[label] = new.seen_in(values, drop_unused=True)
     # How a factor is coded in a product depends on the terms before it.
     earlier = dict.fromkeys(tuple(label for label, _ in column.parts) for column in design.columns if column.parts)
-    formula = replace(parse_formula("y ~ 1", ()), terms=(*earlier, term), strata=design.strata)
+    formula = replace(formula, terms=(*earlier, term), own_strata=design.strata)
     added = [column for column in design_columns(formula, variables, intercept=True) if column.term == ":".join(term)]
     return _refuse_repeats(replace(design, variables=variables, columns=(*design.columns, *added)))
 

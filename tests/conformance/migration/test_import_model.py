@@ -23,7 +23,7 @@ def saved(r, pbc, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def save(call, then="NULL"):
-        packages = "library(survival); " + "library(rms); " * any(name in call for name in ("lrm", "cph(", "rcs"))
+        packages = "library(survival); library(splines); library(rms); "
         code = f"{packages}trial <- given; new <- head(trial, 8); fit <- {call}; saveRDS(fit, path); {then}"
         return r.run(code, {"given": pbc, "path": str(tmp_path / "fit.rds")}).value
 
@@ -43,6 +43,22 @@ def saved(r, pbc, tmp_path, monkeypatch):
         (f"cph({Y} ~ rcs(age, 3) + sex, trial, x = TRUE, y = TRUE)", False),
         (f"cph({Y} ~ age + strat(sex) + strat(trt), trial, surv = TRUE)", False),
         (f"cph({Y} ~ log(bili) + strat(sex), trial)", True),
+        (
+            "glm(death ~ splines::ns(age, 3) * sex + bs(bili, 4) + poly(albumin, 2) + scale(protime), binomial, trial)",
+            False,
+        ),
+        (
+            "glm(cbind(stage, trt) ~ poly(age, 2, raw = T) + pol(bili) + relevel(factor(edema), 2), binomial, trial)",
+            False,
+        ),
+        ("glm(death ~ ordered(stage) * age + ifelse(bili > 2, 'high', 'low'), binomial, trial)", False),
+        (
+            f"coxph({Y} ~ ns(age, knots = quantile(age, 1:2 / 3)) + poly(bili, 2) + cluster(stage), trial, x = TRUE)",
+            False,
+        ),
+        (f"coxph({Y} ~ cut(age, c(-Inf, 45, 60, Inf)) + ordered(edema) + scale(bili) + bs(albumin), trial)", False),
+        ("lrm(death ~ rcs(age, 3) + rcs(bili, 3) + rcs(age, 3) %ia% rcs(bili, 3) + scored(stage), trial)", False),
+        (f"cph({Y} ~ pol(age, 2) * strat(trt) + lsp(bili, c(1, 3)), trial, x = TRUE, y = TRUE)", False),
     ],
 )
 def test_an_imported_model_predicts_what_the_fit_did(saved, r, pbc, call, needs_data):
@@ -60,7 +76,8 @@ def test_an_imported_model_predicts_what_the_fit_did(saved, r, pbc, call, needs_
     [
         ("lm(age ~ bili, trial)", "holds a lm"),
         ("glm(age ~ bili, gaussian, trial)", "family gaussian"),
-        ("glm(death ~ poly(age, 2), binomial, trial)", "poly"),
+        ("glm(death ~ sin(age), binomial, trial)", r"sin\(\) cannot be used"),
+        (f"coxph({Y} ~ I(scale(age)^2), trial)", "did not keep what I.scale"),
         ("lrm(stage ~ age, trial)", "ordinal"),
         (f"coxph({Y} ~ age + strata(sex), trial)", "--data"),
     ],
@@ -69,6 +86,41 @@ def test_a_fit_with_no_equal_is_refused(saved, r, call, message):
     saved(call)
     with pytest.raises(rp.InputError, match=message):
         import_fit(Path("fit.rds"), None, r)
+
+
+@pytest.mark.parametrize(
+    ("call", "needs_data"),
+    [
+        ("glm(death ~ I(scale(age)^2) + cut(albumin, 3) + ns(scale(chol), 2), binomial, trial)", False),
+        ("glm(death ~ age + I(stage > '2'), binomial, transform(trial, stage = ordered(stage)))", False),
+        ("glm(death ~ rcs(age, 3) + rcs(age, 3) %ia% rcs(bili, 3) + sex %ia% albumin, binomial, trial)", False),
+        (f"coxph({Y} ~ rcs(age, 3) + sex + rcs(age, 3) %ia% sex, trial, x = TRUE)", False),
+        (f"coxph({Y} ~ age + bili:strata(trt), trial, x = TRUE)", False),
+        (f"coxph({Y} ~ I(age - mean(age)) + cut(bili, 2), trial)", True),
+        ("lrm(death ~ ns(age, 3) + sex, trial)", True),
+        (f"cph({Y} ~ poly(age, 2) + scale(bili), trial, x = TRUE, y = TRUE)", True),
+    ],
+)
+def test_terms_that_r_would_learn_again_keep_what_the_fit_learnt(saved, r, pbc, call, needs_data):
+    expected = saved(call, "unname(fit$linear.predictors[1:8])").values
+    model, case = import_fit(Path("fit.rds"), pbc if needs_data else None, r)
+    judgement = run_against(case, None, r=r).judgement
+    assert judgement.verdict == "agrees", judgement.reason
+    model.save("model.json")
+    np.testing.assert_allclose(rp.load_model("model.json").linear_predictor(pbc.head(8)), expected, rtol=1e-9)
+
+
+def test_other_rows_cannot_teach_a_term(saved, r, pbc):
+    saved("glm(death ~ I(scale(age)^2), binomial, trial)")
+    judgement = run_against(import_fit(Path("fit.rds"), pbc.head(300), r)[1], None, r=r).judgement
+    assert judgement.verdict != "agrees"
+    assert "not the rows" in judgement.reason
+
+
+def test_an_ordered_factor_has_the_coefficients_and_errors_of_treatment_contrasts(saved, r, pbc):
+    saved("glm(death ~ ordered(stage) * age, binomial, trial)")
+    model, fit = import_fit(Path("fit.rds"), None, r)[0], rp.logistic("death ~ ordered(stage) * age", pbc)
+    np.testing.assert_allclose(model.to_frame().loc[fit.coef.index], fit.model.to_frame(), rtol=1e-8)
 
 
 SEEN = "subset(trial, sex == 'f' | hepato == 1)"

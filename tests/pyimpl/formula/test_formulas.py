@@ -85,7 +85,7 @@ def test_knots_are_rmss(r, seed, n, count, digits, floor, ceiling):
         ("death ~ log(age", "Cannot read"),
         ("death ~ age > 50", "inside I"),
         ("death ~ 2 * age", "Cannot read"),
-        ("death ~ poly(age, 2)", r"poly\(\) cannot be used"),
+        ("death ~ sin(age)", r"sin\(\) cannot be used"),
         ("death ~ I(open('x'))", r"open\(\) cannot be used"),
         ("death ~ I(1 < age < 2)", "Cannot read"),
         ("death ~ log(rcs(age, 3))", "several columns"),
