@@ -27,11 +27,22 @@ Response: TypeAlias = "pd.Series[Any] | pd.DataFrame | Surv"
 
 @dataclass(frozen=True, eq=False)
 class ModelFrame:
-    """`x` is (rows, columns of `design`). `index` labels the rows, and `kept` marks them in the data.
+    """The complete rows of some data, as a formula reads them.
 
-    `groups` has the labels that say which rows belong together, under the name of their option.
-    `through_origin` says that the formula takes the intercept away. The response of `cbind(a, b)` is a table of
-    "successes" and "failures". `sources` has a copy of each column that the terms read, or None if it is in `x`.
+    Attributes:
+        formula: Its text.
+        design: What builds the same columns from new rows.
+        response: The outcome. That of `cbind(a, b)` is a table of "successes" and "failures".
+        response_label: The left side of the formula.
+        x: The design matrix, (rows, columns).
+        offset: The sum of the offsets in each row.
+        stratum: Each row's position among the design's `stratum_labels()`.
+        weights: The case weights, which are 1 if none were given.
+        index: The labels of the rows.
+        kept: Marks them among the rows of the data.
+        through_origin: Whether the formula takes the intercept away.
+        groups: The labels that say which rows belong together, under the name of their option.
+        sources: For `ranges`, a copy of each column that the terms read, or None if it is in `x`.
     """
 
     formula: str
@@ -62,18 +73,6 @@ class ModelFrame:
             {name: self.x[:, names.index(quote(name))] if own is None else own for name, own in self.sources.items()}
         )
 
-    def columns(self, data: pd.DataFrame | None) -> tuple[Floats, Floats, pd.Index[Any]]:
-        """The design matrix, offset and index of `data`, or of the rows that were used."""
-        if data is None:
-            return self.x, self.offset, self.index
-        values = self.design.evaluate(data)
-        return self.design.matrix(values, len(data)), self.design.offset(values, len(data)), data.index
-
-    def strata(self, data: pd.DataFrame | None) -> Ints:
-        if data is None:
-            return self.stratum
-        return self.design.stratum(self.design.evaluate(data), len(data))
-
     def take(self, rows: Bools) -> ModelFrame:
         """Some of its rows, with the same columns."""
         kept = self.kept.copy()
@@ -94,10 +93,18 @@ def model_frame(
     intercept: bool = True,
     groups: Mapping[str, str | Column | None] | None = None,
 ) -> ModelFrame:
-    """With `survival` the response is a Surv. Without `intercept`, a baseline or thresholds take the place of one.
+    """A formula on the rows that lack nothing. The others are dropped with a warning.
 
-    `groups` are options such as a cluster, by name. A row that lacks one is dropped like any other incomplete row. The
-    formula may have a cluster() if "cluster" is among them, as None.
+    Parameters:
+        text: R's formula.
+        data: The table whose columns it names.
+        weights: Case weights: a column's name, or one positive number per row.
+        survival: Whether the response is a Surv.
+        intercept: False if a baseline or thresholds take the place of one.
+        groups: Options such as a cluster, by name. The formula may have a cluster() if "cluster" is among them as None.
+
+    Returns:
+        The design matrix, the response, and what builds the same columns again.
     """
     check_data(data)
     with concerning("formula"):

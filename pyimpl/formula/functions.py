@@ -252,10 +252,8 @@ def _sequence(from_: Any = 1.0, to: Any = None, by: Any = None, length_out: Any 
 
 
 def _cbind(successes: Any, failures: Any) -> pd.DataFrame:
-    counts = pd.DataFrame({"successes": numbers(per_row(successes)), "failures": numbers(per_row(failures))})
-    if ((counts < 0) | np.isinf(counts)).any(axis=None):
-        raise InputError("a count is negative or infinite. Give the successes and the failures, not the total.")
-    return counts
+    counts = {"successes": successes, "failures": failures}
+    return pd.DataFrame({name: as_floats(numbers(per_row(x)), name) for name, x in counts.items()})
 
 
 def _strata(first: Any, *others: Any) -> Factor:

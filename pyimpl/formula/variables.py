@@ -121,7 +121,7 @@ class Variable:
         return replace(self, label=texts[self.label], transforms=transforms)
 
     def notes(self, digits: int) -> Iterator[str]:
-        described = {call: transform.describe(digits) for call, transform in self.transforms.items()}
+        described = {call: self.transforms[call].describe(digits) for call in sorted(self.transforms)}
         return (f"{call} {text}" for call, text in described.items() if text)
 
     def long_suffixes(self) -> tuple[str, ...]:

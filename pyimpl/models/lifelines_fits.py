@@ -22,21 +22,29 @@ from pyimpl.models.model import CoxModel
 
 
 def from_lifelines(fitter: Any, data: pd.DataFrame) -> CoxModel:
-    """The model of a fitted `CoxPHFitter`. `data` are rows to try it on, with every level of each factor.
+    """The model of a fitted `CoxPHFitter`.
 
     It predicts what lifelines does: from Breslow's baseline, with straight lines between the times of follow-up. A
     stratum's baseline ends with its follow-up. Robust and clustered standard errors are kept; their covariances too,
     if `data` are the rows of the fit, since lifelines does not store those.
+
+    Parameters:
+        fitter: The fit, with its default baseline and no entry times.
+        data: Rows to try the model on, with every level of each factor.
+
+    Returns:
+        The model, if its risks for these rows are those of lifelines.
     """
     check_data(data)
     if kind_of(fitter) != "CoxPHFitter" or fitter.baseline_estimation_method != "breslow":
-        raise InputError(f"A CoxPHFitter with its default baseline is needed, not this {kind_of(fitter)}.")
+        raise InputError(f"A CoxPHFitter with its default baseline is needed, not this {kind_of(fitter)}.", "fitter")
     if not hasattr(fitter, "params_"):
-        raise InputError("The CoxPHFitter has not been fitted. Call its fit() first.")
+        raise InputError("The CoxPHFitter has not been fitted. Call its fit() first.", "fitter")
     if fitter.entry_col is not None:
         raise InputError(
             "The fit has entry times, which lifelines leaves out of its baseline hazard, so its risks are too low. "
-            "Build a CoxModel from its coefficients and a baseline that allows for late entry."
+            "Build a CoxModel from its coefficients and a baseline that allows for late entry.",
+            "fitter",
         )
     if fitter.event_col in data:
         check_status(data[fitter.event_col], "lifelines takes every code but 0 for the event")

@@ -122,9 +122,11 @@ class Predictor:
 
     def notes(self, digits: int) -> Iterator[str]:
         """What a reader needs besides the sum, to compute it by hand."""
-        variables = [variable for label, variable in self.design.variables.items() if label not in self.design.strata]
+        design = self.design
+        in_columns = (label for column in design.columns for label, _ in column.parts)
+        variables = [design.variables[label] for label in dict.fromkeys([*in_columns, *design.variables])]
         for variable in variables:
-            if variable.levels is not None:
+            if variable.levels is not None and variable.label not in design.strata:
                 whole = variable.label in self.declared or "TRUE" in variable.levels or variable.fixed_levels
                 others = "" if whole else " and a reference"
                 yield f"{variable.label} has the levels {listing(variable.levels, 30)}{others}; each term is 1 or 0."

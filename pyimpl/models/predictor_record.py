@@ -145,7 +145,7 @@ def _later_syntax(design: Design) -> Iterator[str]:
 
 
 def _variable_record(variable: Variable) -> dict[str, Any]:
-    inner = {call: record for call, transform in variable.transforms.items() if (record := transform.record())}
+    inner = {call: record for call in sorted(variable.transforms) if (record := variable.transforms[call].record())}
     own = inner.pop(variable.label, {})
     optional = {"levels": variable.levels, "unseen": variable.unseen, "inner": inner}
     return own | {key: value for key, value in optional.items() if value}

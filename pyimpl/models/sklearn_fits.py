@@ -21,26 +21,35 @@ _SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
 def from_sklearn(estimator: Any, data: pd.DataFrame, *, positive: Hashable | None = None) -> LogisticModel:
     """The model of a fitted `LogisticRegression`, alone or in a Pipeline after scalers and a OneHotEncoder.
 
-    The risk is that of the event: 1 or True, or else the class that `positive` names, wherever scikit-learn sorted it.
-    The coefficients are on the original scales, and have no covariance. `data` are rows to try it on; for an
-    estimator that was fitted to an array, they have its columns in its order.
+    Parameters:
+        estimator: The fit, to two classes.
+        data: Rows to try it on. For an estimator that was fitted to an array, they have its columns in its order.
+        positive: The class that is the event, wherever scikit-learn sorted it. By default 1 or True.
+
+    Returns:
+        The model of the event. Its coefficients are on the original scales, and have no covariance.
     """
     check_data(data)
     *steps, last = list(_steps(estimator)) or [estimator]
     if kind_of(last) not in ("LogisticRegression", "LogisticRegressionCV") or len(getattr(last, "classes_", ())) != 2:
-        raise InputError(f"A LogisticRegression that is fitted to two classes is needed, not this {kind_of(last)}.")
+        raise InputError(
+            f"A LogisticRegression that is fitted to two classes is needed, not this {kind_of(last)}.", "estimator"
+        )
     if others := [s for s in steps if kind_of(s) not in (*_SCALERS, "OneHotEncoder") or getattr(s, "clip", False)]:
         raise InputError(
             f"The pipeline has {listing(map(kind_of, others))}, which a model's equation cannot express. Only "
-            f"{', '.join(_SCALERS)} (unclipped) and OneHotEncoder can be converted."
+            f"{', '.join(_SCALERS)} (unclipped) and OneHotEncoder can be converted.",
+            "estimator",
         )
     labelled = hasattr(estimator, "feature_names_in_")
     columns = list(estimator.feature_names_in_ if labelled else data.columns)
     if not set(columns) <= set(data.columns) or len(columns) != estimator.n_features_in_:
-        raise InputError(f"data must have the {estimator.n_features_in_} columns that the estimator was fitted to.")
+        raise InputError(
+            f"data must have the {estimator.n_features_in_} columns that the estimator was fitted to.", "data"
+        )
     rows = data[columns].dropna()
     if rows.empty or not all(isinstance(column, str) for column in columns):
-        raise InputError("data must have a complete row, and text as the names of its columns.")
+        raise InputError("data must have a complete row, and text as the names of its columns.", "data")
     categories = {
         name: list(values)
         for encoder in steps

@@ -26,26 +26,35 @@ _LEVEL = re.compile(r"(?P<outcome>.+?)\[(?P<level>.*)\]")
 def from_statsmodels(result: Any, *, positive: Hashable | None = None) -> LogisticModel | CoxModel:
     """The model of a fitted Logit, Probit, binomial GLM or PHReg, with or without a formula.
 
-    The risk is that of the event: 1 or True, or else the value that `positive` names. Given a boolean or text outcome,
-    a statsmodels formula models its first level, and the coefficients then change their sign where that is not the
-    event. The covariance is that of `result`, robust or not. The baseline of a PHReg lags one event behind R's.
+    Given a boolean or text outcome, a statsmodels formula models its first level, and the coefficients then change
+    their sign where that is not the event. The baseline of a PHReg lags one event behind R's.
 
-    >>> import statsmodels.formula.api as smf
-    >>> from pyimpl import load_dataset
-    >>> data = load_dataset("gbsg")
-    >>> from_statsmodels(smf.logit("status ~ np.log(nodes) + C(grade)", data).fit(disp=0)).coef.index.tolist()
-    ['(Intercept)', 'factor(grade)2', 'factor(grade)3', 'log(nodes)']
+    Parameters:
+        result: The fit, with its data, and with no offset or strata.
+        positive: The value of a binary outcome that is the event. By default 1 or True.
+
+    Returns:
+        The model of the event, with the covariance of `result`, robust or not.
+
+    Examples:
+        >>> import statsmodels.formula.api as smf
+        >>> from pyimpl import load_dataset
+        >>> data = load_dataset("gbsg")
+        >>> from_statsmodels(smf.logit("status ~ np.log(nodes) + C(grade)", data).fit(disp=0)).coef.index.tolist()
+        ['(Intercept)', 'factor(grade)2', 'factor(grade)3', 'log(nodes)']
     """
     source = getattr(result, "model", None)
     kind, family = kind_of(source), getattr(source, "family", None)
     link = _LINKS.get(kind_of(family.link if kind == "GLM" and kind_of(family) == "Binomial" else source).lower())  # type: ignore[union-attr]
     if source is None or (link is None and kind != "PHReg"):
         found = kind_of(result) if source is None else kind
-        raise InputError(f"A fitted Logit, Probit, binomial GLM or PHReg is needed, not this {found}.")
+        raise InputError(f"A fitted Logit, Probit, binomial GLM or PHReg is needed, not this {found}.", "result")
     if any(getattr(source, extra, None) is not None for extra in ("offset", "exposure", "strata")):
-        raise InputError("The fit has an offset or strata, and statsmodels does not keep their names. Refit it here.")
+        raise InputError(
+            "The fit has an offset or strata, and statsmodels does not keep their names. Refit it here.", "result"
+        )
     if source.exog is None:
-        raise InputError("The fit has had its data removed, so a conversion cannot be checked. Fit it again.")
+        raise InputError("The fit has had its data removed, so a conversion cannot be checked. Fit it again.", "result")
     names, levels = list(map(str, source.exog_names)), dict[str, list[str]]()
     if (data := getattr(source.data, "frame", None)) is None:
         data = pd.DataFrame(source.exog, columns=names)
@@ -68,7 +77,7 @@ def from_statsmodels(result: Any, *, positive: Hashable | None = None) -> Logist
             model.predictor = model.predictor.limited(learn_relations(design, x, collinear_columns(design, x)))
         return of_event(model, _modelled_classes(source), positive)
     if positive is not None:
-        raise InputError("positive= is for a binary outcome. The event of a PHReg is a status of 1.")
+        raise InputError("positive= is for a binary outcome. The event of a PHReg is a status of 1.", "positive")
     check_status(pd.Series(source.status), "statsmodels takes 1 alone for the event")
     time, hazard, _ = result.baseline_cumulative_hazard[0]
     end = max(source.endog.max(), np.nextafter(time[-1], np.inf))

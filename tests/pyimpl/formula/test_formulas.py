@@ -8,7 +8,21 @@ import pyimpl as rp
 from pyimpl.formula.frame import model_frame
 from pyimpl.formula.splines import default_knots
 
-variables = st.sampled_from(["age", "sex", "factor(edema)", "log(bili)", "I(stage>2)", "rcs(albumin,3)", "trt"])
+variables = st.sampled_from(
+    [
+        "age",
+        "sex",
+        "factor(edema)",
+        "log(bili)",
+        "I(stage>2)",
+        "rcs(albumin,3)",
+        "trt",
+        "splines::ns(bili,2)",
+        "poly(age,2)",
+        "cut(protime,2)",
+        "(pol(age,2) %ia% lsp(bili,2))",
+    ]
+)
 right_sides = st.recursive(
     variables,
     lambda part: (
@@ -24,7 +38,7 @@ right_sides = st.recursive(
 @given(right_sides, st.sampled_from(["", " - 1"]))
 def test_any_formula_gives_rs_matrix(r, pbc, terms, intercept):
     text, data = f"death ~ {terms}{intercept}", pbc.head(40)
-    theirs = r.run("rcs <- rms::rcs; model.matrix(as.formula(text), data)", {"text": text, "data": data}).value
+    theirs = r.run("library(rms); model.matrix(as.formula(text), data)", {"text": text, "data": data}).value
     frame = model_frame(text, data, weights=None, survival=False)
     assert tuple(frame.design.names) == theirs.names[1]
     np.testing.assert_allclose(frame.x, theirs.values, rtol=1e-11, atol=1e-13)
