@@ -195,7 +195,8 @@ def complete_rows(missing: Mapping[str, Bools], nan_policy: NanPolicy) -> Bools:
         raise InputError(f"There are no complete rows. Values are missing: {found}." if found else "There are no rows.")
     if nan_policy == "raise" and not kept.all():
         raise InputError(
-            f'Values are missing: {describe_missing(missing)}. Pass nan_policy="omit" to leave those rows out.',
+            f"Values are missing: {describe_missing(missing)}. Fill them in, or have those rows left out "
+            '(in Python, with nan_policy="omit").',
             "nan_policy",
         )
     return kept

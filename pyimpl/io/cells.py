@@ -54,7 +54,7 @@ CONVENTIONS = {".": _Convention(".\N{FULLWIDTH FULL STOP}", ","), ",": _Conventi
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class TextCells:
     """A column, whose row i has texts[codes[i]]. `quoted` marks the texts that the file says are no numbers."""
 
     texts: NDArray[np.object_]
@@ -63,16 +63,16 @@ class Cells:
     _numbers: dict[str, Floats | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> Cells:
+    def of(cls, texts: Sequence[str]) -> TextCells:
         codes, distinct = pd.factorize(np.array(texts, dtype=object))
         return cls(distinct, np.zeros(len(distinct), dtype=bool), codes)
 
-    def __getitem__(self, rows: Bools) -> Cells:
+    def __getitem__(self, rows: Bools) -> TextCells:
         codes, used = pd.factorize(self.codes[rows])
-        return Cells(self.texts[used], self.quoted[used], codes)
+        return TextCells(self.texts[used], self.quoted[used], codes)
 
-    def unquoted(self, texts: Bools) -> Cells:
-        return Cells(self.texts, self.quoted & ~texts, self.codes)
+    def unquoted(self, texts: Bools) -> TextCells:
+        return TextCells(self.texts, self.quoted & ~texts, self.codes)
 
     @cached_property
     def is_present(self) -> Bools:
@@ -112,7 +112,7 @@ def is_numeral(cell: str) -> bool:
     return any(convention.matches(cell) for convention in CONVENTIONS.values())
 
 
-def decimal_mark(columns: Mapping[str, Cells], separator: str) -> str:
+def decimal_mark(columns: Mapping[str, TextCells], separator: str) -> str:
     """The mark that the numbers of a file prove. A number such as 1,234 proves none, and is refused if none does."""
     proofs: dict[bool, set[str]] = {False: set(), True: set()}
     doubtful = {}
@@ -137,7 +137,7 @@ def decimal_mark(columns: Mapping[str, Cells], separator: str) -> str:
     return "."
 
 
-def as_values(cells: Cells, decimal: str) -> NDArray[Any] | ExtensionArray:
+def as_values(cells: TextCells, decimal: str) -> NDArray[Any] | ExtensionArray:
     """Numbers if all cells are numbers or missing; else truth values; else the text itself."""
     missing, present = ~cells.is_present[cells.codes], cells.present
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pyimpl.core.errors import InputError, listing, plural, warn
 from pyimpl.core.types import Ints
-from pyimpl.io.cells import CONVENTIONS, NO_NUMBER, Cells, as_values, decimal_mark, is_numeral, strays
+from pyimpl.io.cells import CONVENTIONS, NO_NUMBER, TextCells, as_values, decimal_mark, is_numeral, strays
 from pyimpl.io.fields import Line, Lines, split_lines
 from pyimpl.io.summary_rows import find_summary
 
@@ -27,8 +27,10 @@ def parse_delimited(text: str, separator: str | None, decimal: str | None, heade
     lines, misquoted = split_lines(text, separator)
     if misquoted is not None:
         raise InputError(f"Line {misquoted} has a quotation mark out of place. Remove or close it.")
-    if not (head := _head(lines)):
-        raise InputError("It is empty." if header_line is None else f"It has nothing from line {header_line} on.")
+    if not (head := _head(lines)) and header_line:
+        raise InputError(f"It has nothing from line {header_line} on.", "header_line")
+    if not head:
+        raise InputError("It is empty.")
     start = 0 if header_line else _title_lines(head)
     (at, names), top = head[start], head[start + 1 :]
     body = lines[lines.numbers > at]
@@ -93,7 +95,7 @@ def _has_row_names(names: list[str], top: list[Line], body: Lines) -> bool:
     return any(body.column(len(names)).texts) and (first.quoted[0] or body.separator != ",") and _is_unique(first)
 
 
-def _columns(names: list[str], body: Lines) -> tuple[dict[str, Cells], Ints]:
+def _columns(names: list[str], body: Lines) -> tuple[dict[str, TextCells], Ints]:
     """The cells under each name, and the number of each row's line.
 
     Row names are under "", and other columns with no name get one. A row with nothing under any name is left out.
@@ -122,11 +124,11 @@ def _columns(names: list[str], body: Lines) -> tuple[dict[str, Cells], Ints]:
     return columns, body.numbers[filled]
 
 
-def _is_unique(cells: Cells) -> bool:
+def _is_unique(cells: TextCells) -> bool:
     return len(cells.texts) == len(cells.codes) == len(set(cells.texts))
 
 
-def _with_telling_quotes(columns: dict[str, Cells]) -> dict[str, Cells]:
+def _with_telling_quotes(columns: dict[str, TextCells]) -> dict[str, TextCells]:
     """Quotation marks tell nothing in a file that quotes its numbers too. Nor do those of an NA among bare numbers."""
     if not any(cells.quoted.any() for cells in columns.values()):
         return columns
@@ -170,7 +172,7 @@ def _check_first_row(body: list[Line]) -> None:
         )
 
 
-def _warn_of_stray_text(name: str, cells: Cells, numbers: Ints, decimal: str) -> None:
+def _warn_of_stray_text(name: str, cells: TextCells, numbers: Ints, decimal: str) -> None:
     distinct = set(cells.present)
     if not (odd := set(strays(distinct, decimal))):
         return

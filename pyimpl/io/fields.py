@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pyimpl.core.types import Bools, Ints
-from pyimpl.io.cells import Cells
+from pyimpl.io.cells import TextCells
 
 _Bytes = NDArray[np.uint8]
 _NEWLINE, _SPACE, _QUOTE = b'\n "'
@@ -60,7 +60,7 @@ class Lines:
         reach: Bools = self.bounds[end] - self.bounds[end - extra] > extra
         return reach
 
-    def column(self, place: int) -> Cells:
+    def column(self, place: int) -> TextCells:
         """A line that ends before it has an empty cell."""
         starts, ends, quoted = self._spans(np.where(self.counts > place, self.first + place, 0))
         # A short cell is known by its bytes as one integer. Others are not compared, since most are unlike.
@@ -73,7 +73,7 @@ class Lines:
         codes[long] = len(distinct) + np.arange(len(long))
         rows = np.empty(len(distinct) + len(long), dtype=int)
         rows[codes] = np.arange(len(self))
-        return Cells(self._texts(starts[rows], ends[rows], quoted[rows]), quoted[rows], codes)
+        return TextCells(self._texts(starts[rows], ends[rows], quoted[rows]), quoted[rows], codes)
 
     def _spans(self, fields: Ints) -> tuple[Ints, Ints, Bools]:
         """Where the text of each field starts and ends, and whether it was quoted."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyimpl.core.types import Floats
-from pyimpl.io.cells import Cells
+from pyimpl.io.cells import TextCells
 
 _STATISTICS: dict[str, tuple[str, Callable[[Floats], Any]]] = {
     "totals": (r"(grand |sub)?totals?|sum|summ[ae]|somme|suma|gesamt|totale|合计|总计|總計|合計|总和", np.sum),
@@ -20,7 +20,7 @@ _HEADING = re.compile(rf"({'|'.join(words for words, _ in _STATISTICS.values())}
 _LAST_ROWS, _ENOUGH_ROWS = 6, 5
 
 
-def find_summary(columns: Mapping[str, Cells], numbers: list[Floats]) -> tuple[int, str] | None:
+def find_summary(columns: Mapping[str, TextCells], numbers: list[Floats]) -> tuple[int, str] | None:
     """The position of such a row, and what it holds. `numbers` are the columns that were read as numbers."""
     n = len(next(iter(columns.values())).codes)
     last = range(max(n - _LAST_ROWS, 1), n)
@@ -45,7 +45,7 @@ def find_summary(columns: Mapping[str, Cells], numbers: list[Floats]) -> tuple[i
     return None
 
 
-def _heading(cells: Cells, row: int) -> str | None:
+def _heading(cells: TextCells, row: int) -> str | None:
     """A word such as Mean. One that other rows have too is a label."""
     text = str(cells.texts[cells.codes[row]])
     return text if _HEADING(text) and (cells.texts == text)[cells.codes].sum() == 1 else None

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pyimpl.core.columns import check_choice, check_rows, check_whole, is_numeric
 from pyimpl.core.errors import InputError, listing, suggestion, warn
-from pyimpl.io.cells import CONVENTIONS, Cells, as_values, decimal_mark, strays
+from pyimpl.io.cells import CONVENTIONS, TextCells, as_values, decimal_mark, strays
 from pyimpl.io.decoding import format_suffix, read_text
 from pyimpl.io.delimited import parse_delimited
 from pyimpl.io.r_format import R_SUFFIXES
@@ -135,7 +135,7 @@ def number_column(table: pd.DataFrame, name: str) -> pd.Series[Any]:
     column = find_column(table, name)
     if is_numeric(column):
         return column
-    cells = Cells.of(column.astype(object).where(column.notna(), "").astype(str).str.strip().tolist())
+    cells = TextCells.of(column.astype(object).where(column.notna(), "").astype(str).str.strip().tolist())
     if not (odd := min((strays(cells.present, mark) for mark in CONVENTIONS), key=len)):
         if not isinstance(column.dtype, pd.CategoricalDtype):
             values = as_values(cells, decimal_mark({str(column.name): cells}, ";"))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.extras import import_extra
-from pyimpl.io.cells import Cells, decimal_mark, is_numeral
+from pyimpl.io.cells import TextCells, decimal_mark, is_numeral
 from pyimpl.io.decoding import opened
 from pyimpl.io.delimited import parse_delimited
 from pyimpl.io.sparse_sheets import closed_up
@@ -74,13 +74,13 @@ def _has_numbers(rows: _Rows) -> bool:
     return any(len(set(axis)) < len(places) for axis in zip(*places, strict=True))
 
 
-def _typed_numbers(rows: _Rows) -> dict[str, Cells]:
+def _typed_numbers(rows: _Rows) -> dict[str, TextCells]:
     """The numbers that were typed as text, by column."""
     columns = (
         (cell.strip() for cell in column if isinstance(cell, str)) for column in zip(*rows.values(), strict=True)
     )
     typed = {place: list(filter(is_numeral, dict.fromkeys(texts))) for place, texts in enumerate(columns, 1)}
-    return {f"(column {place})": Cells.of(texts) for place, texts in typed.items() if texts}
+    return {f"(column {place})": TextCells.of(texts) for place, texts in typed.items() if texts}
 
 
 def _text(cell: object, mark: str) -> str:

@@ -17,7 +17,7 @@ _SMALLEST, _LARGEST = 1e-4, 1e4
 _LARGEST_LOG_ODDS = 30
 
 
-class Predictions(NamedTuple):
+class AssumedRisks(NamedTuple):
     """The distribution of the linear predictor. `simulated` holds the values, if they were drawn at random."""
 
     description: str
@@ -27,13 +27,14 @@ class Predictions(NamedTuple):
 
 def read_predictions(
     lp_normal: Any, risk_beta: Any, risk: Column | None, stream: RandomStream | None, n_simulated: int, n_jobs: Jobs
-) -> Predictions | None:
+) -> AssumedRisks | None:
     """None if nothing is given. With a `stream`, a named distribution is simulated and not integrated."""
-    if sum(option is not None for option in (lp_normal, risk_beta, risk)) > 1:
-        raise InputError("Give at most one of lp_normal=, risk_beta= and risk=.")
+    options = {"lp_normal": lp_normal, "risk_beta": risk_beta, "risk": risk}
+    if len(given := [name for name, value in options.items() if value is not None]) > 1:
+        raise InputError("Give at most one of lp_normal=, risk_beta= and risk=.", given[-1])
     if risk is not None:
         lp = _logits(risk)
-        return Predictions(f"the {len(lp):,} given risks", population.sampled(lp))
+        return AssumedRisks(f"the {len(lp):,} given risks", population.sampled(lp))
     if lp_normal is not None:
         mean, sd = _pair(lp_normal, "lp_normal", "(mean, standard deviation)")
         if abs(mean) > _LARGEST_LOG_ODDS:
@@ -54,7 +55,7 @@ def read_predictions(
         )
     else:
         return None
-    return Predictions(description, exact if drawn is None else population.sampled(drawn), drawn)
+    return AssumedRisks(description, exact if drawn is None else population.sampled(drawn), drawn)
 
 
 def check_positive(value: object, name: str, high: float = _LARGEST, *, part: str = "") -> float:

@@ -73,11 +73,11 @@ def read_studies(
     check_fraction(study_level, "study_level")
     check_choice(transformed, (False, True), "transformed")
     check_choice(nan_policy, ("raise", "omit"), "nan_policy")
-    if (given["lower"] is None) != (given["upper"] is None) or (given["se"] is None and given["lower"] is None):
-        raise InputError("Pooling needs the precision of each estimate. Pass se=, or both lower= and upper=.", "se")
     values = {"estimate": as_floats(given["estimate"], "estimate")}
     for name in ("se", "lower", "upper"):
         values[name] = values["estimate"] * np.nan if given[name] is None else as_floats(given[name], name)
+    if (given["lower"] is None) != (given["upper"] is None) or (given["se"] is None and given["lower"] is None):
+        raise InputError("Pooling needs the precision of each estimate. Pass se=, or both lower= and upper=.", "se")
     names = None if given["labels"] is None else pd.Index(as_series(given["labels"], "labels"))
     index = common_index({name: column for name, column in given.items() if column is not None})
     labels = next(item for item in (names, index, pd.RangeIndex(1, len(values["se"]) + 1)) if item is not None)

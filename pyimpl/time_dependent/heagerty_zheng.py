@@ -55,8 +55,6 @@ def heagerty_zheng(problem: RocProblem, *, coefficient: str = "constant", span: 
         settings["span"] = span = float(problem.event.sum() ** -0.2) if span is None else check_span(span)
         smooth = SMOOTHERS[coefficient](problem, events, cox, span)
 
-    @problem.remembering
-    @np.errstate(divide="ignore", invalid="ignore")
     def solve(counts: Floats) -> tuple[Floats, Floats, Bools]:
         """The coefficient at each horizon, the AUC at each event time, and whether a coefficient is infinite."""
         fits = cox.fit(counts)
@@ -65,13 +63,16 @@ def heagerty_zheng(problem: RocProblem, *, coefficient: str = "constant", span: 
         g, diverging = smooth(counts, fits)
         return g[:, last], risk_sets.areas(counts, g, reached), diverging
 
+    with np.errstate(divide="ignore", invalid="ignore"):
+        solved = problem.remembering(solve)
+
     def statistic(counts: Floats) -> Floats:
-        g, areas, diverging = solve(counts)
+        g, areas, diverging = solved(counts)
         return np.column_stack(
             [risk_sets.areas(counts, g, problem.horizons), events.concordance(counts, areas), diverging]
         )
 
-    at_horizons = risk_sets.tallies(problem.counts, solve(problem.counts)[0], problem.horizons)
+    at_horizons = risk_sets.tallies(problem.counts, solved(problem.counts)[0], problem.horizons)
     curves = [curve for tally in at_horizons for curve in HorizonCurve.each_of(risk_sets.ranking, tally)]
     sizes = events.sizes(problem.modelled_sizes()[0] * (span or 1), integrated=True)
     return Estimation(curves, sizes, statistic, integrated=True, settings=settings, refits=True)

@@ -111,11 +111,13 @@ class Inference:
             if self.n_boot:
                 raise InputError("This estimator's limits are its posterior's. Leave out n_boot=.", "n_boot")
             return "posterior", estimation.posterior.mean(axis=0), estimation.posterior
+        # Workers are sent these two alone, and not the curves or the rows.
+        measure, weights = estimation.statistic, rows.weights
+        assert measure is not None
 
-        @np.errstate(divide="ignore", invalid="ignore", over="ignore")
         def statistic(counts: Floats) -> Floats:
-            assert estimation.statistic is not None
-            return estimation.statistic(counts if rows.weights is None else counts * rows.weights)
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+                return measure(counts if weights is None else counts * weights)
 
         by_formula = estimation.influence is not None and not self.n_boot
         usual = 0 if self.like in _WITHOUT_LIMITS else _USUAL_N_BOOT

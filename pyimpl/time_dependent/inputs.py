@@ -22,6 +22,8 @@ def table_columns(table: Any, name: str) -> dict[str, Column]:
         items = [("0" if table.name is None else str(table.name), table)]
     elif isinstance(table, np.ndarray) and table.ndim == 2:
         items = [(str(position), column) for position, column in enumerate(table.T)]
+    elif np.ndim(table) == 0:
+        raise InputError(f"{name} must be a column, or a table of them, not {table!r}.", name)
     else:
         items = [("0", table)]
     if not items or len(dict(items)) < len(items):

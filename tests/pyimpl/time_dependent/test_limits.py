@@ -143,3 +143,13 @@ def test_the_mean_rank_at_the_first_events_counts_as_few_cases():
     surv, x = cohort(1, 2000)
     first = np.sort(surv.time[surv.event])[2]
     assert 3 < rp.time_roc(surv, x, first, "mean_rank", n_boot=0).sizes.cases.item() < 20
+
+
+@pytest.mark.parametrize(
+    "options", [{"weighting": "cox"}, {"estimator": "heagerty_zheng", "coefficient": "schoenfeld"}]
+)
+def test_workers_count_the_infinite_refits_too(options):
+    surv, marker = rp.Surv(np.arange(1, 11), [1, 0, 1, 1, 0, 1, 0, 1, 0, 0]), [9, 7, 10, 5, 8, 6, 3, 1, 4, 2]
+    with pytest.warns(rp.RparityWarning):
+        one, two = (rp.time_roc(surv, marker, 4, n_boot=40, seed=1, n_jobs=n_jobs, **options) for n_jobs in (None, 2))
+    assert one.n_diverging == two.n_diverging > 0 and one.replicates.equals(two.replicates)
