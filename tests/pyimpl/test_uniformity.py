@@ -1,7 +1,12 @@
 """The families use the same options in the same way, and their results behave alike."""
 
 import inspect
+import re
 from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from html import escape
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -9,13 +14,76 @@ import pytest
 from matplotlib.axes import Axes
 
 import pyimpl as rp
-from tests.pyimpl.public_calls import CALLS, COHORT, call, table
+from pyimpl.core.results import Result
+from tests.pyimpl.public_calls import CALLS, COHORT, COX, FITTED, LOGISTIC, call, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyimpl.core.errors.RparityWarning")
 
 FUNCTIONS = {name: item for name in rp.__all__ if inspect.isfunction(item := getattr(rp, name))}
 RESULTS = {name: item for name in rp.__all__ if inspect.isclass(item := getattr(rp, name))}
 LABEL = r"_cost in $\nosuch$"
+ROOT = Path(__file__).parents[2]
+
+
+def members(kind):
+    """The public methods and properties that pyimpl gives a class, under the name of the class that defines each."""
+    for name in (name for name in dir(kind) if not name.startswith("_")):
+        member = inspect.getattr_static(kind, name)
+        if isinstance(member, property | cached_property | classmethod | staticmethod):
+            member = getattr(member, "fget", None) or getattr(member, "func", None) or member.__func__
+        if inspect.isfunction(member) and member.__module__.startswith("pyimpl"):
+            yield member.__qualname__, member
+
+
+METHODS = dict(member for kind in RESULTS.values() for member in members(kind))
+CALLABLES = FUNCTIONS | METHODS
+
+
+def options_of(function):
+    return {name: each for name, each in inspect.signature(function).parameters.items() if name not in ("self", "cls")}
+
+
+@cache
+def examples():
+    """Each function's arguments in its calls on the small cohort, by name, with the result of each."""
+    found = defaultdict(list)
+
+    def record(name, /, *arguments, **keywords):
+        bound = inspect.signature(FUNCTIONS[name]).bind(*arguments, **keywords).arguments
+        result = FUNCTIONS[name](*arguments, **keywords)
+        found[name].append((bound.pop("options", {}) | bound, result))
+        return result
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in FUNCTIONS:
+            patch.setattr(rp, name, partial(record, name))
+        for name in CALLS:
+            call(name)
+        rp.pool([0.7, 0.8, 0.6], [0.02] * 3)
+        rp.pool_jointly([[1, 2], [2, 1], [4, 4]], [[[1, 0], [0, 1]]] * 3)
+        rp.validation_sample_size(0.3, 0.8, lp_normal=(-1, 1), like="pmvalsampsize", n_simulated=100_000)
+        rp.read_table(ROOT / "fixtures" / "pbc.csv")
+        rp.correct_intercept(LOGISTIC, 0.3, 0.4)
+        rp.replace_baseline(COX, 0.7, {"x": 0.1}, horizon=5)
+    return dict(found)
+
+
+@cache
+def results():
+    """One result of each kind that those calls give, and of the kinds that only a further option or method gives."""
+    y, risk, curve = (
+        COHORT["y"],
+        COHORT["risk"],
+        rp.time_roc(rp.Surv(COHORT["time"], COHORT["event"]), COHORT["x"], [3, 6]),
+    )
+    further = [
+        rp.evaluate(y, {"a": risk, "b": COHORT["other"]}, n_boot=0),
+        rp.evaluate(y, risk, by=COHORT["centre"], n_boot=0),
+        examples()["pool"][0][1].regress([1, 3, 2]),
+        *(curve, curve.band(n_sim=100), curve[6], FITTED.model, COX),
+    ]
+    found = [result for calls in examples().values() for _, result in calls] + further
+    return {type(result): result for result in found if isinstance(result, Result)}
 
 
 @pytest.fixture(autouse=True)
@@ -34,9 +102,51 @@ def test_shared_options_have_one_default():
     assert {name: defaults[name] for name in shared} == {name: {value} for name, value in shared.items()}
 
 
-def test_what_resamples_takes_a_seed():
-    options = {name: inspect.signature(function).parameters for name, function in FUNCTIONS.items()}
-    assert [name for name, known in options.items() if "n_boot" in known and "seed" not in known] == []
+def test_shared_options_have_one_name():
+    others = {"B", "n_bootstrap", "n_resamples", "random_state", "rng", "conf_level", "confidence", "workers", "weight"}
+    assert {name: found for name, each in CALLABLES.items() if (found := others & set(options_of(each)))} == {}
+
+
+def test_each_subject_has_its_page_in_the_reference():
+    pages = {path.stem: path.read_text("utf-8") for path in (ROOT / "docs" / "api").glob("*.md")}
+    assert set(pages) == set(rp.SUBJECTS) and all(f"::: pyimpl.{name}\n" in page for name, page in pages.items())
+
+
+def test_a_result_shows_every_column_in_a_narrow_terminal():
+    for kind, result in results().items():
+        with pd.option_context("display.width", 80, "display.max_columns", 4, "display.max_colwidth", 10):
+            text, page = repr(result), result._repr_html_()
+        assert "..." not in text + page, kind
+        for part in (part for part in result._parts() if isinstance(part, pd.DataFrame)):
+            for name in part.dropna(axis=1, how="all").columns.get_level_values(-1).map(str):
+                assert name in text and escape(name, quote=False) in page, kind
+
+
+def test_a_label_stays_text_in_a_notebook():
+    label, y, risk = "<b>&amp;", COHORT["y"], COHORT["risk"]
+    fit, pooled = rp.logistic("y ~ .", table(y=y, **{label: risk})), rp.pool([0.7, 0.8, 0.6], [0.02] * 3)
+    for result in (
+        *(fit, fit.model, rp.shrink(fit, 0.9), pooled.regress({label: [1, 3, 2]})),
+        rp.evaluate(y, {label: risk, "other": COHORT["other"]}, n_boot=0),
+        rp.evaluate(y, risk, by=[label, "other"] * 75, n_boot=0),
+        rp.decision_curve(y, {label: risk, "other": COHORT["other"]}),
+        rp.combine_markers(rp.Surv(COHORT["time"], COHORT["event"]), {label: risk}, n_folds=2),
+    ):
+        assert "<b>" not in result._repr_html_() and "&lt;b&gt;&amp;amp;" in result._repr_html_(), type(result)
+
+
+def test_a_cell_with_no_value_is_blank_in_a_notebook():
+    @dataclass(frozen=True, eq=False, repr=False)
+    class Shown(Result):
+        table: pd.DataFrame
+
+    cells = table(share=[1 / 3, None], text=["<i>", None], count=pd.array([12345, None], "Int64"))
+    assert re.findall("<td>(.*)</td>", Shown(cells)._repr_html_()) == ["0.3333", "&lt;i&gt;", "12345", "", "", ""]
+
+
+@pytest.mark.parametrize("name", [name for name, each in CALLABLES.items() if "n_boot" in options_of(each)])
+def test_what_resamples_takes_a_seed_and_workers(name):
+    assert {"seed", "n_jobs"} <= set(options_of(CALLABLES[name]))
 
 
 @pytest.mark.parametrize("name", [name for name, kind in RESULTS.items() if hasattr(kind, "plot")])
