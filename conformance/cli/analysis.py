@@ -68,7 +68,7 @@ def provenance(context: typer.Context, seed: int | None, table: pd.DataFrame) ->
             file = Path(str(value))
             words.append(file.name)
             hashes[f"SHA-256 of {file.name}"] = sha256(file.read_bytes())
-        elif flag != "--out" and value != param.default:
+        elif flag not in ("--out", "--jobs") and value != param.default:
             for item in value if isinstance(value, list | tuple) else [value]:
                 words += [flag] if item is True else [flag, str(item)]
     return {"Command": shlex.join(words)} | ({"Reading": table.attrs[NOTE]} if NOTE in table.attrs else {}) | hashes

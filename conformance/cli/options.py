@@ -71,6 +71,15 @@ Time = Annotated[str | None, option("COL", "The length of follow-up.", SURVIVAL)
 Horizon = Annotated[float | None, option("T", "The time that the risks are for, in the unit of follow-up.", SURVIVAL)]
 NBoot = Annotated[int, option("N", "Bootstrap resamples; 0 for none.", RESAMPLING)]
 Seed = Annotated[int | None, option("N", "As in R's set.seed. By default one is drawn, and shown.", RESAMPLING)]
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        min=1,
+        help="Processes that resample. By default one per processor, once a run proves long. It changes no number.",
+        rich_help_panel=RESAMPLING,
+    ),
+]
 
 Encoding = Annotated[str | None, option("NAME", "Such as cp1252, gb18030 or big5.", _READING)]
 Separator = Annotated[str | None, option("CHAR", "One character, or 'tab'.", _READING)]

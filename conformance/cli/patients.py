@@ -71,6 +71,8 @@ def read_patients(
         return Patients(y, used[names], groups, _describe(status, y, "its absence"))
     if positive is not None and (cause, censored) != (None, None):
         raise InputError("--positive is for a status with two values, and --cause for one with more. Give only one.")
+    if positive is not None and causes is not None and status.nunique() > 2:
+        raise InputError(f"{_title(status)} has more than two values. Name the event with --cause, not --positive.")
     event = status if positive is None else as_binary(status, _title(status), event_code)
     try:
         surv = Surv(times, event, cause, censored=censored)

@@ -164,10 +164,36 @@ def test_risks_of_0_and_1_leave_a_report_that_says_what_is_undefined(run, tmp_pa
         (f"{BINARY} --cause 1", {}, "need --time"),
         (f"{SURVIVAL} --cause 1", {"death": lambda t: t.death.mask(t.index == 311, 0.4)}, "0.4 in row 312"),
         (f"{BINARY} --out data.csv/report", {}, "data.csv is a file"),
-        (f"{BINARY} --decimal ';'", {}, "decimal must be one of"),
+        (f"{BINARY} --decimal ';'", {}, "Check --decimal"),
         (f"{SURVIVAL} --horizon 5", {}, "Follow-up runs from 41 to 4556"),
         (f"{SURVIVAL} --outcome status", {}, "Add --cause VALUE"),
         (f"{SURVIVAL} --positive 1 --cause 1", {}, "Give only one"),
+        (f"{BINARY} --level 95", {}, "Check --level"),
+        (f"{BINARY} --seed 99999999999", {}, "Check --seed"),
+        (f"{BINARY} --jobs 0", {}, "--jobs"),
+        (f"{BINARY} --n-boot 1000000 --risk other", {}, "Check --n-boot"),
+        (f"{BINARY} --by sex", {"sex": range(312)}, "Check --by"),
+        (f"{BINARY} --by chol", {}, "Add --drop-missing"),
+        (f"{BINARY} --by chol", {"chol": np.nan}, "Column 'chol' has no values"),
+        (f"{BINARY} --by sex", {"sex": ["f", "F"] * 156}, "has both 'f' and 'F'"),
+        (f"{BINARY} --drop-missing", {"risk": [0.5, None] * 156, "y": [None, 1] * 156}, "Every row has a missing"),
+        (f"{BINARY} --outcome status", {}, "Column 'status' must have two values"),
+        (BINARY, {"risk": np.inf}, "Column 'risk' has 312 infinite values"),
+        (f"{BINARY} --sheet a", {}, "Check --sheet"),
+        (f"{BINARY} --encoding x", {}, "Check --encoding"),
+        (f"{BINARY} --separator ab", {}, "Check --separator"),
+        (f"{BINARY} --header-line 999", {}, "Check --header-line"),
+        (f"{SURVIVAL} --horizon 9999", {}, "Choose an earlier horizon.\nCheck --horizon"),
+        (f"{SURVIVAL} --horizon nan", {}, "Check --horizon"),
+        (f"{SURVIVAL} --cause b", {"death": ["a", "b", "c"] * 104}, "Add --censored VALUE"),
+        (f"{SURVIVAL} --cause 2", {"death": lambda t: t.death + 1}, "Check --cause"),
+        (f"{SURVIVAL} --cause 0", {}, "Check --cause"),
+        (f"{SURVIVAL} --cause 7", {}, "Check --cause"),
+        (f"{SURVIVAL} --cause 1 --censored 9", {}, "Check --censored"),
+        (f"{SURVIVAL} --censored 0", {}, "Add --cause"),
+        (f"{SURVIVAL} --outcome status --positive 2", {}, "Name the event with --cause"),
+        (SURVIVAL, {"time": lambda t: t.time - 100}, "negative values. Follow-up starts at 0.\nCheck --time"),
+        (SURVIVAL, {"death": 0}, "No row has the event"),
         (SURVIVAL, {"time": "2019-03-01"}, "Column 'time' must be numbers"),
     ],
 )
@@ -177,6 +203,22 @@ def test_a_mistake_exits_2_with_its_cause_and_writes_nothing(run, tmp_path, coho
     assert message in printed
     assert "Traceback" not in printed
     assert not (tmp_path / "out").exists()
+
+
+def test_a_message_keeps_the_words_of_a_user_s_file(run, cohort):
+    printed = run(BINARY, cohort.assign(y=["seed=1", "level=2"] * 156))[1]
+    assert "'seed=1', 'level=2'" in printed
+
+
+def test_the_files_do_not_depend_on_the_workers(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("pyimpl.core.replicates._LONG_RUN", 0)
+    monkeypatch.setattr("pyimpl.reports.evaluation.EvaluationReport._core", lambda self: iter(()))
+    written = []
+    for jobs in ("--jobs 1", ""):
+        code, printed = run(f"{BINARY} --n-boot 600 --seed 1 {jobs}")
+        assert code == 0 and "Resampling" in printed
+        written.append({path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()})
+    assert written[0] == written[1]
 
 
 def test_a_file_that_is_not_there(run):

@@ -37,6 +37,7 @@ def evaluate(
         str | None,
         option("guidance", "The published percentile limits in every row, even where they do not cover.", RESAMPLING),
     ] = None,
+    jobs: options.Jobs = None,
     drop_missing: options.DropMissing = False,
     encoding: options.Encoding = None,
     separator: options.Separator = None,
@@ -79,6 +80,7 @@ def evaluate(
                 level=level,
                 like=like,
                 nan_policy="omit",
+                n_jobs=jobs or "auto",
             )
         groups = None if patients.by is None else str(patients.by.name)
         report = EvaluationReport(result, list(patients.risks.columns), patients.event, groups, full)
