@@ -28,6 +28,7 @@ class Patients:
     risks: pd.DataFrame
     by: pd.Series[Any] | None
     event: str
+    weights: pd.Series[Any] | None
 
 
 def read_patients(
@@ -39,13 +40,15 @@ def read_patients(
     positive: str | None,
     drop_missing: bool,
     by: str | None = None,
+    weights: str | None = None,
     causes: tuple[str | None, str | None] | None = None,
 ) -> Patients:
     """`causes` are --cause and --censored, if the command has them. Errors name the file's own columns."""
     status, predicted = label_column(table, outcome), [number_column(table, name) for name in risks]
     times = None if time is None else number_column(table, time)
     groups = None if by is None else _whole_labels(label_column(table, by))
-    used = pd.concat([column for column in (status, *predicted, times, groups) if column is not None], axis=1)
+    weighed = None if weights is None else number_column(table, weights)
+    used = pd.concat([column for column in (status, *predicted, times, groups, weighed) if column is not None], axis=1)
     if repeated := used.columns[used.columns.duplicated()].tolist():
         raise InputError(f"Column {repeated[0]!r} is named by more than one option. Give each a column of its own.")
     complete = used.notna().all(axis=1).to_numpy()
@@ -68,7 +71,7 @@ def read_patients(
             raise InputError("--cause and --censored need --time. Name the event of a binary outcome with --positive.")
         y = as_binary(status, _title(status), event_code)
         check_both_classes(y[complete], _title(status))
-        return Patients(y, used[names], groups, _describe(status, y, "its absence"))
+        return Patients(y, used[names], groups, _describe(status, y, "its absence"), weighed)
     if positive is not None and (cause, censored) != (None, None):
         raise InputError("--positive is for a status with two values, and --cause for one with more. Give only one.")
     if positive is not None and causes is not None and status.nunique() > 2:
@@ -81,7 +84,7 @@ def read_patients(
             # With no --cause to point to, the status needs two values, and --positive if they are not codes.
             as_binary(status, _title(status), None)
         raise InputError(f"With {times.name!r} as time and {status.name!r} as event: {error}", error.option) from None
-    return Patients(surv, used[names], groups, _describe(status, surv.status, "censoring"))
+    return Patients(surv, used[names], groups, _describe(status, surv.status, "censoring"), weighed)
 
 
 def read_predictors(table: pd.DataFrame, model: LogisticModel | CoxModel, add: list[str]) -> pd.DataFrame:

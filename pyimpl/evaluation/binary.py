@@ -10,7 +10,7 @@ from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Tally
 from pyimpl.evaluation.patients import describe_extremes
-from pyimpl.evaluation.precision import average_precision, davis_goadrich_area
+from pyimpl.evaluation.precision import average_precision, davis_goadrich_area, integrated_precision
 from pyimpl.evaluation.recalibration import Recalibration
 from pyimpl.evaluation.resamples import FEWEST_TO_SMOOTH, Coefficient, Predictions, Resamples, net_benefit
 from pyimpl.kernels.binomial import intercept_loglik
@@ -20,14 +20,26 @@ from pyimpl.kernels.ranks import extent, group_edges
 PARTIAL_SENSITIVITY = (0.8, 1.0)
 DECILES = 10
 # Costs that are equal in exact arithmetic differ by no more than this share, and must count as tied.
-_TIED = 1e-14
+_TIED = 1e-12
 
 
 class BinaryResamples(Resamples):
-    """By distinct risk, in increasing order. Resamples with risks of their own are by row, and have no curves."""
+    """By distinct risk, in increasing order. Resamples with risks of their own are by row, and have no curves.
 
-    def __init__(self, of: Predictions, risk: Floats, cases: Floats, controls: Floats, whole: Self | None) -> None:
+    With case weights, `sizes` has the number of rows at each risk.
+    """
+
+    def __init__(
+        self,
+        of: Predictions,
+        risk: Floats,
+        cases: Floats,
+        controls: Floats,
+        whole: Self | None,
+        sizes: Floats | None = None,
+    ) -> None:
         super().__init__(of, risk, cases, controls, cases + controls, whole)
+        self.sizes = self.rows if sizes is None else sizes
         self.nonevents: Floats = controls.sum(axis=1)
         self.tp, self.fp = (row_dots(weights, risk >= self.threshold) for weights in (cases, controls))
         self.fn, self.tn = (row_dots(weights, risk < self.threshold) for weights in (cases, controls))
@@ -49,7 +61,7 @@ class BinaryResamples(Resamples):
     @cached_property
     def miscalibration(self) -> Floats:
         """By risk: the loess curve, or with too few distinct risks the observed proportion, less the risk."""
-        observed = self.cases / np.maximum(self.rows, 1)
+        observed = self.cases / np.where(self.rows > 0, self.rows, 1)
         if self._smooth.any():
             observed[self._smooth] = self._loess.at(self.risk)
         return np.where(self.rows > 0, observed - self.risk, 0)
@@ -91,7 +103,7 @@ class BinaryResamples(Resamples):
     def least_cost(self, of_missed: float, of_false: float) -> tuple[Floats, Floats]:
         """The least mean cost with one of the risks as the threshold, and the lowest risk that attains it."""
         true, false = (weights[:, :-1] for weights in self.positives)
-        cost = np.where(self.rows > 0, (self.events[:, None] - true) * of_missed + false * of_false, np.inf)
+        cost = np.where(self.rows > 0, (true[:, :1] - true) * of_missed + false * of_false, np.inf)
         least = cost.min(axis=1)
         return least / self.n, self.risk[(cost <= (least * (1 + _TIED))[:, None]).argmax(axis=1)]
 
@@ -128,18 +140,20 @@ class BinaryResamples(Resamples):
 
     @cached_property
     def _loess(self) -> Loess:
-        return Loess.fit(self.risk, self.rows[self._smooth], self.cases[self._smooth])
+        return Loess.fit(self.risk, self.rows[self._smooth], self.cases[self._smooth], sizes=self.sizes[self._smooth])
 
 
 def by_risk(of: Predictions, counts: Floats, whole: BinaryResamples | None) -> BinaryResamples:
-    cases, controls = counts * of.cohort.event, counts * ~of.cohort.event
+    weighted = of.cohort.weighted(counts)
+    cases, controls = weighted * of.cohort.event, weighted * ~of.cohort.event
     if of.risk.ndim == 2:
         return BinaryResamples(of, of.risk, cases, controls, whole)
     tally = of.tally(cases, controls)
     # A large sample comes one resample at a time, and that lacks a third of the risks.
     drawn = np.flatnonzero((tally.cases + tally.controls).any(axis=0))
     cases, controls = (weights.take(drawn, axis=1) for weights in (tally.cases, tally.controls))
-    return BinaryResamples(of, of.distinct[drawn], cases, controls, whole)
+    sizes = None if of.cohort.uneven is None else of.totals(counts).take(drawn, axis=1)
+    return BinaryResamples(of, of.distinct[drawn], cases, controls, whole, sizes)
 
 
 def _optimism(s: BinaryResamples) -> Floats:
@@ -148,6 +162,10 @@ def _optimism(s: BinaryResamples) -> Floats:
     true, false = (weights[0, whole.risk.searchsorted(s.cheapest[1])] for weights in whole.positives)
     cost: Floats = ((whole.events - true) * ((1 - s.threshold) / s.threshold) + false) / whole.n
     return cost - s.cheapest[0]
+
+
+def _precision_recall_area(s: BinaryResamples) -> Floats:
+    return (davis_goadrich_area if s.of.cohort.uneven is None else integrated_precision)(s.tally, *s.positives)
 
 
 def _cox_snell(s: BinaryResamples) -> Floats:
@@ -163,7 +181,7 @@ def _mcc(s: BinaryResamples) -> Floats:
 
 
 FORMULAS: dict[str, Callable[[BinaryResamples], Floats]] = {
-    "auprc": lambda s: davis_goadrich_area(s.tally, *s.positives),
+    "auprc": _precision_recall_area,
     "average_precision": lambda s: average_precision(s.tally, *s.positives),
     "pauroc": lambda s: s.tally.partial_area(*PARTIAL_SENSITIVITY, "sensitivity"),
     "calibration_intercept": lambda s: s.recalibration.intercept.estimate,

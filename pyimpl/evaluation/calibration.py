@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import group_sums
 from pyimpl.core.columns import check_choice, check_fraction, check_whole
 from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.inputs import MAX_CUTS, check_points
@@ -17,13 +18,13 @@ from pyimpl.core.replicates import check_jobs
 from pyimpl.core.resampling import bootstrap, check_replicates, ones, percentile_table
 from pyimpl.core.results import Part, wilson_limits
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Column, Floats, Ints, Jobs, NanPolicy
+from pyimpl.core.types import Bools, Column, Floats, Ints, Jobs, NanPolicy
 from pyimpl.evaluation.curve import Curve
 from pyimpl.evaluation.hazards import Drawn, HazardCurve
-from pyimpl.evaluation.patients import Patients, describe_extremes, read_model
+from pyimpl.evaluation.patients import Patients, describe_extremes, read_patients
 from pyimpl.evaluation.resamples import FEWEST_TO_SMOOTH, Predictions
+from pyimpl.evaluation.sampling import class_sums, typical_weight
 from pyimpl.evaluation.smoothers import LoessCurve, LowessCurve, Smoother, SplineCurve
-from pyimpl.kernels.follow_up import FollowUp
 from pyimpl.kernels.ranks import group_starts
 from pyimpl.survival.incidence import incidence_table
 
@@ -77,9 +78,10 @@ def calibration_curve(
     span: float | None = None,
     n_knots: int | None = None,
     n_groups: int | None = None,
-    level: float = 0.95,
+    weights: Column | None = None,
     n_boot: int | None = None,
     seed: int | None = None,
+    level: float = 0.95,
     like: Literal["loess"] | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
@@ -104,14 +106,14 @@ def calibration_curve(
     >>> curve.to_frame()["observed"].round(3).tolist()
     [0.333, 0.667]
     """
-    cohort, risks = read_model(outcome, risk, horizon, positive, nan_policy)
-    method = method or ("loess" if cohort.horizon is None else "spline")
+    cohort, columns = read_patients(outcome, {"risk": risk}, horizon, weights, positive, nan_policy)
+    risks, method = columns["risk"], method or ("loess" if cohort.horizon is None else "spline")
     check_choice(like, (None, "loess"), "like")
     options = {"at": at, "span": span, "n_knots": n_knots, "n_groups": n_groups, "n_boot": n_boot, "like": like}
     _check_options(cohort, method, options)
     level, stream, n_jobs = check_fraction(level, "level"), RandomStream(seed), check_jobs(n_jobs)
     n_boot = check_replicates((1000 if method == "lowess" else 0) if n_boot is None else n_boot)
-    values, step, rows = np.unique(risks, return_inverse=True, return_counts=True)
+    values, step = np.unique(risks, return_inverse=True)
     grid = np.linspace(values[0], values[-1], _GRID) if at is None else check_points(at, "at")
     reached = grid.clip(values[0], values[-1])
     n_groups = check_whole(10 if n_groups is None else n_groups, "n_groups", low=2, high=MAX_CUTS)
@@ -125,7 +127,7 @@ def calibration_curve(
             warn(FEW_RISKS)
         (table, band), name, n_boot = _grouped(cohort, risks, step, level), "distinct risks", 0
     elif method == "groups":
-        group = group_starts(values, rows.astype(float), n_groups).searchsorted(step, "right")
+        group = group_starts(values, np.bincount(step, cohort.row_weights), n_groups).searchsorted(step, "right")
         table, band = _grouped(cohort, risks, group, level)
         name = f"{len(table)} groups, cut at quantiles of risk"
     else:
@@ -153,6 +155,10 @@ def _check_options(cohort: Patients, method: str, options: Mapping[str, object])
     for name, value in options.items():
         if value is not None and name not in allowed[method]:
             raise InputError(f"{name}= does not apply to method={method!r} with a {kind} outcome. Leave it out.", name)
+    if cohort.weights is not None and method == "lowess":
+        raise InputError('lowess takes no weights. Use method="loess".', "weights")
+    if cohort.weights is not None and options["like"]:
+        raise InputError("The band of R's loess does not hold under sampling weights. Leave out like=.", "like")
 
 
 def _smoother(
@@ -160,32 +166,39 @@ def _smoother(
 ) -> Smoother:
     if cohort.horizon is not None:
         return HazardCurve(Predictions(cohort, risk), at, Drawn(cohort, ones(cohort.n)))
-    y = cohort.event
     if method == "spline":
-        return SplineCurve(y, risk, at, check_whole(3 if n_knots is None else n_knots, "n_knots", low=3, high=7))
-    return LoessCurve(y, risk, at, span, like) if method == "loess" else LowessCurve(y, risk, at, span)
+        return SplineCurve(cohort, risk, at, check_whole(3 if n_knots is None else n_knots, "n_knots", low=3, high=7))
+    return LoessCurve(cohort, risk, at, span, like) if method == "loess" else LowessCurve(cohort.event, risk, at, span)
 
 
 def _grouped(cohort: Patients, risk: Floats, group: Ints, level: float) -> tuple[pd.DataFrame, str]:
-    grouped = pd.DataFrame({"y": cohort.event, "risk": risk}).groupby(group)
-    table = grouped.agg(n=("y", "size"), events=("y", "sum"), predicted=("risk", "mean"), observed=("y", "mean"))
+    labels, group, n = np.unique(group, return_inverse=True, return_counts=True)
+    sums = group_sums(class_sums(cohort.event, cohort.row_weights), group, len(labels))
+    total, events = sums[0] + sums[1], np.bincount(group[cohort.event], minlength=len(n))
+    predicted = np.bincount(group, cohort.row_weights * risk) / total
+    table, share = pd.DataFrame({"n": n, "events": events, "predicted": predicted}), sums[0] / total
     if cohort.horizon is None:
-        lower, upper = wilson_limits(table["observed"].to_numpy(), table["n"].to_numpy(), level)
-        return table.assign(lower=lower, upper=upper).reset_index(drop=True), "Wilson limits"
-    risks = [_observed_risk(cohort.follow_up[group == label], level) for label in table.index]
-    table[["observed", "lower", "upper"]] = risks
+        lower, upper = wilson_limits(share, n if cohort.uneven is None else total / typical_weight(share, sums), level)
+        sizes = "" if cohort.uneven is None else " for the effective sizes"
+        return table.assign(observed=share, lower=lower, upper=upper), f"Wilson limits{sizes}"
+    table[["observed", "lower", "upper"]] = [_observed_risk(cohort, group == k, level) for k in range(len(n))]
     estimator = "Aalen-Johansen" if (cohort.status() == "competing").any() else "Kaplan-Meier"
-    return table.reset_index(drop=True), f"log-log limits of the {estimator} risk"
+    return table, f"log-log limits of the {estimator} risk"
 
 
-def _observed_risk(follow_up: FollowUp, level: float) -> list[float]:
+def _observed_risk(cohort: Patients, rows: Bools, level: float) -> list[float]:
     """With its limits, unless no one or everyone has the event. It is NaN if the last rows are censored too early."""
-    observed, curve = follow_up.risk(ones(len(follow_up.time)))[0], incidence_table(follow_up, "log-log", level)
+    follow_up, weights = cohort.follow_up[rows], cohort.row_weights[rows]
+    observed = follow_up.risk(weights[None])[0]
+    curve = incidence_table(follow_up, "log-log", level, None if cohort.uneven is None else weights)
     known = curve["se"][-1] > 0 and not np.isnan(observed)
     return [observed, *(curve[end][-1] if known else np.nan for end in ("lower", "upper"))]
 
 
 def _histogram(cohort: Patients, risk: Floats) -> pd.DataFrame:
-    edges, event = np.linspace(0, risk.max() or 1, _BINS + 1), cohort.event
-    counts = {name: np.histogram(risk[rows], edges)[0] for name, rows in (("events", event), ("others", ~event))}
+    edges = np.linspace(0, risk.max() or 1, _BINS + 1)
+    counts = {
+        name: np.histogram(risk[rows], edges, weights=None if cohort.weights is None else cohort.weights[rows])[0]
+        for name, rows in (("events", cohort.event), ("others", ~cohort.event))
+    }
     return pd.DataFrame({"from": edges[:-1], "to": edges[1:], **counts})

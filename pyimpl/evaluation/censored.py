@@ -26,10 +26,10 @@ class CensoredResamples(Resamples):
     """By row. With weights that undo censoring, the share of cases is the Kaplan-Meier or Aalen-Johansen risk."""
 
     def __init__(self, of: Predictions, counts: Floats, whole: Self | None) -> None:
-        follow_up = of.cohort.follow_up
-        self._inverse = reciprocal(follow_up.uncensored(counts))
-        known, controls = counts * self._inverse, follow_up.late | follow_up.competing
-        super().__init__(of, of.risk, known * follow_up.case, known * controls, counts, whole)
+        follow_up, self._counts, rows = of.cohort.follow_up, counts, of.cohort.weighted(counts)
+        self._inverse = reciprocal(follow_up.uncensored(rows))
+        known, controls = rows * self._inverse, follow_up.late | follow_up.competing
+        super().__init__(of, of.risk, known * follow_up.case, known * controls, rows, whole)
 
     @property
     def tally(self) -> Tally:
@@ -41,7 +41,7 @@ class CensoredResamples(Resamples):
 
     @cached_property
     def _drawn(self) -> Drawn:
-        return Drawn(self.of.cohort, self.rows)
+        return Drawn(self.of.cohort, self._counts)
 
     @cached_property
     def _line(self) -> Solutions:
@@ -80,17 +80,22 @@ class CensoredResamples(Resamples):
 
     @cached_property
     def errors(self) -> Floats:
-        """The median, 90th percentile and maximum of the absolute gaps, (B, 3)."""
+        """The median and 90th percentile of the absolute gaps, (B, 2)."""
         errors = np.abs(self.miscalibration)
         order = np.argsort(errors)
         ordered, rows = (np.take_along_axis(a, order, axis=1) for a in (errors, self.rows))
-        found = weighted_quantiles(ordered, rows, [0.5, 0.9, 1])
+        found = weighted_quantiles(ordered, rows, [0.5, 0.9])
         return np.where(np.isnan(errors).any(axis=1, keepdims=True), np.nan, found)
 
     @cached_property
     def treated(self) -> tuple[Floats, Floats]:
         true, false = positive_rates(self.of.cohort.follow_up, self.risk, np.array([self.threshold]), self.rows)
         return true[:, 0], false[:, 0]
+
+    def robust_slope_se(self) -> float:
+        """The sandwich's, in the data as they are."""
+        x = self.of.log_hazard[self._drawn.rows, None]
+        return float(np.linalg.norm(self._drawn.influences(x, self._line)[:, 1]))
 
     def causes(self) -> dict[str, str]:
         """For names between spaces, why those of them that are not finite are so."""
@@ -110,5 +115,5 @@ FORMULAS: dict[str, Callable[[CensoredResamples], Floats]] = {
     "uno_c": lambda s: s.concordances[1],
     "e50": lambda s: s.errors[:, 0],
     "e90": lambda s: s.errors[:, 1],
-    "emax": lambda s: s.errors[:, 2],
+    "emax": lambda s: np.abs(s.miscalibration).max(axis=1),
 }

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pyimpl.core.columns import check_choice
 from pyimpl.core.inputs import as_written, check_points
 from pyimpl.core.results import Part
 from pyimpl.core.types import Column, NanPolicy
+from pyimpl.discrimination.area import Ranking
 from pyimpl.evaluation.curve import Curve
-from pyimpl.evaluation.measures import Measures
 from pyimpl.evaluation.patients import read_binary
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def classification_curve(
     risk: Column,
     *,
     thresholds: Column | None = None,
+    weights: Column | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> ClassificationCurve:
@@ -56,11 +58,15 @@ def classification_curve(
     >>> classification_curve([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], thresholds=0.2).to_frame()["sensitivity"].item()
     1.0
     """
-    cohort, risks = read_binary(outcome, risk, positive, nan_policy)
-    whole = Measures(cohort, risks).whole
-    grid = whole.risk if thresholds is None else as_written(check_points(thresholds, "thresholds"))
-    tp, fp = (pd.Series(cell[0, whole.risk.searchsorted(grid)], grid).astype(np.int64) for cell in whole.positives)
-    tn, fn = cohort.n - cohort.n_events - fp, cohort.n_events - tp
+    cohort, risks = read_binary(outcome, risk, weights, positive, nan_policy)
+    ranking = Ranking(risks)
+    grid = ranking.values if thresholds is None else as_written(check_points(thresholds, "thresholds"))
+    given: NDArray[Any] = np.ones(cohort.n, dtype=np.int64) if cohort.weights is None else cohort.weights
+    first = ranking.values.searchsorted(grid)
+    tally = ranking.tally(given[None] * cohort.event, given[None] * ~cohort.event)
+    (true,), (false,) = tally.positives()
+    cells = true[first], false[first], false[0] - false[first], true[0] - true[first]
+    tp, fp, tn, fn = (pd.Series(cell, grid).astype(given.dtype) for cell in cells)
     rates = {"sensitivity": tp / (tp + fn), "specificity": tn / (tn + fp), "ppv": tp / (tp + fp), "npv": tn / (tn + fn)}
     table = pd.DataFrame({"tp": tp, "fp": fp, "tn": tn, "fn": fn} | rates).rename_axis("threshold")
     return ClassificationCurve(table, cohort, n=cohort.n, n_omitted=cohort.n_omitted)

@@ -39,6 +39,7 @@ def cost_curve(
     risk: Column,
     *,
     costs: Column | None = None,
+    weights: Column | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> CostCurve:
@@ -51,7 +52,7 @@ def cost_curve(
     >>> cost_curve([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], costs=0.75).to_frame().loc[0.75].to_dict()
     {'expected_cost': 0.0625, 'threshold': 0.2, 'treat_all': 0.125, 'treat_none': 0.375}
     """
-    cohort, risks = read_binary(outcome, risk, positive, nan_policy)
+    cohort, risks = read_binary(outcome, risk, weights, positive, nan_policy)
     grid = np.arange(101) / 100 if costs is None else check_points(costs, "costs")
     whole, rate = Measures(cohort, risks).whole, cohort.event_rate
     least = np.hstack([whole.least_cost(cost, 1 - cost) for cost in grid])

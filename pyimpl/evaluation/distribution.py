@@ -10,17 +10,18 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from pyimpl.core.arrays import quantiles
 from pyimpl.core.results import Part
+from pyimpl.core.small_samples import effective_size
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.evaluation.curve import Curve
-from pyimpl.evaluation.patients import read_model
+from pyimpl.evaluation.patients import read_patients
+from pyimpl.kernels.ranks import weighted_quantiles
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_QUANTILES = {"minimum": 0, "lower_quartile": 0.25, "median": 0.5, "upper_quartile": 0.75, "maximum": 1}
+_COLUMNS = ["n", "mean", "minimum", "lower_quartile", "median", "upper_quartile", "maximum"]
 _BINS, _MAX_POINTS = 400, 1000
 
 
@@ -50,6 +51,7 @@ def risk_distribution(
     risk: Column,
     *,
     horizon: float | None = None,
+    weights: Column | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> RiskDistribution:
@@ -58,26 +60,26 @@ def risk_distribution(
     >>> risk_distribution([0, 0, 1, 1], [0.25, 0.5, 0.5, 1]).to_frame()["median"].to_dict()
     {'nonevent': 0.375, 'event': 0.75}
     """
-    cohort, risks = read_model(outcome, risk, horizon, positive, nan_policy)
-    grouped = pd.Series(risks).groupby(pd.Series(cohort.status()), observed=True)
-    groups = {str(status): np.sort(values) for status, values in grouped}
-    rows = [[len(values), values.mean(), *quantiles(values, list(_QUANTILES.values()))] for values in groups.values()]
-    return RiskDistribution(
-        pd.DataFrame(rows, pd.Index(groups, name="status"), ["n", "mean", *_QUANTILES]),
-        cohort,
-        {status: _density(values) for status, values in groups.items() if values[-1] - values[0] > 1e-9},
-        {status: _thinned(values) for status, values in groups.items()},
-        n=cohort.n,
-        n_omitted=cohort.n_omitted,
-    )
+    cohort, columns = read_patients(outcome, {"risk": risk}, horizon, weights, positive, nan_policy)
+    order = np.argsort(columns["risk"])
+    status, rows, densities, points = cohort.status()[order], {}, {}, {}
+    for name in status.remove_unused_categories().categories:
+        values, own = columns["risk"][order[status == name]], cohort.row_weights[order[status == name]]
+        quartiles = weighted_quantiles(values, own[None] / own.mean(), [0.25, 0.5, 0.75])[0]
+        rows[name] = [len(values), np.average(values, weights=own), values[0], *quartiles, values[-1]]
+        points[name] = _thinned(values)
+        if values[-1] - values[0] > 1e-9:
+            densities[name] = _density(values, own / own.sum(), np.ptp(quartiles))
+    table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="status"), _COLUMNS)
+    return RiskDistribution(table, cohort, densities, points, n=cohort.n, n_omitted=cohort.n_omitted)
 
 
-def _density(ordered: Floats) -> pd.Series[float]:
+def _density(risks: Floats, shares: Floats, interquartile: float) -> pd.Series[float]:
     """A Gaussian kernel with Silverman's bandwidth, reflected at the ends so that no mass lies beyond the data."""
-    counts, edges = np.histogram(ordered, _BINS)
-    width, spread = edges[1] - edges[0], np.ptp(quantiles(ordered, [0.25, 0.75])) / 1.34
-    bandwidth = 0.9 * min(ordered.std(), spread or np.inf) * len(ordered) ** -0.2
-    smooth = ndimage.gaussian_filter1d(counts / (len(ordered) * width), max(bandwidth / width, 1), mode="reflect")
+    heights, edges = np.histogram(risks, _BINS, weights=shares, density=True)
+    width, deviation = edges[1] - edges[0], np.sqrt(shares @ (risks - shares @ risks) ** 2)
+    bandwidth = 0.9 * min(deviation, interquartile / 1.34 or np.inf) * effective_size(shares) ** -0.2
+    smooth = ndimage.gaussian_filter1d(heights, max(bandwidth / width, 1), mode="reflect")
     return pd.Series(smooth, edges[:-1] + width / 2)
 
 

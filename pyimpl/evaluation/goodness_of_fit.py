@@ -63,13 +63,14 @@ def hosmer_lemeshow(
     Hosmer-Lemeshow test (3 groups, 6 rows): 1 on 1 df, p = 0.3173
     """
     check_choice(external, (False, True), "external")
-    cohort, risks = read_binary(outcome, risk, positive, nan_policy)
+    cohort, risks = read_binary(outcome, risk, None, positive, nan_policy)
     sample = Measures(cohort, risks).whole
     starts = group_starts(sample.risk, sample.rows[0], check_whole(n_groups, "n_groups", low=2, high=MAX_CUTS))
     if (df := len(starts) - (0 if external else 2)) < 1:
         raise InputError(
             f"The risks fall into {plural(len(starts), 'group')}, which leaves the test no degrees of freedom. Ask "
-            "for more groups, or pass external=True if the model was not fitted to these rows."
+            "for more groups, or pass external=True if the model was not fitted to these rows.",
+            "n_groups",
         )
     observed = np.add.reduceat(np.concatenate([sample.cases, sample.controls]), starts, axis=1)
     expected = np.add.reduceat(sample.rows * [sample.risk, 1 - sample.risk], starts, axis=1)
@@ -89,7 +90,7 @@ def spiegelhalter(
     >>> spiegelhalter([0, 1, 1], [0.25, 0.25, 0.25])
     Spiegelhalter's z test (3 rows): 1.667, p = 0.09558
     """
-    return _spiegelhalter(*read_binary(outcome, risk, positive, nan_policy))
+    return _spiegelhalter(*read_binary(outcome, risk, None, positive, nan_policy))
 
 
 def val_prob(
@@ -107,7 +108,7 @@ def val_prob(
     >>> val_prob([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8])["C (ROC)"]
     0.75
     """
-    cohort, risks = read_binary(outcome, risk, positive, nan_policy)
+    cohort, risks = read_binary(outcome, risk, None, positive, nan_policy)
     measures, n = Measures(cohort, risks), cohort.n
     sample, (area, r2, brier, loglik) = (
         measures.whole,

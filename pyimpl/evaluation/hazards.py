@@ -8,11 +8,11 @@ from pyimpl.core.results import normal_quantile
 from pyimpl.core.types import Floats, Ints
 from pyimpl.evaluation.patients import Patients, is_whole
 from pyimpl.evaluation.resamples import Predictions
-from pyimpl.evaluation.smoothers import Limits
+from pyimpl.evaluation.smoothers import Limits, wald
 from pyimpl.formula.splines import default_knots, spline_basis
 from pyimpl.kernels.fine_gray import FineGray
 from pyimpl.kernels.newton import Solutions
-from pyimpl.kernels.partial_likelihood import relative_hazard
+from pyimpl.kernels.partial_likelihood import AtEstimate, relative_hazard
 from pyimpl.kernels.ranks import weighted_quantiles
 from pyimpl.kernels.risk_sets import Denominators
 
@@ -28,7 +28,7 @@ class Drawn(FineGray):
 
     def __init__(self, cohort: Patients, counts: Floats) -> None:
         self.rows: Ints = cohort.by_time[counts.any(axis=0).take(cohort.by_time)]
-        super().__init__(cohort.follow_up[self.rows])
+        super().__init__(cohort.follow_up[self.rows], None if cohort.uneven is None else cohort.uneven[self.rows])
         self.counts = counts.take(self.rows, axis=1)
         self._denominators = super().denominators(self.counts)
         self.is_whole = is_whole(counts)
@@ -37,6 +37,22 @@ class Drawn(FineGray):
         """On x by drawn row. Only the data as they are get an exact covariance."""
         coef = None if start is None or start.diverging[0] else start.coef
         return self.solve(x, self.counts, start=coef, exact_covariance=self.is_whole)
+
+    def influences(self, x: Floats, fit: Solutions) -> Floats:
+        """Of each row of the data as they are: on the log cumulative hazard at the mean of x, then on the coefficients.
+
+        They are the derivatives by the log of its weight, with the chance of censoring held fixed: (n, 1 + p).
+        """
+        z, weights, slots = x - x.mean(axis=0), self.weighted(self.counts), self._denominators
+        hazard = relative_hazard(eta := z @ fit.coef[0])
+        totals = slots.totals(weights * hazard)
+        jumps, (squares, of_tied, _) = totals.reciprocals(1)[0], totals.reciprocals(2)
+        on_coef = AtEstimate(self, x, eta).score() @ fit.covariance[0]
+        as_event = np.append(jumps / self.sets.events(weights), 0)[self.sets.tie_of_row] * self.sets.event
+        by_coef = slots.mixed(slots.sums(weights * hazard, z), squares, of_tied).sum(axis=(0, 1))
+        on_baseline = as_event - hazard * slots.spread(squares, of_tied)[0] - on_coef @ by_coef
+        influences: Floats = weights.T * np.column_stack([on_baseline / jumps.sum(), on_coef])
+        return influences
 
     def denominators(self, counts: Floats) -> Denominators:
         return self._denominators if counts is self.counts else super().denominators(counts)
@@ -74,13 +90,17 @@ class HazardCurve:
         if self.diverges:
             raise InfiniteEstimateError(
                 f"The {self._model} fit of the calibration curve has an infinite coefficient for log(-log(1 - risk)): "
-                "the events are too few for a curve. Use groups."
+                "the events are too few for a curve. Use groups.",
+                "method",
             )
         x, new = _basis(self._of.log_hazard[self._whole.rows], self._knots), _basis(self._at, self._knots)
         with np.errstate(over="ignore"):
             middle, se = self._whole.log_hazard(x, self._fit.coef[0], self._fit.covariance[0], new)
+            if self._whole.weights is not None:
+                influences, new = self._whole.influences(x, self._fit), np.insert(new - x.mean(axis=0), 0, 1, axis=1)
+                se = np.sqrt(row_dots(new @ (influences.T @ influences), new))
             lower, upper = (-np.expm1(-np.exp(middle + side * normal_quantile(level) * se)) for side in (-1, 1))
-        return {"lower": lower, "upper": upper}, "Wald limits, on the log cumulative hazard"
+        return {"lower": lower, "upper": upper}, f"{wald(self._of.cohort)} limits, on the log cumulative hazard"
 
     def _place_knots(self, drawn: Drawn) -> list[Floats]:
         x = np.log(-np.log1p(-self._of.distinct))

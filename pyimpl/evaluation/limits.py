@@ -8,13 +8,14 @@ from scipy import special
 
 from pyimpl.core.arrays import quantiles
 from pyimpl.core.resampling import draw_cells, percentile_table
-from pyimpl.core.small_samples import barely_overlap, score_limits
+from pyimpl.core.small_samples import barely_overlap, effective_size, score_limits
 from pyimpl.core.types import Floats
 from pyimpl.evaluation.binary import PARTIAL_SENSITIVITY, BinaryResamples
 from pyimpl.evaluation.catalogue import AT_THE_THRESHOLD
 from pyimpl.evaluation.measures import FORMULAS
 from pyimpl.evaluation.resamples import Predictions
 from pyimpl.evaluation.result import Evaluation
+from pyimpl.evaluation.sampling import effective_cells
 
 Reach = tuple[str, Iterable[float]]
 """A row, and values that its limits must hold."""
@@ -75,8 +76,8 @@ def _least_cost(result: Evaluation, optimism: Floats | None) -> Iterator[Reach]:
 
 
 def _areas(result: Evaluation) -> Iterator[Reach]:
-    status = result.cohort.status()
-    cases, controls = result.n_events, int(status.isin(["nonevent", "competing"]).sum())
+    status, weights = result.cohort.status(), result.cohort.row_weights
+    cases, controls = (effective_size(weights[status.isin(kinds)]) for kinds in (["event"], ["nonevent", "competing"]))
     for name in result.table.index.intersection(_AREAS):
         if barely_overlap(result[name].value, cases, controls):
             yield name, score_limits(result[name].value, cases, controls, result.level)
@@ -97,9 +98,7 @@ def _cells(table: pd.DataFrame, *models: Evaluation) -> Iterator[Reach]:
     if not rows:
         return
     cohort, threshold = first.cohort, first.threshold or 0
-    marks = cohort.event, *(model.risk >= threshold for model in models)
-    counts = np.zeros((2,) * len(marks))
-    np.add.at(counts, tuple(mark.astype(np.intp) for mark in marks), 1)
+    counts, unit = effective_cells(cohort, *(model.risk >= threshold for model in models))
 
     def statistic(cells: Floats) -> Floats:
         """From tables (B, outcome, positive by each model) to the values (B, rows)."""
@@ -114,10 +113,10 @@ def _cells(table: pd.DataFrame, *models: Evaluation) -> Iterator[Reach]:
     parts = [counts] if len(models) == 1 else [counts.sum(1), counts.sum(2), counts[:, 0, 1] + counts[:, 1, 0]]
     if min(part.min() for part in parts) >= _FEW_IN_CELL:
         return
-    draws = statistic(draw_cells(counts, first.n_boot, first.seed))
+    draws = statistic(unit * draw_cells(counts, first.n_boot, first.seed))
     if cohort.horizon is not None:
         # The table takes the censored for non-events. So only its spread is used, scaled up for the events unseen.
-        unseen = cohort.event_rate / cohort.event.mean()
-        draws = table["estimate"][rows].to_numpy() + unseen * (draws - statistic(counts[None]))
+        unseen = cohort.event_rate / np.average(cohort.event, weights=cohort.uneven)
+        draws = table["estimate"][rows].to_numpy() + unseen * (draws - statistic(unit * counts[None]))
     for name, column in zip(rows, draws.T, strict=True):
         yield name, quantiles(column, [(1 - first.level) / 2, (1 + first.level) / 2])

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import binary_rows, check_both_classes, check_risks, outcome_rows
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows
+from pyimpl.core.small_samples import effective_size
 from pyimpl.core.surv import COMPETING, Surv, check_horizon, event_free
 from pyimpl.core.types import Bools, Column, Floats, Ints, NanPolicy
 from pyimpl.discrimination.area import Ranking
@@ -24,11 +26,12 @@ STATUSES = ["nonevent", "event", "competing", "censored"]
 
 @dataclass(frozen=True, eq=False)
 class Patients:
-    """Complete rows. `horizon` is None for a binary outcome."""
+    """Complete rows. `horizon` is None for a binary outcome, and `weights` are as they were given, if any were."""
 
     outcome: Bools | Surv
     horizon: float | None
     n_omitted: int = 0
+    weights: Floats | None = None
 
     @property
     def n(self) -> int:
@@ -45,7 +48,27 @@ class Patients:
     @cached_property
     def event_rate(self) -> float:
         """The share of events, or the Kaplan-Meier or Aalen-Johansen risk by the horizon."""
-        return float(self.event.mean() if self.horizon is None else self.follow_up.risk(ones(self.n))[0])
+        if self.horizon is None:
+            return float(np.average(self.event, weights=self.uneven))
+        return float(self.follow_up.risk(self.weighted(ones(self.n)))[0])
+
+    @cached_property
+    def uneven(self) -> Floats | None:
+        """The weights over their mean, or None if all rows weigh the same."""
+        return None if self.weights is None or not np.ptp(self.weights) else self.weights / self.weights.mean()
+
+    @property
+    def row_weights(self) -> Floats:
+        """With a mean of 1."""
+        return np.ones(self.n) if self.uneven is None else self.uneven
+
+    def weighted(self, counts: Floats) -> Floats:
+        """The weight of each row in each resample, (B, n). A line adds up to as much as its counts do."""
+        if self.uneven is None:
+            return counts
+        weighted: Floats = counts * self.uneven
+        weighted *= (counts.sum(axis=1) * reciprocal(weighted.sum(axis=1)))[:, None]
+        return weighted
 
     @cached_property
     def follow_up(self) -> FollowUp:
@@ -67,7 +90,7 @@ class Patients:
 
         As in dcurves, a risk of exactly 0 is never positive, not even at a threshold of 0.
         """
-        risk = np.where(risk == 0, -1, risk)
+        risk, counts = np.where(risk == 0, -1, risk), self.weighted(counts)
         if self.horizon is not None:
             return positive_rates(self.follow_up, risk, thresholds, counts)
         ranking, n = Ranking(risk), counts.sum(axis=1, keepdims=True)
@@ -91,15 +114,19 @@ class Patients:
             check_horizon(outcome, self.horizon)
         else:
             check_both_classes(outcome.astype(float), "outcome")
-        return replace(self, outcome=outcome, n_omitted=0)
+        return replace(self, outcome=outcome, n_omitted=0, weights=None if self.weights is None else self.weights[rows])
 
     def __str__(self) -> str:
         nonevents, events, competing, censored = self.status().value_counts().tolist()
         text = f"{describe_rows(self.n, self.n_omitted)}: {plural(events, 'event')}"
         if self.horizon is None:
-            return f"{text}, {plural(nonevents, 'non-event')}"
-        others = f", {plural(competing, 'competing event')}" if competing else ""
-        return f"{text}{others} and {censored:,} censored by {self.horizon:g}, {nonevents:,} event-free at it"
+            text += f", {plural(nonevents, 'non-event')}"
+        else:
+            others = f", {plural(competing, 'competing event')}" if competing else ""
+            text += f"{others} and {censored:,} censored by {self.horizon:g}, {nonevents:,} event-free at it"
+        if self.weights is None:
+            return text
+        return f"{text}; weighted, with an effective size of {effective_size(self.weights):,.0f}"
 
 
 def is_whole(counts: Floats) -> bool:
@@ -116,7 +143,7 @@ def several_models(risk: Column | Mapping[Any, Column]) -> dict[str, Column] | N
         return None
     columns = [(str(name), column) for name, column in risk.items()]
     if not columns or len(dict(columns)) < len(columns):
-        raise InputError("risk must hold one or more models, each under a name of its own.")
+        raise InputError("risk must hold one or more models, each under a name of its own.", "risk")
     return dict(columns)
 
 
@@ -124,40 +151,27 @@ def read_patients(
     outcome: Column | Surv,
     columns: Mapping[str, Column],
     horizon: object,
+    weights: Column | None,
     positive: Hashable | None,
     nan_policy: NanPolicy,
 ) -> tuple[Patients, dict[str, Floats]]:
     """With their columns. Those whose titles start with "risk" must be risks."""
-    rows = outcome_rows(outcome, columns, horizon=horizon, positive=positive, nan_policy=nan_policy)
+    rows = outcome_rows(outcome, columns, horizon=horizon, positive=positive, nan_policy=nan_policy, weights=weights)
     values = {name: check_risks(x, name) if name.startswith("risk") else x for name, x in rows.columns.items()}
     at = check_horizon(rows.outcome, horizon) if isinstance(rows.outcome, Surv) else None
-    return Patients(rows.outcome, at, rows.n_omitted), values
+    return Patients(rows.outcome, at, rows.n_omitted, rows.weights), values
 
 
-def read_models(
-    outcome: Column | Surv,
-    risk: Column | Mapping[Any, Column],
-    horizon: object,
-    positive: Hashable | None,
-    nan_policy: NanPolicy,
-    others: Mapping[str, Column] | None = None,
-) -> tuple[Patients, dict[str, Floats], dict[str, Floats]]:
-    """The cohort, its risks by model (a lone model is called "risk"), and any other columns."""
-    models = several_models(risk)
-    titled = {"risk": risk} if models is None else {f"risk {name!r}": column for name, column in models.items()}
-    cohort, columns = read_patients(outcome, titled | dict(others or {}), horizon, positive, nan_policy)
-    return cohort, dict(zip(models or titled, columns.values(), strict=False)), columns
-
-
-def read_model(
-    outcome: Column | Surv, risk: Column, horizon: object, positive: Hashable | None, nan_policy: NanPolicy
-) -> tuple[Patients, Floats]:
-    cohort, columns = read_patients(outcome, {"risk": risk}, horizon, positive, nan_policy)
-    return cohort, columns["risk"]
+def titled_risks(risk: Column | Mapping[Any, Column]) -> tuple[dict[str, str], dict[str, Column]]:
+    """Each model's title in messages, under its name (a lone model is called "risk"); and its column, under that."""
+    if (models := several_models(risk)) is None:
+        return {"risk": "risk"}, {"risk": risk}
+    titles = {name: f"risk {name!r}" for name in models}
+    return titles, {titles[name]: column for name, column in models.items()}
 
 
 def read_binary(
-    outcome: Column, risk: Column, positive: Hashable | None, nan_policy: NanPolicy
+    outcome: Column, risk: Column, weights: Column | None, positive: Hashable | None, nan_policy: NanPolicy
 ) -> tuple[Patients, Floats]:
-    rows = binary_rows(outcome, {"risk": risk}, positive=positive, nan_policy=nan_policy)
-    return Patients(rows.outcome, None, rows.n_omitted), check_risks(rows.columns["risk"], "risk")
+    rows = binary_rows(outcome, {"risk": risk}, positive=positive, nan_policy=nan_policy, weights=weights)
+    return Patients(rows.outcome, None, rows.n_omitted, rows.weights), check_risks(rows.columns["risk"], "risk")

@@ -14,6 +14,7 @@ from pyimpl.core.errors import InputError, listing, plural, warn
 from pyimpl.core.inputs import as_written
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.resampling import bootstrap, check_replicates, percentile_table
+from pyimpl.core.small_samples import effective_size
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
 from pyimpl.evaluation.binary import DECILES
@@ -23,7 +24,7 @@ from pyimpl.evaluation.comparison import ModelComparison
 from pyimpl.evaluation.distances import SIZES, Distance
 from pyimpl.evaluation.limits import covering_table
 from pyimpl.evaluation.measures import Measures
-from pyimpl.evaluation.patients import Patients, read_models, several_models
+from pyimpl.evaluation.patients import Patients, read_patients, several_models, titled_risks
 from pyimpl.evaluation.resamples import FEWEST_TO_SMOOTH
 from pyimpl.evaluation.result import Evaluation
 from pyimpl.evaluation.subgroups import Subgroups
@@ -55,6 +56,7 @@ def evaluate(  # type: ignore[misc]
     *,
     by: Column | None = None,
     measures: str | Sequence[str] | None = None,
+    weights: Column | None = None,
     level: float = 0.95,
     like: Literal["guidance"] | None = None,
     positive: Hashable | None = None,
@@ -81,7 +83,9 @@ def evaluate(  # type: ignore[misc]
     """
     check_choice(like, (None, "guidance"), "like")
     labels, codes = (None, {}) if by is None else _group_codes(by)
-    cohort, risks, columns = read_models(outcome, risk, horizon, positive, nan_policy, codes)
+    titles, given = titled_risks(risk)
+    cohort, columns = read_patients(outcome, given | codes, horizon, weights, positive, nan_policy)
+    risks = {name: columns[title] for name, title in titles.items()}
     threshold = None if threshold is None else float(as_written(check_fraction(threshold, "threshold")))
     everything = isinstance(measures, str) and measures == "all"
     rows = choose_rows(None if everything else measures, censored=cohort.horizon is not None, threshold=threshold)
@@ -175,10 +179,11 @@ class _Request:
 
 
 def _size_notes(cohort: Patients) -> list[str]:
-    events, others = cohort.n_events, cohort.n - cohort.n_events
+    events, others = (round(effective_size(cohort.row_weights[rows])) for rows in (cohort.event, ~cohort.event))
     if min(events, others) >= _SMALL_CLASS:
         return []
     found = plural(events, "event") if events <= others else plural(others, "non-event")
+    found += "" if cohort.uneven is None else " in effect"
     return [f"Only {found}: with fewer than {_SMALL_CLASS}, the estimates and above all calibration are imprecise."]
 
 

@@ -56,29 +56,31 @@ Risks = Mapping[str | None, Floats]
 def draw(cohort: Patients, risks: Risks, kind: Picture, ax: Axes | None, threshold: float | None, level: float) -> Axes:
     """The models on one set of axes."""
     check_choice(kind, get_args(Picture), "kind")
-    outcome, horizon = cohort.outcome, cohort.horizon
+    outcome, horizon, weights = cohort.outcome, cohort.horizon, cohort.uneven
     if isinstance(outcome, Surv) and kind in _BINARY_ONLY:
-        raise InputError(f"kind={kind!r} is for a binary outcome. For a Surv, see time_roc and decision_curve.")
+        raise InputError(f"kind={kind!r} is for a binary outcome. For a Surv, see time_roc and decision_curve.", "kind")
     for label, risk in risks.items():
         match kind:
             case "roc" if isinstance(outcome, Surv):
-                ax = time_roc(outcome, risk, horizon, level=level).plot(ax, label=label)
+                ax = time_roc(outcome, risk, horizon, weights=weights, level=level).plot(ax, label=label)
             case "roc" | "partial_roc":
                 shaded = None if kind == "roc" else PARTIAL_SENSITIVITY
-                ax = roc(outcome, risk).plot(ax, label=label, sensitivity=shaded)
+                ax = roc(outcome, risk, weights=weights).plot(ax, label=label, sensitivity=shaded)
             case "calibration":
                 ax = smooth_or_grouped(cohort, risk, level).plot(ax, label=label)
             case "grouped_calibration":
-                groups = calibration_curve(outcome, risk, horizon=horizon, method="groups", level=level)
+                groups = calibration_curve(
+                    outcome, risk, horizon=horizon, method="groups", weights=weights, level=level
+                )
                 ax = groups.plot(ax, label=label)
             case "risks":
-                ax = risk_distribution(outcome, risk, horizon=horizon).plot(ax, threshold=threshold)
+                ax = risk_distribution(outcome, risk, horizon=horizon, weights=weights).plot(ax, threshold=threshold)
             case "precision_recall" | "classification" | "predictive_values":
-                ax = classification_curve(outcome, risk).plot(ax, kind=kind, label=label)
+                ax = classification_curve(outcome, risk, weights=weights).plot(ax, kind=kind, label=label)
             case "expected_cost":
-                ax = cost_curve(outcome, risk).plot(ax, label=label)
+                ax = cost_curve(outcome, risk, weights=weights).plot(ax, label=label)
             case _:
-                curve = decision_curve(outcome, risk, thresholds=_thresholds(risks, threshold), horizon=horizon)
+                curve = decision_curve(outcome, risk, _thresholds(risks, threshold), horizon, weights=weights)
                 ax = curve.plot(ax, kind=kind, label=label)
     assert ax is not None
     return ax
@@ -99,7 +101,7 @@ def core_figure(cohort: Patients, risks: Risks, threshold: float | None, level: 
 
 def smooth_or_grouped(cohort: Patients, risk: Floats, level: float) -> CalibrationCurve:
     """Groups stand in where the default smoother cannot be fitted, which `evaluate` has warned of already."""
-    curve = partial(calibration_curve, cohort.outcome, risk, horizon=cohort.horizon, level=level)
+    curve = partial(calibration_curve, cohort.outcome, risk, horizon=cohort.horizon, weights=cohort.uneven, level=level)
     if cohort.horizon is None or not np.isin(risk, (0, 1)).any():
         with suppress(InputError):
             return curve()

@@ -1,21 +1,21 @@
-"""Areas under the precision-recall curve. `true` and `false` are `tally.positives()`, and counts are whole."""
+"""Areas under the precision-recall curve. `true` and `false` are `tally.positives()`."""
 
 import numpy as np
 
-from pyimpl.core.arrays import row_dots
+from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Tally
 
 
 def average_precision(tally: Tally, true: Floats, false: Floats) -> Floats:
     """The sum over distinct risks of precision times the gain in recall, (B,)."""
-    return row_dots(tally.cases, true[:, :-1] / np.maximum(true + false, 1)[:, :-1]) / true[:, 0]
+    return row_dots(tally.cases, (true * reciprocal(true + false))[:, :-1]) / true[:, 0]
 
 
 def davis_goadrich_area(tally: Tally, true: Floats, false: Floats) -> Floats:
     """Trapezoids one true positive wide, with false positives growing linearly between distinct risks, (B,).
 
-    The curve starts at the precision of its first step (Davis and Goadrich 2006).
+    The curve starts at the precision of its first step (Davis and Goadrich 2006). Counts are whole.
     """
     line, risk = np.nonzero(tally.cases)
     gain, true_before, false_before = tally.cases[line, risk], true[line, risk + 1], false[line, risk + 1]
@@ -29,3 +29,11 @@ def davis_goadrich_area(tally: Tally, true: Floats, false: Floats) -> Floats:
     between = (true_before[stretch] + step) / (called_before[stretch] + step * called_per_case[stretch])
     heights = np.bincount(line, (start + end) / 2, len(true)) + np.bincount(line[stretch], between, len(true))
     return heights / true[:, 0]
+
+
+def integrated_precision(tally: Tally, true: Floats, false: Floats) -> Floats:
+    """The limit of that area as the trapezoids narrow, which takes any weights (Keilwagen, Grosse and Grau 2014)."""
+    rows, called_before = tally.cases + tally.controls, (true + false)[:, 1:]
+    share = tally.cases * reciprocal(rows)
+    heights = tally.cases + (true[:, 1:] - share * called_before) * np.log1p(rows * reciprocal(called_before))
+    return row_dots(share, heights) / true[:, 0]

@@ -41,7 +41,7 @@ class Predictions:
     @cached_property
     def points(self) -> Ints:
         """The rows at which a resample's gaps from the calibration curve are kept."""
-        return evenly_ranked(self.risk)
+        return evenly_ranked(self.risk, self.cohort.row_weights)
 
     @cached_property
     def pairs(self) -> WeightedPairs:
@@ -51,12 +51,16 @@ class Predictions:
     def log_hazard(self) -> Floats:
         return np.log(-np.log1p(-self.risk) if self.hazard is None else self.hazard)
 
+    def totals(self, weights: Floats) -> Floats:
+        """The weights (B, n), summed at each distinct risk."""
+        return group_sums(weights, self.ranks, self.ranks.max() + 1)
+
     def tally(self, cases: Floats, controls: Floats) -> Tally:
-        return Tally(*(group_sums(weights, self.ranks, self.ranks.max() + 1) for weights in (cases, controls)))
+        return Tally(self.totals(cases), self.totals(controls))
 
 
 class Coefficient(NamedTuple):
-    """Of a calibration fit, (B,). An `infinite` one is the value at which the fit stopped."""
+    """Of a calibration fit, (B,). An `infinite` one is the value at which the fit stopped. `se` ignores any weights."""
 
     estimate: Floats
     se: Floats

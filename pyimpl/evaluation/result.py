@@ -79,11 +79,13 @@ class Evaluation(EstimateTable, RowResult):
 
     def calibration_curve(self, **options: Any) -> CalibrationCurve:
         """`calibration_curve` on the same rows."""
-        return calibration_curve(self.cohort.outcome, self.risk, horizon=self.cohort.horizon, **options)
+        cohort = self.cohort
+        return calibration_curve(cohort.outcome, self.risk, horizon=cohort.horizon, weights=cohort.weights, **options)
 
     def decision_curve(self, **options: Any) -> DecisionCurve:
         """`decision_curve` on the same rows."""
-        return decision_curve(self.cohort.outcome, self.risk, horizon=self.cohort.horizon, **options)
+        cohort = self.cohort
+        return decision_curve(cohort.outcome, self.risk, horizon=cohort.horizon, weights=cohort.weights, **options)
 
     def plot(self, ax: Axes | None = None, *, kind: Picture = "calibration", label: str | None = None) -> Axes:
         """One picture of the model. `label` names it, for overlaying several on the same axes."""

@@ -12,10 +12,13 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import normal_quantile, wilson_limits
 from pyimpl.core.types import Bools, Floats
 from pyimpl.discrimination.area import Ranking
+from pyimpl.evaluation.patients import Patients
+from pyimpl.evaluation.sampling import class_sums, sandwich, typical_weight
 from pyimpl.formula.splines import default_knots, spline_basis
 from pyimpl.kernels.binomial import solve_like_glm
 from pyimpl.kernels.local_linear import lowess
 from pyimpl.kernels.local_quadratic import SPAN, Loess, approximate_residual_df
+from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.ranks import extent
 
 Limits = tuple[dict[str, Floats], str | None]
@@ -31,15 +34,17 @@ class Smoother(Protocol):
 
 
 class LoessCurve:
-    def __init__(self, y: Bools, risk: Floats, at: Floats, span: float | None, like: str | None) -> None:
-        self._y, self._risk, self._at, self._ranking, self._like = y, risk, at, Ranking(risk), like
+    def __init__(self, cohort: Patients, risk: Floats, at: Floats, span: float | None, like: str | None) -> None:
+        self._cohort, self._y, self._like = cohort, cohort.event, like
+        self._risk, self._at, self._ranking = risk, at, Ranking(risk)
         self._span = SPAN if span is None else _check_span(span)
         self.name = f"loess (span {self._span:.4g}, degree 2)"
-        self._whole = self._fit(ones(len(y)))
+        self._whole = self._fit(ones(cohort.n))
         if np.isnan(self._whole.value).any():
             raise InputError(
                 f"loess has nothing to fit: a window of {self._span:.0%} of the rows has no spread of "
-                'risks. Use a larger span, method="lowess" or method="groups".'
+                'risks. Use a larger span, method="lowess" or method="groups".',
+                "span",
             )
 
     def __call__(self, counts: Floats) -> Floats:
@@ -47,7 +52,7 @@ class LoessCurve:
         return np.where((self._at >= low) & (self._at <= high), self._fit(counts).at(self._at), np.nan)
 
     def limits(self, observed: Floats, level: float) -> Limits:
-        values, rows = self._ranking.values, self._ranking.totals(ones(len(self._y)))[0]
+        values, rows = self._ranking.values, self._ranking.totals(self._cohort.row_weights[None])[0]
         fitted = self._whole.at(values)[0]
         if self._like:
             variance, exact_df = self._whole.sampling(values, rows, self._at)
@@ -55,16 +60,26 @@ class LoessCurve:
             residuals = self._y - fitted[self._ranking.step]
             se = np.sqrt(variance * (residuals @ residuals) / (df if df > 1e-6 else np.nan))
             return _normal(observed, se, level), "limits from loess's standard errors"
+
+        def variance(noise: Floats | float) -> Floats:
+            return self._whole.variance(values, rows, self._at, noise)
+
+        share, unit, band = observed.clip(0, 1), np.ones(len(observed)), "limits from the binomial variance"
         noise = (fitted * (1 - fitted)).clip(0)
-        limits = _normal(observed, np.sqrt(self._whole.variance(values, rows, self._at, noise)), level)
+        if (weights := self._cohort.uneven) is not None:
+            residuals, band = self._y - fitted[self._ranking.step], "limits from the sandwich variance"
+            noise = self._ranking.totals((weights * residuals)[None] ** 2)[0] / rows
+            sums = self._ranking.totals(class_sums(self._y, weights)) / rows
+            unit = typical_weight(share, np.array([variance(each) for each in sums]))
+        limits = _normal(observed, np.sqrt(variance(noise)), level)
         # Where events are rare the fitted variance is too small. The curve is as good as a share of this many rows.
-        lower, upper = wilson_limits(observed.clip(0, 1), 1 / self._whole.variance(values, rows, self._at, 1), level)
-        limits |= {"lower": np.minimum(limits["lower"], lower), "upper": np.maximum(limits["upper"], upper)}
-        return limits, "limits from the binomial variance"
+        lower, upper = wilson_limits(share, 1 / (unit * variance(1)), level)
+        return limits | {"lower": np.minimum(limits["lower"], lower), "upper": np.maximum(limits["upper"], upper)}, band
 
     def _fit(self, counts: Floats) -> Loess:
-        ranking = self._ranking
-        return Loess.fit(ranking.values, ranking.totals(counts), ranking.totals(counts * self._y), self._span)
+        totals, weighted = self._ranking.totals, self._cohort.weighted(counts)
+        sizes = None if self._cohort.uneven is None else totals(counts)
+        return Loess.fit(self._ranking.values, totals(weighted), totals(weighted * self._y), self._span, sizes)
 
 
 class LowessCurve:
@@ -83,27 +98,37 @@ class LowessCurve:
 class SplineCurve:
     """No risk is 0 or 1. Resamples keep the knots of the data."""
 
-    def __init__(self, y: Bools, risk: Floats, at: Floats, knots: int) -> None:
+    def __init__(self, cohort: Patients, risk: Floats, at: Floats, knots: int) -> None:
         placed = default_knots(special.logit(risk), knots, "risk")
-        self._y = y
+        self._cohort = cohort
         self._x, self._at = (np.insert(spline_basis(special.logit(p), placed), 0, 1, axis=1) for p in (risk, at))
         self.name = f"a logistic fit on a restricted cubic spline ({len(placed)} knots) of logit risk"
-        self._whole = solve_like_glm(self._x, y, ones(len(y)))
+        self._whole = self._fit(ones(cohort.n))
         if self._whole.diverging[0]:
             raise InfiniteEstimateError(
                 "The spline of risk separates events from non-events, so its coefficients are infinite. Use fewer "
-                'knots, or method="loess".'
+                'knots, or method="loess".',
+                "n_knots",
             )
 
     def __call__(self, counts: Floats) -> Floats:
-        curves: Floats = special.expit(solve_like_glm(self._x, self._y, counts).coef @ self._at.T)
+        curves: Floats = special.expit(self._fit(counts).coef @ self._at.T)
         return curves
 
     def limits(self, observed: Floats, level: float) -> Limits:
-        logit = self._at @ self._whole.coef[0]
-        margin = normal_quantile(level) * np.sqrt(row_dots(self._at @ self._whole.covariance[0], self._at))
+        logit, covariance = self._at @ self._whole.coef[0], self._whole.covariance[0]
+        if self._cohort.uneven is not None:
+            covariance = sandwich(self._cohort, self._x, self._x @ self._whole.coef[0])
+        margin = normal_quantile(level) * np.sqrt(row_dots(self._at @ covariance, self._at))
         limits = {"lower": special.expit(logit - margin), "upper": special.expit(logit + margin)}
-        return limits, "Wald limits, on the logit scale"
+        return limits, f"{wald(self._cohort)} limits, on the logit scale"
+
+    def _fit(self, counts: Floats) -> Solutions:
+        return solve_like_glm(self._x, self._cohort.event, counts, weights=self._cohort.uneven)
+
+
+def wald(cohort: Patients) -> str:
+    return "Wald" if cohort.uneven is None else "sandwich"
 
 
 def _normal(observed: Floats, se: Floats, level: float) -> dict[str, Floats]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from pyimpl.core.errors import InputError, check_key, listing, suggestion, warn
 from pyimpl.core.results import Part, RowResult
@@ -17,6 +18,7 @@ from pyimpl.evaluation.comparison import ModelComparison, with_limits
 from pyimpl.evaluation.distances import SIZES
 from pyimpl.evaluation.measures import Measures
 from pyimpl.evaluation.result import Evaluation
+from pyimpl.evaluation.sampling import sandwich
 from pyimpl.pooling import Pooled, pool
 from pyimpl.pooling.studies import SCALES
 
@@ -66,7 +68,7 @@ class Subgroups(RowResult):
         results = [_of_model(result, model) for result in self.groups.values()]
         if measure not in results[0].table.index:
             raise InputError(
-                f"There is no measure {measure!r} here. {suggestion(str(measure), results[0].table.index)}"
+                f"There is no measure {measure!r} here. {suggestion(str(measure), results[0].table.index)}", "measure"
             )
         rows = [[r.n, r.n_events, r[measure].value, _standard_error(r, measure)] for r in results]
         table = pd.DataFrame(rows, pd.Index(list(self.groups), name="group"), ["n", "events", "estimate", "se"])
@@ -87,10 +89,13 @@ class Subgroups(RowResult):
         if measure in _BIASED and not (options.get("like") or _of_model(self.overall, model).like):
             raise InputError(
                 f"Noise biases {measure} the same way in every group, so its pooled limits would miss the truth. Pool "
-                'oe_ratio, calibration_slope or net_benefit, or pass like="metafor" to pool it all the same.'
+                'oe_ratio, calibration_slope or net_benefit, or pass like="metafor" to pool it all the same.',
+                "measure",
             )
         if table["se"].isna().all() and not _of_model(self.overall, model).n_boot:
-            raise InputError(f"Pooling {measure} needs its bootstrap standard errors. Evaluate with n_boot=1000.")
+            raise InputError(
+                f"Pooling {measure} needs its bootstrap standard errors. Evaluate with n_boot=1000.", "measure"
+            )
         usable = _poolable(table, options["scale"])
         if not usable.all():
             warn(
@@ -152,29 +157,42 @@ class Subgroups(RowResult):
 def _of_model(result: Evaluation | ModelComparison, model: str | None) -> Evaluation:
     if isinstance(result, Evaluation):
         if model is not None:
-            raise InputError("model= picks one of several models, and this result has only one. Leave it out.")
+            raise InputError("model= picks one of several models, and this result has only one. Leave it out.", "model")
         return result
     if model is None or model not in result.models:
-        raise InputError(f"Name one of the models with model=: {listing(result.models)}.")
+        raise InputError(f"Name one of the models with model=: {listing(result.models)}.", "model")
     return result[model]
 
 
 def _standard_error(result: Evaluation, measure: str) -> float:
-    y, estimate, binary = result.cohort.event, result[measure].value, result.cohort.horizon is None
+    cohort, y, estimate = result.cohort, result.cohort.event, result[measure].value
     match measure:
         case _ if np.isnan(estimate):
             return np.nan
         case "auroc":
             varies = 0 < estimate < 1 and np.ptp(result.risk) > 0 and min(y.sum(), (~y).sum()) > 1
-            return roc(y, result.risk).auc.se if varies else np.nan
-        case "oe_ratio" if binary:
-            return estimate * float(np.sqrt((1 - y.mean()) / y.sum()))
-        case "calibration_intercept":
-            return float(Measures(result.cohort, result.risk).whole.recalibration.intercept.se[0])
-        case "calibration_slope":
+            return roc(y, result.risk, weights=cohort.uneven).auc.se if varies else np.nan
+        case "oe_ratio" if cohort.horizon is None:
+            # Weights make the expected risk vary with the observed one, so without them alone it is taken as given.
+            gaps = y - (cohort.event_rate if cohort.uneven is None else estimate * result.risk)
+            return estimate * float(np.linalg.norm(cohort.row_weights * gaps) / (cohort.row_weights @ y))
+        case "calibration_intercept" | "calibration_slope":
             # In a small group a few resamples have a huge slope, and would make its bootstrap error meaningless.
-            return float(Measures(result.cohort, result.risk).whole.slope.se[0])
+            return _error_of_fit(result, measure)
     return result[measure].se
+
+
+def _error_of_fit(result: Evaluation, measure: str) -> float:
+    """The fit's own, or with case weights the sandwich's."""
+    cohort, whole = result.cohort, Measures(result.cohort, result.risk).whole
+    if cohort.uneven is None:
+        return float((whole.slope if measure == "calibration_slope" else whole.recalibration.intercept).se[0])
+    if cohort.horizon is not None:
+        return float(whole.robust_slope_se())
+    x = np.column_stack([np.ones(cohort.n), special.logit(result.risk)])
+    if measure == "calibration_slope":
+        return float(np.sqrt(sandwich(cohort, x, x @ whole.recalibration.line.coef[0])[1, 1]))
+    return float(np.sqrt(sandwich(cohort, x[:, :1], x[:, 1] + result[measure].value)[0, 0]))
 
 
 def _pooled_treat_all(table: pd.DataFrame, pooled: Pooled) -> dict[str, float]:

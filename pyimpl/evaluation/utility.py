@@ -17,7 +17,7 @@ from pyimpl.core.results import Part
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.evaluation.curve import Curve
-from pyimpl.evaluation.patients import read_models, several_models
+from pyimpl.evaluation.patients import read_patients, several_models, titled_risks
 from pyimpl.evaluation.resamples import net_benefit
 
 if TYPE_CHECKING:
@@ -72,6 +72,7 @@ def decision_curve(
     *,
     harm: float | Mapping[str, float] = 0.0,
     prevalence: float | None = None,
+    weights: Column | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> DecisionCurve:
@@ -90,7 +91,9 @@ def decision_curve(
     >>> decision_curve([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], thresholds=0.2).to_frame()["net_benefit"].item()
     0.4375
     """
-    cohort, risks, _ = read_models(outcome, risk, horizon, positive, nan_policy)
+    titles, given = titled_risks(risk)
+    cohort, read = read_patients(outcome, given, horizon, weights, positive, nan_policy)
+    risks = {name: read[title] for name, title in titles.items()}
     grid = np.arange(100) / 100 if thresholds is None else as_written(check_points(thresholds, "thresholds"))
     harms, counts = _harms(harm, list(risks)), ones(cohort.n)
     rate = cohort.event_rate if prevalence is None else check_fraction(prevalence, "prevalence")

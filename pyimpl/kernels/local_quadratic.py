@@ -43,8 +43,9 @@ class Loess:
     slope: Floats
 
     @classmethod
-    def fit(cls, x: Floats, rows: Floats, sums: Floats, span: float = SPAN) -> Self:
-        ranks = Ranks(x, rows)
+    def fit(cls, x: Floats, rows: Floats, sums: Floats, span: float = SPAN, sizes: Floats | None = None) -> Self:
+        """With case weights, `rows` and `sums` are weighted. As in R, the windows go by the `sizes` in rows."""
+        ranks = Ranks(x, rows if sizes is None else sizes)
         vertices = _vertices(ranks, span)
         radius = _radius(ranks, vertices, span)
         return cls(vertices, radius, *_local_quadratics(x, rows, sums, vertices, radius))

@@ -11,9 +11,12 @@ N_POINTS = 101
 _DECIMALS = 6
 
 
-def evenly_ranked(x: Floats) -> Ints:
-    """The positions of the least value, the greatest, and those at each hundredth of the way between their ranks."""
-    return np.argsort(x, kind="stable")[np.arange(N_POINTS) * (len(x) - 1) // (N_POINTS - 1)]
+def evenly_ranked(x: Floats, weights: Floats) -> Ints:
+    """The positions of the least value, the greatest, and those at each hundredth of the way between, by weight."""
+    order = np.argsort(x, kind="stable")
+    before = weights[order].cumsum() - weights[order]
+    ranks = np.arange(N_POINTS) * before[-1] / (N_POINTS - 1)
+    return order[before.searchsorted(ranks + 10.0**-_DECIMALS, "right") - 1]
 
 
 def extent(x: Floats, counts: Floats) -> tuple[Floats, Floats]:

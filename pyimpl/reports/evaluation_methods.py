@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from pyimpl.core.errors import plural
+from pyimpl.core.small_samples import effective_size
 from pyimpl.evaluation import CalibrationCurve, Evaluation
 from pyimpl.reports.parts import versions
 
@@ -39,6 +40,12 @@ def _patients(models: Mapping[str, Evaluation], first: Evaluation, event: str) -
         yield (
             f"By the horizon of {horizon:g}, in the unit of follow-up, {status['event']:,} had had the event"
             f"{competing} and {status['censored']:,} had been censored; {status['nonevent']:,} were event-free at it."
+        )
+    if (weights := first.cohort.weights) is not None:
+        yield (
+            f"Each patient had a sampling weight, which counts in every measure and curve, and which they kept when "
+            f"resampled. The effective sample size was {effective_size(weights):,.0f}, and the weighted risk of the "
+            f"event {first.cohort.event_rate:.1%}."
         )
     if first.cohort.n_omitted:
         yield f"We left out {plural(first.cohort.n_omitted, 'further row')} with a missing value."
@@ -119,7 +126,8 @@ def _wider_limits(first: Evaluation) -> Iterator[str]:
 
 
 def _groups(first: Evaluation, by: str) -> Iterator[str]:
-    errors = "analytic standard errors (DeLong's for the AUROC)" if first.cohort.horizon is None else "bootstrap errors"
+    kind = "analytic" if first.cohort.uneven is None else "sandwich"
+    errors = f"{kind} standard errors (DeLong's for the AUROC)" if first.cohort.horizon is None else "bootstrap errors"
     yield (
         f"The analysis was repeated in each group of {by}. Where two or more groups had an estimate with a standard "
         f"error, the AUC (as a logit), the O:E ratio (as a logarithm) and the calibration slope were pooled by "

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.arrays import row_dots
-from pyimpl.core.columns import as_floats, check_fraction, common_index
+from pyimpl.core.columns import as_floats, as_numbers, check_fraction, common_index
 from pyimpl.core.errors import InputError, plural
-from pyimpl.core.inputs import as_written, check_points, check_risks, refuse_horizon
+from pyimpl.core.inputs import as_written, check_points, check_risks, check_weights, refuse_horizon
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Floats
+from pyimpl.core.types import Column, Floats
 from pyimpl.evaluation.catalogue import MEASURES, Better, choose_rows
 from pyimpl.evaluation.measures import Measures
 from pyimpl.evaluation.patients import Patients, read_patients
@@ -50,7 +50,9 @@ class OwnMeasure:
     @staticmethod
     def _number(value: Any) -> float:
         if not isinstance(value, Real) and (np.ndim(value) or not hasattr(value, "__float__")):
-            raise InputError(f"A measure must return a number, or a dict of numbers, not a {type(value).__name__}.")
+            raise InputError(
+                f"A measure must return a number, or a dict of numbers, not a {type(value).__name__}.", "score"
+            )
         return float(value)
 
 
@@ -58,14 +60,18 @@ def read_score(score: object) -> tuple[list[str], list[OwnMeasure]]:
     """The measures that are named, and those that are functions."""
     if isinstance(score, Mapping):
         if not score or not all(map(callable, score.values())):
-            raise InputError("A dict of measures must map names to functions. Put our names beside it, in a list.")
+            raise InputError(
+                "A dict of measures must map names to functions. Put our names beside it, in a list.", "score"
+            )
         return [], [OwnMeasure(str(name), function) for name, function in score.items()]
     if isinstance(score, str):
         return [score], []
     if callable(score):
         return [], [OwnMeasure(None, score)]
     if not isinstance(score, list | tuple) or not score:
-        raise InputError('score must be a name such as "auroc", a function score(model, data), or a list of them.')
+        raise InputError(
+            'score must be a name such as "auroc", a function score(model, data), or a list of them.', "score"
+        )
     names, functions = zip(*map(read_score, score), strict=True)
     return list(dict.fromkeys(name for part in names for name in part)), [own for part in functions for own in part]
 
@@ -83,6 +89,7 @@ class NamedMeasures:
         threshold: float | None,
         thresholds: Any,
         positive: Hashable | None,
+        weights: Column | None = None,
     ) -> None:
         if missing := int((outcome.missing if isinstance(outcome, Surv) else outcome.isna()).sum()):
             raise InputError(f"The outcome is missing in {plural(missing, 'row')}. Drop those rows from the data.")
@@ -91,17 +98,19 @@ class NamedMeasures:
         self.thresholds = np.empty(0) if thresholds is None else as_written(check_points(thresholds, "thresholds"))
         if thresholds is not None and ("net_benefit" not in names or threshold is not None or 1 in self.thresholds):
             raise InputError(
-                'thresholds= must be below 1, with "net_benefit" in score, and takes the place of threshold=.'
+                'thresholds= must be below 1, with "net_benefit" in score, and takes the place of threshold=.',
+                "thresholds",
             )
         self.better: dict[str, Better]
         self._outcome: Patients | pd.Categorical
         if ORDINAL in names:
             if len(names) > 1 or isinstance(outcome, Surv):
-                raise InputError(f"{ORDINAL} is for an ordinal outcome, and the other named measures are not.")
+                raise InputError(f"{ORDINAL} is for an ordinal outcome, and the other named measures are not.", "score")
             refuse_horizon(horizon)
             self._outcome, self._rows, self.better = ordered_levels(outcome, "outcome"), [], {ORDINAL: "lower"}
+            self._weights = np.ones(len(outcome)) if weights is None else check_weights(as_numbers(weights, "weights"))
             return
-        self._outcome = read_patients(outcome, {}, horizon, positive, "raise")[0]
+        self._outcome = read_patients(outcome, {}, horizon, weights, positive, "raise")[0]
         self.horizon = self._outcome.horizon
         single = [name for name in names if name != "net_benefit" or thresholds is None]
         self._rows = single and choose_rows(single, censored=isinstance(outcome, Surv), threshold=self._threshold)
@@ -118,7 +127,7 @@ class NamedMeasures:
         outcome, n = self._outcome, counts.sum(axis=1)
         if isinstance(outcome, pd.Categorical):
             chance = self._complete(chance_of(outcome, probability_table(predicted, outcome)))
-            loss = -row_dots(counts, np.log(np.where(chance > 0, chance, 1))) / n
+            loss = -row_dots(counts, self._weights * np.log(np.where(chance > 0, chance, 1))) / (counts @ self._weights)
             return np.where(row_dots(counts, chance == 0) > 0, np.nan, loss)[:, None], False
         risk = check_risks(self._complete(risk_column(predicted, self._positive)), "The model's prediction")
         if hasattr(model, "linear_predictor") or hasattr(model, "decision_function"):
