@@ -48,8 +48,11 @@ FEW_RISKS = "With four or fewer distinct risks there is no smoother: each risk h
 class CalibrationCurve(Curve):
     """The result of `calibration_curve`: predicted, observed, lower and upper. Groups also have n and events.
 
-    `method` and `band` say how the curve and its pointwise limits were made. `histogram` counts the rows of each
-    status in bins of risk. `seed` is None unless the band is from the bootstrap.
+    Attributes:
+        method: How the curve was made.
+        band: How its pointwise limits were made, or None if it has none.
+        level: The confidence level.
+        histogram: The rows of events and of the others, or their weights, in bins of risk.
     """
 
     method: str
@@ -58,7 +61,15 @@ class CalibrationCurve(Curve):
     histogram: pd.DataFrame
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
-        """The curve and its band over a histogram of the risks. With a `label`, for overlays, there is no histogram."""
+        """The curve and its band, over a histogram of the risks.
+
+        Parameters:
+            ax: The axes to draw on, or None for new ones.
+            label: Names the model in the legend, for overlays, and leaves out the histogram.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.calibration import plot_calibration
 
         return plot_calibration(self.table, self.histogram, ax, self.level, self.cohort.horizon, label)
@@ -89,22 +100,42 @@ def calibration_curve(
 ) -> CalibrationCurve:
     """Observed against predicted risk, with pointwise limits (Austin and Steyerberg 2014).
 
-    method   the curve                                               its limits
-    loess    R's `loess(y ~ risk)`, `span` 0.75; the default         binomial, or Wilson if wider
-    lowess   R's `lowess(iter = 0)`, `span` 2/3, as in val.prob      1,000 resamples
-    spline   logistic, on logit risk with `n_knots=3`                Wald, on the logit scale
-    groups   proportions in `n_groups=10`, cut at quantiles of risk  Wilson
+    | `method` | The curve | Its limits |
+    |---|---|---|
+    | "loess" | R's `loess(y ~ risk)` | Binomial, or Wilson's if wider |
+    | "lowess" | R's `lowess(iter = 0)`, as in val.prob | From 1,000 resamples |
+    | "spline" | Logistic, on logit risk | Wald, on the logit scale |
+    | "groups" | Proportions in groups, cut at quantiles of risk | Wilson's |
 
-    Smooth curves are given `at` those risks, by default at 200 across their range, and are NaN outside it. Neither
-    loess nor lowess is clipped to [0, 1]. `n_boot` gives any of them percentile limits instead.
-    `like="loess"` gives the band of R's `predict(se = TRUE)`, which takes the same variance at every risk.
+    Neither loess nor lowess is clipped to [0, 1]. A `Surv` has "spline", a Cox or Fine-Gray fit on log(-log(1 - risk))
+    with 3 knots (Austin, Harrell and van Klaveren 2020), or "groups", by Kaplan-Meier or Aalen-Johansen.
 
-    A `Surv` needs `horizon`, and has "spline", a Cox or Fine-Gray fit on log(-log(1 - risk)) with 3 knots (Austin,
-    Harrell and van Klaveren 2020), or "groups", by Kaplan-Meier or Aalen-Johansen.
+    Parameters:
+        outcome: 0 and 1, booleans, or any two values with `positive`; or a `Surv`.
+        risk: The predicted risks, from 0 to 1.
+        horizon: For a `Surv`, the time by which the risks are predicted.
+        method: By default "loess", or for a `Surv` "spline".
+        at: The risks at which a smooth curve is given, by default 200 across their range. It is NaN outside that.
+        span: The share of the rows in each window: 0.75 for loess, and 2/3 for lowess.
+        n_knots: Of a logistic spline, from 3, the default, to 7.
+        n_groups: By default 10.
+        weights: Sampling weights, above 0: how many patients each row stands for. The limits are then from the sandwich
+            or the effective size. lowess takes none.
+        n_boot: Gives a smooth curve of a binary outcome percentile limits from so many resamples.
+        seed: R's seed. Without one, a seed is drawn and kept in the result.
+        level: The confidence level.
+        like: "loess" gives the band of R's `predict(se = TRUE)`, which takes the same variance at every risk.
+        positive: The value of a binary outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+        n_jobs: The number of workers, -1 for one per processor, or "auto" for as many on a long run.
 
-    >>> curve = calibration_curve([0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.7, 0.8], method="groups", n_groups=2)
-    >>> curve.to_frame()["observed"].round(3).tolist()
-    [0.333, 0.667]
+    Returns:
+        The curve, with its limits and its plot.
+
+    Examples:
+        >>> curve = calibration_curve([0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.7, 0.8], method="groups", n_groups=2)
+        >>> curve.to_frame()["observed"].round(3).tolist()
+        [0.333, 0.667]
     """
     cohort, columns = read_patients(outcome, {"risk": risk}, horizon, weights, positive, nan_policy)
     risks, method = columns["risk"], method or ("loess" if cohort.horizon is None else "spline")
@@ -127,7 +158,9 @@ def calibration_curve(
             warn(FEW_RISKS)
         (table, band), name, n_boot = _grouped(cohort, risks, step, level), "distinct risks", 0
     elif method == "groups":
-        group = group_starts(values, np.bincount(step, cohort.row_weights), n_groups).searchsorted(step, "right")
+        group = group_starts(values, group_sums(cohort.row_weights[None], step, len(values))[0], n_groups).searchsorted(
+            step, "right"
+        )
         table, band = _grouped(cohort, risks, group, level)
         name = f"{len(table)} groups, cut at quantiles of risk"
     else:
@@ -178,7 +211,7 @@ def _grouped(cohort: Patients, risk: Floats, group: Ints, level: float) -> tuple
     predicted = np.bincount(group, cohort.row_weights * risk) / total
     table, share = pd.DataFrame({"n": n, "events": events, "predicted": predicted}), sums[0] / total
     if cohort.horizon is None:
-        lower, upper = wilson_limits(share, n if cohort.uneven is None else total / typical_weight(share, sums), level)
+        lower, upper = wilson_limits(share, total / typical_weight(share, sums), level)
         sizes = "" if cohort.uneven is None else " for the effective sizes"
         return table.assign(observed=share, lower=lower, upper=upper), f"Wilson limits{sizes}"
     table[["observed", "lower", "upper"]] = [_observed_risk(cohort, group == k, level) for k in range(len(n))]

@@ -29,7 +29,16 @@ class ClassificationCurve(Curve):
     """The result of `classification_curve`. By threshold: tp, fp, tn, fn, sensitivity, specificity, ppv and npv."""
 
     def plot(self, ax: Axes | None = None, *, kind: Kind = "classification", label: str | None = None) -> Axes:
-        """Sensitivity with specificity, or the predictive values, by threshold; or precision against recall."""
+        """Two of the measures by threshold, or precision against recall.
+
+        Parameters:
+            ax: The axes to draw on, or None for new ones.
+            kind: "classification" for sensitivity and specificity, "predictive_values", or "precision_recall".
+            label: Names the model in the legend, for overlays.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.classification import plot_by_threshold, plot_precision_recall
 
         check_choice(kind, ("classification", "predictive_values", "precision_recall"), "kind")
@@ -51,12 +60,24 @@ def classification_curve(
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> ClassificationCurve:
-    """Sensitivity, specificity and predictive values at each of `thresholds`, by default at every distinct risk.
+    """Sensitivity, specificity and predictive values by threshold.
 
     A risk at or above the threshold is positive. A predictive value is NaN where no one is on its side.
 
-    >>> classification_curve([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], thresholds=0.2).to_frame()["sensitivity"].item()
-    1.0
+    Parameters:
+        outcome: 0 and 1, booleans, or any two values with `positive`.
+        risk: The predicted risks, from 0 to 1.
+        thresholds: Increasing, from 0 to 1. By default every distinct risk.
+        weights: Sampling weights, above 0: how many patients each row stands for. The cells are then their sums.
+        positive: The value of a binary outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The two-by-two table and its measures at each threshold.
+
+    Examples:
+        >>> classification_curve([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], thresholds=0.2).to_frame()["sensitivity"].item()
+        1.0
     """
     cohort, risks = read_binary(outcome, risk, weights, positive, nan_policy)
     ranking = Ranking(risks)

@@ -23,7 +23,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelComparison(RowResult):
-    """The result of `evaluate` for several models, which share their resamples. `result["name"]` is one model."""
+    """The result of `evaluate` for several models, which share their resamples. `result["name"]` is one model.
+
+    Attributes:
+        models: Each model's `Evaluation`, under its name.
+    """
 
     models: dict[str, Evaluation]
 
@@ -35,10 +39,19 @@ class ModelComparison(RowResult):
 
     @property
     def first(self) -> Evaluation:
+        """The first model, from which the others differ."""
         return next(iter(self.models.values()))
 
     def difference(self, model: str, reference: str) -> pd.DataFrame:
-        """One model's measures less another's, with limits from the paired resamples."""
+        """One model's measures less another's, with limits from the paired resamples.
+
+        Parameters:
+            model: The name of a model.
+            reference: The name of the model that is subtracted.
+
+        Returns:
+            By measure: estimate, se, lower and upper.
+        """
         return difference_table(self[model], self[reference])
 
     @property
@@ -67,14 +80,29 @@ class ModelComparison(RowResult):
         return pd.concat(tables, keys=[*self.models, *differences], names=["model"])
 
     def summary(self, *, full: bool = False) -> pd.DataFrame:
-        """The models, their differences and treating all, side by side: the core, or with `full` every row."""
+        """The models, their differences and treating all, side by side.
+
+        Parameters:
+            full: Whether to give every row, and not only the recommended core.
+
+        Returns:
+            By measure, the estimate and limits of each.
+        """
         parts = [(name, reportable(table, None if full else self.first.printed)) for name, table in self.tables]
         if not self.first.treat_all.empty:
             parts.append(("treat_all", self.first.treat_all.to_frame("estimate")))
         return pd.concat([table for _, table in parts], axis=1, keys=[name for name, _ in parts])
 
     def plot(self, ax: Axes | None = None, *, kind: Picture = "calibration") -> Axes:
-        """One picture, with the models overlaid."""
+        """One picture, with the models overlaid.
+
+        Parameters:
+            ax: The axes to draw on, or None for new ones.
+            kind: As in `Evaluation.plot`, except "risks".
+
+        Returns:
+            The axes.
+        """
         if kind == "risks":
             raise InputError('Risks are drawn for one model at a time. Use result[name].plot(kind="risks").', "kind")
         risks: Risks = {name: model.risk for name, model in self.models.items()}

@@ -25,7 +25,15 @@ class CostCurve(Curve):
     """The result of `cost_curve`. By cost: expected_cost, the threshold that attains it, treat_all and treat_none."""
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
-        """Expected cost by the normalised cost of a false negative, beside treating all and treating none."""
+        """Expected cost by the normalised cost of a false negative, beside treating all and treating none.
+
+        Parameters:
+            ax: The axes to draw on, or None for new ones.
+            label: Names the model in the legend, for overlays.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.utility import plot_cost
 
         return plot_cost(self.table, ax, label)
@@ -45,12 +53,23 @@ def cost_curve(
 ) -> CostCurve:
     """The least of (c FN + (1 - c) FP) / n over thresholds, for each normalised cost c of a false negative.
 
-    The thresholds are the distinct risks, and the lowest one that attains the minimum is reported. Treating all
-    costs (1 - c)(1 - mean y), and treating none c mean y (Van Calster et al., Lancet Digital Health 2025). `costs`
-    is by default 0, 0.01, ..., 1.
+    The thresholds are the distinct risks, and the lowest one that attains the minimum is reported. Treating all costs
+    (1 - c)(1 - mean y), and treating none c mean y (Van Calster et al., Lancet Digital Health 2025).
 
-    >>> cost_curve([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], costs=0.75).to_frame().loc[0.75].to_dict()
-    {'expected_cost': 0.0625, 'threshold': 0.2, 'treat_all': 0.125, 'treat_none': 0.375}
+    Parameters:
+        outcome: 0 and 1, booleans, or any two values with `positive`.
+        risk: The predicted risks, from 0 to 1.
+        costs: The values of c, by default 0, 0.01, ..., 1.
+        weights: Sampling weights, above 0: how many patients each row stands for.
+        positive: The value of a binary outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The least cost and its threshold at each c.
+
+    Examples:
+        >>> cost_curve([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], costs=0.75).to_frame().loc[0.75].to_dict()
+        {'expected_cost': 0.0625, 'threshold': 0.2, 'treat_all': 0.125, 'treat_none': 0.375}
     """
     cohort, risks = read_binary(outcome, risk, weights, positive, nan_policy)
     grid = np.arange(101) / 100 if costs is None else check_points(costs, "costs")

@@ -13,7 +13,12 @@ _SHOWN = 12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Curve(RowResult):
-    """A table with one row per point, and the patients that it comes from."""
+    """A table with one row per point, and the patients that it comes from.
+
+    Attributes:
+        table: The points.
+        cohort: The outcome of the rows that were used, with any horizon and weights.
+    """
 
     table: pd.DataFrame
     cohort: Patients

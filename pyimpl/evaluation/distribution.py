@@ -29,15 +29,25 @@ _BINS, _MAX_POINTS = 400, 1000
 class RiskDistribution(Curve):
     """The result of `risk_distribution`. By status: n, the mean risk, and the quartiles.
 
-    `densities` has the outline of each violin, by risk. `points` has the risks to draw: all of them, or for a
-    status with more than 1,000 rows that many, evenly spaced by rank.
+    Attributes:
+        densities: The outline of each violin, by risk.
+        points: The rows' risks to draw: all, or for a status with more than 1,000 rows that many, evenly spaced by
+            rank.
     """
 
     densities: dict[str, pd.Series[float]]
     points: dict[str, Floats]
 
     def plot(self, ax: Axes | None = None, *, threshold: float | None = None) -> Axes:
-        """Violins with jittered points and quartiles. `threshold` draws a line."""
+        """Violins with jittered points and quartiles.
+
+        Parameters:
+            ax: The axes to draw on, or None for new ones.
+            threshold: A risk at which to draw a line.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.distribution import plot_distribution
 
         return plot_distribution(self.table, self.densities, self.points, ax, threshold)
@@ -57,8 +67,20 @@ def risk_distribution(
 ) -> RiskDistribution:
     """The risks of non-events and of events. A `Surv` adds competing events, and those censored by `horizon`.
 
-    >>> risk_distribution([0, 0, 1, 1], [0.25, 0.5, 0.5, 1]).to_frame()["median"].to_dict()
-    {'nonevent': 0.375, 'event': 0.75}
+    Parameters:
+        outcome: 0 and 1, booleans, or any two values with `positive`; or a `Surv`.
+        risk: The predicted risks, from 0 to 1.
+        horizon: For a `Surv`, the time by which the risks are predicted.
+        weights: Sampling weights, above 0: how many patients each row stands for.
+        positive: The value of a binary outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The summary of the risks of each status, and their picture.
+
+    Examples:
+        >>> risk_distribution([0, 0, 1, 1], [0.25, 0.5, 0.5, 1]).to_frame()["median"].to_dict()
+        {'nonevent': 0.375, 'event': 0.75}
     """
     cohort, columns = read_patients(outcome, {"risk": risk}, horizon, weights, positive, nan_policy)
     order = np.argsort(columns["risk"])
@@ -77,7 +99,7 @@ def risk_distribution(
 def _density(risks: Floats, shares: Floats, interquartile: float) -> pd.Series[float]:
     """A Gaussian kernel with Silverman's bandwidth, reflected at the ends so that no mass lies beyond the data."""
     heights, edges = np.histogram(risks, _BINS, weights=shares, density=True)
-    width, deviation = edges[1] - edges[0], np.sqrt(shares @ (risks - shares @ risks) ** 2)
+    width, deviation = edges[1] - edges[0], float(np.sqrt(shares @ (risks - shares @ risks) ** 2))
     bandwidth = 0.9 * min(deviation, interquartile / 1.34 or np.inf) * effective_size(shares) ** -0.2
     smooth = ndimage.gaussian_filter1d(heights, max(bandwidth / width, 1), mode="reflect")
     return pd.Series(smooth, edges[:-1] + width / 2)

@@ -26,7 +26,12 @@ from pyimpl.kernels.ranks import group_starts
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ValProb(RowResult):
-    """The result of `val_prob`. `result["Eavg"]` is one statistic, under rms's name."""
+    """The result of `val_prob`. `result["Eavg"]` is one statistic, under rms's name.
+
+    Attributes:
+        statistics: All 18, under rms's names.
+        cohort: The outcome of the rows that were used.
+    """
 
     statistics: pd.Series[float]
     cohort: Patients
@@ -38,6 +43,7 @@ class ValProb(RowResult):
         return float(self.statistics[name])
 
     def to_frame(self) -> pd.DataFrame:
+        """The statistics, as the column `estimate`."""
         return self.statistics.to_frame("estimate")
 
     def _parts(self) -> Iterable[Part]:
@@ -55,12 +61,23 @@ def hosmer_lemeshow(
 ) -> HypothesisTest:
     """The sum of (observed - expected)^2 / expected, for events and non-events in groups cut at quantiles of risk.
 
-    With g groups it has g - 2 degrees of freedom, as in `ResourceSelection::hoslem.test`. That is for a model fitted
-    to these rows (Hosmer and Lemeshow 1980); for risks from other data pass `external=True`, which gives g. Ties
-    can leave fewer groups than asked for.
+    With g groups it has g - 2 degrees of freedom, as in `ResourceSelection::hoslem.test`. That is for a model fitted to
+    these rows (Hosmer and Lemeshow 1980).
 
-    >>> hosmer_lemeshow([0, 0, 0, 1, 1, 1], [0.2, 0.2, 0.5, 0.5, 0.8, 0.8], n_groups=3)
-    Hosmer-Lemeshow test (3 groups, 6 rows): 1 on 1 df, p = 0.3173
+    Parameters:
+        outcome: 0 and 1, booleans, or any two values with `positive`.
+        risk: The predicted risks, from 0 to 1.
+        n_groups: How many groups to cut. Ties can leave fewer.
+        external: True for a model from other data, which gives g degrees of freedom.
+        positive: The value of a binary outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The chi-squared test.
+
+    Examples:
+        >>> hosmer_lemeshow([0, 0, 0, 1, 1, 1], [0.2, 0.2, 0.5, 0.5, 0.8, 0.8], n_groups=3)
+        Hosmer-Lemeshow test (3 groups, 6 rows): 1 on 1 df, p = 0.3173
     """
     check_choice(external, (False, True), "external")
     cohort, risks = read_binary(outcome, risk, None, positive, nan_policy)
@@ -87,8 +104,18 @@ def spiegelhalter(
 
     z = sum (y - p)(1 - 2p) / sqrt(sum (1 - 2p)^2 p (1 - p)).
 
-    >>> spiegelhalter([0, 1, 1], [0.25, 0.25, 0.25])
-    Spiegelhalter's z test (3 rows): 1.667, p = 0.09558
+    Parameters:
+        outcome: 0 and 1, booleans, or any two values with `positive`.
+        risk: The predicted risks, from 0 to 1.
+        positive: The value of a binary outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The two-sided z test.
+
+    Examples:
+        >>> spiegelhalter([0, 1, 1], [0.25, 0.25, 0.25])
+        Spiegelhalter's z test (3 rows): 1.667, p = 0.09558
     """
     return _spiegelhalter(*read_binary(outcome, risk, None, positive, nan_policy))
 
@@ -105,8 +132,18 @@ def val_prob(
 
     Unlike rms, this keeps rows with a risk of exactly 0 or 1. What needs their logit is then NaN.
 
-    >>> val_prob([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8])["C (ROC)"]
-    0.75
+    Parameters:
+        outcome: 0 and 1, booleans, or any two values with `positive`.
+        risk: The predicted risks, from 0 to 1.
+        positive: The value of a binary outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The statistics, by name.
+
+    Examples:
+        >>> val_prob([0, 1, 0, 1], [0.2, 0.4, 0.6, 0.8])["C (ROC)"]
+        0.75
     """
     cohort, risks = read_binary(outcome, risk, None, positive, nan_policy)
     measures, n = Measures(cohort, risks), cohort.n

@@ -65,21 +65,37 @@ def evaluate(  # type: ignore[misc]
 ) -> Evaluation | ModelComparison | Subgroups:
     """Discrimination, calibration, overall performance, classification and clinical utility of predicted risks.
 
-    A binary outcome has the 34 rows of Van Calster et al. (Lancet Digital Health 2025), of which 15 need `threshold`:
-    a risk at or above it is positive. A `Surv` needs `horizon`, and has 12 rows. The recommended core is printed.
-    `measures="all"` prints every row, and a list of names computes only those.
+    A binary outcome has the 34 rows of Van Calster et al. (Lancet Digital Health 2025), and a `Surv` has 12. The
+    recommended core is printed.
 
-    Limits at `level` come from `n_boot` resamples of all rows, drawn as R's `sample(n, replace = TRUE)` draws them
-    after `set.seed(seed)`. The risks are taken as given. The limits are type 7 percentiles, moved out where those
-    would not cover: for the calibration errors, which noise adds to; for the least expected cost, which it takes
-    from; and where a handful of patients decide a measure. `like="guidance"` gives the percentiles in every row.
+    Limits come from resamples of all rows, drawn as R's `sample(n, replace = TRUE)` draws them after `set.seed(seed)`.
+    The risks are taken as given. The limits are type 7 percentiles, moved out where those would not cover: for the
+    calibration errors, which noise adds to; for the least expected cost, which it takes from; and where a handful of
+    patients decide a measure.
 
-    A mapping or table of risks puts several models side by side, with paired differences. `by` evaluates each
-    subgroup or centre, and pools them by random effects.
+    Parameters:
+        outcome: 0 and 1, booleans, or any two values with `positive`; or a `Surv`.
+        risk: The predicted risks, from 0 to 1: one column, or a mapping or table of several models.
+        horizon: For a `Surv`, the time by which the risks are predicted.
+        threshold: A risk at or above it is positive. Classification and clinical utility need one.
+        n_boot: The number of resamples, or 0 for no limits.
+        seed: R's seed. Without one, a seed is drawn and kept in the result.
+        by: A label for each row. Each subgroup or centre is evaluated, and they are pooled by random effects.
+        measures: "all" prints every row, and a list of names computes only those.
+        weights: Sampling weights, above 0: how many patients each row stands for. Their scale changes nothing.
+        level: The confidence level.
+        like: "guidance" gives the percentiles in every row.
+        positive: The value of a binary outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+        n_jobs: The number of workers, -1 for one per processor, or "auto" for as many on a long run.
 
-    >>> y, risk = [0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.7, 0.8]
-    >>> round(evaluate(y, risk, measures=["auroc", "brier"], n_boot=0)["auroc"].value, 3)
-    0.889
+    Returns:
+        An `Evaluation`; for several models a `ModelComparison`, with their paired differences; with `by`, `Subgroups`.
+
+    Examples:
+        >>> y, risk = [0, 0, 1, 0, 1, 1], [0.1, 0.2, 0.3, 0.6, 0.7, 0.8]
+        >>> round(evaluate(y, risk, measures=["auroc", "brier"], n_boot=0)["auroc"].value, 3)
+        0.889
     """
     check_choice(like, (None, "guidance"), "like")
     labels, codes = (None, {}) if by is None else _group_codes(by)

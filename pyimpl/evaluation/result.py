@@ -27,8 +27,16 @@ if TYPE_CHECKING:
 class Evaluation(EstimateTable, RowResult):
     """The result of `evaluate` for one model. `result["auroc"]` is one row, and `to_frame()` is all of them.
 
-    `printed` names the rows that are shown by default. `replicates` has every resample's values, and `notes` what a
-    reader of the numbers should know. `like` is "guidance" if every limit is a percentile.
+    Attributes:
+        cohort: The outcome of the rows that were used, with any horizon and weights.
+        risk: Their predicted risks.
+        threshold: The risk from which a row is positive, or None.
+        replicates: Every resample's values.
+        level: The confidence level.
+        printed: The rows that are shown by default.
+        notes: What a reader of the numbers should know.
+        like: "guidance" if every limit is a percentile.
+        distances: What the limits of a difference in calibration error need, where this is one of several models.
     """
 
     cohort: Patients
@@ -41,14 +49,15 @@ class Evaluation(EstimateTable, RowResult):
     notes: tuple[str, ...]
     like: str | None
     distances: dict[str, Distance] = field(default_factory=dict)
-    """What the limits of a difference in calibration error need, where this is one of several models."""
 
     @property
     def n_events(self) -> int:
+        """The number of rows with the event, by the horizon if there is one."""
         return self.cohort.n_events
 
     @property
     def n_boot(self) -> int:
+        """The number of resamples."""
         return len(self.replicates)
 
     @property
@@ -65,30 +74,66 @@ class Evaluation(EstimateTable, RowResult):
         return self.beside_treat_all(self.table).join(describe_measures(self.table.index))
 
     def summary(self, *, full: bool = False) -> pd.DataFrame:
-        """The table to report: the recommended core, or with `full` every row.
+        """The table to report.
 
         Clinical utility has `treat_all` beside it, and no limits, as the guidance advises. `to_frame()` has them.
+
+        Parameters:
+            full: Whether to give every row, and not only the recommended core.
+
+        Returns:
+            By measure, the estimate and its limits, with its domain, properness and advice.
         """
         return self.beside_treat_all(reportable(self.table, None if full else self.printed)).join(
             describe_measures(self.table.index)[["domain", "proper", "advice"]].fillna("")
         )
 
     def beside_treat_all(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table by measure with the column `treat_all`, if any row has such a value."""
+        """Put the value of treating everyone beside some rows.
+
+        Parameters:
+            table: Any table by measure.
+
+        Returns:
+            The table with the column `treat_all`, if any measure has such a value.
+        """
         return table if self.treat_all.empty else table.join(self.treat_all)
 
     def calibration_curve(self, **options: Any) -> CalibrationCurve:
-        """`calibration_curve` on the same rows."""
+        """`calibration_curve` on the same rows, with the same weights.
+
+        Parameters:
+            **options: Its other options.
+
+        Returns:
+            The curve.
+        """
         cohort = self.cohort
         return calibration_curve(cohort.outcome, self.risk, horizon=cohort.horizon, weights=cohort.weights, **options)
 
     def decision_curve(self, **options: Any) -> DecisionCurve:
-        """`decision_curve` on the same rows."""
+        """`decision_curve` on the same rows, with the same weights.
+
+        Parameters:
+            **options: Its other options.
+
+        Returns:
+            The curve.
+        """
         cohort = self.cohort
         return decision_curve(cohort.outcome, self.risk, horizon=cohort.horizon, weights=cohort.weights, **options)
 
     def plot(self, ax: Axes | None = None, *, kind: Picture = "calibration", label: str | None = None) -> Axes:
-        """One picture of the model. `label` names it, for overlaying several on the same axes."""
+        """One picture of the model.
+
+        Parameters:
+            ax: The axes to draw on, or None for new ones.
+            kind: Which picture: "calibration", "roc", "net_benefit", "risks" or another of `Picture`.
+            label: Names the model in the legend, for overlays.
+
+        Returns:
+            The axes.
+        """
         return draw(self.cohort, {label: self.risk}, kind, ax, self.threshold, self.level)
 
     def figure(self) -> Figure:

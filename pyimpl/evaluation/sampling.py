@@ -22,7 +22,8 @@ def typical_weight(share: Floats, sums: Floats) -> Floats:
     """
     of_events, of_others = sums[2:] * reciprocal(sums[:2])
     mixed = (1 - share) * of_events + share * of_others
-    return np.where((sums[:2] > 0).all(axis=0), mixed, of_events + of_others)
+    weight: Floats = np.where((sums[:2] > 0).all(axis=0), mixed, of_events + of_others)
+    return weight
 
 
 def effective_cells(cohort: Patients, *marks: Bools) -> tuple[Floats, Floats]:

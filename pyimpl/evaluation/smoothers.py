@@ -55,16 +55,17 @@ class LoessCurve:
         values, rows = self._ranking.values, self._ranking.totals(self._cohort.row_weights[None])[0]
         fitted = self._whole.at(values)[0]
         if self._like:
-            variance, exact_df = self._whole.sampling(values, rows, self._at)
+            per_unit, exact_df = self._whole.sampling(values, rows, self._at)
             df = approximate_residual_df(self._risk, self._span) or exact_df
             residuals = self._y - fitted[self._ranking.step]
-            se = np.sqrt(variance * (residuals @ residuals) / (df if df > 1e-6 else np.nan))
+            se = np.sqrt(per_unit * (residuals @ residuals) / (df if df > 1e-6 else np.nan))
             return _normal(observed, se, level), "limits from loess's standard errors"
 
         def variance(noise: Floats | float) -> Floats:
             return self._whole.variance(values, rows, self._at, noise)
 
-        share, unit, band = observed.clip(0, 1), np.ones(len(observed)), "limits from the binomial variance"
+        unit: Floats | float = 1
+        share, band = observed.clip(0, 1), "limits from the binomial variance"
         noise = (fitted * (1 - fitted)).clip(0)
         if (weights := self._cohort.uneven) is not None:
             residuals, band = self._y - fitted[self._ranking.step], "limits from the sandwich variance"

@@ -36,10 +36,12 @@ _IDEAL = {"nearer 0": 0.0, "nearer 1": 1.0}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Subgroups(RowResult):
-    """The result of `evaluate(by=)`. `result[label]` is one group, and `overall` is all rows together.
+    """The result of `evaluate(by=)`. `result[label]` is one group.
 
-    Each is what `evaluate` gives on those rows with the same seed. `left_out` has the groups that could not be
-    evaluated, each with the reason. With several models, the methods take the name of one as `model`.
+    Attributes:
+        overall: The result for all rows together.
+        groups: By label, what `evaluate` gives on the rows of each group, with the same seed.
+        left_out: The groups that could not be evaluated, each with the reason.
     """
 
     overall: Evaluation | ModelComparison
@@ -59,11 +61,18 @@ class Subgroups(RowResult):
         return pd.concat({label: result.to_frame() for label, result in self.groups.items()}, names=["group"])
 
     def estimates(self, measure: str, *, model: str | None = None) -> pd.DataFrame:
-        """By group: n, events, and the estimate and standard error that are pooled; for net benefit, also treat_all.
+        """The estimates and standard errors that are pooled.
 
         For a binary outcome the standard error of auroc is DeLong's, that of oe_ratio is binomial, and those of the
-        calibration intercept and slope are the fits' own, as is that of a survival slope.
-        All others are from the bootstrap.
+        calibration intercept and slope are the fits' own, as is that of a survival slope. With weights, those are the
+        sandwich's. All others are from the bootstrap.
+
+        Parameters:
+            measure: The name of a row.
+            model: The name of one model, if there are several.
+
+        Returns:
+            By group: n, events, estimate and se; for clinical utility, also treat_all.
         """
         results = [_of_model(result, model) for result in self.groups.values()]
         if measure not in results[0].table.index:
@@ -77,11 +86,19 @@ class Subgroups(RowResult):
         return table
 
     def pool(self, measure: str | None = None, *, model: str | None = None, **options: Any) -> Pooled:
-        """The random-effects summary of a measure, by default the AUC. `options` are those of `pool`.
+        """The random-effects summary of a measure.
 
-        Areas and proportions are pooled as logits, ratios as logarithms, and the rest as they are (Debray et al.,
-        Stat Methods Med Res 2019). The result has the prediction interval, `regress()` and the forest plot. A
-        calibration error or a least cost is biased in each group, and is pooled only under `like`.
+        Areas and proportions are pooled as logits, ratios as logarithms, and the rest as they are (Debray et al., Stat
+        Methods Med Res 2019). A calibration error or a least cost is biased in each group, and is pooled only under
+        `like`.
+
+        Parameters:
+            measure: The name of a row, by default the AUC.
+            model: The name of one model, if there are several.
+            **options: Those of `pool`.
+
+        Returns:
+            The summary, with the prediction interval, `regress()` and the forest plot.
         """
         measure = measure or self._main_measures(model)[0]
         options = {"scale": _SCALES.get(measure, "identity"), "level": _of_model(self.overall, model).level} | options
@@ -107,7 +124,12 @@ class Subgroups(RowResult):
     def summary(self, *, model: str | None = None, like: Literal["metafor"] | None = None) -> pd.DataFrame:
         """The random-effects summaries of the AUC, the O:E ratio and the slope, or of the measures asked for.
 
-        `like` is that of `pool`. A measure that cannot be pooled has no row.
+        Parameters:
+            model: The name of one model, if there are several.
+            like: That of `pool`.
+
+        Returns:
+            A row for each measure that can be pooled.
         """
         rows, overall = {}, _of_model(self.overall, model)
         for measure in self._main_measures(model):
@@ -118,7 +140,16 @@ class Subgroups(RowResult):
         return pd.concat(rows, names=["measure"]).droplevel(1) if rows else pd.DataFrame()
 
     def plot(self, ax: Axes | None = None, *, measure: str | None = None, model: str | None = None) -> Axes:
-        """The forest plot of a measure, by default the AUC."""
+        """The forest plot of a measure.
+
+        Parameters:
+            ax: The axes to draw on, or None for new ones.
+            measure: The name of a row, by default the AUC.
+            model: The name of one model, if there are several.
+
+        Returns:
+            The axes.
+        """
         measure = measure or self._main_measures(model)[0]
         pooled, about = self.pool(measure, model=model), MEASURES[measure]
         treat_all = _pooled_treat_all(self.estimates(measure, model=model), pooled).get("treat_all")

@@ -29,15 +29,25 @@ _KINDS = ("net_benefit", "standardized_net_benefit", "interventions_avoided")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DecisionCurve(Curve):
-    """The result of `decision_curve`, by threshold, or by model and threshold.
+    """The result of `decision_curve`, by threshold, or by model and threshold. All columns are per patient.
 
-    All columns are per patient. `prevalence` is the risk of the event in the population.
+    Attributes:
+        prevalence: The risk of the event in the population.
     """
 
     prevalence: float
 
     def plot(self, ax: Axes | None = None, *, kind: Kind = "net_benefit", label: str | None = None) -> Axes:
-        """Each model beside treating all and treating none. `label` names a lone model."""
+        """Each model beside treating all and treating none.
+
+        Parameters:
+            ax: The axes to draw on, or None for new ones.
+            kind: "net_benefit", "standardized_net_benefit" or "interventions_avoided".
+            label: Names a lone model in the legend.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.utility import plot_decision
 
         check_choice(kind, _KINDS, "kind")
@@ -78,18 +88,29 @@ def decision_curve(
 ) -> DecisionCurve:
     """Net benefit, (TP - FP t / (1 - t)) / n, of treating those whose risk is t or more (Vickers and Elkin 2006).
 
-    `risk` is one column, or a mapping or table of several. `thresholds` is by default 0, 0.01, ..., 0.99. As in
-    dcurves, a risk of exactly 0 is never treated, not even at a threshold of 0.
-
     The standardised net benefit is net benefit over the event rate. Interventions avoided are the gain over treating
-    all, divided by t / (1 - t). `harm` is that of using the model, in true positives per patient; a mapping gives
-    it by model. `prevalence` replaces the event rate of a case-control sample.
+    all, divided by t / (1 - t). As in dcurves, a risk of exactly 0 is never treated, not even at a threshold of 0.
 
-    A `Surv` needs `horizon`. TP and FP then come from the Kaplan-Meier risk among the treated, or with competing
-    risks the Aalen-Johansen one (Vickers et al. 2008).
+    For a `Surv`, TP and FP come from the Kaplan-Meier risk among the treated, or with competing risks the Aalen-
+    Johansen one (Vickers et al. 2008).
 
-    >>> decision_curve([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], thresholds=0.2).to_frame()["net_benefit"].item()
-    0.4375
+    Parameters:
+        outcome: 0 and 1, booleans, or any two values with `positive`; or a `Surv`.
+        risk: The predicted risks, from 0 to 1: one column, or a mapping or table of several models.
+        thresholds: Increasing, from 0 to 1. By default 0, 0.01, ..., 0.99.
+        horizon: For a `Surv`, the time by which the risks are predicted.
+        harm: That of using the model, in true positives per patient. A mapping gives it by model.
+        prevalence: The event rate of the population, in place of that of a case-control sample.
+        weights: Sampling weights, above 0: how many patients each row stands for.
+        positive: The value of a binary outcome that is the event, unless that is 1 or True.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The curve of each model, beside treating all and treating none.
+
+    Examples:
+        >>> decision_curve([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], thresholds=0.2).to_frame()["net_benefit"].item()
+        0.4375
     """
     titles, given = titled_risks(risk)
     cohort, read = read_patients(outcome, given, horizon, weights, positive, nan_policy)
