@@ -46,7 +46,7 @@ class Drawn(FineGray):
         z, weights, slots = x - x.mean(axis=0), self.weighted(self.counts), self._denominators
         hazard = relative_hazard(eta := z @ fit.coef[0])
         totals = slots.totals(weights * hazard)
-        jumps, (squares, of_tied, _) = totals.reciprocals(1)[0], totals.reciprocals(2)
+        jumps, (squares, of_tied, _) = slots.by_tie(totals.reciprocals(1)[0]), totals.reciprocals(2)
         on_coef = AtEstimate(self, x, eta).score() @ fit.covariance[0]
         as_event = np.append(jumps / self.sets.events(weights), 0)[self.sets.tie_of_row] * self.sets.event
         by_coef = slots.mixed(slots.sums(weights * hazard, z), squares, of_tied).sum(axis=(0, 1))

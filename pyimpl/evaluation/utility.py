@@ -149,8 +149,10 @@ def treating_all(event_rate: float, thresholds: Floats) -> dict[str, Floats]:
 
 
 def _scales(benefit: Floats, treat_all: Floats, thresholds: Floats, prevalence: float) -> dict[str, Floats]:
+    # At a threshold of 0, a gain that is rounding error would become infinite.
+    gain = np.where(np.isclose(benefit, treat_all, rtol=0, atol=1e-12) & (thresholds == 0), 0, benefit - treat_all)
     with np.errstate(divide="ignore", invalid="ignore"):
-        avoided = (benefit - treat_all) / (thresholds / (1 - thresholds))
+        avoided = gain / (thresholds / (1 - thresholds))
     return dict(zip(_KINDS, (benefit, benefit / prevalence, avoided), strict=True))
 
 

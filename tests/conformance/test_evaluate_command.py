@@ -53,6 +53,18 @@ def assert_saved(path, expected):
     np.testing.assert_array_equal(saved[columns], expected[columns])
 
 
+def test_weights_reach_the_tables_and_the_methods(run, tmp_path, cohort):
+    table = cohort.assign(w=4 - 3 * cohort.y)
+    code, printed = run(f"{BINARY} --weights w --n-boot 10 --seed 1", table)
+    assert (
+        code == 0 and "weighted" in printed and "sampling weight" in (tmp_path / "out/report.html").read_text("utf-8")
+    )
+    expected = rp.evaluate(table.y, table.risk, n_boot=10, seed=1, weights=table.w).to_frame()
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "out/measures.csv").upper, expected.upper)
+    code, printed = run(f"{BINARY} --weights w", table.assign(w=table.y))
+    assert code != 0 and "--weights" in printed and "0 or less" in printed
+
+
 def test_a_binary_outcome_from_file_to_report(tmp_path, cohort):
     cohort.to_csv(tmp_path / "data.csv", index=False)
     options = f"evaluate data.csv {BINARY} --threshold 0.2 --n-boot 50 --seed 7 --out out"
