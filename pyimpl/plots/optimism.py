@@ -88,4 +88,4 @@ def plot_error_by_df(table: pd.DataFrame, ax: Axes | None) -> Axes:
 
 
 def _corrected(level: float, table: pd.DataFrame) -> str:
-    return "Corrected" + f", with {100 * level:g}% limits" * bool(table["lower"].notna().any())
+    return f"Corrected, with {100 * level:g}% limits" if table["lower"].notna().any() else "Corrected"

@@ -24,7 +24,7 @@ from pyimpl.reports.parts import (
     write_report,
 )
 from pyimpl.updating import Ladder, Update
-from pyimpl.updating.problem import STEP_TITLES
+from pyimpl.updating.kinds import STEP_TITLES, kind_of
 
 MODEL_FILE = "updated-model.json"
 TABLES = _STEPS_FILE, _PERFORMANCE_FILE = "steps.csv", "performance.csv"
@@ -68,8 +68,9 @@ class UpdateReport:
 
     def describe(self) -> str:
         ladder = self.ladder
-        kind = "A logistic model" if ladder.horizon is None else f"A Cox model, scored at {ladder.horizon:g},"
-        return f"{kind} updated in {describe_rows(ladder.n, ladder.n_omitted)} with {plural(ladder.n_events, 'event')}."
+        name, at = kind_of(ladder.original).name, "" if ladder.horizon is None else f", scored at {ladder.horizon:g},"
+        rows = describe_rows(ladder.n, ladder.n_omitted)
+        return f"A{name[1:]}{at} updated in {rows} with {plural(ladder.n_events, 'event')}."
 
     def verdict(self) -> str:
         step = self.kept.step
@@ -86,12 +87,10 @@ class UpdateReport:
         rows = []
         for step, row in self.ladder.steps.iterrows():
             against, test = "", ["", "", ""]
-            if pd.notna(row["against"]):
+            # The closed test's have a table of their own.
+            if pd.notna(row["against"]) and step != "closed_test":
                 against = STEP_TITLES[row["against"]]
                 test = [f"{row['statistic']:.2f}", f"{row['test_df']:.0f}", _p_value(row["p_value"])]
-            if step == "closed_test":
-                # Its tests have a table of their own.
-                against, test = "", ["", "", ""]
             rows.append([self._title(str(step)), against, str(row["df"]), f"{row['deviance']:,.2f}", *test])
         return Table(["Step", "Tested against", "Parameters", "Deviance", "Chi-squared", "df", "p"], rows, 2)
 

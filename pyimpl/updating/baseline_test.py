@@ -7,8 +7,8 @@ the partial likelihood (Andersen, Borgan, Gill and Keiding 1993, VII.2), so the 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import special
@@ -18,15 +18,15 @@ from pyimpl.core.types import Floats, Ints
 from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.models.baselines import Baseline, TabulatedBaseline, reaches
 from pyimpl.models.model import CoxModel
-from pyimpl.updating.cohort import CoxCohort
+from pyimpl.regression.cox_fit import Cox
+from pyimpl.updating.cohort import Cohort
 
 _MOST_PERIODS, _EVENTS_PER_PERIOD = 3, 25
 # A curve is tested while this share of the rows is still followed. After that its estimate rests on a few events.
 _STILL_FOLLOWED = 0.2
 
 
-@dataclass(frozen=True)
-class _Periods:
+class _Periods(NamedTuple):
     """`rise` is the old baseline's in each, at the mean linear predictor.
 
     `of_tie` has the period of each tie, and `of_row` the last one that each row is followed through. For neither, it
@@ -40,20 +40,20 @@ class _Periods:
 
 
 class BaselineTest:
-    """`df` is the number of periods. It is 0 if follow-up reaches none of the times that the baseline has."""
+    """`df` is the number of periods. It is 0 but for a Cox model whose baseline has a time that follow-up reaches."""
 
-    def __init__(self, cohort: CoxCohort, original: CoxModel) -> None:
-        self._cohort, self._original = cohort, original
+    def __init__(self, cohort: Cohort) -> None:
+        self._cohort, self._family = cohort, cast(Cox, cohort.family)
 
     @property
     def df(self) -> int:
-        return len(self._periods.rise)
+        return len(self._periods.rise) if self._cohort.kind.family is Cox else 0
 
     def statistic(self, counts: Floats) -> Floats:
         """Chi-squared on `df`, (B,)."""
-        cohort, periods, sets = self._cohort, self._periods, self._cohort.likelihood.sets
+        cohort, periods, sets = self._cohort, self._periods, self._family.sets
         eta = np.broadcast_to(cohort.lp - cohort.lp.mean(), counts.shape)
-        jumps = cohort.likelihood.hazard_jumps(eta, counts)
+        jumps = self._family.hazard_jumps(eta, counts)
         events = sets.events(counts).T
         rise, variance = (
             group_sums(values, periods.of_tie, self.df + 1)[:, :-1] for values in (jumps, jumps**2 * reciprocal(events))
@@ -70,17 +70,17 @@ class BaselineTest:
 
     @cached_property
     def _periods(self) -> _Periods:
-        cohort, original, sets = self._cohort, self._original, self._cohort.likelihood.sets
+        cohort, original, sets = self._cohort, cast(CoxModel, self._cohort.original), self._family.sets
         labels, rises, later = cohort.predictor.design.stratum_labels(), list[float](), list[int]()
         of_tie, of_row = np.full(len(sets.tie_time), -1), np.full(cohort.n, -1)
-        present = np.unique(cohort.stratum)
+        present, time, event = np.unique(cohort.stratum), cohort.outcome.time, cohort.outcome.event
         # A model that lacks the baseline of some rows cannot be kept, whatever a test says.
         for code in present if all(labels[code] in original.baselines for code in present) else ():
             rows, ties, baseline = cohort.stratum == code, sets.tie_stratum == code, original.baselines[labels[code]]
-            ends, first = _ends(baseline, cohort.time[rows], cohort.time[rows & cohort.event]), len(rises)
+            ends, first = _ends(baseline, time[rows], time[rows & event]), len(rises)
             period = np.logical_not(reaches(ends, sets.tie_time[ties, None])).sum(axis=1)
             of_tie[ties] = np.where(period < len(ends), first + period, -1)
-            passed = reaches(cohort.time[rows, None], ends).sum(axis=1)
+            passed = reaches(time[rows, None], ends).sum(axis=1)
             of_row[rows] = np.where(passed > 0, first + passed - 1, -1)
             rises += np.diff(baseline.at(ends), prepend=0).tolist()
             later += [len(rises)] * len(ends)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -15,26 +15,30 @@ from pyimpl.core.columns import as_series, check_choice, check_fraction, is_numb
 from pyimpl.core.errors import InputError
 from pyimpl.core.inputs import as_binary, complete_rows
 from pyimpl.core.progress import report
-from pyimpl.core.results import describe_rows, show
+from pyimpl.core.results import Part, RowResult
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Bools, Column, Floats, NanPolicy
+from pyimpl.core.types import Bools, Column, Floats, Ints, NanPolicy
 from pyimpl.formula.frame import column_of
-from pyimpl.models.model import LogisticModel
+from pyimpl.kernels.newton import Derivatives, Point, Rule, maximise
+from pyimpl.kernels.objectives import ByLine, step_below
+from pyimpl.kernels.penalty import Penalised
+from pyimpl.models.model import LogisticModel, Model
 from pyimpl.models.predictor import Predictor
 from pyimpl.regression.estimates import coefficient_table
 from pyimpl.regression.fit import Fit
 from pyimpl.updating.cohort import read_outcome
-from pyimpl.updating.terms import as_model
+from pyimpl.updating.kinds import as_model, kind_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MAX_TUNED = 10
-_CONVERGED, _TIE = 1e-10, 1e-12
+_MAX_TUNED, _TIE = 10, 1e-12
+# A step of this size leaves an error of about its square. dma takes one step, whatever its size.
+_RULES = {None: Rule(step_below(1e-5)), "dma": Rule(step_below(np.inf), lags=True)}
 
 
-@dataclass(frozen=True, eq=False)
-class DynamicLogistic:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DynamicLogistic(RowResult):
     """The result of `dynamic_logistic`. `coef`, `se` and the `forgetting` used have a row for each batch.
 
     `risk` is each row's, from the batches before its own, and so is fit to be scored. `model` is the last one, with
@@ -47,11 +51,6 @@ class DynamicLogistic:
     forgetting: pd.DataFrame
     risk: pd.Series[float]
     like: str | None
-    n_omitted: int
-
-    @property
-    def n(self) -> int:
-        return len(self.risk)
 
     def to_frame(self, *, level: float = 0.95) -> pd.DataFrame:
         """By batch and term: the posterior mode, its standard deviation and its limits."""
@@ -66,12 +65,10 @@ class DynamicLogistic:
         check_choice(term := term or self.coef.columns[0], self.coef.columns, "term")
         return plot_coefficient(pd.DataFrame(self.to_frame().xs(term, level="term")), ax, "Batch", term, points=False)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         like = f", like {self.like}" if self.like else ""
-        return (
-            f"Dynamic logistic regression{like}: {len(self.coef):,} updates from "
-            f"{describe_rows(self.n, self.n_omitted)}\n\nAfter the last:\n{show(self.model.to_frame())}"
-        )
+        yield f"Dynamic logistic regression{like}: {len(self.coef):,} updates from {self._rows()}"
+        yield from ("After the last:", self.model.to_frame())
 
 
 def dynamic_logistic(
@@ -106,10 +103,12 @@ def dynamic_logistic(
     check_choice(like, (None, "dma"), "like")
     check_choice(tune, (True, False), "tune")
     if not (is_number(forgetting) and 0 < forgetting <= 1):
-        raise InputError(f"forgetting must be above 0 and at most 1 (which forgets nothing), not {forgetting!r}.")
+        raise InputError(
+            f"forgetting must be above 0 and at most 1 (which forgets nothing), not {forgetting!r}.", "forgetting"
+        )
     original, outcome = as_model(model), read_outcome(outcome, data)
-    if not isinstance(original, LogisticModel) or original.link != "logit" or isinstance(outcome, Surv):
-        raise InputError("This needs a logistic model with the logit link, and a binary outcome.")
+    if kind_of(original).options.get("link") != "logit" or isinstance(outcome, Surv):
+        raise InputError("This needs a logistic model with the logit link, and a binary outcome.", "model")
     predictor, (mean, covariance) = original.predictor.settled(data), _prior(original)
     x, offset, _ = predictor.columns(data)
     # A batch may have one class only, and so may all of them.
@@ -119,7 +118,7 @@ def dynamic_logistic(
     missing = {"outcome": np.isnan(y), "the predictors": predictors, "batch": labels.isna().to_numpy()}
     kept = complete_rows(missing, nan_policy)
     if batch is not None and pd.api.types.infer_dtype(labels) == "string":
-        raise InputError("batch is text, which has no order in time. Give numbers, dates or a categorical.")
+        raise InputError("batch is text, which has no order in time. Give numbers, dates or a categorical.", "batch")
     x, offset, y = x[kept], offset[kept], y[kept] == 1
     batches = pd.factorize(labels[kept], sort=True)[1]
     factors = _factors(float(forgetting), len(mean), tune=tune, apart=like is not None)
@@ -129,33 +128,34 @@ def dynamic_logistic(
         risk[rows] = special.expit(x[rows] @ mean + offset[rows])
         inflation = np.where(np.eye(len(mean)), 1 / factors[:, None], 1) if like else 1 / factors[:, None]
         try:
-            with np.errstate(over="raise", invalid="raise"):
-                modes, spreads, evidence = _posterior(
-                    mean, covariance * inflation, x[rows], y[rows], offset[rows], one_step=like is not None
-                )
-        except (FloatingPointError, np.linalg.LinAlgError):
+            found = _posterior(mean, covariance * inflation, x[rows], y[rows], offset[rows], _RULES[like])
+        except np.linalg.LinAlgError:
             raise InputError(
                 f"By the batch {batches[done]}, too much is forgotten for the coefficients to be estimated. Raise "
-                "forgetting=, or use larger batches."
+                "forgetting=, or use larger batches.",
+                "forgetting",
             ) from None
+        modes, spreads, evidence = found
         # Forgetting the coefficient of a column of zeros changes nothing, and rounding must not decide for it.
         best = (evidence >= evidence.max() - _TIE).argmax()
         mean, covariance = modes[best], spreads[best]
         path[:, done] = mean, np.sqrt(np.diag(covariance)), factors[best]
     coef, se, used = (pd.DataFrame(values, pd.Index(batches, name="batch"), predictor.coef.index) for values in path)
     final = LogisticModel(Predictor.of(predictor.design, mean, covariance))
+    risks, n_omitted = pd.Series(risk, data.index[kept], name="risk"), int((~kept).sum())
     return DynamicLogistic(
-        final, coef, se, used, pd.Series(risk, data.index[kept], name="risk"), like, int((~kept).sum())
+        model=final, coef=coef, se=se, forgetting=used, risk=risks, like=like, n=len(risk), n_omitted=n_omitted
     )
 
 
-def _prior(model: LogisticModel) -> tuple[Floats, Floats]:
+def _prior(model: Model) -> tuple[Floats, Floats]:
     """Standard errors alone make the coefficients independent."""
     se, covariance = model.se.to_numpy(), model.covariance.fillna(0).to_numpy()
     if not (se > 0).all() or np.linalg.eigvalsh(covariance / np.outer(se, se)).min() <= 0:
         raise InputError(
             "The prior is the model's covariance, which must be known and positive definite. Build the model with "
-            "covariance= or se=, and without collinear terms."
+            "covariance= or se=, and without collinear terms.",
+            "model",
         )
     return model.predictor.values, covariance
 
@@ -167,36 +167,31 @@ def _factors(forgetting: float, p: int, *, tune: bool, apart: bool) -> Floats:
     if not apart:
         return np.repeat([[1.0], [forgetting]], p, axis=1)
     if p > _MAX_TUNED:
-        raise InputError(f'like="dma" tries 2^p factors, so it tunes up to {_MAX_TUNED} coefficients, not {p}.')
+        raise InputError(f'like="dma" tries 2^p factors, so it tunes up to {_MAX_TUNED} coefficients, not {p}.', "tune")
     return np.array(list(itertools.product([1.0, forgetting], repeat=p)))
 
 
 def _posterior(
-    mean: Floats, priors: Floats, x: Floats, y: Bools, offset: Floats, *, one_step: bool
+    mean: Floats, priors: Floats, x: Floats, y: Bools, offset: Floats, rule: Rule
 ) -> tuple[Floats, Floats, Floats]:
     """For each prior covariance (K, p, p): the mode, its covariance, and Laplace's log probability of the batch.
 
-    The unknown is the change in units of the prior, so that the scale of the columns costs no digits.
+    The unknown is the change in units in which the information at the start is 1, so that no scale costs digits.
     """
-    root = np.linalg.cholesky(priors)
-    z, start, sign = x @ root, x @ mean + offset, np.where(y, 1, -1)
+    root, start, sign = np.linalg.cholesky(priors), x @ mean + offset, np.where(y, 1, -1)
+    z = x @ root * np.sqrt(special.expit(start) * special.expit(-start))[:, None]
+    to_prior = np.linalg.inv(np.linalg.cholesky(np.eye(len(mean)) + z.mT @ z)).mT
+    z = x @ (root := root @ to_prior)
 
-    def log_posterior(change: Floats) -> tuple[Floats, Floats]:
-        eta = start + (z @ change[..., None])[..., 0]
-        return special.log_expit(sign * eta).sum(axis=1) - (change**2).sum(axis=1) / 2, special.expit(eta)
+    def at(change: Floats, lines: Ints) -> Point:
+        own = z[lines]
+        eta = start + (own @ change[..., None])[..., 0]
+        risk = special.expit(eta)
+        found = Derivatives(((y - risk)[:, None] @ own)[:, 0], own.mT @ (own * (risk * (1 - risk))[..., None]))
+        return Point(special.log_expit(sign * eta).sum(axis=1), lambda: found)
 
-    change = np.zeros((len(priors), len(mean)))
-    value, risk = log_posterior(change)
-    for _ in range(100):
-        information = np.eye(len(mean)) + z.transpose(0, 2, 1) @ (z * (risk * (1 - risk))[..., None])
-        step = np.linalg.solve(information, (((y - risk)[:, None] @ z)[:, 0] - change)[..., None])[..., 0]
-        trial, risk = log_posterior(change + step)
-        while not one_step and (worse := trial < value - _CONVERGED * (1 + np.abs(value))).any():
-            step[worse] /= 2
-            trial, risk = log_posterior(change + step)
-        change, value = change + step, trial
-        if one_step or np.abs(step).max() < _CONVERGED:
-            break
-    covariance = root @ np.linalg.solve(information, root.transpose(0, 2, 1))
-    modes = mean + (root @ change[..., None])[..., 0]
-    return modes, (covariance + covariance.transpose(0, 2, 1)) / 2, value - np.linalg.slogdet(information)[1] / 2
+    found = maximise(Penalised(ByLine(at, np.arange(len(z))), to_prior.mT @ to_prior), np.zeros(root.shape[:2]), rule)
+    if not found.converged.all() or np.isinf(found.last_step).any():
+        raise np.linalg.LinAlgError
+    covariance, volume = root @ found.covariance @ root.mT, np.linalg.slogdet(to_prior @ found.covariance @ to_prior.mT)
+    return mean + (root @ found.coef[..., None])[..., 0], (covariance + covariance.mT) / 2, found.loglik + volume[1] / 2

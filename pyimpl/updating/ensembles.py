@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+import operator
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -15,69 +16,60 @@ from scipy import special
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
 from pyimpl.core.resampling import ones
-from pyimpl.core.results import describe_rows, show
+from pyimpl.core.results import Part, RowResult
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.predictors import linear_predictor
-from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.kernels.separation import check_estimates
+from pyimpl.models.model import Model
 from pyimpl.models.predictor import Predictor
 from pyimpl.regression.fit import Fit
-from pyimpl.updating.cohort import Cohort, CoxCohort, read_cohort
+from pyimpl.updating.cohort import Cohort
+from pyimpl.updating.kinds import as_model, kind_of
 from pyimpl.updating.one_step import Update, update
-from pyimpl.updating.terms import as_model, changeable, joined, restricted
+from pyimpl.updating.terms import changeable, joined, restricted
 
-Models = Sequence[LogisticModel | CoxModel | Fit] | Mapping[str, LogisticModel | CoxModel | Fit]
+Models = Sequence[Model | Fit] | Mapping[str, Model | Fit]
 
 
-@dataclass(frozen=True, eq=False)
-class Stack:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Stack(RowResult):
     """The result of `stack_models`. `weights` are by model, after a logistic stack's "(Intercept)"."""
 
-    model: LogisticModel | CoxModel
+    model: Model
     weights: pd.Series[float]
     deviance: float
     nonnegative: bool
-    n: int
-    n_omitted: int
 
     def to_frame(self) -> pd.DataFrame:
         return self.weights.to_frame()
 
-    def __repr__(self) -> str:
-        return (
-            f"Stacked regression, {'non-negative' if self.nonnegative else 'free'} weights\n"
-            f"{describe_rows(self.n, self.n_omitted)}; deviance {self.deviance:.2f}\n\n{show(self.to_frame())}\n\n"
-            f"{self.model!r}"
-        )
+    def _parts(self) -> Iterable[Part]:
+        title = f"Stacked regression, {'non-negative' if self.nonnegative else 'free'} weights"
+        yield from (f"{title}\n{self._rows()}; deviance {self.deviance:.2f}", self.to_frame(), repr(self.model))
 
 
-@dataclass(frozen=True, eq=False)
-class Average:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Average(RowResult):
     """The result of `average_models`. A mean of risks is no single equation: it is `updates` and their weights."""
 
     updates: dict[str, Update]
     table: pd.DataFrame
     method: str
-    n: int
-    n_omitted: int
 
     @property
     def weights(self) -> pd.Series[float]:
         return self.table["weight"].copy()
 
-    def predict(self, data: pd.DataFrame, *, horizon: float | None = None) -> pd.Series[float]:
+    def predict(self, data: pd.DataFrame, *, horizon: Any = None) -> Any:
         """The weighted mean of the updated models' risks."""
-        risks = np.array([result.model.predict(data, horizon=horizon) for result in self.updates.values()])
-        return pd.Series(np.minimum(linear_predictor(risks.T, self.weights.to_numpy()), 1), data.index, name="risk")
+        risks = [result.model.predict(data, horizon=horizon) for result in self.updates.values()]
+        return reduce(operator.add, map(operator.mul, self.weights, risks)).clip(upper=1)
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.table.copy()
-
-    def __repr__(self) -> str:
-        rows = describe_rows(self.n, self.n_omitted)
-        return f"Average of {len(self.updates)} models after {self.method}, by BIC\n{rows}\n\n{show(self.table)}"
+    def _parts(self) -> Iterable[Part]:
+        yield from (f"Average of {len(self.updates)} models after {self.method}, by BIC\n{self._rows()}", self.table)
 
 
 def stack_models(
@@ -103,16 +95,14 @@ def stack_models(
     """
     check_choice(nonnegative, (True, False), "nonnegative")
     named = named_models(models)
-    cohort, predictors = joint_cohort(named, outcome, data, ties=ties, positive=positive, nan_policy=nan_policy)
+    cohort, predictors = joint_cohort(named, outcome, data, ties, positive, nan_policy)
     first, coefs = cohort.n_intercepts, np.array([predictor.values for predictor in predictors])
-    x, names = (
-        np.column_stack([cohort.x[:, :first], linear_predictor(cohort.x, coefs).T]),
-        [INTERCEPT] * first + list(named),
-    )
+    x = np.column_stack([cohort.x[:, :first], linear_predictor(cohort.x, coefs).T])
+    names = [INTERCEPT] * first + list(named)
     used = _positive_set(cohort, x) if nonnegative else np.ones(len(names), dtype=bool)
     solution, weights = _solve(cohort, x, used)
     if used.any():
-        cohort.check(solution, x[:, used], [name for name, kept in zip(names, used, strict=True) if kept])
+        check_estimates(cohort.family, solution, x[:, used], [*compress(names, used), *cohort.family.extra_names])
     coef = weights[first:] @ coefs
     coef[:first] += weights[:first]
     sources = list(compress(predictors, weights[first:]))
@@ -120,14 +110,14 @@ def stack_models(
     needed = coefs[weights[first:] != 0].any(axis=0) | cohort.predictor.coef.index.isin(related)
     kept = np.flatnonzero(needed | (np.arange(len(coef)) < first))
     stacked = Predictor.of(restricted(cohort.predictor.design, kept.tolist()), coef[kept])
-    weights[np.flatnonzero(used)[solution.aliased[0]]] = np.nan
+    weights[np.flatnonzero(used)[solution.aliased[0, : used.sum()]]] = np.nan
     return Stack(
-        cohort.model(reduce(Predictor.built_on, sources, stacked)),
-        pd.Series(weights, names, name="weight"),
-        -2 * float(solution.loglik[0]),
-        nonnegative,
-        cohort.n,
-        cohort.rows.n_omitted,
+        model=cohort.model(reduce(Predictor.built_on, sources, stacked), solution.coef[0, used.sum() :]),
+        weights=pd.Series(weights, names, name="weight"),
+        deviance=-2 * float((solution.loglik + cohort.family.constant(ones(cohort.n)))[0]),
+        nonnegative=nonnegative,
+        n=cohort.n,
+        n_omitted=cohort.n_omitted,
     )
 
 
@@ -153,37 +143,39 @@ def average_models(
     """
     check_choice(method, ("intercept", "baseline", "recalibrate", "revise", "refit", "closed_test"), "method")
     named = named_models(models)
-    cohort, _ = joint_cohort(named, outcome, data, ties=ties, positive=positive, nan_policy=nan_policy)
+    cohort, _ = joint_cohort(named, outcome, data, ties, positive, nan_policy)
     updates = {name: update(model, cohort.outcome, cohort.data, method, ties=ties) for name, model in named.items()}
     table = pd.DataFrame([(result.deviance, result.df) for result in updates.values()], list(named), ["deviance", "df"])
-    size = cohort.event.sum() if isinstance(cohort, CoxCohort) else cohort.n
+    size = cohort.n_events if cohort.family.survival else cohort.n
     bic = table["deviance"] + table["df"] * np.log(size)
     table = table.assign(bic=bic, weight=special.softmax(-bic.to_numpy() / 2))
-    return Average(updates, table, method, cohort.n, cohort.rows.n_omitted)
+    return Average(updates=updates, table=table, method=method, n=cohort.n, n_omitted=cohort.n_omitted)
 
 
-def named_models(models: Any, *, fewest: int = 2) -> dict[str, LogisticModel | CoxModel]:
+def named_models(models: Any, *, fewest: int = 2) -> dict[str, Model]:
     if not isinstance(models, Mapping | list | tuple) or len(models) < fewest:
-        raise InputError(f"models must be a list of at least {fewest} models, or a dict of them by name.")
+        raise InputError(f"models must be a list of at least {fewest} models, or a dict of them by name.", "models")
     pairs = models.items() if isinstance(models, Mapping) else ((f"model {k}", m) for k, m in enumerate(models, 1))
-    named = {str(name): as_model(model) for name, model in pairs}
-    if len({getattr(model, "link", None) for model in named.values()}) > 1:
-        raise InputError("The models must be all Cox models, or all logistic models with the same link.")
+    named = {str(name): as_model(model, "models") for name, model in pairs}
+    if any(kind_of(one) != kind_of(other) for one, other in pairwise(named.values())):
+        raise InputError(
+            "The models must be of one kind: all Cox models, say, or all logistic with one link.", "models"
+        )
     return named
 
 
 def joint_cohort(
-    models: Mapping[str, LogisticModel | CoxModel], outcome: str | Column | Surv, data: pd.DataFrame, **options: Any
+    models: Mapping[str, Model], outcome: str | Column | Surv, data: pd.DataFrame, *options: Any
 ) -> tuple[Cohort, list[Predictor]]:
     """The rows for which every model has a risk, with the columns of all; and each model on those columns."""
     predictors = joined([changeable(model, data) for model in models.values()])
     strictest = reduce(Predictor.built_on, predictors)
-    return read_cohort(next(iter(models.values())), strictest, outcome, data, **options), predictors
+    return Cohort(next(iter(models.values())), strictest, outcome, data, *options), predictors
 
 
 def _solve(cohort: Cohort, x: Floats, used: Bools) -> tuple[Solutions, Floats]:
     solution, weights = cohort.solve(x[:, used], ones(cohort.n)), np.zeros(len(used))
-    weights[used] = solution.coef[0]
+    weights[used] = solution.coef[0, : used.sum()]
     return solution, weights
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,21 +14,22 @@ import pandas as pd
 from pyimpl.core.columns import check_fraction
 from pyimpl.core.errors import InputError, warn
 from pyimpl.core.plans import Block, block_size, make_plan
-from pyimpl.core.replicates import Scores, run_replicates
+from pyimpl.core.replicates import Scores, check_jobs, run_replicates
 from pyimpl.core.resampling import check_replicates, ones, percentile_table
-from pyimpl.core.results import describe_rows, show
+from pyimpl.core.results import Part, RowResult
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Bools, Column, Floats, NanPolicy
+from pyimpl.core.types import Bools, Column, Floats, Jobs, NanPolicy
 from pyimpl.evaluation import CalibrationCurve, calibration_curve
-from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.model import Model
 from pyimpl.regression.fit import Fit
-from pyimpl.updating.measures import StepMeasures, predictions
-from pyimpl.updating.one_step import Update, correction, take_step
-from pyimpl.updating.problem import COX_STEPS, LOGISTIC_STEPS, STEP_TITLES, Options, Problem, pose, step_name
-from pyimpl.updating.regressions import ORIGINAL as UNCHANGED
-from pyimpl.updating.regressions import Regressions
-from pyimpl.updating.steps import CHOICES, SHRINKABLE, shrunk
-from pyimpl.updating.terms import as_model
+from pyimpl.updating.corrections import CORRECTIONS
+from pyimpl.updating.kinds import STEP_TITLES, as_model, kind_of
+from pyimpl.updating.measures import StepMeasures
+from pyimpl.updating.one_step import Update, take_step
+from pyimpl.updating.problem import Options, Problem
+from pyimpl.updating.steps import choose, estimate
+from pyimpl.updating.submodels import ORIGINAL as UNCHANGED
+from pyimpl.updating.submodels import Submodels
 from pyimpl.validation.correction import COLUMNS, correct, resampled_fields
 
 if TYPE_CHECKING:
@@ -38,8 +39,8 @@ if TYPE_CHECKING:
 ORIGINAL = "original"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Ladder:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Ladder(RowResult):
     """The result of `update_ladder`. `updates` has each step's result, and `skipped` the reason for any left out.
 
     `steps` has each step's deviance and test, `coefficients` its model, and `risks` its risks for these rows.
@@ -48,7 +49,7 @@ class Ladder:
     counts, by step, the resamples with an infinite estimate, which are left out of that step.
     """
 
-    original: LogisticModel | CoxModel
+    original: Model
     updates: dict[str, Update]
     skipped: dict[str, str]
     steps: pd.DataFrame
@@ -58,19 +59,10 @@ class Ladder:
     outcome: Bools | Surv
     horizon: float | None
     n_boot: int
-    seed: int | None
     level: float
-    n_omitted: int
+    n_events: int
     n_failed: int
     n_diverging: Counter[str]
-
-    @property
-    def n(self) -> int:
-        return len(self.risks)
-
-    @property
-    def n_events(self) -> int:
-        return int((self.outcome.event if isinstance(self.outcome, Surv) else self.outcome).sum())
 
     @property
     def chosen(self) -> str:
@@ -78,7 +70,7 @@ class Ladder:
         return self._closed_test().step
 
     @property
-    def model(self) -> LogisticModel | CoxModel:
+    def model(self) -> Model:
         """The model that the closed test chose."""
         return self._closed_test().model
 
@@ -94,7 +86,7 @@ class Ladder:
     def calibration_curve(self, step: str) -> CalibrationCurve:
         """The apparent calibration curve of one step."""
         if step not in self.risks:
-            raise InputError(f"There is no step {step!r}. The steps are {', '.join(self.risks.columns)}.")
+            raise InputError(f"There is no step {step!r}. The steps are {', '.join(self.risks.columns)}.", "step")
         # No risk of these models is 1 but by rounding, and the curve of a survival outcome cannot take one that is.
         risk = np.minimum(self.risks[step].to_numpy(), np.nextafter(1, 0))
         return calibration_curve(self.outcome, risk, horizon=self.horizon, level=self.level)
@@ -121,26 +113,23 @@ class Ladder:
             note += f", corrected {corrected:.2f}"
         curve.plot(ax).set_title(f"{STEP_TITLES[step]}\n{note}", loc="left", fontsize=10)
 
-    def __repr__(self) -> str:
-        kind = "logistic model" if self.horizon is None else f"Cox model, scored at {self.horizon:g}"
-        lines = [f"Updates of a {kind}", f"{describe_rows(self.n, self.n_omitted)}, {self.n_events:,} events"]
+    def _parts(self) -> Iterable[Part]:
+        at = "" if self.horizon is None else f", scored at {self.horizon:g}"
+        lines = [f"Updates of {kind_of(self.original).name}{at}", f"{self._rows()}, {self.n_events:,} events"]
         if self.n_boot:
-            lines[-1] += f"; {self.n_boot:,} bootstrap samples, seed {self.seed}"
-            lines[-1] += f" ({self.n_failed:,} failed)" * bool(self.n_failed)
+            failed = f" ({self.n_failed:,} failed)" if self.n_failed else ""
+            lines[-1] += f"; {self.n_boot:,} bootstrap samples, seed {self.seed}{failed}"
         if "closed_test" in self.updates:
             lines.append(f"The closed test chose: {self.chosen}")
-        lines += [f"Left out, {step}: {reason}" for step, reason in self.skipped.items()]
-        steps = self.steps.assign(deviance=self.steps["deviance"].map("{:.2f}".format)).fillna({"against": ""})
-        parts = ["\n".join(lines), show(steps.rename_axis(None))]
-        for kind, title in {"apparent": "Apparent", "corrected": "Corrected for optimism"}.items():
-            if self.n_boot or kind == "apparent":
-                wide = self.performance[kind].unstack("measure", sort=False)
-                parts.append(f"{title}\n{show(wide.rename_axis(index=None, columns=None))}")
+        yield "\n".join([*lines, *(f"Left out, {step}: {reason}" for step, reason in self.skipped.items())])
+        yield _with_blanks(self.steps.assign(deviance=self.steps["deviance"].map("{:.2f}".format)))
+        yield from ("Apparent:", _with_blanks(self.performance["apparent"].unstack(sort=False)))
         if self.n_boot:
+            yield from ("Corrected for optimism:", _with_blanks(self.performance["corrected"].unstack(sort=False)))
             limits = self.performance[["corrected", "lower", "upper"]].rename(columns={"corrected": "estimate"})
-            limits = limits.loc[[ORIGINAL]].droplevel("step").rename_axis(None)
-            parts.append(f"The original model, with {100 * self.level:g}% limits\n{show(limits)}")
-        return "\n\n".join([*parts, f"Coefficients\n{show(self.coefficients)}"]).replace(" NaN", "    ")
+            yield f"The original model, with {100 * self.level:g}% limits:"
+            yield _with_blanks(limits.loc[[ORIGINAL]].droplevel("step"))
+        yield from ("Coefficients:", _with_blanks(self.coefficients))
 
     def _closed_test(self) -> Update:
         if "closed_test" not in self.updates:
@@ -150,7 +139,7 @@ class Ladder:
 
 
 def update_ladder(
-    model: LogisticModel | CoxModel | Fit,
+    model: Model | Fit,
     outcome: str | Column | Surv,
     data: pd.DataFrame,
     horizon: float | None = None,
@@ -171,7 +160,7 @@ def update_ladder(
     level: float = 0.95,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
-    n_jobs: int | None = None,
+    n_jobs: Jobs = None,
 ) -> Ladder:
     """Take every step of `update`, or those in `steps`, on the same rows, and score each beside the original model.
 
@@ -187,33 +176,33 @@ def update_ladder(
     'recalibrate'
     """
     original, n_boot, level = as_model(model), check_replicates(n_boot), check_fraction(level, "level")
-    if isinstance(original, CoxModel):
-        horizon = original.check_horizon(horizon)
-    wanted = _wanted(original, steps, extends=add is not None)
-    options = Options(terms, interactions, add, base, select, alpha, shrink, horizon, n_groups, fix_slope)
-    options.refuse_unused(wanted)
-    problem = pose(original, outcome, data, options, ties=ties, positive=positive, nan_policy=nan_policy)
+    horizon, wanted = original.check_horizon(horizon), _wanted(original, steps, extends=add is not None)
+    options = Options(
+        terms, interactions, add, base, select, alpha, shrink, horizon, n_groups, fix_slope, ties, positive, nan_policy
+    )
+    options.check(wanted)
+    check_jobs(n_jobs)
+    problem = Problem(original, outcome, data, options)
     cohort, updates, skipped = problem.cohort, {}, {}
     cohort.check_risks(original, horizon)
-    plan = make_plan("boot", cohort.n, n_boot or 1, seed)
+    plan, fits = make_plan("boot", cohort.n, n_boot or 1, seed), Submodels(cohort, ones(cohort.n))
     for step in wanted:
         try:
-            updates[step] = take_step(problem, step, level)
+            updates[step] = take_step(problem, step, level, fits)
             cohort.check_risks(updates[step].model, horizon)
         except InputError as error:
             if steps is not None:
-                raise type(error)(f"In the step {step!r}: {error}") from None
+                raise type(error)(f"In the step {step!r}: {error}", error.option) from None
             updates.pop(step, None)
             skipped[step] = str(error)
             warn(f"The step {step!r} is left out. {error}")
     if not updates:
         raise InputError(f"No step can be taken. {next(iter(skipped.values()))}")
     models = {ORIGINAL: original} | {step: result.model for step, result in updates.items()}
-    risks = pd.DataFrame({step: each.predict(cohort.data, horizon=horizon).to_numpy() for step, each in models.items()})
-    measures = StepMeasures(cohort.outcome, horizon)
-    apparent = measures(
-        np.array([predictions(each, cohort.data, horizon) for each in models.values()]), np.ones(risks.T.shape)
-    )
+    predicted = np.array([cohort.predictions_of(each, horizon) for each in models.values()])
+    target = cohort.target(horizon).outcome
+    measures = StepMeasures(target, horizon)
+    apparent = measures(predicted, np.ones(predicted.shape))
     # With its levels in this order the index counts as sorted, and pandas selects from it without a warning.
     codes = np.indices(apparent.shape).reshape(2, -1).tolist()
     index = pd.MultiIndex([list(models), list(measures.names)], codes, names=["step", "measure"])
@@ -222,7 +211,7 @@ def update_ladder(
     fields: dict[str, Any] = {"seed": None, "n_failed": 0, "n_diverging": Counter()}
     if n_boot:
         # Resamples that select the same terms are fitted together, so larger blocks than usual pay.
-        score, size = _Replicate(problem, list(updates), measures), block_size(cohort.n // 2)
+        score, size = _StepScores(problem, list(updates), measures, predicted[0]), block_size(cohort.n // 2)
         replicates = run_replicates(score, plan, n_jobs=n_jobs, block_size=size)
         corrected = correct(apparent.ravel(), replicates, list(index), level=level).set_axis(index)
         performance.iloc[len(measures.names) :] = corrected.iloc[len(measures.names) :]
@@ -241,82 +230,83 @@ def update_ladder(
                 f"(separation) or could not be made: {found}."
             )
     return Ladder(
-        original,
-        updates,
-        skipped,
-        _step_table(problem, updates),
-        pd.concat({step: each.coef for step, each in models.items()}, axis=1),
-        performance.astype({"n": int}),
-        risks.set_axis(cohort.rows.index),
-        cohort.outcome,
-        horizon,
-        n_boot,
+        original=original,
+        updates=updates,
+        skipped=skipped,
+        steps=_step_table(cohort.deviance(original), updates),
+        coefficients=pd.concat({step: each.coef for step, each in models.items()}, axis=1),
+        performance=performance.astype({"n": int}),
+        risks=pd.DataFrame(cohort.risks(predicted).T, cohort.data.index, list(models)),
+        outcome=target,
+        horizon=horizon,
+        n_boot=n_boot,
         level=level,
-        n_omitted=cohort.rows.n_omitted,
+        n=cohort.n,
+        n_events=int((target.event if isinstance(target, Surv) else target).sum()),
+        n_omitted=cohort.n_omitted,
         **fields,
     )
 
 
-class _Replicate:
+class _StepScores:
     """Takes every step anew in each resample of a block, and scores it there and in the data.
 
-    The original model comes first, and is scored in the resample only.
+    The `original` predictions come first, and are scored in the resample only.
     """
 
-    def __init__(self, problem: Problem, steps: list[str], measures: StepMeasures) -> None:
-        self._problem, self._steps, self._measures = problem, steps, measures
-        self._original = predictions(problem.original, problem.cohort.data, problem.settings.horizon)
-        self._corrections = {step: correction(problem, step) for step in steps if step not in CHOICES}
+    def __init__(self, problem: Problem, steps: list[str], measures: StepMeasures, original: Floats) -> None:
+        self._problem, self._steps, self._measures, self._original = problem, steps, measures, original
+        self._corrections = {step: CORRECTIONS[step](problem).predictions for step in steps if step in CORRECTIONS}
 
     def __call__(self, block: Block) -> Scores:
-        usable = self._measures.cohort.usable(block.training)
-        failures = dict.fromkeys(np.flatnonzero(~usable).tolist(), "no events, or nothing but events")
-        counts, tallies = block.training[usable], Counter[str]()
-        scores = np.zeros((2, len(counts), 1 + len(self._steps), len(self._measures.names)))
+        cohort = self._problem.cohort
+        causes = {"no events, or nothing but events": ~self._measures.cohort.usable(block.training)}
+        causes |= cohort.family.why_unfit(block.training)
+        reasons = np.select(list(causes.values()), list(causes), "")
+        counts, tallies = block.training[reasons == ""], Counter[str]()
+        scores = np.zeros((len(counts), 2, 1 + len(self._steps), len(self._measures.names)))
         if len(counts):
-            fits, everyone = Regressions(self._problem.cohort, counts), np.ones(counts.shape)
-            scores[0, :, 0] = self._measures(np.broadcast_to(self._original, counts.shape), counts)
+            fits, everyone = Submodels(cohort, counts), np.ones(counts.shape)
+            scores[:, 0, 0] = self._measures(np.broadcast_to(self._original, counts.shape), counts)
             for position, step in enumerate(self._steps, 1):
                 with np.errstate(all="ignore"):
                     predicted, tallies[step] = self._predictions(fits, step)
-                scores[:, :, position] = self._measures(predicted, counts), self._measures(predicted, everyone)
-        values = scores.reshape(2, len(counts), scores.shape[2] * scores.shape[3]).swapaxes(0, 1)
-        return Scores(values, failures, +tallies)
+                scores[:, :, position] = np.stack([self._measures(predicted, rows) for rows in (counts, everyone)], 1)
+        failures = {line: str(reason) for line, reason in enumerate(reasons) if reason}
+        return Scores(scores.reshape(len(counts), 2, scores.shape[2] * scores.shape[3]), failures, +tallies)
 
-    def _predictions(self, fits: Regressions, step: str) -> tuple[Floats, int]:
+    def _predictions(self, fits: Submodels, step: str) -> tuple[Floats, int]:
         """For all rows (B, n), NaN where the step fails; and the number of resamples with an infinite estimate."""
         if step in self._corrections:
-            return self._corrections[step].predictions(fits.counts), 0
-        settings = self._problem.settings
-        choice = CHOICES[step](fits, settings)
-        fitted = fits.fit(choice.regressions)
-        if settings.shrink and step in SHRINKABLE:
-            fitted = replace(fitted, coef=shrunk(fits, choice)[0])
-        predicted = fits.cohort.predictions(fitted.coef, fits.counts, settings.horizon)
-        predicted[[regression == UNCHANGED for regression in choice.regressions]] = self._original
-        infinite, lacking = fits.failures(choice.regressions, settings.own)
+            return self._corrections[step](fits.counts), 0
+        choice = choose(step, fits, self._problem)
+        fitted, _ = estimate(step, fits, choice, self._problem)
+        predicted = fits.cohort.predictions(fitted.coef, fitted.extra, fits.counts, self._problem.horizon)
+        predicted[[submodel == UNCHANGED for submodel in choice.submodels]] = self._original
+        infinite, lacking = fits.failures(choice.submodels, self._problem.own)
         predicted[infinite | lacking] = np.nan
         return predicted, int(infinite.sum())
 
 
-def _wanted(model: LogisticModel | CoxModel, steps: Sequence[str] | None, *, extends: bool) -> list[str]:
-    ladder = COX_STEPS if isinstance(model, CoxModel) else LOGISTIC_STEPS
-    if steps is not None:
-        named = {step_name(model, step, "a step") for step in ([steps] if isinstance(steps, str) else steps)}
-        if not named:
-            raise InputError("steps is empty. Name at least one, or leave it out for all.")
-        return [step for step in ladder if step in named]
-    impossible = {"extend": not extends}
-    if isinstance(model, CoxModel):
-        impossible |= {"means": bool(model.predictor.design.strata), "weibull": bool(model.horizons)}
-    return [step for step in ladder if not impossible.get(step)]
+def _wanted(model: Model, steps: Sequence[str] | None, *, extends: bool) -> list[str]:
+    kind = kind_of(model)
+    if steps is None:
+        horizons, strata = getattr(model, "horizons", None), model.predictor.design.strata
+        impossible = {"extend": not extends, "means": strata, "weibull": horizons}
+        return [step for step in kind.steps if not impossible.get(step)]
+    if not (named := {kind.step(step, "steps") for step in ([steps] if isinstance(steps, str) else steps)}):
+        raise InputError("steps is empty. Name at least one, or leave it out for all.", "steps")
+    return [step for step in kind.steps if step in named]
 
 
-def _step_table(problem: Problem, updates: dict[str, Update]) -> pd.DataFrame:
-    cohort = problem.cohort
-    rows: dict[str, dict[str, Any]] = {
-        ORIGINAL: {"df": 0, "deviance": -2 * cohort.loglik(cohort.old[None], ones(cohort.n))[0]}
-    }
+def _with_blanks(table: pd.DataFrame) -> pd.DataFrame:
+    """For printing, with no text for what a step does not have."""
+    cells = table.map(lambda cell: cell if isinstance(cell, str) else f"{cell:.4g}", na_action="ignore")
+    return cells.dropna(axis=1, how="all").fillna("").rename_axis(index=None, columns=None)
+
+
+def _step_table(deviance: float, updates: dict[str, Update]) -> pd.DataFrame:
+    rows: dict[str, dict[str, Any]] = {ORIGINAL: {"df": 0, "deviance": deviance}}
     for step, result in updates.items():
         rows[step] = {"df": result.df, "deviance": result.deviance}
         if (test := result.test) is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from pyimpl.core.columns import as_numbers, check_choice, check_whole
 from pyimpl.core.errors import InputError, listing, plural
-from pyimpl.core.results import show
+from pyimpl.core.results import Part, Result
 from pyimpl.core.surv import ROUNDING
 from pyimpl.formula.design import check_data
 from pyimpl.formula.terms import Formula, parse_formula
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False)
-class Landmarking:
+@dataclass(frozen=True, eq=False, repr=False)
+class Landmarking(Result):
     """The result of `landmark_models` and `landmark_supermodel`.
 
     `fits` has the Cox fit of each landmark, which in a supermodel is one and the same. `data` has the stacked rows.
@@ -51,16 +52,17 @@ class Landmarking:
         """
         (at,), known = as_numbers([landmark], "landmark"), list(self.fits)
         if self.kind == "shared" and not known[0] <= at <= known[-1]:
-            raise InputError(f"The landmarks run from {known[0]:g} to {known[-1]:g}. Choose a time in that range.")
+            raise InputError(
+                f"The landmarks run from {known[0]:g} to {known[-1]:g}. Choose a time in that range.", "landmark"
+            )
         if self.kind != "shared" and at not in known:
-            raise InputError(f"There is no baseline at {at:g}. Choose one of the landmarks: {listing(known, 12)}.")
+            raise InputError(
+                f"There is no baseline at {at:g}. Choose one of the landmarks: {listing(known, 12)}.", "landmark"
+            )
         rows = self.visits.latest(self.visits.in_order(data)[0], at).assign(**{LANDMARK: at})
         fit = self.fits[at] if self.kind == "separate" else self.fit
         risk: pd.Series[float] = fit.predict(rows, horizon=min(self.window, fit.outcome.time.max()))
         return risk.set_axis(pd.Index(rows[self.visits.patient]))
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.table.copy()
 
     def plot(self, ax: Axes | None = None, *, term: str | None = None) -> Axes:
         """The log hazard ratio of a term, by default the first, against the landmark, with its limits."""
@@ -70,15 +72,13 @@ class Landmarking:
         check_choice(term := term or terms[0], terms, "term")
         return plot_coefficient(pd.DataFrame(self.table.xs(term, level="term")), ax, "Landmark", term, points=True)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         title = "Landmark models" if self.kind == "separate" else f"Landmark supermodel, {self.kind} baseline"
         events = self.data.groupby(LANDMARK)[EVENT]
         sizes = pd.DataFrame({"at_risk": events.size(), "events": events.sum()})
         wide = self.table["estimate"].unstack("term")[self.table.index.unique("term")]
-        return (
-            f"{title}: window {self.window:g}, {plural(self.data[self.visits.patient].nunique(), 'patient')}\n\n"
-            f"{show(sizes.join(wide))}"
-        )
+        yield f"{title}: window {self.window:g}, {plural(self.data[self.visits.patient].nunique(), 'patient')}"
+        yield sizes.join(wide)
 
 
 def landmark_models(
@@ -109,7 +109,7 @@ def landmark_models(
         try:
             fits[float(str(at))] = cox(_formula(parsed), part, ties)
         except InputError as error:
-            raise type(error)(f"At the landmark {at:g}: {error}") from None
+            raise type(error)(f"At the landmark {at:g}: {error}", error.option) from None
     tables = {at: fit.summary(level=level).loc[:, :"upper"] for at, fit in fits.items()}
     return Landmarking(fits, pd.concat(tables, names=[LANDMARK, "term"]), rows, float(window), visits, "separate")
 
@@ -148,9 +148,8 @@ def landmark_supermodel(
     powers = [LANDMARK, *(f"I({LANDMARK}^{power})" for power in range(2, degree + 1))][:degree]
     # The powers' own terms are aliased by strata, but without them a factor's reference level would get a product too.
     extra = [*powers, *(":".join([*term, power]) for power in powers for term in parsed.terms)]
-    fit = cox(
-        _formula(parsed, *extra, *[f"strata({LANDMARK})"] * (baseline == "stratified")), rows, ties, cluster=patient
-    )
+    strata = [f"strata({LANDMARK})"] if baseline == "stratified" else []
+    fit = cox(_formula(parsed, *extra, *strata), rows, ties, cluster=patient)
     position = {frozenset(column.parts): k for k, column in enumerate(fit.frame.design.columns)}
     own = [column for column in fit.frame.design.columns if not {label for label, _ in column.parts} & set(powers)]
     names, tables = [column.name for column in own], {}
@@ -172,13 +171,14 @@ def _stacked(
     check_data(data)
     parsed = parse_formula(formula, [name for name in data.columns if name not in (visits.patient, visits.visit)])
     if not parsed.terms:
-        raise InputError("The formula has no predictors. Name at least one.")
+        raise InputError("The formula has no predictors. Name at least one.", "formula")
     rows = landmark_data(parsed.response, data, landmarks=landmarks, window=window, **vars(visits))
     reach = rows.groupby(LANDMARK)[TIME].max()
     if (short := reach[reach < window * (1 - ROUNDING)]).size:
         raise InputError(
             f"No one is followed for the whole window after the landmark {short.index[0]:g}: the longest follow-up "
-            f"from there is {short.iloc[0]:g}. Choose earlier landmarks, or a shorter window."
+            f"from there is {short.iloc[0]:g}. Choose earlier landmarks, or a shorter window.",
+            "landmarks",
         )
     return parsed, rows
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from itertools import compress
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -12,20 +13,26 @@ import pandas as pd
 from pyimpl.core.columns import check_fraction
 from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.resampling import ones
-from pyimpl.core.results import EstimateTable, HypothesisTest, describe_rows, normal_quantile, show
+from pyimpl.core.results import (
+    EstimateTable,
+    HypothesisTest,
+    Part,
+    RowResult,
+    normal_quantile,
+)
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Column, NanPolicy
-from pyimpl.formula.design import INTERCEPT, Design
-from pyimpl.kernels.newton import Solutions
-from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.core.types import Column, Floats, NanPolicy
+from pyimpl.formula.design import Design
+from pyimpl.kernels.separation import check_estimates
+from pyimpl.models.model import Model
 from pyimpl.models.predictor import Predictor
 from pyimpl.regression.fit import Fit
-from pyimpl.updating.cohort import CoxCohort
-from pyimpl.updating.corrections import CORRECTIONS, Correction
-from pyimpl.updating.problem import Options, Problem, pose, step_name
-from pyimpl.updating.regressions import INTERCEPT_ONLY, ORIGINAL, RECALIBRATION, Regression, Regressions
-from pyimpl.updating.steps import CHOICES, SHRINKABLE, Choice, likelihood_ratio, shrunk
-from pyimpl.updating.terms import as_model, restricted
+from pyimpl.updating.corrections import CORRECTIONS
+from pyimpl.updating.kinds import as_model, kind_of
+from pyimpl.updating.problem import Options, Problem
+from pyimpl.updating.steps import Choice, choose, estimate, fixed_submodels, likelihood_ratio
+from pyimpl.updating.submodels import ORIGINAL, Submodel, Submodels
+from pyimpl.updating.terms import restricted
 
 Method = Literal[
     "intercept",
@@ -40,11 +47,10 @@ Method = Literal[
     "extend",
     "closed_test",
 ]
-_SIMPLER = {"intercept": "original", "recalibrate": "intercept", "revise": "recalibrate", "refit": "recalibrate"}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Update(EstimateTable):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Update(RowResult, EstimateTable):
     """The result of `update`. `model` is the updated model, and `step` the step taken: the closed test's choice.
 
     The table has what was estimated in the new patients: "intercept", "slope", and each term's departure from the
@@ -53,8 +59,8 @@ class Update(EstimateTable):
     `details` has the tests of a selection or a closed test in their order, or else the risk groups.
     """
 
-    model: LogisticModel | CoxModel
-    original: LogisticModel | CoxModel
+    model: Model
+    original: Model
     method: str
     step: str
     deviance: float
@@ -64,30 +70,30 @@ class Update(EstimateTable):
     details: pd.DataFrame | None
     shrinkage: float | None
     ties: str | None
-    n: int
     n_events: int
-    n_omitted: int
 
     @property
     def coefficients(self) -> pd.DataFrame:
         """Of the original and of the updated model, side by side."""
         return pd.DataFrame({"original": self.original.coef, "updated": self.model.coef}, self.model.coef.index)
 
-    def __repr__(self) -> str:
-        title = f"Update of a {'Cox' if self.ties else 'logistic'} model: {self.method}"
-        title += f", which chose {self.step}" * (self.step != self.method)
-        title += f", {self.ties.title()} ties" if self.ties else ""
-        lines = [f"{describe_rows(self.n, self.n_omitted)}, {self.n_events:,} events; deviance {self.deviance:.2f}"]
+    def _parts(self) -> Iterable[Part]:
+        chosen = "" if self.step == self.method else f", which chose {self.step}"
+        ties = f", {self.ties.title()} ties" if self.ties else ""
+        lines = [f"Update of {kind_of(self.original).name}: {self.method}{chosen}{ties}"]
+        lines.append(f"{self._rows()}, {self.n_events:,} events; deviance {self.deviance:.2f}")
         if self.test is not None:
             lines.append(f"Against {self.against}: {self.test!r}")
         if self.shrinkage is not None:
             lines.append(f"The changes are shrunk to {self.shrinkage:.3f} of their size")
-        tables = [show(table) for table in (self.details, self.table) if table is not None and len(table)]
-        return "\n\n".join(["\n".join([title, *lines]), *tables, repr(self.model)])
+        tables = [table for table in (self.details, self.table) if table is not None and len(table)]
+        yield "\n".join(lines)
+        yield from tables
+        yield repr(self.model)
 
 
 def update(
-    model: LogisticModel | CoxModel | Fit,
+    model: Model | Fit,
     outcome: str | Column | Surv,
     data: pd.DataFrame,
     method: Method = "recalibrate",
@@ -134,128 +140,117 @@ def update(
     {'(Intercept)': -0.972, 'log(nodes)': 0.601}
     """
     original = as_model(model)
-    step = step_name(original, method)
-    options = Options(terms, interactions, add, base, select, alpha, shrink, horizon, n_groups, fix_slope)
-    options.refuse_unused([step])
-    anew = step == "refit" and not shrink
-    problem = pose(original, outcome, data, options, ties=ties, positive=positive, nan_policy=nan_policy, anew=anew)
-    return take_step(problem, step, check_fraction(level, "level"))
+    step = kind_of(original).step(method)
+    options = Options(
+        terms, interactions, add, base, select, alpha, shrink, horizon, n_groups, fix_slope, ties, positive, nan_policy
+    )
+    options.check([step])
+    problem = Problem(original, outcome, data, options, anew=step == "refit" and not shrink)
+    return take_step(problem, step, check_fraction(level, "level"), Submodels(problem.cohort, ones(problem.cohort.n)))
 
 
-def take_step(problem: Problem, method: str, level: float) -> Update:
-    cohort = problem.cohort
-    fields: dict[str, Any] = {"step": method, "shrinkage": None}
+def take_step(problem: Problem, method: str, level: float, fits: Submodels) -> Update:
+    """`fits` are those of the data as they are."""
+    cohort, step, shrinkage = problem.cohort, method, None
     if method in CORRECTIONS:
-        made = correction(problem, method)
-        estimates = made.estimates
-        fields |= {"model": made.model, "test": made.test, "against": made.test and "original", "details": made.details}
+        model, estimates, _, test, details = CORRECTIONS[method](problem)
+        against = None if test is None else "original"
     else:
-        estimates, own = _regressed(problem, method)
-        fields |= own
+        choice = choose(method, fits, problem)
+        estimates, (fitted, factor) = _estimates(fits, choice.submodels[0]), estimate(method, fits, choice, problem)
+        shrinkage, details = None if factor is None else float(factor[0]), _details(choice)
+        model = _model(problem, fits, choice.submodels[0], fitted.coef[0], fitted.extra[0], shrunk=factor is not None)
+        step, test, against = _comparison(problem, fits, method, choice)
     table = pd.DataFrame(list(estimates.values()), list(estimates), ["estimate", "se"], dtype=float)
     margin = normal_quantile(level) * table["se"]
-    coef = fields["model"].coef.reindex(cohort.predictor.coef.index).fillna(0).to_numpy()
     return Update(
         table.assign(lower=table["estimate"] - margin, upper=table["estimate"] + margin),
-        **fields,
-        original=problem.original,
+        model=model,
+        original=cohort.original,
         method=method,
-        deviance=-2 * float(cohort.loglik(coef[None], ones(cohort.n))[0]),
+        step=step,
+        deviance=cohort.deviance(model),
         df=int(table["estimate"].notna().sum()),
-        ties=cohort.ties if isinstance(cohort, CoxCohort) else None,
+        test=test,
+        against=against,
+        details=details,
+        shrinkage=shrinkage,
+        ties=problem.options.ties if "ties" in cohort.kind.options else None,
         n=cohort.n,
-        n_events=int(cohort.event.sum()),
-        n_omitted=cohort.rows.n_omitted,
+        n_events=cohort.n_events,
+        n_omitted=cohort.n_omitted,
     )
 
 
-def correction(problem: Problem, method: str) -> Correction:
-    kind: Any = CORRECTIONS[method]
-    made: Correction = kind(problem.cohort, problem.original, problem.settings)
-    return made
+def _estimates(fits: Submodels, submodel: Submodel) -> dict[str, tuple[float, float]]:
+    """Each with its standard error. One that is infinite is refused."""
+    if submodel == ORIGINAL:
+        return {}
+    cohort, solution = fits.cohort, fits.solve(submodel, np.arange(1))
+    terms = [cohort.predictor.design.names[column] for column in submodel.columns]
+    if submodel.slope != "dropped":
+        # A term can be named "slope" or "intercept" too.
+        terms = [f"`{name}`" if name in ("slope", "intercept") else name for name in terms]
+    if submodel.slope == "free":
+        terms.insert(0, "slope")
+        if solution.aliased[0, cohort.n_intercepts]:
+            message = 'The model gives these rows all the same risk, so it has no slope. Use method="intercept".'
+            raise InputError(message, "method")
+    if names := [*["intercept"] * cohort.n_intercepts, *terms, *cohort.family.extra_names]:
+        check_estimates(cohort.family, solution, fits.matrix(submodel), names)
+    values = np.where(solution.aliased[0], np.nan, [solution.coef[0], np.sqrt(np.diag(solution.covariance[0]))])
+    return dict(zip(names, map(tuple, values.T), strict=True))
 
 
-def _regressed(problem: Problem, method: str) -> tuple[dict[str, tuple[float, float]], dict[str, Any]]:
-    cohort, settings = problem.cohort, problem.settings
-    fits = Regressions(cohort, ones(cohort.n))
-    choice = CHOICES[method](fits, settings)
-    regression = choice.regressions[0]
-    solution, names = _checked(fits, regression)
-    coef, fields = fits.fit(regression).coef[0], dict[str, Any]()
-    if settings.shrink and method in SHRINKABLE:
-        (coef,), (factor,) = shrunk(fits, choice)
-        fields["shrinkage"] = float(factor)
-    kept = sorted({*range(cohort.n_intercepts), *settings.own, *regression.columns})
-    design, coef, covariance = restricted(cohort.predictor.design, kept), coef[kept], None
-    aliased = solution.aliased[0]
+def _model(
+    problem: Problem, fits: Submodels, submodel: Submodel, coef: Floats, extra: Floats, *, shrunk: bool
+) -> Model:
+    cohort, source = problem.cohort, problem.cohort.predictor
+    if submodel == ORIGINAL:
+        return cohort.original
+    kept = sorted({*range(cohort.n_intercepts), *problem.own, *submodel.columns})
+    design, coef, solution = restricted(source.design, kept), coef[kept], fits.solve(submodel, np.arange(1))
+    aliased = solution.aliased[0, : solution.coef.shape[1] - len(extra)]
     # A term of the old linear predictor keeps its weight there, even if it has none of its own.
-    inherited = [] if regression.slope == "dropped" else list(settings.own)
-    missed = [
-        k for k, lost in zip(regression.columns[::-1], aliased[::-1], strict=False) if lost and k not in inherited
-    ]
-    if missed:
+    inherited = () if submodel.slope == "dropped" else problem.own
+    lost = compress(submodel.columns, aliased[len(aliased) - len(submodel.columns) :])
+    if missed := sorted(set(lost) - set(inherited)):
         warn(
-            f"The new data cannot estimate {listing(cohort.predictor.coef.index[sorted(missed)])}, which is constant "
-            "or a sum of other terms there, and so has no weight in the updated model."
+            f"The new data cannot estimate {listing(source.coef.index[missed])}, which is constant or a sum of other "
+            "terms there, and so has no weight in the updated model."
         )
-        design = _with_absent_levels(design, cohort.data, restricted(cohort.predictor.design, inherited))
+        design = _with_absent_levels(design, cohort.data, restricted(source.design, inherited))
         coef[np.isin(kept, missed) & (coef == 0)] = np.nan
-    if regression.slope == "dropped" and "shrinkage" not in fields:
-        order = np.argsort([*range(cohort.n_intercepts), *regression.columns])
-        covariance = np.where(aliased | aliased[:, None], np.nan, solution.covariance[0])[np.ix_(order, order)]
-    relations = cohort.relations(design, cohort.predictor.coef.index[sorted(missed)])
-    predictor = Predictor.of(design, coef, covariance).limited(relations)
-    if regression.slope != "dropped" or "shrinkage" in fields:
-        predictor = predictor.built_on(cohort.predictor)
-    model = problem.original if regression == ORIGINAL else cohort.model(predictor)
-    values = np.where(aliased, np.nan, [solution.coef[0], np.sqrt(np.diag(solution.covariance[0]))])
-    labels = ["intercept" if name == INTERCEPT else name for name in names]
-    fields |= {"model": model, "details": _details(choice)} | _comparison(problem, fits, method, choice)
-    return dict(zip(labels, map(tuple, values.T), strict=True)), fields
+    relations = cohort.family.relations(design, cohort.columns(design), source.coef.index[missed])
+    if submodel.slope != "dropped" or shrunk:
+        return cohort.model(Predictor.of(design, coef).limited(relations).built_on(source), extra)
+    order = np.argsort([*range(cohort.n_intercepts), *submodel.columns])
+    covariance = np.where(aliased[order] | aliased[order, None], np.nan, solution.covariance[0][np.ix_(order, order)])
+    return cohort.model(Predictor.of(design, coef, covariance).limited(relations), extra)
 
 
-def _checked(fits: Regressions, regression: Regression) -> tuple[Solutions, list[str]]:
-    cohort = fits.cohort
-    solution, first = fits.solve(regression, np.arange(1)), cohort.n_intercepts * regression.intercept
-    terms = [cohort.predictor.design.names[column] for column in regression.columns]
-    # A term can be named "slope" or "intercept" too.
-    terms = [
-        f"`{name}`" if name in ("slope", "intercept") and regression.slope != "dropped" else name for name in terms
-    ]
-    names = [INTERCEPT] * first + ["slope"] * (regression.slope == "free") + terms
-    if regression.slope == "free" and solution.aliased[0, first]:
-        raise InputError('The model gives these rows all the same risk, so it has no slope. Use method="intercept".')
-    if names:
-        cohort.check(solution, fits.matrix(regression), names)
-    return solution, names
-
-
-def _comparison(problem: Problem, fits: Regressions, method: str, choice: Choice) -> dict[str, Any]:
-    """The test against the next simpler step."""
-    regression, is_cox = choice.regressions[0], isinstance(problem.cohort, CoxCohort)
-    first = "baseline" if is_cox else "intercept"
+def _comparison(
+    problem: Problem, fits: Submodels, method: str, choice: Choice
+) -> tuple[str, HypothesisTest | None, str | None]:
+    """The step that was taken, and its test against the next simpler one."""
+    fixed, kind, baseline = fixed_submodels(problem), problem.cohort.kind, problem.baseline_test
     if method == "closed_test":
-        _checked(fits, CHOICES["refit"](fits, problem.settings).regressions[0])
-        step = {ORIGINAL: "original", INTERCEPT_ONLY: first, RECALIBRATION: "recalibrate"}.get(regression, "refit")
-        return {"step": step, "test": choice.tests[-1][1], "against": "recalibrate" if step == "refit" else "refit"}
-    if method == "baseline" and (baseline := problem.settings.baseline_test):
-        if not baseline.df:
-            return {"test": None, "against": None}
-        return {"test": likelihood_ratio(baseline.statistic(fits.counts)[0], baseline.df), "against": "original"}
-    against = problem.settings.base if method == "extend" else _SIMPLER[method]
-    simpler = ORIGINAL if against == "original" else CHOICES[against](fits, problem.settings).regressions[0]
-    small, large = fits.fit(simpler), fits.fit(regression)
-    df = large.rank[0] - small.rank[0]
-    if df <= 0:
-        return {"test": None, "against": None}
-    test = likelihood_ratio(2 * (large.loglik[0] - small.loglik[0]), df)
-    return {"test": test, "against": first if against in ("intercept", "baseline") else against}
+        _estimates(fits, fixed["refit"])
+        step = next(name for name, submodel in fixed.items() if submodel == choice.submodels[0])
+        return step, choice.tests[-1][1], "recalibrate" if step == "refit" else "refit"
+    simpler = {kind.lowest: "original", "recalibrate": kind.lowest, "extend": kind.step(problem.options.base)}
+    against = simpler.get(method, "recalibrate")
+    small, large = fits.fit(choose(against, fits, problem).submodels), fits.fit(choice.submodels)
+    statistic, df = 2 * (large.loglik[0] - small.loglik[0]), large.rank[0] - small.rank[0]
+    if method == "baseline" and baseline.df:
+        statistic, df = baseline.statistic(fits.counts)[0], baseline.df
+    return (method, likelihood_ratio(statistic, df), against) if df > 0 else (method, None, None)
 
 
 def _details(choice: Choice) -> pd.DataFrame | None:
-    rows = [(name, test.statistic, test.df, test.p_value, significant) for name, test, significant in choice.tests]
-    table = pd.DataFrame(rows, columns=["test", "statistic", "df", "p_value", "significant"]).set_index("test")
-    return table.rename_axis(None) if rows else None
+    rows = [(test.statistic, test.df, test.p_value, significant) for _, test, significant in choice.tests]
+    names = [name for name, _, _ in choice.tests]
+    return pd.DataFrame(rows, names, ["statistic", "df", "p_value", "significant"]) if rows else None
 
 
 def _with_absent_levels(design: Design, data: pd.DataFrame, inherited: Design) -> Design:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,7 +13,7 @@ from scipy import special
 from pyimpl.core.columns import check_choice, check_fraction, check_whole
 from pyimpl.core.errors import InputError, listing, suggestion
 from pyimpl.core.resampling import ones
-from pyimpl.core.results import EstimateTable, describe_rows, show
+from pyimpl.core.results import EstimateTable, Part, RowResult
 from pyimpl.core.types import Column, Floats, Ints
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.frame import model_frame
@@ -27,8 +27,8 @@ from pyimpl.regression.logistic_fit import Glm, LogisticFit
 from pyimpl.updating.random_intercepts import fit_random_intercepts
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class PooledPatients(EstimateTable):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PooledPatients(RowResult, EstimateTable):
     """The result of `pool_patients`. `model` has the mean intercept, and `intercepts` has each source's own.
 
     `sd` is that of random intercepts, and None for fixed ones.
@@ -39,24 +39,20 @@ class PooledPatients(EstimateTable):
     sd: float | None
     loglik: float
     n_points: int
-    n: int
-    n_omitted: int
 
     def model_for(self, source: Hashable) -> LogisticModel:
         """The model with the intercept of one source."""
         if (label := level_label(source)) not in self.intercepts:
-            raise InputError(f"There is no source {label!r}. {suggestion(label, self.intercepts.index)}")
+            raise InputError(f"There is no source {label!r}. {suggestion(label, self.intercepts.index)}", "source")
         coef = self.model.coef
         coef[INTERCEPT] = self.intercepts[label]
         return LogisticModel(replace(self.model.predictor, coef=coef, covariance=None))
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         integral = "Laplace" if self.n_points == 1 else f"{self.n_points} points of quadrature"
         kind = "fixed intercepts" if self.sd is None else f"random intercepts ({integral}), sd {self.sd:.4g}"
-        return (
-            f"Pooled patients of {len(self.intercepts):,} sources: {kind}\n{describe_rows(self.n, self.n_omitted)}\n\n"
-            f"{show(self.table)}\n\n{show(self.intercepts.to_frame().head(30))}"
-        )
+        yield f"Pooled patients of {len(self.intercepts):,} sources: {kind}\n{self._rows()}"
+        yield from (self.table, self.intercepts.to_frame().head(30))
 
 
 def pool_patients(
@@ -88,16 +84,17 @@ def pool_patients(
     n_points, level = check_whole(n_points, "n_points", low=1, high=25), check_fraction(level, "level")
     check_choice(like, (None, "glmer"), "like")
     if intercepts == "fixed" and (n_points != 1 or like):
-        raise InputError(f'{"like" if like else "n_points"}= is for intercepts="random". Leave it out.')
+        option = "like" if like else "n_points"
+        raise InputError(f'{option}= is for intercepts="random". Leave it out.', option)
     frame = model_frame(formula, data, weights=None, survival=False, groups={"source": source})
     fit = LogisticFit.of_frame(Glm, frame, {"positive": positive, "link": "logit"})
     if INTERCEPT not in fit.coef:
-        raise InputError("The formula must keep its intercept, which is the mean of the sources' own.")
+        raise InputError("The formula must keep its intercept, which is the mean of the sources' own.", "formula")
     labels = as_factor(read_column(frame.groups["source"], "source"))
     names, codes = pd.Index(labels.present()), labels.among(labels.present()).codes.astype(np.intp)
     if not 2 <= len(names) <= (most := min(fit.n // 2, MAX_COLUMNS if intercepts == "fixed" else fit.n)):
         raise InputError(
-            f"There must be 2 to {most:,} sources, but source has {listing(names)}. Is it the right column?"
+            f"There must be 2 to {most:,} sources, but source has {listing(names)}. Is it the right column?", "source"
         )
     if intercepts == "fixed":
         coef, covariance, own, loglik = _fixed(fit, codes, names.tolist())
@@ -114,9 +111,8 @@ def pool_patients(
     table = coefficient_table(model.coef, model.se, level).loc[:, :"upper"]
     if sd is not None and not like:
         table = _allowing_for_few_sources(table, fit, codes, sd, level)
-    return PooledPatients(
-        table, model, pd.Series(own, names, name="intercept"), sd, loglik, n_points, fit.n, fit.n_omitted
-    )
+    by_source, rows = pd.Series(own, names, name="intercept"), {"n": fit.n, "n_omitted": fit.n_omitted}
+    return PooledPatients(table, model=model, intercepts=by_source, sd=sd, loglik=loglik, n_points=n_points, **rows)
 
 
 def _allowing_for_few_sources(

@@ -1,48 +1,30 @@
-"""A model, the new patients and the options, checked once; and what each step makes of them."""
+"""A model, the new patients and the options, checked once."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_choice, check_whole, is_number
 from pyimpl.core.errors import InputError, listing
-from pyimpl.core.surv import Surv, check_horizon
-from pyimpl.core.types import Column, NanPolicy
-from pyimpl.formula.design import check_data
-from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.core.surv import Surv
+from pyimpl.core.types import Column, Floats, NanPolicy
+from pyimpl.models.model import Model
 from pyimpl.models.predictor import Predictor
 from pyimpl.updating.baseline_test import BaselineTest
-from pyimpl.updating.cohort import Cohort, CoxCohort, read_cohort
-from pyimpl.updating.steps import SHRINKABLE, Settings
-from pyimpl.updating.terms import Terms, changeable, columns_read, terms_of, with_terms
+from pyimpl.updating.cohort import Cohort
+from pyimpl.updating.terms import Terms, changeable, columns_read, restricted, terms_of, with_terms
 
-LOGISTIC_STEPS = ("correction", "intercept", "recalibrate", "revise", "refit", "extend", "closed_test")
-COX_STEPS = ("means", "baseline", "risk_groups", "recalibrate", "weibull", "revise", "refit", "extend", "closed_test")
-STEP_TITLES = {
-    "original": "Original model",
-    "correction": "Correction factor",
-    "intercept": "New intercept",
-    "means": "Kaplan-Meier baseline",
-    "baseline": "New baseline",
-    "risk_groups": "Risk groups",
-    "recalibrate": "Recalibration",
-    "weibull": "Weibull calibration",
-    "revise": "Revision",
-    "refit": "Full refit",
-    "extend": "New predictors",
-    "closed_test": "Closed test",
-}
-"""How a report or a figure names each step."""
+SHRINKABLE = ("revise", "refit", "extend")
 
 
 @dataclass(frozen=True)
 class Options:
-    """Those of `update`, as the user gave them."""
+    """Those of `update`."""
 
     terms: str | Sequence[str] | None = None
     interactions: str | Sequence[str] | None = None
@@ -54,9 +36,12 @@ class Options:
     horizon: float | None = None
     n_groups: int = 4
     fix_slope: bool = False
+    ties: str = "efron"
+    positive: Hashable | None = None
+    nan_policy: NanPolicy = "raise"
 
-    def refuse_unused(self, steps: Collection[str]) -> None:
-        """An option that none of the steps would read is a mistake."""
+    def check(self, steps: Collection[str]) -> None:
+        """An option that none of the steps would read is a mistake too."""
         extends = "extend" in steps
         revises = "revise" in steps or (extends and self.base == "revise")
         used = {
@@ -67,94 +52,58 @@ class Options:
             "shrink": any(step in SHRINKABLE for step in steps),
         }
         for name, is_used in used.items():
-            value, default = getattr(self, name), getattr(Options, name)
-            if not is_used and not np.array_equal(value, default):
+            if not is_used and not np.array_equal(getattr(self, name), getattr(Options, name)):
                 raise InputError(
                     f"{name}= has no effect on {listing(steps, 10)} with these options. Leave it out.", name
                 )
         if extends and self.add is None:
-            raise InputError('The step "extend" needs the new predictors, as in add="log(bili) + sex".')
+            raise InputError('The step "extend" needs the new predictors, as in add="log(bili) + sex".', "add")
+        check_choice(self.base, ("intercept", "baseline", "recalibrate", "revise", "refit"), "base")
+        for flag in ("select", "shrink", "fix_slope"):
+            check_choice(getattr(self, flag), (True, False), flag)
+        check_whole(self.n_groups, "n_groups", low=1 if self.fix_slope else 2, high=100)
+        if not (is_number(self.alpha) and 0 <= self.alpha <= 1):
+            raise InputError(f"alpha must be a number from 0 to 1, not {self.alpha!r}.", "alpha")
+        if self.terms is not None and self.interactions is not None:
+            message = "terms= names all that a revision changes, so interactions= has no place. List them in terms=."
+            raise InputError(message, "interactions")
 
 
-@dataclass(frozen=True, eq=False)
 class Problem:
-    """The cohort's columns are the model's own, and then those of any terms that a step may add."""
+    """The cohort's columns are any intercept, the model's `own`, and then those of the terms that a step may add.
 
-    original: LogisticModel | CoxModel
-    cohort: Cohort
-    settings: Settings
+    A revision tries `candidates`, unless terms are `named`. With `anew`, nothing is kept of the model's coefficients,
+    so rows for which it has no risk can be used.
+    """
 
+    def __init__(
+        self, model: Model, outcome: str | Column | Surv, data: pd.DataFrame, options: Options, *, anew: bool = False
+    ) -> None:
+        original = replace(changeable(model, data), relations=()) if anew else changeable(model, data)
+        predictor, self.named = _revised(original, options.terms, data, "terms")
+        predictor, interactions = _revised(predictor, options.interactions, data, "interactions")
+        self.options, self.candidates, self.added = options, terms_of(original.design) | interactions, Terms()
+        if options.add is not None:
+            predictor, given = with_terms(predictor, options.add, data, "add")
+            self.added = {name: at for name, at in given.items() if min(at) >= len(original.coef)}
+            if not self.added:
+                message = f'The model has {listing(given)} already. To change its weight, use method="revise".'
+                raise InputError(message, "add")
+        self.cohort = Cohort(model, predictor, outcome, data, options.ties, options.positive, options.nan_policy)
+        self.own = tuple(range(self.cohort.n_intercepts, len(original.coef)))
+        self.horizon, self.baseline_test = self.cohort.check_follow_up(options.horizon), BaselineTest(self.cohort)
 
-def step_name(model: LogisticModel | CoxModel, step: object, option: str = "method") -> str:
-    """A Cox model's baseline is its intercept, so either name serves for both."""
-    is_cox = isinstance(model, CoxModel)
-    if step in ("intercept", "baseline"):
-        step = "baseline" if is_cox else "intercept"
-    check_choice(step, COX_STEPS if is_cox else LOGISTIC_STEPS, f"For a {type(model).__name__}, {option}")
-    return str(step)
-
-
-def pose(
-    model: LogisticModel | CoxModel,
-    outcome: str | Column | Surv,
-    data: pd.DataFrame,
-    options: Options,
-    *,
-    ties: str,
-    positive: Hashable | None,
-    nan_policy: NanPolicy,
-    anew: bool = False,
-) -> Problem:
-    """With `anew`, nothing is kept of the model's coefficients, so rows for which it has no risk can be used."""
-    check_data(data)
-    check_choice(options.base, ("intercept", "baseline", "recalibrate", "revise", "refit"), "base")
-    for flag in ("select", "shrink", "fix_slope"):
-        check_choice(getattr(options, flag), (True, False), flag)
-    if not (is_number(options.alpha) and 0 <= options.alpha <= 1):
-        raise InputError(f"alpha must be a number from 0 to 1, not {options.alpha!r}.")
-    if options.terms is not None and options.interactions is not None:
-        raise InputError(
-            "terms= names all that a revision changes, so interactions= has no place. List them in terms=."
-        )
-    original = changeable(model, data)
-    if anew:
-        original = replace(original, relations=())
-    own = terms_of(original.design)
-    predictor, named = _revised(original, options.terms, data)
-    predictor, interactions = _revised(predictor, options.interactions, data)
-    added = Terms()
-    if options.add is not None:
-        predictor, given = with_terms(predictor, options.add, data)
-        if not (added := {name: at for name, at in given.items() if min(at) >= len(original.coef)}):
-            raise InputError(f'The model has {listing(given)} already. To change its weight, use method="revise".')
-    cohort = read_cohort(
-        model, predictor, outcome, data, ties=ties, horizon=options.horizon, positive=positive, nan_policy=nan_policy
-    )
-    settings = Settings(
-        own=tuple(range(cohort.n_intercepts, len(original.coef))),
-        candidates=own | interactions,
-        named=None if options.terms is None else named,
-        added=added,
-        base=options.base,
-        select=options.select,
-        alpha=float(options.alpha),
-        shrink=options.shrink,
-        horizon=None,
-        n_groups=check_whole(options.n_groups, "n_groups", low=2 - options.fix_slope, high=100),
-        fix_slope=options.fix_slope,
-        baseline_test=BaselineTest(cohort, cast(CoxModel, model)) if isinstance(cohort, CoxCohort) else None,
-    )
-    if isinstance(cohort, CoxCohort) and options.horizon is not None:
-        horizon = check_horizon(cohort.outcome, options.horizon)
-        cohort.check_follow_up(horizon)
-        settings = replace(settings, horizon=horizon)
-    return Problem(model, cohort, settings)
+    def on_own_terms(self, coef: Floats) -> Predictor:
+        """Without the columns that the cohort has for the sake of other steps."""
+        own, predictor = [*range(self.cohort.n_intercepts), *self.own], self.cohort.predictor
+        return Predictor.of(restricted(predictor.design, own), coef[own]).built_on(predictor)
 
 
-def _revised(predictor: Predictor, given: Any, data: pd.DataFrame) -> tuple[Predictor, Terms]:
+def _revised(predictor: Predictor, given: Any, data: pd.DataFrame, option: str) -> tuple[Predictor, Terms]:
     if given is None:
         return predictor, {}
-    wider, terms = with_terms(predictor, given, data)
+    wider, terms = with_terms(predictor, given, data, option)
     if new := columns_read(wider.design) - columns_read(predictor.design):
-        raise InputError(f'The model does not use {listing(sorted(new))}. Add a predictor with method="extend", add=.')
+        message = f'The model does not use {listing(sorted(new))}. Add a predictor with method="extend", add=.'
+        raise InputError(message, option)
     return wider, terms

@@ -4,7 +4,7 @@ logit P(y = 1) = x'b + offset + sd * u, with one standard normal u per source. O
 approximation, the default of lme4::glmer.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,12 +12,15 @@ from scipy import special
 from pyimpl.core.arrays import group_sums
 from pyimpl.core.errors import InputError
 from pyimpl.core.types import Bools, Floats, Ints
+from pyimpl.kernels.newton import Derivatives, Point, Rule, maximise
+from pyimpl.kernels.objectives import ByLine, step_below
 
 _DIFFERENCE, _CONVERGED = 1e-5, 1e-9
+# The gradient in the sd is 0 at 0, maximum or not, so the first step from 1 must not land there.
+_LONGEST_STEP = 0.9
 
 
-@dataclass(frozen=True, eq=False)
-class RandomIntercepts:
+class RandomIntercepts(NamedTuple):
     """`deviations` are each source's most probable sd * u."""
 
     coef: Floats
@@ -54,7 +57,7 @@ class _Marginal:
         shifts = self.nodes[:, None] / np.sqrt(curvature)
         points = u + shifts
         eta = fixed + sd * points[:, self.source]
-        terms = self.log_weights[:, None] + self._sums(self._row_loglik(eta)) - points**2 / 2
+        terms = self.log_weights[:, None] + self._sums(special.log_expit(np.where(self.y, eta, -eta))) - points**2 / 2
         share, residuals = special.softmax(terms, axis=0), self.y - special.expit(eta)
         totals = self._sums(residuals)
         pull = share * (sd * totals - points)
@@ -62,11 +65,20 @@ class _Marginal:
         gradient = direct + mode_slope @ pull.sum(axis=0) + log_spread_slope @ (1 + (pull * shifts).sum(axis=0))
         return float((special.logsumexp(terms, axis=0) - np.log(curvature) / 2).sum()), gradient
 
-    def information(self, theta: Floats) -> Floats:
+    def at(self, theta: Floats, lines: Ints) -> Point:
+        loglik, gradient = self.evaluate(theta[0])
+        return Point(
+            np.array([loglik]), lambda: Derivatives(gradient[None], self._information(theta[0], gradient)[None])
+        )
+
+    def _information(self, theta: Floats, gradient: Floats) -> Floats:
+        """By differences. Far from the maximum it is changed, so that Newton's step is short and leads uphill."""
         steps = _DIFFERENCE * np.eye(len(theta))
         rows = np.array([self.evaluate(theta - step)[1] - self.evaluate(theta + step)[1] for step in steps])
-        information: Floats = (rows + rows.T) / (4 * _DIFFERENCE)
-        return information
+        # The likelihood is not concave in the sd, so each curvature counts by its size.
+        curvatures, directions = np.linalg.eigh((rows + rows.T) / (4 * _DIFFERENCE))
+        information: Floats = directions * np.maximum(np.abs(curvatures), 1e-8) @ directions.T
+        return information * max(1.0, float(np.abs(np.linalg.solve(information, gradient)).max()) / _LONGEST_STEP)
 
     def _find_modes(self, fixed: Floats, sd: float) -> Floats:
         """Newton's method, with no step that moves the log odds by more than 1."""
@@ -77,10 +89,6 @@ class _Marginal:
             if np.abs(step).max() < _CONVERGED:
                 break
         return self.modes
-
-    def _row_loglik(self, eta: Floats) -> Floats:
-        loglik: Floats = special.log_expit(np.where(self.y, eta, -eta))
-        return loglik
 
     def _sums(self, values: Floats) -> Floats:
         sums = group_sums(np.atleast_2d(values), self.source, len(self.modes))
@@ -94,23 +102,12 @@ def fit_random_intercepts(
     basis, triangle = np.linalg.qr(x)
     back = np.linalg.inv(triangle) * np.sqrt(len(x))
     marginal = _Marginal(basis * np.sqrt(len(x)), y, offset, source, n_points)
-    theta = np.append(triangle @ start / np.sqrt(len(x)), 1.0)
-    loglik, gradient = marginal.evaluate(theta)
-    for _ in range(100):
-        information = marginal.information(theta)
-        # The likelihood is not concave in the sd, so each curvature counts by its size.
-        curvatures, directions = np.linalg.eigh(information)
-        step = directions @ (gradient @ directions / np.maximum(np.abs(curvatures), 1e-8))
-        if np.abs(step).max() < _CONVERGED:
-            break
-        # The gradient in the sd is 0 at 0, maximum or not, so no step may land there.
-        step /= max(1, np.abs(step).max(), -step[-1] / (0.9 * theta[-1]))
-        while (trial := marginal.evaluate(theta + step))[0] < loglik - 1e-12 * abs(loglik):
-            step /= 2
-        theta, (loglik, gradient) = theta + step, trial
-    else:
-        raise InputError('The fit of random intercepts did not converge. Use intercepts="fixed", or fewer terms.')
-    theta[-1] *= theta[-1] > 1e-7
-    marginal.evaluate(theta)
-    covariance = back @ np.linalg.inv(information)[:-1, :-1] @ back.T
-    return RandomIntercepts(back @ theta[:-1], covariance, float(theta[-1]), theta[-1] * marginal.modes, loglik)
+    first = np.append(triangle @ start / np.sqrt(len(x)), 1.0)[None]
+    found = maximise(ByLine(marginal.at, np.arange(1)), first, Rule(step_below(_CONVERGED), lags=True))
+    if not found.converged[0] or found.aliased.any():
+        message = 'The fit of random intercepts did not converge. Use intercepts="fixed", or fewer terms.'
+        raise InputError(message, "intercepts")
+    # The likelihood is the same at -sd.
+    coef, sd = found.coef[0, :-1], abs(float(found.coef[0, -1]))
+    loglik, _ = marginal.evaluate(np.append(coef, sd := sd if sd > 1e-7 else 0.0))
+    return RandomIntercepts(back @ coef, back @ found.covariance[0, :-1, :-1] @ back.T, sd, sd * marginal.modes, loglik)

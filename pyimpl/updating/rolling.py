@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import copy
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,22 +12,21 @@ import pandas as pd
 from scipy import special
 
 from pyimpl.core.columns import as_complete, as_floats, check_choice, check_fraction, is_number
-from pyimpl.core.errors import InputError, plural, warn
+from pyimpl.core.errors import NOTES, InputError, plural, warn
 from pyimpl.core.progress import report
+from pyimpl.core.replicates import in_order
 from pyimpl.core.resampling import ones
-from pyimpl.core.results import describe_rows, show
+from pyimpl.core.results import Part, RowResult
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Bools, Column, Floats, NanPolicy
+from pyimpl.core.types import Bools, Column, Floats, Jobs, NanPolicy
 from pyimpl.formula.frame import column_of
-from pyimpl.models.model import CoxModel, LogisticModel
-from pyimpl.models.predictor import Predictor
+from pyimpl.models.model import Model
 from pyimpl.regression.fit import Fit
 from pyimpl.survival.curve import kaplan_meier
-from pyimpl.updating.cohort import Cohort
-from pyimpl.updating.measures import StepMeasures, predictions
+from pyimpl.updating.kinds import as_model, kind_of
+from pyimpl.updating.measures import StepMeasures
 from pyimpl.updating.one_step import Method, update
-from pyimpl.updating.problem import Options, pose, step_name
-from pyimpl.updating.terms import as_model
+from pyimpl.updating.problem import Options, Problem
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,8 +35,8 @@ MAX_PERIODS = 10_000
 _END = "the end"
 
 
-@dataclass(frozen=True, eq=False)
-class Rolling:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Rolling(RowResult):
     """The result of `rolling_update`.
 
     `models` has the model in use from the start of each period, and `model` the one from the last window, for the
@@ -47,16 +47,11 @@ class Rolling:
 
     table: pd.DataFrame
     risks: pd.DataFrame
-    models: dict[Any, LogisticModel | CoxModel]
-    model: LogisticModel | CoxModel
+    models: dict[Any, Model]
+    model: Model
     failures: dict[Any, str]
     method: str
     horizon: float | None
-    n: int
-    n_omitted: int
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.table.copy()
 
     def plot(self, ax: Axes | None = None, *, measure: str = "oe_ratio") -> Axes:
         """Calibration over time: a measure of the original and of the updated model in each period."""
@@ -65,18 +60,16 @@ class Rolling:
         check_choice(measure, self.table.columns[4:-2], "measure")
         return plot_over_time(self.table, measure, ax)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         at = "" if self.horizon is None else f", scored at {self.horizon:g}"
-        failed = f"; {plural(len(self.failures), 'update')} not made" * bool(self.failures)
-        wide = pd.DataFrame(self.table[["oe_ratio", "calibration_slope"]].unstack("model", sort=False))
-        return (
-            f"Rolling update by {self.method}{at}\n{describe_rows(self.n, self.n_omitted)}, of which "
-            f"{len(self.risks):,} are scored in {plural(len(self.models), 'period')}{failed}\n\n{show(wide)}"
-        )
+        failed = f"; {plural(len(self.failures), 'update')} not made" if self.failures else ""
+        scored = f"{len(self.risks):,} are scored in {plural(len(self.models), 'period')}"
+        yield f"Rolling update by {self.method}{at}\n{self._rows()}, of which {scored}{failed}"
+        yield pd.DataFrame(self.table[["oe_ratio", "calibration_slope"]].unstack("model", sort=False))
 
 
 def rolling_update(
-    model: LogisticModel | CoxModel | Fit,
+    model: Model | Fit,
     outcome: str | Column | Surv,
     data: pd.DataFrame,
     method: Method = "recalibrate",
@@ -89,6 +82,7 @@ def rolling_update(
     level: float = 0.95,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
+    n_jobs: Jobs = None,
     **options: Any,
 ) -> Rolling:
     """At the start of each period of length `every`, `update` the original model with what was known by then.
@@ -105,42 +99,54 @@ def rolling_update(
     [1.13, 0.68, 0.78, 0.61]
     """
     original, level = as_model(model), check_fraction(level, "level")
-    step, ties = step_name(original, method), options.pop("ties", "efron")
+    step, horizon = kind_of(original).step(method), original.check_horizon(horizon)
     if unknown := options.keys() - vars(Options()).keys():
         raise TypeError(f"rolling_update() got an unexpected keyword argument {min(unknown)!r}")
     for name, length in {"every": every, "window": every if window is None else window, "delay": delay or 1}.items():
         if not (is_number(length) and length > 0):
-            raise InputError(f"{name} must be a length of time above 0 (in days, if entry is dates), not {length!r}.")
-    if isinstance(original, CoxModel):
-        horizon = original.check_horizon(horizon)
-        if delay or (window or np.inf) <= horizon:
-            raise InputError(f"For a Cox model, window must be longer than the horizon, {horizon:g}, with no delay=.")
-    settings = Options(**options, horizon=horizon)
-    settings.refuse_unused([step])
-    cohort = pose(original, outcome, data, settings, ties=ties, positive=positive, nan_policy=nan_policy).cohort
-    entered, first_day = _entry(as_complete(column_of(data, entry, "entry"), "entry", cohort.rows.kept))
+            raise InputError(
+                f"{name} must be a length of time above 0 (in days, if entry is dates), not {length!r}.", name
+            )
+    if horizon is not None and (delay or (window or np.inf) <= horizon):
+        message = f"For follow-up, window must be longer than the horizon, {horizon:g}, with no delay=."
+        raise InputError(message, "delay" if delay else "window")
+    settings = Options(**options, horizon=horizon, positive=positive, nan_policy=nan_policy)
+    settings.check([step])
+    cohort = Problem(original, outcome, data, settings).cohort
+    entered, first_day = _entry(as_complete(column_of(data, entry, "entry"), "entry", cohort.kept))
     starts = _starts(entered, every, delay + (window or every + (horizon or 0)))
-    options |= {"ties": ties} | ({"horizon": horizon} if step == "risk_groups" else {})
+    options |= {"horizon": horizon} if step == "risk_groups" else {}
     labels = starts.tolist() if first_day is None else list(first_day + pd.to_timedelta(starts, unit="D"))
-    settled = _settled(original, cohort.data)
+    # A factor's levels are read from all the rows, since one period may lack some.
+    settled, reach = copy.copy(original), window or np.inf
+    settled.predictor = original.predictor.settled(cohort.data)
     cohort.check_risks(settled, horizon)
 
-    current, models, failures, reach = settled, {}, {}, window or np.inf
-    # The last update is for the patients to come, and can use every outcome in the data.
-    for done, (label, start) in enumerate([*zip(labels, starts, strict=True), (_END, np.inf)]):
-        report("Updating", done, len(starts) + 1)
-        recent = entered > entered.max() - reach if label is _END else entered >= start - delay - reach
-        known = recent & (entered < start - delay)
+    def attempt(start: float) -> tuple[Model | str, list[str]]:
+        """The updated model or why there is none, and what was warned of."""
+        recent = entered > entered.max() - reach if start == np.inf else entered >= start - delay - reach
+        if not (known := recent & (entered < start - delay)).any():
+            return "No one entered in the window.", []
+        token = NOTES.set(notes := list[str]())
         try:
-            if not known.any():
-                raise InputError("No one entered in the window.")
-            seen = _as_known(cohort, known, start - entered[known])
+            seen = _as_known(cohort.outcome[known], start - entered[known])
             updated = update(settled, seen, cohort.data[known], method, **options).model
             cohort.check_risks(updated, horizon)
-            current = updated
+            return updated, notes
         except InputError as error:
-            failures[label] = str(error)
-        models[label] = current
+            return str(error), notes
+        finally:
+            NOTES.reset(token)
+
+    current, models, failures = settled, dict[Any, Model](), {}
+    # The last update is for the patients to come, and can use every outcome in the data.
+    for label, (found, notes) in zip([*labels, _END], in_order(attempt, iter([*starts, np.inf]), n_jobs), strict=True):
+        report("Updating", len(models), len(starts) + 1)
+        for note in notes:
+            warn(note)
+        if isinstance(found, str):
+            failures[label] = found
+        models[label] = current = current if isinstance(found, str) else found
     if failures:
         reason = f"The first, at {next(iter(failures))}: {next(iter(failures.values()))}"
         if len(failures) == len(models):
@@ -148,28 +154,25 @@ def rolling_update(
         warn(f"{len(failures):,} of {len(models):,} updates cannot be made, so the earlier model stays. {reason}")
     final = models.pop(_END)
 
-    period, risks = np.searchsorted(starts, entered, side="right") - 1, []
-    scores: dict[tuple[Any, str], dict[str, float]] = {}
+    period, target = np.searchsorted(starts, entered, side="right") - 1, cohort.target(horizon).outcome
+    risks, scores = {"original": np.empty(cohort.n), "updated": np.empty(cohort.n)}, {}
     for position in np.unique(period[period >= 0]):
         rows, label = period == position, labels[position]
-        pair = {"original": settled, "updated": models[label]}
-        both = {name: each.predict(cohort.data[rows], horizon=horizon).to_numpy() for name, each in pair.items()}
-        risks.append(pd.DataFrame({"period": label, **both}, np.flatnonzero(rows)))
-        for name, each in pair.items():
-            predicted = predictions(each, cohort.data[rows], horizon)
-            scores[label, name] = _score(cohort.outcome[rows], predicted, both[name].mean(), horizon, level)
-    table = pd.DataFrame(list(scores.values()), pd.MultiIndex.from_tuples(scores, names=["period", "model"]))
-    scored = pd.concat(risks).sort_index()
-    scored = scored.set_axis(cohort.rows.index[scored.index.to_numpy()])
-    return Rolling(table, scored, models, final, failures, step, horizon, cohort.n, cohort.rows.n_omitted)
-
-
-def _settled(model: LogisticModel | CoxModel, data: pd.DataFrame) -> LogisticModel | CoxModel:
-    """A factor's levels are read from all the rows, since one period may lack some."""
-    predictor: Predictor = model.predictor.settled(data)
-    if isinstance(model, CoxModel):
-        return CoxModel(predictor, model.baselines, model.center)
-    return LogisticModel(predictor, link=model.link)
+        for name, each in {"original": settled, "updated": models[label]}.items():
+            predicted = cohort.predictions_of(each, horizon, rows)
+            risks[name][rows] = cohort.risks(predicted)
+            scores[label, name] = _score(target[rows], predicted, risks[name][rows].mean(), horizon, level)
+    return Rolling(
+        table=pd.DataFrame(list(scores.values()), pd.MultiIndex.from_tuples(scores, names=["period", "model"])),
+        risks=pd.DataFrame({"period": pd.Index(labels)[period], **risks}, cohort.data.index)[period >= 0],
+        models=models,
+        model=final,
+        failures=failures,
+        method=step,
+        horizon=horizon,
+        n=cohort.n,
+        n_omitted=cohort.n_omitted,
+    )
 
 
 def _entry(column: pd.Series[Any]) -> tuple[Floats, pd.Timestamp | None]:
@@ -184,15 +187,16 @@ def _starts(entered: Floats, every: float, wait: float) -> Floats:
     """Of each period that has begun by the last entry."""
     span = entered.max() - entered.min()
     if span < wait:
-        raise InputError(f"Entry spans {span:g}, and the first update needs {wait:g}, so no one could be scored.")
+        raise InputError(
+            f"Entry spans {span:g}, and the first update needs {wait:g}, so no one could be scored.", "entry"
+        )
     if (span - wait) / every > MAX_PERIODS:
-        raise InputError(f"every={every:g} makes more than {MAX_PERIODS:,} periods. Choose a longer one.")
+        raise InputError(f"every={every:g} makes more than {MAX_PERIODS:,} periods. Choose a longer one.", "every")
     starts: Floats = entered.min() + wait + every * np.arange((span - wait) // every + 2)
     return starts[: max(1, np.count_nonzero(starts <= entered.max()))]
 
 
-def _as_known(cohort: Cohort, rows: Bools, elapsed: Floats) -> Bools | Surv:
-    outcome = cohort.outcome[rows]
+def _as_known(outcome: Column | Surv, elapsed: Floats) -> Column | Surv:
     if not isinstance(outcome, Surv):
         return outcome
     return Surv(np.minimum(outcome.time, elapsed), outcome.event & (outcome.time <= elapsed))

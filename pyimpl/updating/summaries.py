@@ -14,7 +14,7 @@ from pyimpl.kernels.links import LINKS
 from pyimpl.models.model import CoxModel, LogisticModel
 from pyimpl.models.predictor import ByTerm
 from pyimpl.regression.fit import Fit
-from pyimpl.updating.terms import as_model
+from pyimpl.updating.kinds import as_model
 
 
 def correct_intercept(model: LogisticModel | Fit, event_rate: float, mean_risk: float) -> LogisticModel:
@@ -27,7 +27,9 @@ def correct_intercept(model: LogisticModel | Fit, event_rate: float, mean_risk: 
     """
     original = as_model(model)
     if not isinstance(original, LogisticModel) or INTERCEPT not in original.coef:
-        raise InputError("This needs a logistic model with an intercept. For a Cox model, use replace_baseline().")
+        raise InputError(
+            "This needs a logistic model with an intercept. For a Cox model, use replace_baseline().", "model"
+        )
     rates = np.array([check_fraction(event_rate, "event_rate"), check_fraction(mean_risk, "mean_risk")])
     observed, expected = LINKS[original.link].link(rates)
     coef = original.coef
@@ -51,5 +53,5 @@ def replace_baseline(
     """
     original = as_model(model)
     if not isinstance(original, CoxModel):
-        raise InputError("This needs a Cox model. For a logistic model, use correct_intercept().")
+        raise InputError("This needs a Cox model. For a logistic model, use correct_intercept().", "model")
     return CoxModel(original.predictor.offsets_as_terms(), survival, means, horizon=horizon)

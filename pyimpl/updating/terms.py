@@ -13,29 +13,18 @@ from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, design_column
 from pyimpl.formula.expressions import Expression, quote
 from pyimpl.formula.terms import Formula, parse_formula
 from pyimpl.formula.variables import Variable
-from pyimpl.models.model import CoxModel, LogisticModel, Model
+from pyimpl.models.model import Model
 from pyimpl.models.predictor import Predictor
-from pyimpl.regression.fit import Fit
+from pyimpl.updating.kinds import kind_of
 
 Terms = dict[str, tuple[int, ...]]
 """The positions of each term's columns."""
 
 
-def as_model(model: object) -> LogisticModel | CoxModel:
-    model = model.model if isinstance(model, Fit) else model
-    if not isinstance(model, LogisticModel | CoxModel):
-        raise InputError(
-            f"A LogisticModel, a CoxModel or a fit is needed, not a {type(model).__name__}. Read a file with "
-            "load_model(), and convert another library's fit with from_statsmodels(), from_lifelines() or "
-            "from_sklearn()."
-        )
-    return model
-
-
 def changeable(model: Model, data: pd.DataFrame) -> Predictor:
     """A model's terms as these data read them, with a coefficient for each offset and for any intercept."""
     predictor = model.predictor.settled(data).offsets_as_terms()
-    if isinstance(model, CoxModel) or INTERCEPT in predictor.coef:
+    if not kind_of(model).family.has_intercept or INTERCEPT in predictor.coef:
         return predictor
     design = replace(predictor.design, columns=(DesignColumn(INTERCEPT, INTERCEPT, ()), *predictor.design.columns))
     return Predictor.of(design, np.append(0, predictor.coef)).built_on(predictor)
@@ -50,11 +39,13 @@ def terms_of(design: Design) -> Terms:
     return terms
 
 
-def with_terms(predictor: Predictor, given: str | Sequence[str], data: pd.DataFrame) -> tuple[Predictor, Terms]:
+def with_terms(
+    predictor: Predictor, given: str | Sequence[str], data: pd.DataFrame, option: str
+) -> tuple[Predictor, Terms]:
     """With a coefficient of 0 for each given term that is new. Also all the given terms, new or not."""
     texts = [given] if isinstance(given, str) else given
     if not isinstance(texts, Collection) or not all(isinstance(text, str) and text for text in texts):
-        raise InputError(f'Terms must be text, as in "log(bili) + age:sex", or a list of such, not {given!r}.')
+        raise InputError(f'Terms must be text, as in "log(bili) + age:sex", or a list of such, not {given!r}.', option)
     design, found = predictor.design, Terms()
     for text in texts:
         known: Terms = {name: (position,) for position, name in enumerate(design.names) if name != INTERCEPT}
@@ -63,7 +54,7 @@ def with_terms(predictor: Predictor, given: str | Sequence[str], data: pd.DataFr
             continue
         formula = parse_formula(f"y ~ {quote(text) if text in data.columns else text}", ())
         if formula.offsets or formula.strata or formula.cluster or not formula.terms:
-            raise InputError(f"{text!r} must be one or more terms, without offset(), strata() or cluster().")
+            raise InputError(f"{text!r} must be one or more terms, without offset(), strata() or cluster().", option)
         for term in formula.terms:
             if (name := _existing(design, formula.variables_of(term))) is None:
                 design, name = _appended(design, formula, term, data), ":".join(term)
@@ -85,7 +76,7 @@ def columns_read(design: Design) -> set[str]:
 def joined(predictors: Sequence[Predictor]) -> list[Predictor]:
     """The same predictors on one design, which has the columns of all."""
     if len({predictor.design.strata for predictor in predictors}) > 1:
-        raise InputError("The models have different strata, so they cannot share a baseline.")
+        raise InputError("The models have different strata, so they cannot share a baseline.", "models")
     variables: dict[str, Variable] = {}
     columns: dict[frozenset[tuple[str, int]], DesignColumn] = {}
     renamings = []
@@ -146,7 +137,9 @@ def _join_variable(variable: Variable, variables: dict[str, Variable]) -> str:
         variable = variable.written_out()
         other = variables.setdefault(variable.label, variable)
     if (other.levels is None) != (variable.levels is None):
-        raise InputError(f"{variable.label} is a factor in one model and a number in another. Give it two columns.")
+        raise InputError(
+            f"{variable.label} is a factor in one model and a number in another. Give it two columns.", "models"
+        )
     if other.levels and variable.levels:
         levels = tuple(dict.fromkeys(other.levels + variable.levels))
         shared = set(other.levels) & set(variable.levels) - {*other.unseen, *variable.unseen}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,10 +11,10 @@ import pandas as pd
 
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError, listing
-from pyimpl.core.results import EstimateTable, describe_rows, show
+from pyimpl.core.results import EstimateTable, Part, RowResult
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
-from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.model import Model
 from pyimpl.models.predictor import Predictor
 from pyimpl.pooling import pool, pool_jointly
 from pyimpl.updating.cohort import Cohort
@@ -26,23 +26,19 @@ _NEW = "new data"
 _OTHER_UNIT = 1e6
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class PooledModel(EstimateTable):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class PooledModel(RowResult, EstimateTable):
     """The result of `pool_models`, with a row for each term. `sources` has the coefficients that were pooled."""
 
-    model: LogisticModel | CoxModel
+    model: Model
     sources: pd.DataFrame
     joint: bool
     method: str
-    n: int
-    n_omitted: int
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         how = f"{'jointly' if self.joint else 'term by term'} ({self.method})"
-        return (
-            f"Coefficients of {len(self.sources)} sources, pooled {how}\n"
-            f"New data: {describe_rows(self.n, self.n_omitted)}\n\n{show(self.table)}\n\n{self.model!r}"
-        )
+        yield f"Coefficients of {len(self.sources)} sources, pooled {how}\nNew data: {self._rows()}"
+        yield from (self.table, repr(self.model))
 
 
 def pool_models(
@@ -75,10 +71,12 @@ def pool_models(
     check_choice(joint, (True, False), "joint")
     named = named_models(models, fewest=1)
     if _NEW in named:
-        raise InputError(f"{_NEW!r} names the fit to the new patients. Give that model another name.")
-    cohort, _ = joint_cohort(named, outcome, data, ties=ties, positive=positive, nan_policy=nan_policy)
+        raise InputError(f"{_NEW!r} names the fit to the new patients. Give that model another name.", "models")
+    cohort, _ = joint_cohort(named, outcome, data, ties, positive, nan_policy)
+    if names := cohort.kind.parameters:
+        raise InputError(f"The models have no standard error for {listing(names)}. Use stack_models().", "models")
     aligned = {name: _aligned(name, model, cohort, data, joint=joint) for name, model in named.items()}
-    new = update(cohort.model(cohort.predictor), cohort.outcome, cohort.data, "refit", ties=ties).model
+    new = update(cohort.model(cohort.predictor, cohort.extra), cohort.outcome, cohort.data, "refit", ties=ties).model
     aligned[_NEW], terms = _aligned(_NEW, new, cohort, data, joint=joint), cohort.predictor.coef.index
     coefs, covariances = ({name: pair[part] for name, pair in aligned.items()} for part in (0, 1))
     sources = pd.DataFrame(coefs, terms).T
@@ -86,7 +84,8 @@ def pool_models(
     if (apart := errors.max() > _OTHER_UNIT * errors.min()).any():
         raise InputError(
             f"The standard errors of {listing(terms[apart])} differ between the sources by a factor of over "
-            f"{_OTHER_UNIT:g}. Check that all have it in the same unit."
+            f"{_OTHER_UNIT:g}. Check that all have it in the same unit.",
+            "models",
         )
     if joint:
         pooled = pool_jointly(sources, covariances, method=method, level=level, like=like)  # type: ignore[arg-type]
@@ -95,13 +94,13 @@ def pool_models(
         rows = [pool(sources[term], errors[term], method=method, level=level, like=like).to_frame() for term in terms]
         table = pd.concat(rows).set_axis(terms).drop(columns="n_studies")
         covariance = np.where(np.eye(len(terms)), table["se"].to_numpy() ** 2, np.nan)
-    model = cohort.model(Predictor.of(cohort.predictor.design, table["estimate"], covariance))
-    return PooledModel(table, model, sources, joint, method, cohort.n, cohort.rows.n_omitted)
+    model = cohort.model(Predictor.of(cohort.predictor.design, table["estimate"], covariance), cohort.extra)
+    return PooledModel(
+        table, model=model, sources=sources, joint=joint, method=method, n=cohort.n, n_omitted=cohort.n_omitted
+    )
 
 
-def _aligned(
-    name: str, model: LogisticModel | CoxModel, cohort: Cohort, data: pd.DataFrame, *, joint: bool
-) -> tuple[Floats, Floats]:
+def _aligned(name: str, model: Model, cohort: Cohort, data: pd.DataFrame, *, joint: bool) -> tuple[Floats, Floats]:
     """A model's coefficients and their covariance, in the order of the cohort's columns."""
     predictor = changeable(model, data)
     # The same column can be spelt in several ways, and a spline with other knots is another column.
@@ -110,15 +109,18 @@ def _aligned(
     if (place < 0).any():
         raise InputError(
             f"{name} lacks {listing(cohort.predictor.coef.index[place < 0])}. Pooling needs the same terms, reference "
-            "levels and knots; stack_models() does not."
+            "levels and knots; stack_models() does not.",
+            "models",
         )
     names = predictor.coef.index[place]
     covariance = model.covariance.reindex(names, columns=names).to_numpy()
     if (collinear := predictor.coef[names].isna()).any():
         raise InputError(
-            f"There is no estimate of {listing(names[collinear])} from {name}. Leave that term out of all."
+            f"There is no estimate of {listing(names[collinear])} from {name}. Leave that term out of all.", "models"
         )
     if np.isnan(covariance if joint else np.diag(covariance)).any():
         needed = "covariance=, or pool term by term" if joint else "se= or covariance="
-        raise InputError(f"{name} lacks the uncertainty of a coefficient. Build a published model with {needed}.")
+        raise InputError(
+            f"{name} lacks the uncertainty of a coefficient. Build a published model with {needed}.", "models"
+        )
     return predictor.coef[names].to_numpy(), covariance

@@ -45,7 +45,7 @@ class Visits:
         rows = data.iloc[order].reset_index(drop=True)
         if (repeated := rows.duplicated([self.patient, self.visit])).any():
             who = listing(rows[self.patient][repeated].unique().tolist())
-            raise InputError(f"The patients {who} have two rows at the same {self.visit}. Merge those rows.")
+            raise InputError(f"The patients {who} have two rows at the same {self.visit}. Merge those rows.", "visit")
         if self.carry_forward:
             filled = rows.groupby(patient[order]).ffill()
             rows = filled[rows.columns]
@@ -81,22 +81,27 @@ def landmark_data(
     visits, surv = Visits(patient, visit, carry_forward), read_outcome(outcome, data)
     times = as_numbers(landmarks, "landmarks")
     if len(times) > MAX_LANDMARKS or times[0] < 0 or (np.diff(times) <= 0).any():
-        raise InputError(f"landmarks must be up to {MAX_LANDMARKS:,} increasing times of 0 or more.")
+        raise InputError(f"landmarks must be up to {MAX_LANDMARKS:,} increasing times of 0 or more.", "landmarks")
     if not (is_number(window) and window > 0):
-        raise InputError(f"window must be one length of time above 0, not {window!r}.")
+        raise InputError(f"window must be one length of time above 0, not {window!r}.", "window")
     if not isinstance(surv, Surv) or not len(surv):
-        raise InputError("The outcome must be a Surv(time, event), with the patient's follow-up on every row.")
+        raise InputError(
+            "The outcome must be a Surv(time, event), with the patient's follow-up on every row.", "outcome"
+        )
     if missing := int(surv.missing.sum()):
-        raise InputError(f"Follow-up is missing in {plural(missing, 'row')}. Every visit needs that of its patient.")
+        raise InputError(
+            f"Follow-up is missing in {plural(missing, 'row')}. Every visit needs that of its patient.", "outcome"
+        )
     refuse_competing_risks(surv, "Landmarking")
     if taken := [name for name in (LANDMARK, TIME, EVENT) if name in data.columns]:
-        raise InputError(f"The data already have the column {listing(taken)}. Rename it.")
+        raise InputError(f"The data already have the column {listing(taken)}. Rename it.", "data")
     rows, order = visits.in_order(data)
     rows[LANDMARK], rows[TIME], rows[EVENT] = 0.0, surv.time[order], surv.event[order]
     if (varying := rows.groupby(patient, observed=True)[[TIME, EVENT]].nunique().max(axis=1) > 1).any():
         raise InputError(
             f"The follow-up differs between the rows of the patients {listing(varying.index[varying].tolist())}. "
-            "Every row needs the time and the status at which the patient's follow-up ended."
+            "Every row needs the time and the status at which the patient's follow-up ended.",
+            "outcome",
         )
     parts = []
     for at in times.tolist():
@@ -104,7 +109,8 @@ def landmark_data(
         if part.empty:
             raise InputError(
                 f"No one has a visit by the landmark {at:g} and is followed past it. Follow-up runs from "
-                f"{surv.time.min():g} to {surv.time.max():g}."
+                f"{surv.time.min():g} to {surv.time.max():g}.",
+                "landmarks",
             )
         time = np.where(part[TIME] >= at + window, window, np.minimum(part[TIME].to_numpy() - at, window))
         event = part[EVENT] & (part[TIME] <= at + window)

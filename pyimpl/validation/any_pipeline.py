@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -16,8 +16,8 @@ from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.plans import Block, Method, make_plan
 from pyimpl.core.replicates import Scores, run_replicates
 from pyimpl.core.resampling import ones
-from pyimpl.core.results import show
-from pyimpl.core.types import Column, Floats, Ints
+from pyimpl.core.results import Part
+from pyimpl.core.types import Column, Floats, Ints, Jobs
 from pyimpl.evaluation.catalogue import Better
 from pyimpl.formula.design import check_data
 from pyimpl.formula.outcome import named_outcome
@@ -25,13 +25,7 @@ from pyimpl.regression.fit import Fit
 from pyimpl.validation.correction import CorrectedTable, Resampled, correct, resampled_fields, warn_of_gaps
 from pyimpl.validation.folds import patients_of
 from pyimpl.validation.labelled_rows import LabelledRows
-from pyimpl.validation.pipelines import (
-    EstimatorTrainer,
-    FunctionTrainer,
-    Trainer,
-    choose_predictors,
-    is_estimator,
-)
+from pyimpl.validation.pipelines import Trainer, choose_predictors, fit_estimator, function_trainer, is_estimator
 from pyimpl.validation.scoring import NamedMeasures, OwnMeasure, read_score
 
 if TYPE_CHECKING:
@@ -68,26 +62,19 @@ class Optimism(Resampled, CorrectedTable):
         }
         return pd.Series(gaps, self.table.index, dtype=float, name="overstated")
 
-    def to_frame(self) -> pd.DataFrame:
-        """`optimism` is training less test, whichever way is better. `n` counts the replicates that gave a value.
-
-        Beside a net benefit, `treat_all` has that of treating everyone.
-        """
-        return self.table.copy()
-
     def plot(self, ax: Axes | None = None, *, kind: str | None = None) -> Axes:
         """Before and after correction. `kind` is "measures", or "decision_curve", the default where there is one."""
         from pyimpl.plots.optimism import plot_corrected_decision, plot_corrections
 
         curve = self.decision_curve
         others = self.table if curve is None else self.table[~self.table.index.isin(curve["row"])]
-        kinds = ["decision_curve"] * (curve is not None) + ["measures"] * bool(len(others))
+        kinds = [name for name, has in {"decision_curve": curve is not None, "measures": len(others)}.items() if has]
         check_choice(kind := kind or kinds[0], kinds, "kind")
         if curve is not None and kind == "decision_curve":
             return plot_corrected_decision(curve, ax, self.level)
         return plot_corrections(others, ax, self.level, self.better)
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Iterable[Part]:
         table, notes = self.table.assign(better=self.better), ""
         if self.decision_curve is not None and len(rows := self.decision_curve["row"]) > _PRINTED_THRESHOLDS:
             printed = np.linspace(0, len(rows) - 1, _PRINTED_THRESHOLDS).round().astype(int)
@@ -99,9 +86,7 @@ class Optimism(Resampled, CorrectedTable):
             benefits = table.pop("treat_all")
             table.insert(5, "treat_all", benefits.map("{:.4g}".format).where(benefits.notna(), ""))
         table["better"] = table["better"].fillna("") if self.better.notna().any() else None
-        return (
-            f"Performance corrected for optimism\n{self._describe(self.plan.method == 'boot')}{notes}\n\n{show(table)}"
-        )
+        yield from (f"Performance corrected for optimism\n{self._describe(self.plan.method == 'boot')}{notes}", table)
 
 
 def optimism(
@@ -124,7 +109,7 @@ def optimism(
     group: str | Column | None = None,
     tune_by_patient: bool = True,
     level: float = 0.95,
-    n_jobs: int | None = None,
+    n_jobs: Jobs = None,
 ) -> Optimism:
     """corrected = apparent - mean(training - test), with the whole pipeline repeated in each sample (Harrell 2015).
 
@@ -151,7 +136,7 @@ def optimism(
     labelled = LabelledRows.of_data(data, cluster, group)
     data = data if labelled.kept.all() else data[labelled.kept]
     if len(data) < 2:
-        raise InputError(f"The data have {len(data)} rows, so there is nothing to resample.")
+        raise InputError(f"The data have {len(data)} rows, so there is nothing to resample.", "data")
     level, (names, own) = check_fraction(level, "level"), read_score(score)
     patients = labelled.clusters or patients_of(data)
     clusters = patients if cluster is not None or method == "crossvalidation" else None
@@ -163,13 +148,12 @@ def optimism(
         named_outcome(outcome, data)
         return choose_predictors(predictors, data, outcome, [cluster] if isinstance(cluster, str) else [])
 
-    trainer: Trainer
     if not is_estimator(train):
-        trainer = FunctionTrainer.of(train)
+        trainer = function_trainer(train)
     elif outcome is None:
-        raise InputError("An estimator needs outcome=, the name of the column that it is to predict.")
+        raise InputError("An estimator needs outcome=, the name of the column that it is to predict.", "outcome")
     else:
-        trainer = EstimatorTrainer(train, outcome, columns(outcome), tune_by_patient)
+        trainer = partial(fit_estimator, train, outcome, columns(outcome), tune_by_patient)
     model, named = trainer(data.copy(), patient, _seed_of(plan.seed, -1)), None
     if names:
         outcome, positive = _outcome_of(model, outcome, positive)
@@ -178,16 +162,10 @@ def optimism(
     elif not (horizon is None and threshold is None and thresholds is None and positive is None):
         raise InputError("horizon=, threshold=, thresholds= and positive= are for named measures. Leave them out.")
 
-    replicate = _Replicate(trainer, named, own, data, patient, plan.seed)
+    replicate = _PipelineScores(trainer, named, own, data, patient, plan.seed)
     apparent = replicate.apparent(model)
     directions = _directions(named.better if named else {}, apparent.index, better)
-    replicates = run_replicates(
-        partial(replicate, apparent.index),
-        plan,
-        n_jobs=n_jobs,
-        block_size=1,
-        may_fail=0.5,
-    )
+    replicates = run_replicates(partial(replicate, apparent.index), plan, n_jobs=n_jobs, block_size=1, may_fail=0.5)
     table = correct(apparent.to_numpy(), replicates, apparent.index.tolist(), level=level)
     if len(undefined := apparent.index[~np.isfinite(apparent)]):
         warn(f"On the data as they are there is no finite value for {listing(undefined)}, so none is corrected.")
@@ -213,7 +191,7 @@ def optimism(
 
 
 @dataclass(frozen=True)
-class _Replicate:
+class _PipelineScores:
     """Builds and scores one model. The user's code only ever gets copies of the data."""
 
     trainer: Trainer
@@ -231,7 +209,8 @@ class _Replicate:
         if apparent.empty or apparent.index.has_duplicates:
             raise InputError(
                 f"Each measure needs a name of its own, but the names are {listing(apparent.index) or 'none'}. Pass "
-                "functions in a dict, by name."
+                "functions in a dict, by name.",
+                "score",
             )
         return apparent
 
@@ -269,7 +248,9 @@ def _outcome_of(model: Any, outcome: str | None, positive: Hashable | None) -> t
     if outcome is not None:
         return outcome, positive
     if not isinstance(model, Fit):
-        raise InputError('A named measure needs outcome=: a column, or an expression such as "Surv(time, status)".')
+        raise InputError(
+            'A named measure needs outcome=: a column, or an expression such as "Surv(time, status)".', "outcome"
+        )
     return model.frame.response_label, model.options.get("positive") if positive is None else positive
 
 
@@ -278,6 +259,8 @@ def _directions(known: Mapping[str, Any], rows: pd.Index[str], better: Better | 
     given = better if isinstance(better, Mapping) else dict.fromkeys(own, better)
     for row, direction in given.items():
         if row not in own:
-            raise InputError(f"better names {row!r}, which is not a measure of your own. {suggestion(str(row), own)}")
+            raise InputError(
+                f"better names {row!r}, which is not a measure of your own. {suggestion(str(row), own)}", "better"
+            )
         check_choice(direction, (*_MERIT, None), "better")
     return pd.Series([known.get(row, given.get(row)) for row in rows], rows, dtype=object, name="better")

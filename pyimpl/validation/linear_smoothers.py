@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 from pyimpl.core.columns import as_floats, as_numbers, common_index, is_number
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import check_magnitude, complete_rows
-from pyimpl.core.results import describe_rows, show
+from pyimpl.core.results import Part, RowResult
 from pyimpl.core.types import Column, Floats, NanPolicy
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SmootherOptimism:
+class SmootherOptimism(RowResult):
     """The result of `ridge_optimism` and `smoother_optimism`. `df` in the table is the trace of the hat matrix.
 
     As everywhere, optimism is training less test, so for a squared error it is negative.
@@ -28,11 +29,6 @@ class SmootherOptimism:
     table: pd.DataFrame
     sigma: float
     sigma_given: bool
-    n: int
-    n_omitted: int
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.table.copy()
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The apparent and the corrected error against the degrees of freedom."""
@@ -40,12 +36,10 @@ class SmootherOptimism:
 
         return plot_error_by_df(self.table, ax)
 
-    def __repr__(self) -> str:
-        return (
-            f"Mean squared error of a linear smoother, corrected by 2 sigma^2 df / n\n"
-            f"{describe_rows(self.n, self.n_omitted)}; sigma {self.sigma:.4g}, "
-            f"{'as given' if self.sigma_given else 'estimated from the residuals'}\n\n{show(self.table)}"
-        )
+    def _parts(self) -> Iterable[Part]:
+        sigma = f"sigma {self.sigma:.4g}, {'as given' if self.sigma_given else 'estimated from the residuals'}"
+        yield f"Mean squared error of a linear smoother, corrected by 2 sigma^2 df / n\n{self._rows()}; {sigma}"
+        yield self.table
 
 
 def smoother_optimism(y: Column, hat: Any, *, sigma: float | None = None) -> SmootherOptimism:
@@ -60,13 +54,13 @@ def smoother_optimism(y: Column, hat: Any, *, sigma: float | None = None) -> Smo
     outcome, matrix = as_floats(y, "y"), np.asarray(hat)
     n = len(outcome)
     if matrix.shape != (n, n) or matrix.dtype.kind not in "iuf":
-        raise InputError(f"hat must be {n:,} by {n:,} numbers for these rows, but has the shape {matrix.shape}.")
+        raise InputError(f"hat must be {n:,} by {n:,} numbers for these rows, but has the shape {matrix.shape}.", "hat")
     common_index({"y": y, "hat": hat})
     if missing := int(np.isnan(outcome).sum() + (~np.isfinite(matrix)).sum()):
         raise InputError(f"y and hat have {plural(missing, 'missing or infinite value')}. Smooth the complete rows.")
     squares, df = ((outcome - matrix @ outcome) ** 2).sum(keepdims=True), np.trace(matrix)
     noise = _sigma(sigma, squares[0], n - 2 * df + (matrix**2).sum())
-    return SmootherOptimism(_table(squares, np.array([df]), noise, n), noise, sigma is not None, n, 0)
+    return SmootherOptimism(_table(squares, np.array([df]), noise, n), noise, sigma is not None, n=n, n_omitted=0)
 
 
 def ridge_optimism(
@@ -82,9 +76,9 @@ def ridge_optimism(
     """
     penalties = as_numbers(penalty, "penalty")
     if (penalties < 0).any():
-        raise InputError(f"penalty must be 0 or more, not {penalties.min():g}.")
+        raise InputError(f"penalty must be 0 or more, not {penalties.min():g}.", "penalty")
     if np.ndim(x) not in (1, 2):
-        raise InputError("x must have one row per patient, and one column per predictor.")
+        raise InputError("x must have one row per patient, and one column per predictor.", "x")
     outcome = as_floats(y, "y")
     common_index({"y": y, "x": x})
     rows = np.column_stack([outcome, *(as_floats(column, f"x[{name!r}]") for name, column in pd.DataFrame(x).items())])
@@ -100,16 +94,18 @@ def ridge_optimism(
     noise = _sigma(sigma, least_squares, n - 1 - len(singular))
     table = _table(least_squares + (((1 - retained) * along) ** 2).sum(axis=1), 1 + retained.sum(axis=1), noise, n)
     table.index = pd.Index(penalties, name="penalty")
-    return SmootherOptimism(table, noise, sigma is not None, n, len(kept) - n)
+    return SmootherOptimism(table, noise, sigma is not None, n=n, n_omitted=len(kept) - n)
 
 
 def _sigma(sigma: object, squares: float, residual_df: float) -> float:
     if sigma is None:
         if residual_df < 0.5:
-            raise InputError("The fit passes through every row, so the noise cannot be estimated. Give sigma=.")
+            raise InputError(
+                "The fit passes through every row, so the noise cannot be estimated. Give sigma=.", "sigma"
+            )
         return float(np.sqrt(squares / residual_df))
     if not (is_number(sigma) and sigma >= 0):
-        raise InputError(f"sigma must be a standard deviation, 0 or more, not {sigma!r}.")
+        raise InputError(f"sigma must be a standard deviation, 0 or more, not {sigma!r}.", "sigma")
     return float(sigma)
 
 

@@ -27,7 +27,8 @@ def ordinal_log_loss(outcome: Column, probabilities: Any, *, nan_policy: NanPoli
     common_index({"outcome": outcome, "probabilities": probabilities})
     if unknown := [level for level in levels.remove_unused_categories().categories if level not in table]:
         raise InputError(
-            f"probabilities has no column for the level {listing(unknown)}, only {listing(table.columns)}."
+            f"probabilities has no column for the level {listing(unknown)}, only {listing(table.columns)}.",
+            "probabilities",
         )
     missing = {"outcome": levels.codes < 0, "probabilities": table.isna().any(axis=1).to_numpy()}
     given = chance_of(levels, table)[complete_rows(missing, nan_policy)]
@@ -43,14 +44,16 @@ def probability_table(probabilities: Any, levels: pd.Categorical) -> pd.DataFram
         if np.ndim(probabilities) != 2 or np.shape(probabilities)[1] != len(levels.categories):
             raise InputError(
                 f"probabilities has the shape {np.shape(probabilities)}, but needs one column for each of the levels "
-                f"{listing(levels.categories)}. Pass a DataFrame whose columns name the levels."
+                f"{listing(levels.categories)}. Pass a DataFrame whose columns name the levels.",
+                "probabilities",
             )
         probabilities = pd.DataFrame(probabilities, columns=levels.categories)
     table = pd.DataFrame({level: as_floats(column, "probabilities") for level, column in probabilities.items()})
     if wrong := int(((table < 0).any(axis=1) | ((table.sum(axis=1, skipna=False) - 1).abs() > 1e-3)).sum()):
         raise InputError(
             f"In {plural(wrong, 'row')} the probabilities are negative or do not sum to 1. Pass the probability of "
-            "each level, not cumulative ones."
+            "each level, not cumulative ones.",
+            "probabilities",
         )
     return table
 

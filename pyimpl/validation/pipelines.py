@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,49 +23,43 @@ def is_estimator(candidate: object) -> bool:
     return hasattr(candidate, "fit") and hasattr(candidate, "get_params")
 
 
-@dataclass(frozen=True)
-class FunctionTrainer:
-    train: Callable[..., Any]
-    takes_seed: bool
-
-    @classmethod
-    def of(cls, train: object) -> FunctionTrainer:
-        if not callable(train):
-            raise InputError(
-                f"train must be a function from data to a model, or a scikit-learn estimator, not a "
-                f"{type(train).__name__}. For a formula, pass lambda data: logistic(formula, data)."
-            )
-        seed = inspect.signature(train).parameters.get("seed")
-        return cls(train, seed is not None and seed.default is seed.empty)
-
-    def __call__(self, sample: pd.DataFrame, patient: Ints, seed: int) -> Any:
-        return self.train(sample, seed=seed) if self.takes_seed else self.train(sample)
+def function_trainer(train: object) -> Trainer:
+    if not callable(train):
+        raise InputError(
+            f"train must be a function from data to a model, or a scikit-learn estimator, not a "
+            f"{type(train).__name__}. For a formula, pass lambda data: logistic(formula, data).",
+            "train",
+        )
+    parameter = inspect.signature(train).parameters.get("seed")
+    if parameter is not None and parameter.default is parameter.empty:
+        return lambda sample, patient, seed: train(sample, seed=seed)
+    return lambda sample, patient, seed: train(sample)
 
 
-@dataclass(frozen=True)
-class EstimatorTrainer:
-    """Fits a fresh copy of a scikit-learn estimator."""
+def fit_estimator(
+    estimator: Any,
+    outcome: str,
+    predictors: list[Any],
+    by_patient: bool,
+    sample: pd.DataFrame,
+    patient: Ints,
+    seed: int,
+) -> Any:
+    """A fresh copy of a scikit-learn estimator. With the first four arguments fixed, this is a Trainer."""
+    from sklearn.base import clone
 
-    estimator: Any
-    outcome: str
-    predictors: list[Any]
-    tune_by_patient: bool
-
-    def __call__(self, sample: pd.DataFrame, patient: Ints, seed: int) -> Any:
-        from sklearn.base import clone
-
-        model, y = clone(self.estimator), named_outcome(self.outcome, sample)
-        if isinstance(y, Surv):
-            raise InputError("An estimator cannot be fitted to a Surv. Pass a function that fits it, as train.")
-        for name, value in model.get_params().items():
-            if name.rpartition("__")[2] == "random_state" and value is None:
-                model.set_params(**{name: seed})
-            elif name.rpartition("__")[2] == "cv" and getattr(value, "random_state", 0) is None:
-                # Splitters have no set_params, and one that does not shuffle must keep None.
-                value.random_state = seed if getattr(value, "shuffle", True) else None
-        if self.tune_by_patient and len(np.unique(patient)) < len(patient):
-            _split_by_patient(model, y.to_numpy(), patient)
-        return model.fit(sample[self.predictors], y.set_axis(sample.index))
+    model, y = clone(estimator), named_outcome(outcome, sample)
+    if isinstance(y, Surv):
+        raise InputError("An estimator cannot be fitted to a Surv. Pass a function that fits it, as train.", "train")
+    for name, value in model.get_params().items():
+        if name.rpartition("__")[2] == "random_state" and value is None:
+            model.set_params(**{name: seed})
+        elif name.rpartition("__")[2] == "cv" and getattr(value, "random_state", 0) is None:
+            # Splitters have no set_params, and one that does not shuffle must keep None.
+            value.random_state = seed if getattr(value, "shuffle", True) else None
+    if by_patient and len(np.unique(patient)) < len(patient):
+        _split_by_patient(model, y.to_numpy(), patient)
+    return model.fit(sample[predictors], y.set_axis(sample.index))
 
 
 def choose_predictors(
@@ -79,9 +72,11 @@ def choose_predictors(
     names = [predictors] if isinstance(predictors, str) else list(predictors)
     for name in names:
         if name not in data.columns:
-            raise InputError(f"predictors names {name!r}, which is not a column. {suggestion(str(name), data.columns)}")
+            raise InputError(
+                f"predictors names {name!r}, which is not a column. {suggestion(str(name), data.columns)}", "predictors"
+            )
         if name in of_outcome:
-            raise InputError(f"predictors names {name!r}, which is part of the outcome. Leave it out.")
+            raise InputError(f"predictors names {name!r}, which is part of the outcome. Leave it out.", "predictors")
     return names
 
 
@@ -99,7 +94,8 @@ def predictions(model: Any, data: pd.DataFrame, predictors: list[Any], horizon: 
         return model.predict(data, horizon=horizon) if by_horizon else model.predict(data)
     raise InputError(
         f"A named measure needs risks, and a {type(model).__name__} gives none. Let train return a function from data "
-        "to risks, or a model with predict_proba; or pass a measure of your own."
+        "to risks, or a model with predict_proba; or pass a measure of your own.",
+        "score",
     )
 
 
@@ -109,7 +105,7 @@ def risk_column(predicted: Any, positive: Hashable | None) -> Any:
         return predicted
     event = 1 if positive is None else positive
     if event not in (classes := predicted.columns.tolist()):
-        raise InputError(f"The model predicts the classes {listing(classes)}, and not the event {event!r}.")
+        raise InputError(f"The model predicts the classes {listing(classes)}, and not the event {event!r}.", "positive")
     return predicted.iloc[:, classes.index(event)]
 
 

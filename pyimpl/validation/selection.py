@@ -37,11 +37,11 @@ class Backward:
         check_choice(self.type, ("residual", "individual"), "type")
         check_fraction(self.sls, "sls")
         if not is_number(self.aics):
-            raise InputError(f"aics must be a number, not {self.aics!r}.")
+            raise InputError(f"aics must be a number, not {self.aics!r}.", "aics")
         if self.rule == "aic" and self.sls != Backward.sls:
-            raise InputError('sls= has no effect under rule="aic". Add rule="p".')
+            raise InputError('sls= has no effect under rule="aic". Add rule="p".', "sls")
         if self.rule == "p" and self.aics != Backward.aics:
-            raise InputError('aics= has no effect under rule="p". Leave one of them out.')
+            raise InputError('aics= has no effect under rule="p". Leave one of them out.', "aics")
         object.__setattr__(self, "force", tuple(np.atleast_1d(self.force).tolist()))
 
     def __str__(self) -> str:

@@ -14,7 +14,8 @@ import pyimpl as rp
 from benchmarks.coverage.scenario import Scenario
 from benchmarks.coverage.subjects.fits import COEF, INTERCEPT, cohort
 from pyimpl.core.resampling import ones
-from pyimpl.updating.measures import StepMeasures, predictions
+from pyimpl.core.types import Floats
+from pyimpl.updating.measures import StepMeasures
 
 STEEP = {term: 1.25 * value for term, value in COEF.items()}
 MODELS: dict[str, rp.LogisticModel | rp.CoxModel] = {
@@ -44,12 +45,15 @@ def ladder(rng: np.random.Generator, outcome: str) -> rp.Ladder:
 def performance(result: rp.Ladder) -> dict[str, float]:
     models = {"original": result.original} | {step: update.model for step, update in result.updates.items()}
     measures, data = _measures(result.horizon), population()
+
+    def predictions(model: Any) -> Floats:
+        predict = model.predict if result.horizon is None else model.cumulative_hazard
+        return np.asarray(predict(data, horizon=result.horizon))[None]
+
     return {
         f"{name} of {step}": value
         for step, model in models.items()
-        for name, value in zip(
-            measures.names, measures(predictions(model, data, result.horizon)[None], ones(len(data)))[0], strict=True
-        )
+        for name, value in zip(measures.names, measures(predictions(model), ones(len(data)))[0], strict=True)
     }
 
 

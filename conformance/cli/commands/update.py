@@ -46,15 +46,16 @@ def update(
     from conformance.cli.patients import read_patients, read_predictors
     from pyimpl.reports.parts import collected_notes
     from pyimpl.reports.updating import MODEL_FILE, TABLES, UpdateReport
-    from pyimpl.updating.problem import step_name
-    from pyimpl.updating.terms import as_model
+    from pyimpl.updating.kinds import kind_of
 
-    original = as_model(rp.load_model(model))
+    original = rp.load_model(model)
+    if not isinstance(original, rp.LogisticModel | rp.CoxModel):
+        raise rp.InputError("This command takes a logistic or a Cox model. For another, call update_ladder in Python.")
     with rp.show_progress(), naming_flags(context):
         table = read_file(context, data)
         if isinstance(original, rp.CoxModel) != (time is not None):
             raise rp.InputError("--time names the follow-up, which a Cox model needs and a logistic model cannot use.")
-        if (method := step_name(original, method)) == "extend" and not add:
+        if (method := kind_of(original).step(method)) == "extend" and not add:
             raise rp.InputError("--method extend needs the new predictors, as in --add 'log(bili) + sex'.")
         check_folder(out, [model, data], [MODEL_FILE, *TABLES])
         patients = read_patients(table, outcome, [], time=time, positive=positive, drop_missing=drop_missing)

@@ -121,7 +121,7 @@ def test_a_level_that_the_new_data_lack_survives_recalibration_but_not_a_refit(t
     ("model", "outcome", "options", "message"),
     [
         (SLOPES, "y", {}, "A LogisticModel, a CoxModel or a fit"),
-        (LOGISTIC, "y", {"method": "weibull"}, "For a LogisticModel, method must be"),
+        (LOGISTIC, "y", {"method": "weibull"}, "For a logistic model, method must be"),
         (LOGISTIC, "yy", {}, "Did you mean 'y'"),
         (LOGISTIC, "status", {}, "two values"),
         (LOGISTIC, "sex", {}, "positive="),
