@@ -67,7 +67,7 @@ def _content(path: Path) -> bytes:
     """In blocks, so that a file past the limit is refused before it fills the memory."""
     blocks, n_lines = [], 0
     with opened(path) as file:
-        for block in iter(partial(file.read, 2**24), b""):
+        for block in iter(partial(file.read, 2**20), b""):
             n_lines += block.count(b"\n") or block.count(b"\r")
             check_rows(n_lines - 1, "It")
             blocks.append(block)

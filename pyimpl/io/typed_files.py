@@ -1,10 +1,12 @@
 """Tables whose file states each column's type: Parquet, SAS, SPSS and Stata."""
 
 import io
+import re
+import struct
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,9 @@ from pyimpl.io.decoding import opened
 
 LABELS = "labels"
 """The key in a table's `attrs` of the variables' labels, by the name of the column."""
+# From this many rows on, a second reader repays its start.
+_LONG = 2000
+_PLAIN_STYLE = re.compile(r"%-?\d+\.\d+[efg]c?").fullmatch
 
 
 def tidied(table: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +85,12 @@ def _statistical(reader: str, path: Path, encoding: str | None) -> pd.DataFrame:
             description = read(metadataonly=True)[1]
             check_rows(description.number_rows or 0, "It")
             styles = description.original_variable_types.values()
-            table: pd.DataFrame = read(extra_date_formats=[style for style in styles if str(style)[:3] == "%td"])[0]
+            dates = [style for style in styles if str(style)[:3] == "%td"]
+            is_long_stata = reader == "read_dta" and description.number_rows >= _LONG
+            columns = _stata_numbers(file, description) if is_long_stata else {}
+            if others := [name for name in description.column_names if name not in columns]:
+                columns |= read(usecols=others, extra_date_formats=dates)[0].items()
+            table = pd.DataFrame({name: columns[name] for name in description.column_names}, copy=False)
             # pyreadstat makes a time of day of a duration, and so loses its whole days.
             if timed := [str(name) for name, column in table.items() if pd.api.types.infer_dtype(column) == "time"]:
                 stored = read(usecols=timed, disable_datetime_conversion=True)[0]
@@ -95,6 +105,21 @@ def _statistical(reader: str, path: Path, encoding: str | None) -> pd.DataFrame:
             table[name] = column.mask(column == "").infer_objects()
     table.attrs = {LABELS: description.column_names_to_labels}
     return table
+
+
+def _stata_numbers(file: BinaryIO, description: Any) -> dict[str, Any]:
+    """The columns of plain numbers, which pandas reads 30 times as fast. What it cannot read is left to pyreadstat."""
+    kinds, styles = description.readstat_variable_types, description.original_variable_types
+    names = [name for name in description.column_names if kinds[name] != "string" and _PLAIN_STYLE(str(styles[name]))]
+    try:
+        file.seek(0)
+        content = io.BytesIO(file.read())
+        table = pd.read_stata(content, columns=names, convert_dates=False, convert_categoricals=False)
+    except (ValueError, LookupError, TypeError, struct.error):
+        return {}
+    if len(table) != description.number_rows:
+        return {}
+    return {name: table[name].to_numpy(np.int64 if table[name].dtype.kind == "i" else np.float64) for name in names}
 
 
 def _transport(path: Path, encoding: str | None) -> pd.DataFrame:

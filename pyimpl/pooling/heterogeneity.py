@@ -28,8 +28,15 @@ class Weighted:
     def __init__(self, problem: MetaProblem, tau2: float | Floats) -> None:
         self.weight: Floats = 1 / (problem.variance + np.asarray(tau2)[..., None])
         root = np.sqrt(self.weight)
-        self._basis, self._triangle = np.linalg.qr(problem.x * root[..., None])
-        self.coef: Floats = np.linalg.solve(self._triangle, self._basis.mT @ (problem.y * root)[..., None])[..., 0]
+        columns, y = problem.x * root[..., None], (problem.y * root)[..., None]
+        if problem.x.shape[1] == 1:
+            # A summary is fitted some twenty times, and LAPACK's calls would take longer than its sums.
+            self._triangle: Floats = np.sqrt(columns.mT @ columns)
+            self._basis: Floats = columns / self._triangle
+            self.coef: Floats = (self._basis.mT @ y / self._triangle)[..., 0]
+        else:
+            self._basis, self._triangle = np.linalg.qr(columns)
+            self.coef = np.linalg.solve(self._triangle, self._basis.mT @ y)[..., 0]
         self.residual: Floats = problem.y - self.coef @ problem.x.T
         self.q: Floats = row_dots(self.weight, self.residual**2)
 

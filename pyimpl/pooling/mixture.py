@@ -5,6 +5,8 @@ studies' sizes. So each quantile of chi-squared names a value of tau^2, or 0 if 
 Q-profile limits of tau^2. The limits here are quantiles of the normal distributions at all those values, mixed.
 """
 
+import math
+
 import numpy as np
 from scipy import optimize, special
 
@@ -60,9 +62,11 @@ class Mixture:
 
         # The tails can be as heavy as Cauchy's, so the root is sought on a scale that is logarithmic far out.
         def excess(distance: float) -> float:
-            return float(special.ndtr((mean[0] + sd[0] * np.sinh(distance) - mean) / sd) @ self.share) - (1 - level) / 2
+            return float(special.ndtr(offset + ratio * math.sinh(distance)) @ self.share) - (1 - level) / 2
 
-        return float(mean[0] + sd[0] * np.sinh(optimize.brentq(excess, -100, 100, xtol=1e-13, maxiter=500)))
+        offset, ratio = (mean[0] - mean) / sd, sd[0] / sd
+        low, high = (-4, 1) if excess(-4) < 0 < excess(1) else (-100, 100)
+        return float(mean[0] + sd[0] * math.sinh(optimize.brentq(excess, low, high, xtol=1e-13, maxiter=500)))
 
 
 def _at_which_q_is(problem: MetaProblem, targets: Floats) -> Floats:

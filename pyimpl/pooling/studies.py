@@ -62,7 +62,9 @@ class Studies:
         weight, se = 1 / (self.variance + tau2), np.sqrt(self.variance)
         margin = normal_quantile(level) * se
         columns = self.reported(self.y, se, (self.y - margin, self.y + margin))
-        return pd.DataFrame(columns | {"weight": weight / weight.sum()}, self.labels)
+        return pd.DataFrame(
+            np.column_stack([*columns.values(), weight / weight.sum()]), self.labels, [*columns, "weight"]
+        )
 
 
 def read_studies(
@@ -91,18 +93,25 @@ def read_studies(
         )
     if kept.sum() < 2:
         raise InputError(f"Pooling needs at least two studies, but there {'is one' if kept.any() else 'are none'}.")
-    y, se = _transform(pd.DataFrame(values, labels)[kept], "identity" if transformed else scale, study_level)
+    y, se = _transform(
+        {name: column[kept] for name, column in values.items()},
+        labels[kept],
+        "identity" if transformed else scale,
+        study_level,
+    )
     return Studies(y, se**2, scale, labels[kept], kept, index)
 
 
-def _transform(table: pd.DataFrame, name: str, study_level: float) -> tuple[Floats, Floats]:
+def _transform(
+    values: dict[str, Floats], labels: pd.Index[Any], name: str, study_level: float
+) -> tuple[Floats, Floats]:
     scale, (low, high) = SCALES[name], SCALES[name].domain
-    estimate, se = table["estimate"].to_numpy(), table["se"].to_numpy()
-    lower, upper = (np.where(np.isnan(se), table[side], np.nan) for side in ("lower", "upper"))
+    estimate, se = values["estimate"], values["se"]
+    lower, upper = (np.where(np.isnan(se), values[side], np.nan) for side in ("lower", "upper"))
 
     def refuse(bad: Bools, problem: str, remedy: str) -> None:
         if bad.any():
-            raise InputError(f"{problem} in study {listing(table.index[bad].tolist())}. {remedy}")
+            raise InputError(f"{problem} in study {listing(labels[bad].tolist())}. {remedy}")
 
     outside = f"is not strictly between {low:g} and {high:g}, as the {name} scale needs,"
     too_heavy = "Such a study would take all the weight. Correct it, or leave it out."

@@ -142,15 +142,17 @@ def pool(
     options = PoolingOptions(method, test, prediction, level, like)
     given = {"estimate": estimate, "se": se, "lower": lower, "upper": upper, "labels": labels}
     studies = read_studies(given, scale, transformed=transformed, study_level=study_level, nan_policy=nan_policy)
-    model = fit_model(studies, np.ones((len(studies.y), 1)), options)
-    *summary, low, high = model.predict(np.ones((1, 1))).iloc[0].tolist()
+    model, one = fit_model(studies, np.ones((len(studies.y), 1)), options), np.ones((1, 1))
+    coefficients = model.coefficients(one, ["summary"])
+    mean, error, *limits = coefficients.to_numpy()[0, :4]
+    low, high = studies.backward(model.limits(one, new=True))[:, 0].tolist()
     return Pooled(
-        summary=Estimate(*summary),
+        summary=Estimate(*map(float, studies.reported(mean, error, (limits[0], limits[1])).values())),
         prediction_interval=(low, high),
         tau2=model.tau2,
         i_squared=model.i_squared,
         heterogeneity=model.heterogeneity,
         studies=studies.table(level, model.tau2),
-        coefficients=model.coefficients(np.ones((1, 1)), ["summary"]),
+        coefficients=coefficients,
         model=model,
     )

@@ -214,3 +214,26 @@ def test_a_far_cell_under_a_name_keeps_its_row_number(with_far_cell):
     assert cells(rp.read_table(with_far_cell("B1000000", 1), header_line=2))["risk"] == [0.25, 0.5, 0.75, 1]
     with pytest.warns(rp.RparityWarning, match="line 1000000 has 'x'"):
         rp.read_table(with_far_cell("B1000000", "x"))
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_a_long_stata_file_is_read_as_a_short_one_is(tmp_path, version):
+    """Its plain numbers go through another reader."""
+    rows = pd.DataFrame(
+        {
+            "whole": np.array([1, -5, 100], np.int8),
+            "text": ["é", "", "x"],
+            "gaps": pd.array([1, None, 3], "Int16"),
+            "single": np.array([0.1, np.nan, 3], np.float32),
+            "seen": pd.to_datetime(["2020-01-01", None, "2021-03-04"]),
+            "labelled": pd.Categorical(["a", None, "b"]),
+            "precise": [0.1, 1e300, np.nan],
+        }
+    )
+    for name, table in {"short.dta": rows, "long.dta": pd.concat([rows] * 1000)}.items():
+        table.to_stata(tmp_path / name, write_index=False, version=version, convert_dates={"seen": "td"})
+    short, long = (rp.read_table(tmp_path / name) for name in ("short.dta", "long.dta"))
+    pd.testing.assert_frame_equal(long.head(3), short, check_exact=True)
+    (tmp_path / "cut.dta").write_bytes((tmp_path / "long.dta").read_bytes()[:-5000])
+    with pytest.raises(rp.InputError, match="damaged"):
+        rp.read_table(tmp_path / "cut.dta")
