@@ -20,7 +20,7 @@ _NEGLIGIBLE = 1e-5
 
 
 @dataclass(frozen=True)
-class Scale:
+class PoolingScale:
     """`slope` is the derivative of `backward`, and `domain` the open range of values that `forward` takes."""
 
     forward: Callable[[Floats], Floats]
@@ -30,9 +30,9 @@ class Scale:
 
 
 SCALES = {
-    "identity": Scale(np.positive, np.positive, np.ones_like, (-np.inf, np.inf)),
-    "log": Scale(np.log, np.exp, np.exp, (0, np.inf)),
-    "logit": Scale(special.logit, special.expit, lambda y: special.expit(y) * special.expit(-y), (0, 1)),
+    "identity": PoolingScale(np.positive, np.positive, np.ones_like, (-np.inf, np.inf)),
+    "log": PoolingScale(np.log, np.exp, np.exp, (0, np.inf)),
+    "logit": PoolingScale(special.logit, special.expit, lambda y: special.expit(y) * special.expit(-y), (0, 1)),
 }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_choice, is_number
@@ -138,11 +139,13 @@ def time_roc(
     if covariates is not None:
         options["covariates"] = covariates_among(rows.columns)
     _check_rows(chosen, rows)
-    outcome, counts = rows.outcome, ones(rows.n) if rows.weights is None else rows.weights[None]
-    if outcome.has_competing_risks:
+    if rows.outcome.has_competing_risks:
         notes["controls"] = controls
-    if weights is not None:
-        notes["weights"] = f"total {counts.sum():g}"
+    if rows.weights is not None:
+        notes["weights"] = f"total {rows.weights.sum():g}"
+        # Only the ratios of the weights matter, so equal ones are none.
+        rows = rows if np.ptp(rows.weights) else replace(rows, weights=None)
+    outcome, counts = rows.outcome, ones(rows.n) if rows.weights is None else rows.weights[None]
 
     marker, at = rows.columns["marker"], distinct_times(horizons, "horizons", rows.n)
     for horizon in at:

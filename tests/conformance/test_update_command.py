@@ -12,6 +12,7 @@ import pyimpl as rp
 
 LOGISTIC = rp.LogisticModel({"(Intercept)": -3, "age": 0.02, "log(bili)": 1.2, "sexf": -0.2})
 COX = rp.CoxModel({"age": 0.02, "log(bili)": 1.2}, {2000: 0.7}, 1.5)
+TWO_HORIZONS = rp.CoxModel({"age": 0.02}, {1000: 0.8, 2000: 0.7}, 1)
 
 
 @pytest.fixture
@@ -64,6 +65,11 @@ def test_the_report_has_plain_names_and_brackets_hold_limits_only(run, pbc):
     assert all("(" in cell for cell in cells[cells.index("Original model") + 1 :][:4])
 
 
+def test_a_model_of_another_kind_is_refused(run, pbc):
+    done = run("--outcome stage", rp.proportional_odds("stage ~ age", pbc).model)
+    assert done.code == 2 and "takes a logistic or a Cox model" in done.output
+
+
 def test_missing_values_are_left_out_only_when_asked(run):
     assert "Add --drop-missing" in run("--outcome death --add chol").output
     assert "284 rows (28 with missing" in run("--outcome death --add chol --drop-missing --n-boot 0").output
@@ -81,6 +87,25 @@ def test_missing_values_are_left_out_only_when_asked(run):
         ("--outcome death --select", {}, "Check --select"),
         ("--outcome death --n-boot -1", {}, "Check --n-boot"),
         ("--outcome death --add albumen", {}, "Did you mean 'albumin'"),
+        ("--outcome death --method x", {}, "Check --method"),
+        ("--outcome death --alpha 2", {}, "Check --alpha"),
+        ("--outcome death --seed 99999999999", {}, "Check --seed"),
+        ("--outcome death --base x --add albumin", {}, "Check --base"),
+        ("--outcome death --base refit", {}, "Check --base"),
+        ("--outcome death --terms albumin", {}, "Check --terms"),
+        ("--outcome death --terms age --interactions age:sex", {}, "Check --interactions"),
+        ("--outcome death --add age", {}, "Check --add"),
+        ("--outcome death --add 'offset(age)'", {}, "Check --add"),
+        ("--outcome death --add 'log('", {}, "Cannot read 'log('"),
+        ("--outcome death --ties breslow", {}, "Check --ties"),
+        ("--outcome death --n-groups 5", {}, "Check --n-groups"),
+        ("--outcome death --horizon 5", {}, "Check --horizon"),
+        ("--outcome death --time time --ties x", {"model": COX}, "Check --ties"),
+        ("--outcome death --time time --n-groups 1", {"model": COX}, "Check --n-groups"),
+        ("--outcome death --time time", {"model": TWO_HORIZONS}, "Add --horizon T"),
+        ("--outcome sex --time time", {"model": COX}, "Add --positive VALUE"),
+        ("--outcome status --time time", {"model": COX}, "Column 'status' must have two values"),
+        ("--outcome death", {"model": rp.LogisticModel({"(Intercept)": 0, "size": 1})}, "no column 'size'"),
         ("--outcome death", {"file": "out/updated-model.json"}, "overwrite"),
     ],
 )

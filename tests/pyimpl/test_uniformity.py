@@ -1,8 +1,9 @@
 """The families use the same options in the same way, and their results behave alike."""
 
+import ast
 import inspect
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from html import escape
@@ -23,6 +24,7 @@ FUNCTIONS = {name: item for name in rp.__all__ if inspect.isfunction(item := get
 RESULTS = {name: item for name in rp.__all__ if inspect.isclass(item := getattr(rp, name))}
 LABEL = r"_cost in $\nosuch$"
 ROOT = Path(__file__).parents[2]
+SHARED_ORDER = ("n_boot", "seed", "level", "like", "nan_policy", "n_jobs")
 
 
 def members(kind):
@@ -102,14 +104,35 @@ def test_shared_options_have_one_default():
     assert {name: defaults[name] for name in shared} == {name: {value} for name, value in shared.items()}
 
 
+@pytest.mark.parametrize("name", CALLABLES)
+def test_shared_options_stand_in_one_order(name):
+    """Among the keywords, that is: released calls fix the places of the others."""
+    options = options_of(CALLABLES[name])
+    shared = [name for name in options if name in SHARED_ORDER and options[name].kind is options[name].KEYWORD_ONLY]
+    assert shared == sorted(shared, key=SHARED_ORDER.index)
+    assert "n_jobs" not in options or [name for name in options if name != "options"][-1] == "n_jobs"
+
+
 def test_shared_options_have_one_name():
     others = {"B", "n_bootstrap", "n_resamples", "random_state", "rng", "conf_level", "confidence", "workers", "weight"}
     assert {name: found for name, each in CALLABLES.items() if (found := others & set(options_of(each)))} == {}
 
 
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_text("utf-8")) for path in (ROOT / "pyimpl").rglob("*.py"))
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
 def test_each_subject_has_its_page_in_the_reference():
     pages = {path.stem: path.read_text("utf-8") for path in (ROOT / "docs" / "api").glob("*.md")}
     assert set(pages) == set(rp.SUBJECTS) and all(f"::: pyimpl.{name}\n" in page for name, page in pages.items())
+
+
+@pytest.mark.parametrize("name", [name for name, kind in RESULTS.items() if hasattr(kind, "to_frame")])
+def test_a_result_is_shown_by_the_base(name):
+    kind = RESULTS[name]
+    assert kind is rp.Surv or (kind.__repr__, kind._repr_html_) == (Result.__repr__, Result._repr_html_)
 
 
 def test_a_result_shows_every_column_in_a_narrow_terminal():

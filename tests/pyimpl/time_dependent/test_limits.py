@@ -153,3 +153,15 @@ def test_workers_count_the_infinite_refits_too(options):
     with pytest.warns(rp.RparityWarning):
         one, two = (rp.time_roc(surv, marker, 4, n_boot=40, seed=1, n_jobs=n_jobs, **options) for n_jobs in (None, 2))
     assert one.n_diverging == two.n_diverging > 0 and one.replicates.equals(two.replicates)
+
+
+@pytest.mark.parametrize("weighting", ["marginal", "cox", "aalen"])
+@pytest.mark.parametrize("cycle", [[1.0], [1.0, 2.5, 0.4]])
+def test_only_the_ratios_of_the_weights_matter(pbc, weighting, cycle):
+    surv, weights = rp.Surv(pbc.time, pbc.death), np.resize(cycle, len(pbc))
+    options = {"weighting": weighting, "cutoff": 2, "seed": 1} | ({} if weighting == "marginal" else {"n_boot": 20})
+    plain, scaled = (rp.time_roc(surv, pbc.bili, 2000, weights=unit * weights, **options) for unit in (1, 370))
+    # timeROC's Cox fit stops early, by a rule that depends on the size of the log-likelihood.
+    rtol = 1e-4 if weighting == "cox" else 1e-9
+    pd.testing.assert_frame_equal(plain.table, scaled.table, rtol=rtol)
+    pd.testing.assert_frame_equal(plain.accuracy, scaled.accuracy, rtol=rtol)
