@@ -19,7 +19,7 @@ from pyimpl.core.columns import (
     is_numeric,
 )
 from pyimpl.core.errors import InputError, listing, plural
-from pyimpl.core.surv import Surv
+from pyimpl.core.surv import Surv, refuse_entry
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
 
 MAX_POINTS, MAX_CUTS = 10_000, 1000
@@ -67,11 +67,21 @@ def binary_rows(
 
 
 def survival_rows(
-    surv: Surv, columns: Mapping[str, Column], *, nan_policy: NanPolicy, weights: Column | None = None
+    surv: Surv,
+    columns: Mapping[str, Column],
+    *,
+    nan_policy: NanPolicy,
+    weights: Column | None = None,
+    takes_entry: bool = False,
 ) -> Rows[Surv]:
-    """Follow-up and numeric columns. The keys of `columns` name them in messages."""
+    """Follow-up and numeric columns. The keys of `columns` name them in messages.
+
+    Entry times are refused, unless the method says that it `takes_entry`.
+    """
     if not isinstance(surv, Surv):
         raise InputError(f"This method needs a Surv(time, event), not a {type(surv).__name__}.")
+    if not takes_entry:
+        refuse_entry(surv)
     values, kept, index, weights = _complete(surv, surv.missing, columns, weights, nan_policy)
     return Rows(surv if kept.all() else surv[kept], values, kept, index, weights)
 

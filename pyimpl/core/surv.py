@@ -1,4 +1,4 @@
-"""Right-censored follow-up."""
+"""Right-censored follow-up, which may start late."""
 
 from __future__ import annotations
 
@@ -21,41 +21,74 @@ class Surv:
     """Follow-up times, and how each one ended.
 
     Parameters:
-        time: The length of follow-up, from 0.
+        time: When follow-up ended, counted from 0.
         event: 0/1, booleans, or 1/2 as in R (1 is censored); or any codes, with `cause`.
         cause: The code of the event of interest. Every other code but that for censoring is then a competing event.
+        entry: When each row came under observation. It is at risk after that, up to and including `time`, as in R's
+            `Surv(start, stop, event)`. A method that cannot allow for this refuses it.
         censored: The code for censoring, by default 0 or a categorical's first level.
 
     Attributes:
         raw_time: The times as given.
+        raw_entry: The entry times as given, or None.
         status: 0 for censoring, 1 for the event, 2 for a competing event, and NaN where it is missing.
         index: The pandas index of the columns, if they had one.
 
     Examples:
         >>> Surv([5, 8, 9], [2, 0, 1], cause=2)
         Surv(3 rows, 1 event, 1 competing event, follow-up 5 to 9)
+        >>> Surv([5, 8, 9], [1, 0, 1], entry=[0, 2, 6])
+        Surv(3 rows, 2 events, entry 0 to 6, follow-up 5 to 9)
     """
 
     def __init__(
-        self, time: Column, event: Column, cause: Hashable | None = None, *, censored: Hashable | None = None
+        self,
+        time: Column,
+        event: Column,
+        cause: Hashable | None = None,
+        entry: Column | None = None,
+        *,
+        censored: Hashable | None = None,
     ) -> None:
         self.raw_time = as_floats(time, "time")
+        self.raw_entry = None if entry is None else as_floats(entry, "entry")
         self.status = _status(event, cause, censored)
-        self.index = common_index({"time": time, "event": event})
-        if negative := int((self.raw_time < 0).sum()):
-            raise InputError(f"time has {plural(negative, 'negative value')}. Follow-up starts at 0.", "time")
+        self.index = common_index({"time": time, "event": event} | ({} if entry is None else {"entry": entry}))
+        for name, times in {"time": self.raw_time, "entry": self.raw_entry}.items():
+            if times is not None and (negative := int((times < 0).sum())):
+                raise InputError(f"{name} has {plural(negative, 'negative value')}. Follow-up starts at 0.", name)
+        if self.entry is not None and (empty := self.entry >= self.time).any():
+            row = int(empty.argmax())
+            raise InputError(
+                f"Entry is not before exit in {plural(int(empty.sum()), 'row')}: row {row + 1:,} enters at "
+                f"{self.entry[row]:g} and leaves at {self.time[row]:g}. Such a row is never at risk, so correct or "
+                "drop it.",
+                "entry",
+            )
 
-    @cached_property
+    @property
     def time(self) -> Floats:
         """The times, with those that are equal up to rounding error merged, as in R's survival."""
-        known = ~np.isnan(self.raw_time)
-        distinct, step = np.unique(self.raw_time[known], return_inverse=True)
+        return self._merged[: len(self)]
+
+    @property
+    def entry(self) -> Floats | None:
+        """The entry times, merged with each other and with `time` in the same way; or None if there are none."""
+        return None if self.raw_entry is None else self._merged[len(self) :]
+
+    @cached_property
+    def _merged(self) -> Floats:
+        raw = self.raw_time if self.raw_entry is None else np.concatenate([self.raw_time, self.raw_entry])
+        known = ~np.isnan(raw)
+        distinct = np.unique(raw[known])
         if distinct.size < 2:
-            return self.raw_time
-        gaps, merged = np.diff(distinct), self.raw_time.copy()
+            return raw
+        gaps = np.diff(distinct)
         opens = np.append(True, (gaps > ROUNDING) & (gaps / distinct.mean() > ROUNDING))
-        merged[known] = np.maximum.accumulate(distinct * opens)[step]
-        return merged
+        if opens.all():
+            return raw
+        kept = distinct[opens]
+        return np.where(known, kept[kept.searchsorted(raw, side="right") - 1], np.nan)
 
     @property
     def event(self) -> Bools:
@@ -64,8 +97,9 @@ class Surv:
 
     @property
     def missing(self) -> Bools:
-        """Whether each row lacks its time or its status."""
-        return np.isnan(self.raw_time) | np.isnan(self.status)
+        """Whether each row lacks a time or its status."""
+        missing: Bools = np.isnan(self.raw_time) | np.isnan(self.status)
+        return missing if self.raw_entry is None else missing | np.isnan(self.raw_entry)
 
     @property
     def has_competing_risks(self) -> bool:
@@ -78,8 +112,9 @@ class Surv:
     def __getitem__(self, rows: Bools | Ints | slice) -> Surv:
         """The rows at these positions."""
         subset = copy.copy(self)
-        vars(subset).pop("time", None)
+        vars(subset).pop("_merged", None)
         subset.raw_time, subset.status = self.raw_time[rows], self.status[rows]
+        subset.raw_entry = None if self.raw_entry is None else self.raw_entry[rows]
         subset.index = None if self.index is None else self.index[rows]
         return subset
 
@@ -88,12 +123,15 @@ class Surv:
         if self.has_competing_risks:
             parts.append(plural(int((self.status == COMPETING).sum()), "competing event"))
         if not self.missing.all():
+            if self.entry is not None:
+                parts.append(f"entry {np.nanmin(self.entry):g} to {np.nanmax(self.entry):g}")
             parts.append(f"follow-up {np.nanmin(self.time):g} to {np.nanmax(self.time):g}")
         return f"Surv({', '.join(parts)})"
 
     def to_frame(self) -> pd.DataFrame:
-        """Each row's time and status."""
-        return pd.DataFrame({"time": self.time, "status": self.status}, index=self.index)
+        """Each row's time and status, after any entry time."""
+        entry = {} if self.entry is None else {"entry": self.entry}
+        return pd.DataFrame({**entry, "time": self.time, "status": self.status}, index=self.index)
 
 
 def check_horizon(surv: Surv, horizon: object, *, needs_controls: bool = True, option: str = "horizon") -> float:
@@ -145,6 +183,14 @@ def followed_past(surv: Surv, horizon: float) -> Surv:
         event_free(surv.time, surv.status, last), horizon + 4 * ROUNDING * max(horizon, 1), surv.raw_time
     )
     return longer
+
+
+def refuse_entry(surv: Surv, method: str = "This method") -> None:
+    if surv.raw_entry is not None:
+        raise InputError(
+            f"{method} does not allow for entry times, and this Surv has them. It needs one row for each patient, "
+            "followed from time 0."
+        )
 
 
 def refuse_competing_risks(surv: Surv, method: str) -> None:

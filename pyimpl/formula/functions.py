@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.columns import as_floats, as_series, is_number
+from pyimpl.core.columns import as_floats, as_series, distinct_values, is_number
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Floats, Ints
@@ -267,16 +267,28 @@ def _strata(first: Any, *others: Any) -> Factor:
     return strata
 
 
-def _surv(time: Any, event: Any = None, *more: Any) -> Surv:
-    if more:
-        raise InputError("only right-censored follow-up, Surv(time, event), is supported.")
-    status = np.ones(len(as_column(per_row(time)))) if event is None else numbers(per_row(event))
-    codes = np.unique(status[~np.isnan(status)]).tolist()
-    if not (set(codes) <= {0, 1} or set(codes) <= {1, 2}):
-        raise InputError(
-            f"the event has the codes {listing(codes)}. Say which is the event, as in Surv(time, status == 2)."
-        )
-    return Surv(as_column(time), as_column(status))
+def _surv(
+    time: Any, time2: Any = None, event: Any = None, type: Any = None, *, cause: Any = None, censored: Any = None
+) -> Surv:
+    """As in R, the second of two columns is the event, and the first of three is the entry."""
+    if event is None:
+        time2, event = None, time2
+    entry, time = (None, time) if time2 is None else (time, time2)
+    if type not in (None, "right" if entry is None else "counting"):
+        raise InputError("follow-up must be right-censored: Surv(time, event), or Surv(start, stop, event).")
+    if not isinstance(event, np.ndarray | Factor | None):
+        raise InputError("the event must have one value per row. To name one of its codes, write cause = 1.")
+    if cause is None:
+        event = np.ones(len(as_column(per_row(time)))) if event is None else event
+        codes = sorted(distinct_values(as_column(event)))
+        if not (set(codes) <= {0, 1} or set(codes) <= {1, 2}):
+            raise InputError(
+                f"the event has the codes {listing(codes)}. Say which is the event, as in Surv(time, status == 2); or "
+                "if the other events compete with it, as in Surv(time, status, cause = 2)."
+            )
+    elif is_categorical(event):
+        cause, censored = level_label(cause), None if censored is None else level_label(censored)
+    return Surv(as_column(time), as_column(event), cause, as_column(entry), censored=censored)
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {

@@ -29,6 +29,7 @@ def refitted_risks(
     check_comparable(check_fit(old_fit, "old_fit"), check_fit(new_fit, "new_fit"))
     if old_fit.family.weights is not None:
         raise InputError("The fits have case weights, which reclassification does not allow for. Fit without them.")
+    old_fit.family.check_risks()
     horizon = read_horizon(old_fit.outcome, horizon)
     outcome, at = old_fit.family.target(horizon, positive)
     refit_old, refit_new = (_refit(fit, at, like) for fit in (old_fit, new_fit))

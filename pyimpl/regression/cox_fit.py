@@ -120,6 +120,11 @@ class CoxFit(Fit):
     @cached_property
     def model(self) -> CoxModel:
         """The fit without its data: a model that predicts the same risks."""
+        self.family.check_risks()
+        return self._hazards
+
+    @cached_property
+    def _hazards(self) -> CoxModel:
         return self.family.model(self.predictor, self.frame.x, self.frame.offset, self._extra)
 
     @property
@@ -148,7 +153,7 @@ class CoxFit(Fit):
         table = pd.DataFrame({"stratum": self.frame.stratum, "time": self.family.time}).drop_duplicates()
         table = table.sort_values(["stratum", "time"], ignore_index=True)
         by_stratum = table.groupby("stratum")["time"]
-        curves = [self.model.baselines[labels[cast(int, code)]].at(times.to_numpy()) for code, times in by_stratum]
+        curves = [self._hazards.baselines[labels[cast(int, code)]].at(times.to_numpy()) for code, times in by_stratum]
         table["cumulative_hazard"] = scale * np.concatenate(curves)
         if not self.frame.design.strata:
             return table.drop(columns="stratum")

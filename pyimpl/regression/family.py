@@ -15,7 +15,7 @@ import pandas as pd
 
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import as_binary, check_both_classes, refuse_horizon
-from pyimpl.core.surv import Surv
+from pyimpl.core.surv import COMPETING, Surv
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.formula.design import Design
 from pyimpl.formula.frame import ModelFrame
@@ -54,6 +54,8 @@ class Family(Likelihood):
         title: What a printed fit is called. Two fits have likelihoods that can be compared if it is the same.
         like: The R function whose path the fit takes, if any.
         survival: Whether the outcome is a `Surv`.
+        takes_entry: Whether it allows for entry times, which are otherwise refused.
+        competing_risks: Whether its risks allow for competing events. If not, a fit to those gives no risks.
         direction: 1 if the risk rises with the linear predictor, and -1 if it falls.
         link: Its `risk` gives the risk from the `index`.
         has_ratios: Whether exp() of a coefficient is a ratio of odds, hazards or times.
@@ -63,6 +65,8 @@ class Family(Likelihood):
     title: str
     like: str | None = None
     survival: ClassVar[bool] = False
+    takes_entry: ClassVar[bool] = False
+    competing_risks: ClassVar[bool] = False
     direction: ClassVar[int] = 1
     link: Link
     has_ratios = True
@@ -97,6 +101,14 @@ class Family(Likelihood):
     @abstractmethod
     def model(self, predictor: Predictor, x: Floats, offset: Floats, extra: Floats) -> Model:
         """The model with these coefficients and further parameters, of the columns x in these rows."""
+
+    def check_risks(self) -> None:
+        """Refuse to go on if the outcome has competing events, and this family takes them for censoring."""
+        if self.survival and not self.competing_risks and self.outcome.has_competing_risks:
+            raise InputError(
+                "This fit is of the hazard of one cause, and takes the competing events for censoring. One minus its "
+                "survival would overstate the risk, so it gives none. For risks, use cause_specific_cox or fine_gray."
+            )
 
     def why_unfit(self, counts: Floats) -> dict[str, Bools]:
         """The resamples (B,) whose outcome allows no fit, by reason."""
@@ -134,7 +146,11 @@ class Family(Likelihood):
         return learn_relations(design, x, collinear, None if self.has_intercept else np.zeros(len(x), dtype=np.intp))
 
     def describe(self) -> str:
-        return plural(int(self.events().sum()), "event")
+        events = plural(int(self.events().sum()), "event")
+        if not (self.survival and self.outcome.has_competing_risks):
+            return events
+        competing = plural(int((self.outcome.status == COMPETING).sum()), "competing event")
+        return f"{events}, {competing}" + ("" if self.competing_risks else " (the hazard is cause-specific)")
 
 
 class RowFamily(RowLikelihood, Family):
@@ -243,6 +259,7 @@ class SurvivalOutcome(Family):
 
     def target(self, horizon: object, positive: Hashable | None = None) -> Target:
         refuse_positive(positive)
+        self.check_risks()
         return Target(self.outcome, positive_time(horizon))
 
 

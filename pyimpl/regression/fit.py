@@ -16,6 +16,7 @@ from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import normal_quantile
+from pyimpl.core.surv import Surv, refuse_entry
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.frame import ModelFrame, model_frame
 from pyimpl.kernels.newton import Solutions
@@ -83,6 +84,8 @@ class Fit(Estimates):
         robust: bool | None = None,
         separation: Separation | None = None,
     ) -> Self:
+        if isinstance(frame.response, Surv) and not kind.takes_entry:
+            refuse_entry(frame.response, "This kind of fit")
         family, n = kind.of(frame, **options), len(frame.index)
         solution = family.solve(frame.x, ones(n), offset=frame.offset)
         infinite = check_estimates(family, solution, frame.x, [*frame.design.names, *family.extra_names], separation)
@@ -93,6 +96,7 @@ class Fit(Estimates):
     @cached_property
     def model(self) -> Model:
         """The fit without its data: a model that predicts the same risks."""
+        self.family.check_risks()
         return self.family.model(self.predictor, self.frame.x, self.frame.offset, self._extra)
 
     def model_with(self, coef: Floats | pd.Series[float], extra: Floats | None = None) -> Model:
@@ -105,6 +109,7 @@ class Fit(Estimates):
         Returns:
             A model with no covariance.
         """
+        self.family.check_risks()
         predictor = Predictor.of(self.frame.design, coef).built_on(self.predictor)
         return self.family.model(predictor, self.frame.x, self.frame.offset, self._extra if extra is None else extra)
 
@@ -131,6 +136,7 @@ class Fit(Estimates):
             A Series; or a table with a column for each of several horizons, or for each level of an ordinal outcome.
             A risk is NaN where the linear predictor is, and in a stratum whose follow-up ends before the horizon.
         """
+        self.family.check_risks()
         eta, stratum, index = self._evaluate(data)
         return by_horizon(partial(self._risk, eta, stratum), horizon, index, "risk")
 

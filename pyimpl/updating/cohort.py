@@ -12,7 +12,7 @@ from pyimpl.core.columns import as_series, check_choice, common_index
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.inputs import check_magnitude, complete_rows, refuse_horizon
 from pyimpl.core.resampling import ones
-from pyimpl.core.surv import Surv, check_horizon, refuse_competing_risks
+from pyimpl.core.surv import Surv, check_horizon, refuse_competing_risks, refuse_entry
 from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.formula.design import Design, check_data
 from pyimpl.formula.frame import ModelFrame
@@ -168,5 +168,7 @@ def read_outcome(outcome: str | Column | Surv, data: pd.DataFrame) -> Column | S
         outcome.index = data.index
     if not isinstance(outcome, Surv) and np.ndim(outcome) == 0:
         raise InputError("The outcome must be one value per row, a Surv, or the name of a column.", "outcome")
+    if isinstance(outcome, Surv):
+        refuse_entry(outcome)
     common_index({"outcome": outcome, "data": data})
     return outcome
