@@ -36,10 +36,13 @@ def _expansion(polynomial: dict[int, int]) -> Floats:
 _EVEN, _ODD = _expansion({0: 1, 6: 3}), _expansion({3: 3, 9: 1})
 
 
-def lowess(x: Floats, y: Floats, counts: Floats, at: Floats, *, span: float = 2 / 3) -> Floats:
+def lowess(
+    x: Floats, y: Floats, counts: Floats, at: Floats, *, span: float = 2 / 3, weights: Floats | None = None
+) -> Floats:
     """`approx(lowess(x, y, f = span, iter = 0), xout = at)` on each resample: (B, m), NaN outside its range of x.
 
-    x is (n,) or (B, n), in any order; y is (n,); counts are whole numbers (B, n); `at` is (m,) or (B, m).
+    x is (n,) or (B, n), in any order; y is (n,); counts are whole numbers (B, n); `at` is (m,) or (B, m). Case
+    `weights` (n,) multiply those of the windows, which are still counted in rows.
 
     >>> x = np.arange(10.0)
     >>> lowess(x, 2 * x, np.ones((1, 10)), np.array([2.5, 11])).round(6).tolist()
@@ -48,19 +51,20 @@ def lowess(x: Floats, y: Floats, counts: Floats, at: Floats, *, span: float = 2 
     order = np.broadcast_to(np.argsort(x, axis=-1), counts.shape)
     x, at = np.broadcast_to(x, counts.shape), np.broadcast_to(at, (len(counts), at.shape[-1]))
     smooth, sizes = np.full(at.shape, np.nan), counts.sum(axis=1).astype(np.intp)
+    pairs = (1 + 1j * y) * (1 if weights is None else weights)
     for size in np.unique(sizes[sizes > 0]):
         alike = np.flatnonzero(sizes == size)
         # The running sums of a row take about three times the room of a kernel's usual arrays.
         for lines in np.array_split(alike, -(-len(alike) // block_size(3 * size))):
             repeats = counts[lines[:, None], order[lines]].astype(np.intp)
             rows = np.repeat(order[lines], repeats.ravel()).reshape(len(lines), size)
-            anchors, fits = _smooth(x[lines[:, None], rows], y[rows].astype(float), span)
+            anchors, fits = _smooth(x[lines[:, None], rows], pairs[rows], span)
             for line, anchor, fit in zip(lines, anchors, fits, strict=True):
                 smooth[line] = np.interp(at[line], anchor, fit, left=np.nan, right=np.nan)
     return smooth
 
 
-def _smooth(x: Floats, y: Floats, span: float) -> tuple[Floats, Floats]:
+def _smooth(x: Floats, y: Pairs, span: float) -> tuple[Floats, Floats]:
     """For sorted samples (B, n): the points at which R fits, and its fits. Short lines repeat their last."""
     n, lines = x.shape[1], np.arange(len(x))[:, None]
     width = min(n, max(2, int(span * n + 1e-7)))
@@ -89,7 +93,7 @@ def _anchor_positions(x: Floats) -> Ints:
     return positions
 
 
-def _local_lines(x: Floats, y: Floats, anchors: Floats, radius: Floats, pivot: int) -> Floats:
+def _local_lines(x: Floats, y: Pairs, anchors: Floats, radius: Floats, pivot: int) -> Floats:
     """The weighted straight line's value at each anchor (B, A). Right only where the window holds the pivot."""
     origin, extent = x[:, pivot, None], x[:, -1:] - x[:, :1]
     extent[extent == 0] = 1
@@ -120,21 +124,21 @@ def _local_lines(x: Floats, y: Floats, anchors: Floats, radius: Floats, pivot: i
     return fits
 
 
-def _direct_fit(t: Floats, y: Floats, radius: float) -> float:
+def _direct_fit(t: Floats, y: Pairs, radius: float) -> float:
     """The local line's value at t = 0, from the weight of every row."""
     distance = np.minimum(np.abs(t), radius) / radius
-    weights = np.where(distance <= _CORE, 1, (1 - distance**3) ** 3) * (distance <= _RIM)
+    weights = np.where(distance <= _CORE, 1, (1 - distance**3) ** 3) * (distance <= _RIM) * y.real
     weights /= weights.sum()
     mean = weights @ t
     variance = weights @ (t - mean) ** 2
-    return float((weights * (1 - mean * (t - mean) / variance) if variance > _FLAT**2 else weights) @ y)
+    return float((weights * (1 - mean * (t - mean) / variance) if variance > _FLAT**2 else weights) @ (y.imag / y.real))
 
 
-def _running_sums(t: Floats, y: Floats, pivot: int) -> Pairs:
+def _running_sums(t: Floats, y: Pairs, pivot: int) -> Pairs:
     """(powers, B, n + 1): the sums of t^k and of y t^k over rows i to j - 1 are element j less element i."""
     running = np.empty((_POWERS, len(t), t.shape[1] + 1), dtype=complex)
-    running[0, :, :pivot], running[0, :, pivot] = -1 - 1j * y[:, :pivot], 0
-    running[0, :, pivot + 1 :] = 1 + 1j * y[:, pivot:]
+    running[0, :, :pivot], running[0, :, pivot] = -y[:, :pivot], 0
+    running[0, :, pivot + 1 :] = y[:, pivot:]
     factor = np.insert(t, pivot, 0, axis=1).astype(complex)
     for power in range(1, _POWERS):
         np.multiply(running[power - 1], factor, out=running[power])

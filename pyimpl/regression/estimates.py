@@ -16,7 +16,7 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import HypothesisTest, Part, RowResult, normal_quantile
 from pyimpl.core.types import Floats, Ints
 from pyimpl.formula.frame import ModelFrame
-from pyimpl.kernels.newton import Solutions, invert
+from pyimpl.kernels.newton import Rule, Solutions, invert
 from pyimpl.kernels.predictors import linear_predictor, pieces
 from pyimpl.models.model import standard_errors
 from pyimpl.models.predictor import describe_infinite
@@ -131,9 +131,12 @@ class Estimates(RowResult):
     @property
     def score(self) -> HypothesisTest:
         """The score test against the model with no predictors; for a Cox fit, the log-rank test."""
+        # R's functions stop short of the maximum, where the intercept's score is not yet 0.
+        x, counts = self.frame.x[:, : self.n_intercepts], ones(self.n)
+        null = self.family.solve(x, counts, offset=self.frame.offset, start=self._null.coef, rule=Rule())
         at_null, p = np.zeros(self.solution.coef.shape), self.frame.x.shape[1]
-        at_null[:, : self.n_intercepts], at_null[:, p:] = np.hsplit(self._null.coef, [self.n_intercepts])
-        found = self.family.derivatives(self.family.predictors(self.frame.x), at_null, ones(self.n), self.frame.offset)
+        at_null[:, : self.n_intercepts], at_null[:, p:] = np.hsplit(null.coef, [self.n_intercepts])
+        found = self.family.derivatives(self.family.predictors(self.frame.x), at_null, counts, self.frame.offset)
         inverse, singular = invert(found.information, scale=found.scale)
         # Far from its maximum a likelihood can curve the wrong way, and then there is no such test.
         statistic = (
@@ -212,13 +215,12 @@ class Estimates(RowResult):
         """A sandwich is the sum of squares of each cluster's influence (Lin and Wei 1989)."""
         if not self.robust:
             return np.asarray(self.solution.covariance[0])
-        influence = self._influence().T
+        influence = self._influence()
         if "cluster" in self.frame.groups:
-            cluster = pd.factorize(self.frame.groups["cluster"])[0]
-            influence = np.array([np.bincount(cluster, line) for line in influence]).reshape(
-                len(influence), cluster.max() + 1
+            influence = (
+                pd.DataFrame(influence, copy=False).groupby(self.frame.groups["cluster"].to_numpy()).sum().to_numpy()
             )
-        return influence @ influence.T
+        return influence.T @ influence
 
     @cached_property
     def _null(self) -> Solutions:

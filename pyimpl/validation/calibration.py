@@ -47,19 +47,30 @@ class Calibration(Refitted):
         """The distance of each row's risk from the corrected curve: its mean, mean square, and 0.9 quantile.
 
         As in rms, rows beyond the ends of a lowess curve are left out, and a spline's ends are continued straight.
-        With groups, each row has the distance of its group.
+        With groups, each row has the distance of its group. Rows count by their case weights, and the quantile is then
+        the smallest distance that 90% of the weight lies within.
         """
-        curve, risk = self.table.dropna(subset="corrected"), self.risk.dropna().to_numpy()
+        curve, known = self.table.dropna(subset="corrected"), self.risk.notna().to_numpy()
+        risk, weights = self.risk.to_numpy()[known], self.fit.family.weights
         if self.smoother == "km":
-            gaps = np.repeat((curve["predicted"] - curve["corrected"]).to_numpy(), curve["rows"])
+            # The groups lie in order of risk.
+            by_group = np.repeat((self.table["predicted"] - self.table["corrected"]).to_numpy(), self.table["rows"])
+            gaps = by_group[np.argsort(np.argsort(risk, kind="stable"))]
         elif len(curve) < 2:
-            gaps = np.empty(0)
+            gaps = np.full(len(risk), np.nan)
         else:
             line = make_interp_spline(curve["predicted"], curve["corrected"], k=1)
             gaps = risk - line(risk, extrapolate=self.smoother == "spline")
-        sizes = pd.Series(np.abs(gaps))
-        summaries = {"mean_absolute": sizes.mean(), "mean_squared": (sizes**2).mean()}
-        return pd.Series(summaries | {"quantile_90": quantiles(np.abs(gaps), [0.9])[0]}, name="error")
+        sizes, shares = np.abs(gaps[~np.isnan(gaps)]), None if weights is None else weights[known][~np.isnan(gaps)]
+        errors = [np.nan] * 3
+        if len(sizes):
+            most = (
+                quantiles(sizes, [0.9])[0]
+                if shares is None
+                else np.quantile(sizes, 0.9, method="inverted_cdf", weights=shares)
+            )
+            errors = [np.average(sizes, weights=shares), np.average(sizes**2, weights=shares), most]
+        return pd.Series(errors, ["mean_absolute", "mean_squared", "quantile_90"], name="error")
 
     def to_frame(self, *, scale: Literal["risk", "survival"] = "risk") -> pd.DataFrame:
         """The curve as a table.

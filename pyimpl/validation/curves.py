@@ -45,7 +45,8 @@ class LowessGaps:
 
     def __call__(self, trained: Trained) -> tuple[Floats, Floats, Bools]:
         risk, y = risks(self._family, trained, self._target), np.asarray(self._target.outcome, dtype=float)
-        training, test = (lowess(risk, y, counts, self._at) - self._at for counts in (trained.counts, trained.test))
+        curves = (lowess(risk, y, c, self._at, weights=self._family.weights) for c in (trained.counts, trained.test))
+        training, test = (curve - self._at for curve in curves)
         return training, test, np.zeros(test.shape, dtype=bool)
 
 

@@ -27,6 +27,16 @@ def cohort(rng: np.random.Generator, n: int, copies: int = 1) -> pd.DataFrame:
     return pd.concat([data] * copies, ignore_index=True)
 
 
+def sampled(rng: np.random.Generator, n: int) -> pd.DataFrame:
+    """Every row with y, and a quarter of the others, each of which then stands for four."""
+    data = cohort(rng, n)
+    return data[data.y | (rng.random(n) < 0.25)].assign(weight=lambda rows: np.where(rows.y, 1, 4))
+
+
+PATIENTS = pd.DataFrame({"x": [-1.5, 0, 1.5], "z": [1, 0, 0]})
+_ETA = PATIENTS @ pd.Series(COEF)
+_BY_FOUR = (-np.expm1(-np.exp(_ETA) / 2)).to_dict()
+
 _SMALL, _SURV = partial(cohort, n=150), "Surv(time, status) ~ x + z"
 SCENARIOS = [
     Scenario(name, simulate, truth, interval, together=True)
@@ -50,6 +60,48 @@ SCENARIOS = [
             _SMALL,
             {k: -v for k, v in COEF.items()},
             lambda data: rp.weibull(_SURV, data).summary(),
+        ),
+        (
+            "`logistic(weights=, robust=True)`, a quarter of the non-events of 400 rows",
+            partial(sampled, n=400),
+            {"(Intercept)": INTERCEPT, **COEF},
+            lambda data: rp.logistic("y ~ x + z", data, weights="weight", robust=True).summary(),
+        ),
+        (
+            "`proportional_odds(cluster=)`, 150 patients with 2 rows",
+            partial(cohort, n=150, copies=2),
+            COEF,
+            lambda data: rp.proportional_odds("grade ~ x + z", data, cluster="id").summary(),
+        ),
+        (
+            "`predict_interval`, logistic, 150 rows, three patients",
+            _SMALL,
+            special.expit(INTERCEPT + _ETA).to_dict(),
+            lambda data: rp.logistic("y ~ x + z", data).predict_interval(PATIENTS),
+        ),
+        (
+            "`predict_interval`, ordinal, the same",
+            _SMALL,
+            special.expit(_ETA - 1).to_dict(),
+            lambda data: rp.proportional_odds("grade ~ x + z", data).predict_interval(PATIENTS, positive=3),
+        ),
+        (
+            "`predict_interval`, Cox, the same",
+            _SMALL,
+            _BY_FOUR,
+            lambda data: rp.cox(_SURV, data).predict_interval(PATIENTS, 4),
+        ),
+        (
+            "`predict_interval`, Cox, sampling weights, three patients",
+            partial(sampled, n=400),
+            _BY_FOUR,
+            lambda data: rp.cox(_SURV, data, weights="weight", robust=True).predict_interval(PATIENTS, 4),
+        ),
+        (
+            "`predict_interval`, Weibull, 150 rows, three patients",
+            _SMALL,
+            _BY_FOUR,
+            lambda data: rp.weibull(_SURV, data).predict_interval(PATIENTS, 4),
         ),
     ]
 ]
