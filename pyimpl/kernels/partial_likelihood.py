@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from pyimpl.core.arrays import group_sums, reciprocal, row_dots
 from pyimpl.core.resampling import ones
@@ -124,8 +125,18 @@ class AtEstimate:
             score[rows] = self._hazard[rows, None] * score[rows] - (self._x[rows] - self._center) * expected[rows, None]
         return self._with_schoenfeld(score)
 
-    def log_hazard_se(self, covariance: Floats, new: Floats, stratum: Ints, horizon: float) -> Floats:
-        """That of the log cumulative hazard by the horizon, at the rows of `new` (m, p) (Tsiatis 1981)."""
+    def log_hazard_se(
+        self,
+        covariance: Floats,
+        new: Floats,
+        stratum: Ints,
+        horizon: float,
+        clusters: tuple[Ints, Floats] | None = None,
+    ) -> Floats:
+        """That of the log cumulative hazard by the horizon, at the rows of `new` (m, p) (Tsiatis 1981).
+
+        For a sandwich, `clusters` has each row's, and each one's influence on the coefficients.
+        """
         parts = [
             self._jumps[0][..., None],
             self._squares[0][..., None],
@@ -133,10 +144,26 @@ class AtEstimate:
         ]
         by_tie = self._slots.by_tie(np.concatenate(parts, axis=2))[:, 0]
         baseline, noise, *sums = self._likelihood.cumulative_hazard(by_tie.T, horizon)
+        cross = np.zeros((len(baseline), len(covariance)))
+        if clusters is not None:
+            places = self._likelihood.stratum, clusters[0]
+            own = coo_array((self._on_baseline(horizon), places), (len(baseline), len(clusters[1]))).tocsr()
+            noise, cross = (own * own).sum(axis=1), 2 * own @ clusters[1]
         with np.errstate(divide="ignore", invalid="ignore"):
             gradient = new - self._center - (np.reshape(sums, (-1, len(baseline))) / baseline).T[stratum]
-            se: Floats = np.sqrt((noise / baseline**2)[stratum] + row_dots(gradient @ covariance, gradient))
+            through_terms = row_dots(gradient @ covariance + (cross / baseline[:, None])[stratum], gradient)
+            se: Floats = np.sqrt((noise / baseline**2)[stratum] + through_terms)
         return se
+
+    def _on_baseline(self, horizon: float) -> Floats:
+        """Each row's influence on its stratum's baseline by the horizon, with the coefficients held fixed."""
+        sets, slots, weights = self._likelihood.sets, self._slots, self._likelihood.weighted(ones(len(self._x)))
+        reached = (sets.tie_time <= horizon)[:, None]
+        own = slots.by_tie(self._jumps[0]) * reached * reciprocal(sets.events(weights))
+        counted = slots.by_place(reached.astype(float))
+        expected = self._hazard * slots.spread(self._squares[0] * counted, self._squares[1] * counted[slots.shared])[0]
+        influence: Floats = weights[0] * (sets.event * np.append(own, 0)[sets.tie_of_row] - expected)
+        return influence
 
     def _with_schoenfeld(self, total: Floats) -> Floats:
         sets, slots = self._likelihood.sets, self._slots

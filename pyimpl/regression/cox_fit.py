@@ -187,7 +187,8 @@ class CoxFit(Fit):
         at, own = self._at(horizon, positive), self._eta(self.solution)[0]
         with np.errstate(divide="ignore"):
             log_hazard = np.log(self.model.hazard(eta - self._mean_offset, stratum, at))
-        return log_hazard, AtEstimate(self.family, self.frame.x, own).log_hazard_se(self._covariance, x, stratum, at)
+        fitted, clusters = AtEstimate(self.family, self.frame.x, own), self._by_cluster() if self.robust else None
+        return log_hazard, fitted.log_hazard_se(self._covariance, x, stratum, at, clusters)
 
 
 def cox(

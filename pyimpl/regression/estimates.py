@@ -210,16 +210,19 @@ class Estimates(RowResult):
             influence[rows] = (influence[rows] * weights[rows, None]) @ self.solution.covariance[0]
         return influence
 
+    def _by_cluster(self) -> tuple[Ints, Floats]:
+        """The number of each row's cluster, and each cluster's influence."""
+        if "cluster" not in self.frame.groups:
+            return np.arange(self.n), self._influence()
+        cluster = pd.factorize(self.frame.groups["cluster"])[0]
+        return cluster, pd.DataFrame(self._influence(), copy=False).groupby(cluster).sum().to_numpy()
+
     @cached_property
     def _covariance(self) -> Floats:
         """A sandwich is the sum of squares of each cluster's influence (Lin and Wei 1989)."""
         if not self.robust:
             return np.asarray(self.solution.covariance[0])
-        influence = self._influence()
-        if "cluster" in self.frame.groups:
-            influence = (
-                pd.DataFrame(influence, copy=False).groupby(self.frame.groups["cluster"].to_numpy()).sum().to_numpy()
-            )
+        influence = self._by_cluster()[1]
         return influence.T @ influence
 
     @cached_property

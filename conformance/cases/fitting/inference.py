@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, case
-from conformance.cases.datasets import PBC, PBC_AND_TIED, PBC_BINARY
+from conformance.case import Deviation, Evidence, case
+from conformance.cases.datasets import PBC, PBC_AND_TIED, PBC_BINARY, first
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
 
@@ -239,6 +239,42 @@ def limits_cox(data: pd.DataFrame, terms: str, ties: Any, weight: str) -> object
         "risks": fit.predict(rows, horizon=horizons).to_numpy(),
         "limits": fit.predict_interval(rows, horizons).to_numpy(),
     }
+
+
+@case(
+    requirement=LIMITS,
+    data=first(PBC, 80),
+    tolerance=ITERATIVE,
+    deviation=Deviation(
+        "survfit takes the weights and the rows of a cluster for independent patients in the variance of the baseline, "
+        "so its limits are too narrow.",
+        "The sandwich: the sum of squares of each cluster's derivative, by its weight, of the log cumulative hazard",
+        """
+        library(survival)
+        log_hazard <- function(nudged, by) {
+          data$w <- data$stage / 2 * (1 + by * (data$id %% 20 == nudged))
+          fit <- coxph(Surv(time, death) ~ age + log(bili) + strata(trt), data, weights = w, ties = "breslow",
+                       model = TRUE, eps = 1e-12, toler.chol = 1e-13)
+          log(sapply(4:5, function(i) summary(survfit(fit, data[i, ], se.fit = FALSE), times = 2000)$cumhaz))
+        }
+        se <- sqrt(rowSums(sapply(0:19, function(k) (log_hazard(k, 1e-4) - log_hazard(k, -1e-4)) / 2e-4)^2))
+        list(lower = -expm1(-exp(log_hazard(0, 0) - qnorm(0.975) * se)))
+        """,
+    ),
+    r="""
+        library(survival)
+        fit <- coxph(Surv(time, death) ~ age + log(bili) + strata(trt), data, weights = stage / 2, ties = "breslow",
+                     cluster = id %% 20)
+        each <- lapply(4:5, function(i) summary(survfit(fit, data[i, ], conf.type = "log-log"), times = 2000))
+        list(risk = 1 - sapply(each, `[[`, "surv"), lower = 1 - sapply(each, `[[`, "upper"))
+    """,
+)
+def limits_robust_cox(data: pd.DataFrame) -> object:
+    """With sampling weights and clusters."""
+    formula = "Surv(time, death) ~ age + log(bili) + strata(trt)"
+    fit = rp.cox(formula, data, "breslow", weights=data.stage / 2, cluster=data.id % 20)
+    limits = fit.predict_interval(data.iloc[3:5], 2000)
+    return {"risk": limits["estimate"].to_numpy(), "lower": limits["lower"].to_numpy()}
 
 
 @case(

@@ -98,7 +98,8 @@ def weibull(data: pd.DataFrame) -> object:
         set.seed(1)
         v <- unclass(validate(fit, B = 20, kint = if (is.null(positive)) 2 else positive - 1))
         # In the training rows rms takes gp at the middle level, whatever kint is.
-        list(table = unname(v[!rownames(v) %in% c("U", "Q", if (!is.null(positive)) "gp"), c(1:3, 5)]), u = v[["U", "test"]])
+        shown <- setdiff(rownames(v), c("U", "Q", if (!is.null(positive)) "gp"))
+        list(table = unname(v[shown, c(1:3, 5)]), u = v[["U", "test"]])
     """,
 )
 def ordinal(data: pd.DataFrame, positive: int | None) -> object:
