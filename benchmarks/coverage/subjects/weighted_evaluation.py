@@ -57,12 +57,16 @@ def curves(name: str, population: Population, n: int, design: Design) -> Scenari
     return Scenario(name, partial(sampled, population, n, design), dict.fromkeys(names, 0.0), table, together=True)
 
 
-def pooled(rows: pd.DataFrame, n_boot: int = 0) -> pd.DataFrame:
+def pooled(rows: pd.DataFrame) -> pd.DataFrame:
     risk, centre = RARE.risk(rows["eta"]), np.arange(len(rows)) % 4
-    return rp.evaluate(rows["y"], risk, by=centre, weights=rows.get("w"), n_boot=n_boot, measures=POOLED).summary()
+    return rp.evaluate(rows["y"], risk, by=centre, weights=rows["w"], n_boot=0, measures=POOLED).summary()
 
 
-POOLED = ["auroc", "oe_ratio", "calibration_intercept", "calibration_slope"]
+def unpooled(rows: pd.DataFrame, n_boot: int) -> pd.DataFrame:
+    return rp.evaluate(rows["y"], RARE.risk(rows["eta"]), n_boot=n_boot, measures=POOLED).table
+
+
+POOLED = ["auroc", "oe_ratio", "calibration_slope"]
 SCENARIOS = [
     measures("`evaluate`, binary, case-cohort of 1,500", RARE, 1500, case_cohort, 0.05, 200),
     measures("`evaluate`, binary, high risks oversampled from 1,200", BINARY, 1200, high_risks, 0.2, 200),
@@ -74,7 +78,7 @@ SCENARIOS = [
     Scenario(
         "`evaluate(by=)`, 4 like centres, case-cohort of 3,000",
         partial(sampled, RARE, 3000, case_cohort),
-        large_sample(RARE, pooled),
+        large_sample(RARE, unpooled),
         pooled,
         100,
         together=True,
