@@ -91,7 +91,7 @@ def _as_html(part: Part) -> str:
         # pandas blanks NaN alone, and would write out None and <NA>.
         cells = table.astype(object).where(table.notna(), "")
         markup = cells.to_html(float_format=lambda value: f"{value:.4g}", border=0)
-        return f'<div style="max-height: 40em; overflow: auto">{markup}</div>'
+        return f'<div style="max-height: 40em; overflow: auto; white-space: nowrap">{markup}</div>'
     # Indented lines, as of an equation, line up only in a font of fixed width.
     tag = "pre" if "\n " in part else "p"
     return f'<{tag} style="white-space: pre-wrap">{html.escape(part)}</{tag}>' if part else ""
