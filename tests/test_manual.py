@@ -117,6 +117,7 @@ def pages_with_examples():
 @pytest.mark.parametrize(("page", "examples"), list(pages_with_examples()))
 def test_examples_run(page, examples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     if page in CONTINUES:
         earlier = blocks(PAGES[CONTINUES[page]].read_text("utf-8"))
         run_page([block for block in earlier if block.file or block.kind == "python"])

@@ -5,6 +5,7 @@ from benchmarks.jobs import (
     estimators,
     evaluation,
     files,
+    realistic,
     reclassification,
     regression,
     studies,
@@ -14,6 +15,7 @@ from benchmarks.jobs import (
 )
 
 FAMILIES = {
+    "realistic": realistic.JOBS,
     "regression": regression.JOBS,
     "discrimination": discrimination.JOBS,
     "evaluation": evaluation.JOBS,

@@ -1,6 +1,7 @@
 """Binary regression, along the paths of R's glm and of rms::lrm."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -74,6 +75,15 @@ class LikeGlm(Binomial):
         whole = terms.score[0] + terms.curvature[0, 0] * (eta if offset is None else eta - offset)
         first = self.objective(predictors, counts, offset).point(terms._replace(score=[whole]))
         return np.zeros((len(counts), predictors.n_terms)), first
+
+    def solve(self, x: Floats | Predictors, counts: Floats, **options: Any) -> Solutions:
+        """Large weights put glm's start so near 0 and 1 that its steps run away. Shorter ones then find the maximum."""
+        solution = super().solve(x, counts, **options)
+        if self.weights is not None and solution.diverging.any():
+            options |= {"start": np.zeros((1, solution.coef.shape[1])), "rule": Rule()}
+            again = super().solve(x, counts, **options)
+            solution.put(solution.diverging & ~again.diverging, again)
+        return solution
 
     def broke_down(self, solution: Solutions, x: Floats) -> Bools:
         """Once glm has overshot so far that every risk is 0 or 1, its deviance is steady, and it reports success."""

@@ -51,7 +51,7 @@ def lowess(
     order = np.broadcast_to(np.argsort(x, axis=-1), counts.shape)
     x, at = np.broadcast_to(x, counts.shape), np.broadcast_to(at, (len(counts), at.shape[-1]))
     smooth, sizes = np.full(at.shape, np.nan), counts.sum(axis=1).astype(np.intp)
-    pairs = (1 + 1j * y) * (1 if weights is None else weights)
+    pairs = np.asarray((1 + 1j * y) * (1 if weights is None else weights), dtype=np.complex128)
     for size in np.unique(sizes[sizes > 0]):
         alike = np.flatnonzero(sizes == size)
         # The running sums of a row take about three times the room of a kernel's usual arrays.

@@ -123,6 +123,11 @@ class Solutions:
     def take(self, lines: Bools | Ints) -> Solutions:
         return Solutions(*(getattr(self, field.name)[lines] for field in fields(self)))
 
+    def put(self, lines: Bools, others: Solutions) -> None:
+        """Replace some replicates by the same ones of `others`."""
+        for field in fields(self):
+            getattr(self, field.name)[lines] = getattr(others, field.name)[lines]
+
 
 def maximise(
     objective: Objective,

@@ -144,7 +144,7 @@ class AtEstimate:
         ]
         by_tie = self._slots.by_tie(np.concatenate(parts, axis=2))[:, 0]
         baseline, noise, *sums = self._likelihood.cumulative_hazard(by_tie.T, horizon)
-        cross = np.zeros((len(baseline), len(covariance)))
+        cross: Floats = np.zeros((len(baseline), len(covariance)))
         if clusters is not None:
             places = self._likelihood.stratum, clusters[0]
             own = coo_array((self._on_baseline(horizon), places), (len(baseline), len(clusters[1]))).tocsr()

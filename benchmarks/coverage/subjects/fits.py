@@ -34,8 +34,8 @@ def sampled(rng: np.random.Generator, n: int) -> pd.DataFrame:
 
 
 PATIENTS = pd.DataFrame({"x": [-1.5, 0, 1.5], "z": [1, 0, 0]})
-_ETA = PATIENTS @ pd.Series(COEF)
-_BY_FOUR = (-np.expm1(-np.exp(_ETA) / 2)).to_dict()
+_ETA = PATIENTS.to_numpy() @ list(COEF.values())
+_BY_FOUR = dict(enumerate(-np.expm1(-np.exp(_ETA) / 2)))
 
 _SMALL, _SURV = partial(cohort, n=150), "Surv(time, status) ~ x + z"
 SCENARIOS = [
@@ -76,13 +76,13 @@ SCENARIOS = [
         (
             "`predict_interval`, logistic, 150 rows, three patients",
             _SMALL,
-            special.expit(INTERCEPT + _ETA).to_dict(),
+            dict(enumerate(special.expit(INTERCEPT + _ETA))),
             lambda data: rp.logistic("y ~ x + z", data).predict_interval(PATIENTS),
         ),
         (
             "`predict_interval`, ordinal, the same",
             _SMALL,
-            special.expit(_ETA - 1).to_dict(),
+            dict(enumerate(special.expit(_ETA - 1))),
             lambda data: rp.proportional_odds("grade ~ x + z", data).predict_interval(PATIENTS, positive=3),
         ),
         (

@@ -138,6 +138,25 @@ def ordinal_weights(data: pd.DataFrame) -> object:
 
 
 @case(
+    requirement=SANDWICH,
+    data=PBC,
+    tolerance=ITERATIVE,
+    deviation=Deviation(
+        "With weights in the hundreds glm starts so near 0 and 1 that it runs away, to coefficients of about 1e15.",
+        "glm with the same weights divided by 100, which has the same maximum",
+        f"list(coef = coef(glm(death ~ {TERMS}, quasibinomial, data, weights = albumin * 0.3, epsilon = 1e-14)))",
+    ),
+    r=f"""
+        fit <- suppressWarnings(glm(death ~ {TERMS}, quasibinomial, data, weights = albumin * 30))
+        list(coef = pmin(abs(coef(fit)), 1e9))
+    """,
+)
+def large_weights(data: pd.DataFrame) -> object:
+    """As a survey has them."""
+    return {"coef": rp.logistic(f"death ~ {TERMS}", data, weights=data.albumin * 30).coef}
+
+
+@case(
     requirement=RESIDUALS,
     data=PBC_BINARY,
     variants={link: {"link": link} for link in ("logit", "cloglog")},
