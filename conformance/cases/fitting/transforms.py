@@ -83,7 +83,8 @@ def in_glm(data: pd.DataFrame, terms: str) -> object:
         _START,
         """
         fit <- coxph(as.formula(paste("Surv(time, death) ~", terms)), data, model = TRUE)
-        risk <- 1 - c(summary(survfit(fit, new), times = 2000)$surv)
+        # The survival is a power of the baseline, which can round to 0 where the hazard does not.
+        risk <- -expm1(-c(summary(survfit(fit, new), times = 2000)$cumhaz))
         c(answer(fit, predict(fit, new, reference = "sample")), list(risk = risk))
         """,
     ),
