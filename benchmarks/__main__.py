@@ -12,6 +12,9 @@ from benchmarks.job import Job
 from benchmarks.jobs import FAMILIES
 from rbridge import RSession
 
+TABLES = {"realistic": True, "others": False}
+"""Those of the manual, by whether their jobs are realistic."""
+
 
 def measure_family(jobs: list[Job]) -> list[tuple[Job, list[Line]]]:
     """Each family has a new R, whose collector has not adapted to the data of the last. R's BLAS has one thread."""
@@ -28,27 +31,30 @@ def main() -> int:
     parser.add_argument("families", nargs="*", metavar="FAMILY", help=f"by default all of {', '.join(FAMILIES)}")
     scope = parser.add_mutually_exclusive_group()
     scope.add_argument("-k", default="", metavar="TEXT", help="only the jobs whose name contains this")
-    scope.add_argument("--write", action="store_true", help="replace these families' tables in docs/benchmarks.md")
+    scope.add_argument("--write", choices=TABLES, help="time one table of docs/benchmarks.md, and replace it")
     arguments = parser.parse_args()
     if unknown := set(arguments.families) - set(FAMILIES):
         parser.error(f"There is no family {min(unknown)!r}. Choose from {', '.join(FAMILIES)}.")
     chosen = {
-        family: jobs
+        family: [job for job in FAMILIES[family] if arguments.k.casefold() in job.name.casefold()]
         for family in arguments.families or FAMILIES
-        if (jobs := [job for job in FAMILIES[family] if arguments.k.casefold() in job.name.casefold()])
     }
-    if not chosen:
+    if arguments.write:
+        wanted = TABLES[arguments.write]
+        chosen = {
+            name: [job.at_one_size() for job in jobs if job.realistic == wanted] for name, jobs in FAMILIES.items()
+        }
+    if not any(chosen.values()):
         parser.error(f"No job's name contains {arguments.k!r}.")
 
-    verdicts = []
+    measured = []
     for family, jobs in chosen.items():
-        measured = measure_family(jobs)
-        table = page.table(measured)
-        print(f"## {family}\n\n{table}\n", flush=True)
-        if arguments.write:
-            page.rewrite(page.PAGE, family, table)
-        verdicts += [met for _, lines in measured for line in lines for met in line.verdicts.values()]
-    return int(not all(verdicts))
+        if jobs:
+            measured += (found := measure_family(jobs))
+            print(f"## {family}\n\n{page.table(found)}\n", flush=True)
+    if arguments.write:
+        page.rewrite(page.PAGE, arguments.write, page.for_the_manual(measured))
+    return int(not all(met for _, lines in measured for line in lines for met in line.verdicts.values()))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """One job, declared once: its data at any size, and the calls to time in rparity, in R and in Python's peers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 Peers = Sequence[tuple[str, Callable[..., Any]]]
@@ -15,6 +15,7 @@ class Order(NamedTuple):
 
 
 LINEAR, SORTING, QUADRATIC = Order("O(n)", 1), Order("O(n log n)", 1), Order("O(n²)", 2)
+_USUAL_ROWS = 10_000
 TO_A_MILLION = (1_000, 10_000, 100_000, 1_000_000)
 
 
@@ -53,6 +54,7 @@ class Job:
 
     `runs` add to the `sizes`, or set targets at them.
     A peer is called in the same way. It returns the number that `estimate` reads from our result.
+    A `realistic` job has about 30 coefficients, or the risks of such a model, and a target against R.
     """
 
     name: str
@@ -66,6 +68,16 @@ class Job:
     runs: Sequence[Run] = ()
     peers: Peers = ()
     estimate: Callable[[Any], float] = float
+    realistic: bool = False
+
+    def at_one_size(self) -> "Job":
+        """As the manual shows it: at its largest target if it is realistic, and otherwise at a usual size."""
+        if self.realistic:
+            run = max((run for run in self.runs if run.faster), key=lambda run: run.n)
+        else:
+            sizes = self.sizes or [run.n for run in self.runs]
+            run = Run(max((n for n in sizes if n <= _USUAL_ROWS), default=min(sizes)))
+        return replace(self, order=None, sizes=[], runs=[run])
 
     def series(self) -> dict[int | None, list[Run]]:
         """The runs by their number of replicates, each list by rising size."""

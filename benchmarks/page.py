@@ -1,4 +1,4 @@
-"""The Markdown table of a family of jobs, and its place in the manual."""
+"""The Markdown table of some jobs, and the shorter ones in the manual."""
 
 import re
 from collections.abc import Sequence
@@ -13,18 +13,31 @@ from pyimpl.core.files import write_atomically
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 _TEXT_COLUMNS = ("Job", "Fastest peer", "Target")
 
+Measured = Sequence[tuple[Job, Sequence[Line]]]
 
-def table(measured: Sequence[tuple[Job, Sequence[Line]]]) -> str:
+
+def table(measured: Measured, left_out: Sequence[str] = ()) -> str:
     """A column that no job fills is left out."""
     rows = [
         {"Job": "" if position else _title(job)} | cells(line)
         for job, lines in measured
         for position, line in enumerate(lines)
     ]
-    columns = [name for name in rows[0] if any(row[name] for row in rows)]
+    columns = [name for name in rows[0] if name not in left_out and any(row[name] for row in rows)]
     rule = "".join("---|" if name in _TEXT_COLUMNS else "--:|" for name in columns)
     body = (f"| {' | '.join(row[name] for name in columns)} |" for row in rows)
     return "\n".join([f"| {' | '.join(columns)} |", f"|{rule}", *body])
+
+
+def for_the_manual(measured: Measured) -> str:
+    """Under the table, the range and the geometric mean of the ratios to R."""
+    lines = [line for _, lines in measured for line in lines]
+    ratios = [line.r.seconds / line.ours.seconds for line in lines if isinstance(line.r, Measurement)]
+    low, high, mean = min(ratios), max(ratios), float(np.exp(np.log(ratios).mean()))
+    return (
+        f"{table(measured, ('R, MB',))}\n\nOver the {len(ratios)} jobs that R finished, rparity is {_number(low)} to "
+        f"{_number(high)} times as fast, with a geometric mean of {_number(mean)}."
+    )
 
 
 def cells(line: Line) -> dict[str, str]:
@@ -46,9 +59,9 @@ def cells(line: Line) -> dict[str, str]:
     }
 
 
-def rewrite(page: Path, family: str, text: str) -> None:
-    """Put `text` between the family's two markers."""
-    start, end = f"<!-- {family} -->", f"<!-- end of {family} -->"
+def rewrite(page: Path, name: str, text: str) -> None:
+    """Put `text` between the two markers of that name."""
+    start, end = f"<!-- {name} -->", f"<!-- end of {name} -->"
     between = re.compile(f"{re.escape(start)}.*?{re.escape(end)}", re.DOTALL)
     content, found = between.subn(lambda _: f"{start}\n\n{text}\n\n{end}", page.read_text(encoding="utf-8"))
     if found != 1:

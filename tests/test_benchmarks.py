@@ -1,17 +1,19 @@
 """The benchmarks' judgements and page, on invented measurements. Nothing here depends on a time."""
 
 import warnings
+from dataclasses import replace
 
 import pytest
 
 from benchmarks import harness, page
+from benchmarks.__main__ import TABLES
 from benchmarks.harness import NOT_TRIED, OVER, Line, Measurement
 from benchmarks.job import LINEAR, QUADRATIC, InR, Job, Run
 from benchmarks.jobs import FAMILIES
 from rbridge import RSession
 
 SMALL, LARGE = Measurement(100, 0.001, 1), Measurement(1000, 0.1, 10)
-JOBS = [job for jobs in FAMILIES.values() for job in jobs if job.sizes]
+JOBS = [job for jobs in FAMILIES.values() for job in jobs if job.sizes or job.realistic]
 
 
 def test_growth_is_the_power_of_n_and_passes_over_a_near_size():
@@ -62,8 +64,16 @@ def test_the_table_shows_losses_and_says_why_r_has_no_time():
     ]
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_only_the_familys_table_is_rewritten(family, tmp_path):
+def test_the_manual_has_each_job_at_one_size_and_the_mean_of_the_ratios():
+    usual = Job("Sum", LINEAR, range, [100, 10_000, 10**6], sum, runs=[Run(50, faster=3), Run(10**5, faster=2)])
+    assert usual.at_one_size().series() == {None: [Run(10_000)]}
+    assert replace(usual, realistic=True).at_one_size().series() == {None: [Run(10**5, faster=2)]}
+    lines = [Line(None, SMALL, None, in_r, {}, {}) for in_r in (Measurement(100, 0.002, 1), LARGE, OVER)]
+    assert page.for_the_manual([(usual, lines)]).endswith("2 to 100 times as fast, with a geometric mean of 14.")
+
+
+@pytest.mark.parametrize("family", TABLES)
+def test_only_the_table_of_that_name_is_rewritten(family, tmp_path):
     copy, before = tmp_path / "page.md", page.PAGE.read_text(encoding="utf-8")
     copy.write_text(before, encoding="utf-8")
     page.rewrite(copy, family, r"new \1")
@@ -74,7 +84,7 @@ def test_only_the_familys_table_is_rewritten(family, tmp_path):
 
 @pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
 def test_each_job_spans_a_hundredfold_and_runs(job):
-    assert any(runs[-1].n >= 100 * runs[0].n for runs in job.series().values())
-    options = {} if job.n_boot is None else {"n_boot": job.n_boot}
+    assert job.realistic or any(runs[-1].n >= 100 * runs[0].n for runs in job.series().values())
+    options = {} if job.n_boot is None else {"n_boot": min(job.n_boot, 20)}
     with warnings.catch_warnings(action="ignore"):
-        job.call(job.prepare(job.data(min(*job.sizes, 500))), **options)
+        job.call(job.prepare(job.data(2000 if job.realistic else min(*job.sizes, 500))), **options)

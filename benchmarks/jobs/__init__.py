@@ -1,4 +1,4 @@
-"""The jobs by family. Each family has its table in docs/benchmarks.md."""
+"""The jobs by family."""
 
 from benchmarks.jobs import (
     discrimination,

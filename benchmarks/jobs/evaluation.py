@@ -103,7 +103,7 @@ JOBS = [
         runs=[Run(n, n_boot=20) for n in tenfold(500)],
     ),
     Job(
-        "`evaluate`, binary, registry",
+        "`evaluate`, binary, on its risks",
         SORTING,
         data.registry,
         tenfold(1_000),
@@ -115,9 +115,10 @@ JOBS = [
         ),
         n_boot=20,
         runs=[Run(100_000, faster=20)],
+        realistic=True,
     ),
     Job(
-        "`evaluate`, survival, registry",
+        "`evaluate`, survival, on its risks",
         SORTING,
         _in_horizons,
         tenfold(1_000),
@@ -125,9 +126,10 @@ JOBS = [
         InR("Score, survival", _RESAMPLED, _SURVIVAL_IN_R),
         n_boot=20,
         runs=[Run(100_000, faster=20)],
+        realistic=True,
     ),
     Job(
-        "`evaluate`, competing risks, registry",
+        "`evaluate`, competing risks, on its risks",
         SORTING,
         data.registry,
         tenfold(1_000),
@@ -135,6 +137,7 @@ JOBS = [
         InR("Score, survival, cmprsk", _RESAMPLED, _COMPETING_IN_R),
         n_boot=20,
         runs=[Run(100_000, faster=20)],
+        realistic=True,
     ),
     Job(
         "Calibration by loess, with limits",

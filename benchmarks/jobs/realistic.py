@@ -19,7 +19,7 @@ _validate = partial(rp.validate, seed=1)
 
 def job(name: str, n: int, faster: float, call: Any, r: InR, **options: Any) -> Job:
     """At one size, where it is to be so many times `faster` than R."""
-    return Job(name, None, data.registry, [], call, r, runs=[Run(n, faster)], **options)
+    return Job(name, None, data.registry, [], call, r, runs=[Run(n, faster)], realistic=True, **options)
 
 
 def _fit_and_rows(fitter: Any, rows: Any) -> tuple[rp.Fit, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
@@ -97,16 +98,17 @@ def run_replicates(
 
 def in_order(work: Callable[[Task], Done], tasks: Iterator[Task], n_jobs: Jobs) -> Generator[Done]:
     """joblib draws only a few tasks ahead of the workers, and stops them when this generator is closed."""
-    from joblib import Parallel, delayed
-
-    if check_jobs(n_jobs) == "auto":
-        deadline, n_jobs = time.monotonic() + _LONG_RUN, -1
+    # Until joblib is loaded, no one can have given it workers by `parallel_config`.
+    if check_jobs(n_jobs) in ("auto", 1) or (n_jobs is None and "joblib" not in sys.modules):
+        deadline, n_jobs = time.monotonic() + (_LONG_RUN if n_jobs == "auto" else np.inf), -1
         for task in tasks:
             yield _single_threaded(work, task)
             if time.monotonic() > deadline:
                 break
         else:
             return
+    from joblib import Parallel, delayed
+
     yield from Parallel(n_jobs, return_as="generator")(delayed(_single_threaded)(work, task) for task in tasks)
 
 
