@@ -10,6 +10,7 @@ from conformance.cases.datasets import PBC, PBC_BINARY
 _LOGISTIC, _COX = (f"{outcome} ~ {' + '.join(data.TRIAL_TERMS)}" for outcome in ("y", "Surv(time, death)"))
 _LRM = f"library(rms); fit <- lrm({_LOGISTIC}, data, x = TRUE, y = TRUE)"
 _CPH = f"library(rms); library(survival); fit <- cph({_COX}, data, x = TRUE, y = TRUE, surv = TRUE, time.inc = 2000)"
+_REGISTRY, _HARE = f"Surv(time, status) ~ {data.REGISTRY_TERMS}", "calibrate(fit, u = 2000, B = n_boot)"
 _LOOP = f"""
     auc <- function(fit, rows) somers2(predict(fit, rows), rows$y)[["C"]]
     auc(glm({_LOGISTIC}, binomial, data), data) - mean(replicate(n_boot, {{
@@ -58,9 +59,24 @@ JOBS = [
     ),
     _cox(
         "`calibrate`, Cox, by spline",
-        call=partial(rp.calibrate, seed=1, horizon=2000),
-        r=InR("rms, hare", "calibrate(fit, u = 2000, B = n_boot)", _CPH),
+        call=partial(rp.calibrate, seed=1, horizon=2000, smoother="spline"),
+        r=InR("rms, hare", _HARE, _CPH),
         runs=[_ON_PBC],
+    ),
+    _cox(
+        "`calibrate`, Cox, by hare",
+        call=partial(rp.calibrate, seed=1, horizon=2000),
+        r=InR("rms", _HARE, _CPH),
+        runs=[Run(312, faster=3, n_boot=200, data=PBC.load)],
+    ),
+    _cox(
+        "`calibrate`, Cox, by hare, 30 coefficients",
+        data=data.registry,
+        sizes=tenfold(1_000),
+        prepare=partial(rp.cox, _REGISTRY, like="cph"),
+        call=partial(rp.calibrate, seed=1, horizon=2000),
+        r=InR("rms", _HARE, _CPH.replace(_COX, _REGISTRY)),
+        runs=[Run(1_000, faster=3, n_boot=40), Run(10_000, faster=3)],
     ),
     Job(
         "`optimism` of a pipeline's AUC",

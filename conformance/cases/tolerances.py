@@ -41,6 +41,15 @@ FLAT_MAXIMUM = Tolerance(
     "R searches by values of the likelihood alone. Near the maximum these are flat to rounding error, which fixes "
     "about half of a float's digits.",
 )
+HARE = Tolerance(
+    "hare",
+    0,
+    1e-8,
+    "polspline stops once a step gains under 0.01. Where it fits a model twice, rounding decides which fit it keeps.",
+)
+HARE_STOPS_SHORT = Tolerance(
+    "hare's maximum", 0, 1e-7, "hare stops once a step gains under 0.01, here as in R. A closed form is the maximum."
+)
 GLMER = Tolerance("glmer's maximum", 0, 1e-6, FLAT_MAXIMUM.reason)
 GLMER_SE = Tolerance(
     "glmer's curvature", 2e-5, 0, "glmer takes its standard errors from finite differences of the deviance."

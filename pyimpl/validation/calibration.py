@@ -22,15 +22,16 @@ from pyimpl.core.types import Column, Floats, Jobs
 from pyimpl.regression.fit import Fit
 from pyimpl.validation.correction import correct
 from pyimpl.validation.curves import FEWEST_EVENTS, GroupGaps, LowessGaps, SplineGaps, risks
+from pyimpl.validation.hare_curve import TOO_FEW, HareGaps
 from pyimpl.validation.refits import Measure, Refitted, Refitter
 from pyimpl.validation.selection import Backward
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Smoother = Literal["lowess", "spline", "km"]
-_OPTIONS = {"lowess": ["at"], "spline": ["at", "n_knots"], "km": ["cuts", "group_size"]}
-_TITLES = {"lowess": "lowess", "spline": "a spline", "km": "Kaplan-Meier groups"}
+Smoother = Literal["lowess", "spline", "hare", "km"]
+_OPTIONS = {"lowess": ["at"], "spline": ["at", "n_knots"], "hare": ["at", "max_terms"], "km": ["cuts", "group_size"]}
+_TITLES = {"lowess": "lowess", "spline": "a spline", "hare": "hazard regression", "km": "Kaplan-Meier groups"}
 _PRINTED_POINTS = 10
 
 
@@ -46,7 +47,7 @@ class Calibration(Refitted):
     def errors(self) -> pd.Series[float]:
         """The distance of each row's risk from the corrected curve: its mean, mean square, and 0.9 quantile.
 
-        As in rms, rows beyond the ends of a lowess curve are left out, and a spline's ends are continued straight.
+        As in rms, rows beyond the ends of a lowess curve are left out, and other curves are continued straight.
         With groups, each row has the distance of its group. Rows count by their case weights, and the quantile is then
         the smallest distance that 90% of the weight lies within.
         """
@@ -60,7 +61,7 @@ class Calibration(Refitted):
             gaps = np.full(len(risk), np.nan)
         else:
             line = make_interp_spline(curve["predicted"], curve["corrected"], k=1)
-            gaps = risk - line(risk, extrapolate=self.smoother == "spline")
+            gaps = risk - line(risk, extrapolate=self.smoother != "lowess")
         sizes, shares = np.abs(gaps[~np.isnan(gaps)]), None if weights is None else weights[known][~np.isnan(gaps)]
         errors = [np.nan] * 3
         if len(sizes):
@@ -127,6 +128,7 @@ def calibrate(
     smoother: Smoother | None = None,
     at: Any = None,
     n_knots: int | None = None,
+    max_terms: int | None = None,
     cuts: Any = None,
     group_size: int | None = None,
     method: Method = "boot",
@@ -145,10 +147,12 @@ def calibrate(
         n_boot: The number of samples; in cross-validation, of folds, as B is in rms.
         seed: R's.
         horizon: For follow-up, the time by which the risks are judged.
-        smoother: R's "lowess" for a binary or ordinal outcome. For follow-up "spline", a Cox fit on the log hazard and
-            the default; or "km", groups as in rms's `cmethod = "KM"`.
-        at: The risks at which to give a smooth curve. By default 50 for lowess, and 100 for the spline.
+        smoother: R's "lowess" for a binary or ordinal outcome. For follow-up "spline", a Cox fit on the log hazard;
+            "hare", the hazard regression of rms; or "km", groups as in its `cmethod = "KM"`. The default is "hare" for
+            a fit made like="cph", unless it has case weights or `n_knots` is given, and otherwise "spline".
+        at: The risks at which to give a smooth curve. By default 50 for lowess, and otherwise 100.
         n_knots: Those of the spline, 3 by default.
+        max_terms: The most that hare may use, with its constant: `maxdim` in rms, and 5 by default.
         cuts: The risks that lie between the groups.
         group_size: About how many rows each group has if there are no `cuts`, 150 by default.
         method: "boot" tests each model on all rows; ".632" and "crossvalidation" on those that it has not seen.
@@ -174,7 +178,8 @@ def calibrate(
     """
     refitter, level = Refitter(fit, bw, cluster, group), check_fraction(level, "level")
     fit = refitter.fit
-    smoother = _check_smoother(fit, smoother, {"at": at, "n_knots": n_knots, "cuts": cuts, "group_size": group_size})
+    options = {"at": at, "n_knots": n_knots, "max_terms": max_terms, "cuts": cuts, "group_size": group_size}
+    smoother = _check_smoother(fit, smoother, options)
     plan, target = refitter.plan(method, n_boot, seed, repeats), refitter.target(horizon, positive, needs_controls=True)
     # rms takes its points and its errors from the risks of the full model, even where it selects terms.
     risk, own = risks(fit.family, refitter.whole(selects=not refitter.like_rms), target)[0], fit.family
@@ -192,6 +197,11 @@ def calibrate(
         knots = check_whole(3 if n_knots is None else n_knots, "n_knots", low=3, high=7)
         gaps = SplineGaps(family, target, predicted, knots)
         apparent = SplineGaps(own, target, predicted, knots)(whole)[0][0]
+    elif smoother == "hare":
+        predicted = _points(at, risk[~np.isnan(risk)], smoother)
+        terms = check_whole(5 if max_terms is None else max_terms, "max_terms", low=2, high=20)
+        gaps = HareGaps(family, target, predicted, terms)
+        apparent = HareGaps(own, target, predicted, terms)(whole)[0][0]
     else:
         edges = _cuts(cuts, group_size, risk)
         gaps, (groups,) = (
@@ -210,6 +220,7 @@ def calibrate(
     table.insert(0, "predicted", predicted)
     if missing := int(table["corrected"].isna().sum()):
         cause = "a group has under two rows, or none followed to the horizon" if columns else "no risks reach there"
+        cause = TOO_FEW if smoother == "hare" else cause
         warn(f"There is no corrected value at {missing:,} of {plural(size, 'point')}: {cause}.")
     refitter.fit = fit
     return Calibration(
@@ -221,8 +232,10 @@ def calibrate(
 
 
 def _check_smoother(fit: Fit, smoother: Smoother | None, options: dict[str, object]) -> Smoother:
-    choices: list[Smoother] = ["spline", "km"] if fit.family.survival else ["lowess"]
-    smoother = choices[0] if smoother is None else smoother
+    choices: list[Smoother] = ["spline", "hare", "km"] if fit.family.survival else ["lowess"]
+    if smoother is None:
+        as_rms = fit.like == "cph" and fit.family.weights is None and options["n_knots"] is None
+        smoother = "hare" if as_rms else choices[0]
     check_choice(smoother, choices, "smoother")
     for name, value in options.items():
         if value is not None and name not in _OPTIONS[smoother]:
@@ -242,6 +255,8 @@ def _points(at: Any, risk: Floats, smoother: Smoother) -> Floats:
         )
     tail = 10 / max(len(risk), 200)
     low, high = np.sort(risk)[[4, -5]] if smoother == "lowess" else quantiles(risk, [tail, 1 - tail])
+    if smoother == "hare" and (low == high or len(np.unique(risk)) < 4):
+        low, high = risk.min(), risk.max()
     if low == high:
         raise InputError(f"Nearly every row has the risk {low:g}, so there is no curve to draw. Use validate().")
     if smoother == "lowess":

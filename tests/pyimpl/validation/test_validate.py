@@ -212,7 +212,7 @@ def test_a_point_that_no_risk_reaches_is_missing(logistic):
     [
         ({"horizon": None}, "needs horizon="),
         ({"horizon": 9999}, "No one is followed"),
-        ({"smoother": "hare"}, "'spline', 'km'"),
+        ({"smoother": "loess"}, "'spline', 'hare', 'km'"),
         ({"group_size": 50}, "no effect"),
         ({"smoother": "km", "cuts": [0.5, 0.2]}, "must increase"),
         ({"smoother": "km", "cuts": [0.5], "group_size": 50}, "Leave one out"),
