@@ -3,7 +3,8 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
@@ -30,6 +31,16 @@ class InfiniteEstimateError(InputError):
 
 class RparityWarning(UserWarning):
     """The result stands, but rests on something that the caller should know."""
+
+
+@contextmanager
+def concerning(option: str) -> Iterator[None]:
+    """An InputError from inside is about this option: for code that serves several."""
+    try:
+        yield
+    except InputError as error:
+        error.option = option
+        raise
 
 
 def warn(message: str) -> None:

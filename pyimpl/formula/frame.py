@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import as_floats, as_series, common_index
-from pyimpl.core.errors import InputError, plural, suggestion, warn
+from pyimpl.core.errors import InputError, concerning, plural, suggestion, warn
 from pyimpl.core.inputs import check_magnitude, check_weights, complete_rows, describe_missing
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, Evaluated, check_data, design_columns, worth_keeping
 from pyimpl.formula.expressions import Expression, quote
 from pyimpl.formula.functions import Factor, Values, as_column, is_missing, is_ordered
-from pyimpl.formula.options import concerning
 from pyimpl.formula.ranges import ranges_of
 from pyimpl.formula.terms import Formula, parse_formula
 from pyimpl.formula.variables import Variable
@@ -60,14 +59,7 @@ class ModelFrame:
     sources: Mapping[str, Values | None] = field(default_factory=dict)
 
     def ranges(self) -> pd.DataFrame:
-        """Each column that the terms read, in the rows that were used, as `rms::datadist`.
-
-        Returns:
-            A row per column. `low` and `high` are the quartiles, between which an effect is given, and `reference` is
-            the median. `plot_low` and `plot_high` leave out ten rows at each end. Then come `minimum`, `maximum` and
-            `levels`, which lists up to ten distinct numbers. With fewer than four, the ranges are the extremes. A
-            factor has its levels, the most frequent as `reference`, and no `low` or `high`.
-        """
+        """A row for each column that the terms read. See `Estimates.ranges`."""
         names = self.design.names
         return ranges_of(
             {name: self.x[:, names.index(quote(name))] if own is None else own for name, own in self.sources.items()}

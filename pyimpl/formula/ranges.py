@@ -15,7 +15,7 @@ _MOST_LISTED = 10
 
 
 def ranges_of(columns: Mapping[str, Values]) -> pd.DataFrame:
-    """A row for each column. See `ModelFrame.ranges`."""
+    """A row for each column. See `Estimates.ranges`."""
     rows = [_of_factor(values) if isinstance(values, Factor) else _of_numbers(values) for values in columns.values()]
     return pd.DataFrame(rows, pd.Index(list(columns), name="variable"), list(_COLUMNS), dtype=object).infer_objects()
 

@@ -15,11 +15,10 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import is_numeric
-from pyimpl.core.errors import InputError, listing, suggestion
+from pyimpl.core.errors import InputError, concerning, listing, suggestion
 from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, restricted_columns
 from pyimpl.formula.expressions import PREFIX, Expression, quote
 from pyimpl.formula.functions import LOGICAL, level_label
-from pyimpl.formula.options import concerning
 from pyimpl.formula.terms import MAX_COLUMNS, RESTRICTED, STRATA
 from pyimpl.formula.transforms import DEFAULT_SPLINE, TRANSFORMS
 from pyimpl.formula.variables import Variable

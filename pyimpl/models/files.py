@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -70,9 +71,9 @@ def _refuse_constant(name: str) -> None:
 def _model(record: Any) -> Model:
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise InputError(f'This is not a model file, which has "format": "{FORMAT}".')
-    if (version := record.get("format_version")) != VERSION:
+    if (version := field(record, "format_version", Real)) != VERSION:
         raise InputError(
-            f"The file has version {version!r} of the format, and this rparity reads version {VERSION}. "
+            f"The file has version {version} of the format, and this rparity reads version {VERSION}. "
             "If the file is newer, upgrade rparity."
         )
     if (kind := field(record, "kind", str)) not in READERS:

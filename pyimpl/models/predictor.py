@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import as_floats
-from pyimpl.core.errors import InputError, listing
+from pyimpl.core.errors import InputError, concerning, listing
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.formula.design import INTERCEPT, Design, DesignColumn, Evaluated, check_data
 from pyimpl.formula.expressions import Expression
-from pyimpl.formula.options import concerning
 from pyimpl.formula.term_names import INTERCEPTS, label_of, read_design
 from pyimpl.formula.variables import Variable
 from pyimpl.models.relations import Relation, gaps_in_prediction

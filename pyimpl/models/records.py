@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Collection
+from numbers import Real
 from typing import Any
 
 from pyimpl.core.errors import InputError, listing, suggestion
 
 FORMAT, VERSION = "rparity-model", 1
 
-_JSON_TYPES = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
+_JSON_TYPES = {dict: "an object", list: "a list", str: "text", bool: "true or false", Real: "a number"}
 _LIST_OF_NUMBERS = re.compile(r"\[\n((?: *(?:[-+.\de]+|null),?\n)+) *\]")
 
 

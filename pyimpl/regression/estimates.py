@@ -61,6 +61,16 @@ class Estimates(RowResult):
         """The number of events; for an ordinal outcome, of rows above the lowest level."""
         return int(self.family.events().sum())
 
+    @property
+    def ranges(self) -> pd.DataFrame:
+        """Each predictor's quartiles, median, extremes and levels in the rows that were used, as `rms::datadist`.
+
+        `low` and `high` are the quartiles, and `reference` is the median. `plot_low` and `plot_high` leave out ten
+        rows at each end. `levels` lists up to ten distinct numbers; with fewer than four, the ranges are the extremes.
+        A factor has its levels, the most frequent as `reference`, and no `low` or `high`.
+        """
+        return self.frame.ranges()
+
     @cached_property
     def coef(self) -> pd.Series[float]:
         """The coefficients, after any thresholds."""

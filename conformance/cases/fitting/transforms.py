@@ -262,7 +262,7 @@ def successes_and_failures(data: pd.DataFrame) -> object:
 def ranges(data: pd.DataFrame) -> object:
     """In the rows that were used: many values, four, three and two, and a factor."""
     fit = rp.cox("Surv(time, death) ~ rcs(age, 3) + log(bili) + chol + stage + edema + sex + strata(trt)", data)
-    table = fit.frame.ranges()
+    table = fit.ranges
     limits = table.drop(columns="levels")
     numbers = {name: limits.loc[name].to_numpy(float) for name in limits.index.drop("sex")}
     levels = {"stages": list(table["levels"]["stage"]), "sexes": list(table["levels"]["sex"])}

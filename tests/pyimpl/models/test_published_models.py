@@ -184,6 +184,7 @@ def test_a_file_cannot_run_code(tmp_path, monkeypatch, term, field):
     ("old", "new", "message"),
     [
         ('"format_version": 1', '"format_version": 2', "upgrade"),
+        ('"format_version": 1', '"format_version": "1"', "must be a number"),
         ('"format": "rparity-model"', '"format": "other"', "not a model file"),
         ('"center"', '"centre"', "Did you mean 'center'"),
         ('"age": 0.04', '"age": 0.04, "age": 1', "more than once"),
