@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_choice, check_fraction
+from pyimpl.core.columns import as_floats, check_choice, check_fraction
 from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.plans import Block, Method, make_plan
 from pyimpl.core.replicates import Scores, run_replicates
@@ -20,6 +20,7 @@ from pyimpl.core.results import Part
 from pyimpl.core.types import Column, Floats, Ints, Jobs
 from pyimpl.evaluation.catalogue import Better
 from pyimpl.formula.design import check_data
+from pyimpl.formula.frame import column_of
 from pyimpl.formula.outcome import named_outcome
 from pyimpl.regression.fit import Fit
 from pyimpl.validation.correction import CorrectedTable, Resampled, correct, resampled_fields, warn_of_gaps
@@ -42,16 +43,24 @@ _LONGEST_MESSAGE, _PRINTED_THRESHOLDS, _SEPARATED = 300, 10, "separated"
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Optimism(Resampled, CorrectedTable):
-    """The result of `optimism`. `model` is the one built from all rows, and `result["auroc"]` a corrected measure.
+    """The result of `optimism`. `result["auroc"]` is a corrected measure.
 
-    `better` says which way each measure is. `decision_curve` has the net benefit by threshold, beside `treat_all`.
-    `n_diverging` counts the replicates whose calibration slope was infinite, and is left out of that row.
+    In the table, `optimism` is training less test, whichever way is better, and `n` counts the replicates that gave a
+    value. Beside a net benefit, `treat_all` has that of treating everyone.
+
+    Attributes:
+        model: The one built from all rows.
+        better: Which way each measure is.
+        decision_curve: The net benefit by threshold, beside `treat_all`.
+        n_diverging: The replicates whose calibration slope was infinite, and is left out of that row.
+        weighted: Whether the named measures have case weights.
     """
 
     model: Any
     better: pd.Series[Any]
     decision_curve: pd.DataFrame | None
     n_diverging: int
+    weighted: bool
 
     @property
     def overstated(self) -> pd.Series[float]:
@@ -63,7 +72,15 @@ class Optimism(Resampled, CorrectedTable):
         return pd.Series(gaps, self.table.index, dtype=float, name="overstated")
 
     def plot(self, ax: Axes | None = None, *, kind: str | None = None) -> Axes:
-        """Before and after correction. `kind` is "measures", or "decision_curve", the default where there is one."""
+        """The measures before and after correction.
+
+        Parameters:
+            ax: The axes to draw on. By default, new ones.
+            kind: "measures"; or "decision_curve", the default where there is one.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.optimism import plot_corrected_decision, plot_corrections
 
         curve = self.decision_curve
@@ -80,6 +97,8 @@ class Optimism(Resampled, CorrectedTable):
             printed = np.linspace(0, len(rows) - 1, _PRINTED_THRESHOLDS).round().astype(int)
             table = table.drop(np.delete(rows.to_numpy(), printed))
             notes = f"\nNet benefit is shown at {_PRINTED_THRESHOLDS} of {len(rows):,} thresholds"
+        if self.weighted:
+            notes += "\nThe named measures have case weights"
         if self.n_diverging:
             notes += f"\nReplicates with an infinite calibration slope, left out of that row: {self.n_diverging:,}"
         if "treat_all" in table:
@@ -107,33 +126,57 @@ def optimism(
     repeats: int = 1,
     cluster: str | Column | None = None,
     group: str | Column | None = None,
+    weights: str | Column | None = None,
     tune_by_patient: bool = True,
     level: float = 0.95,
     n_jobs: Jobs = None,
 ) -> Optimism:
     """corrected = apparent - mean(training - test), with the whole pipeline repeated in each sample (Harrell 2015).
 
-    `train(data)` builds a model; if it also requires `seed`, each replicate passes its own. Or it is a scikit-learn
-    estimator, which is fitted to `predictors` (every other column) and `outcome`. Its own cross-validation then
-    keeps a patient's copies together, unless `tune_by_patient` is False.
+    Samples are R's `sample(n, replace = TRUE)` after `set.seed(seed)`. In cross-validation, rows with one index label,
+    or one `cluster`, share a fold. Rows that lack their `cluster` or `group` are dropped with a warning.
 
-    `score` is a row of `evaluate` or "ordinal_log_loss"; a function `score(model, data)` that gives a number or a dict,
-    and which way is `better`; or a list of those. Names need `outcome`, unless the model is one of our fits, and
-    `horizon` and `threshold` as `evaluate` does. With `thresholds`, "net_benefit" is a whole decision curve.
+    Parameters:
+        train: A function `train(data)` that builds a model; if it also requires `seed`, each replicate passes its own.
+            Or a scikit-learn estimator.
+        score: A row of `evaluate` or "ordinal_log_loss"; a function `score(model, data)` that gives a number or a dict;
+            or a list of those.
+        data: The patients.
+        n_boot: The number of bootstrap samples, or of folds.
+        seed: As R's `set.seed`. By default one is drawn, and reported.
+        outcome: A column, or the left side of a formula. An estimator needs it, and so does a named measure unless the
+            model is one of our fits.
+        predictors: The columns that an estimator is fitted to. By default all but the outcome, the cluster and the
+            weights.
+        positive: The event, for a binary outcome that is not 0/1 or boolean.
+        horizon: For follow-up, the time at which risks are scored.
+        threshold: The risk from which a patient is treated, for the measures that need one.
+        thresholds: Several, with which "net_benefit" is a whole decision curve.
+        better: Which way a measure of your own is: "higher", "lower", "nearer 0" or "nearer 1", or a dict of those.
+        method: The bootstrap, its .632 form, or cross-validation.
+        repeats: How often cross-validation is repeated.
+        cluster: The rows that are drawn together: a column's name, or one label per row.
+        group: Strata whose sizes every sample keeps, given in the same way.
+        weights: Case weights for the named measures, given in the same way. By default those of the model, if it is one
+            of our weighted fits. They are not passed to `train`.
+        tune_by_patient: Whether an estimator's own cross-validation keeps a patient's copies together.
+        level: The confidence level.
+        n_jobs: The number of workers, -1 for one per processor, or "auto". It changes no number.
 
-    Samples are R's `sample(n, replace = TRUE)` after `set.seed(seed)`. The other options are those of `validate`.
-    In cross-validation, rows with one index label, or one `cluster`, share a fold. Rows that lack their `cluster` or
-    `group` are dropped with a warning.
+    Returns:
+        Each measure, apparent and corrected, and the model of all rows.
 
-    >>> from pyimpl import load_dataset, logistic
-    >>> result = optimism(lambda rows: logistic("outcome ~ s100b + age", rows, positive="Poor"), "auroc",
-    ...                   load_dataset("aSAH"), n_boot=20, seed=1)
-    >>> result.to_frame()[["apparent", "corrected"]].round(3).to_numpy().tolist()
-    [[0.746, 0.717]]
+    Examples:
+        >>> from pyimpl import load_dataset, logistic
+        >>> result = optimism(lambda rows: logistic("outcome ~ s100b + age", rows, positive="Poor"), "auroc",
+        ...                   load_dataset("aSAH"), n_boot=20, seed=1)
+        >>> result.to_frame()[["apparent", "corrected"]].round(3).to_numpy().tolist()
+        [[0.746, 0.717]]
     """
     check_data(data)
     check_choice(tune_by_patient, (True, False), "tune_by_patient")
     labelled = LabelledRows.of_data(data, cluster, group)
+    given = None if weights is None else as_floats(column_of(data, weights, "weights"), "weights")[labelled.kept]
     data = data if labelled.kept.all() else data[labelled.kept]
     if len(data) < 2:
         raise InputError(f"The data have {len(data)} rows, so there is nothing to resample.", "data")
@@ -146,7 +189,9 @@ def optimism(
 
     def columns(outcome: str) -> list[Any]:
         named_outcome(outcome, data)
-        return choose_predictors(predictors, data, outcome, [cluster] if isinstance(cluster, str) else [])
+        return choose_predictors(
+            predictors, data, outcome, [name for name in (cluster, weights) if isinstance(name, str)]
+        )
 
     if not is_estimator(train):
         trainer = function_trainer(train)
@@ -155,12 +200,13 @@ def optimism(
     else:
         trainer = partial(fit_estimator, train, outcome, columns(outcome), tune_by_patient)
     model, named = trainer(data.copy(), patient, _seed_of(plan.seed, -1)), None
+    options = {"horizon": horizon, "threshold": threshold, "thresholds": thresholds, "positive": positive}
     if names:
-        outcome, positive = _outcome_of(model, outcome, positive)
-        options = {"horizon": horizon, "threshold": threshold, "thresholds": thresholds, "positive": positive}
-        named = NamedMeasures(names, named_outcome(outcome, data), columns(outcome), **options)
-    elif not (horizon is None and threshold is None and thresholds is None and positive is None):
-        raise InputError("horizon=, threshold=, thresholds= and positive= are for named measures. Leave them out.")
+        outcome, options["positive"] = _outcome_of(model, outcome, positive)
+        given = _weights_of(model, data) if given is None else given
+        named = NamedMeasures(names, named_outcome(outcome, data), columns(outcome), weights=given, **options)
+    elif unused := [name for name, value in (options | {"weights": weights}).items() if value is not None]:
+        raise InputError(f"{unused[0]}= is for named measures. Leave it out.", unused[0])
 
     replicate = _PipelineScores(trainer, named, own, data, patient, plan.seed)
     apparent = replicate.apparent(model)
@@ -186,6 +232,7 @@ def optimism(
         better=directions,
         decision_curve=curve,
         n_diverging=replicates.tallies[_SEPARATED],
+        weighted=given is not None,
         **resampled_fields(replicates, level, int((~labelled.kept).sum())),
     )
 
@@ -252,6 +299,19 @@ def _outcome_of(model: Any, outcome: str | None, positive: Hashable | None) -> t
             'A named measure needs outcome=: a column, or an expression such as "Surv(time, status)".', "outcome"
         )
     return model.frame.response_label, model.options.get("positive") if positive is None else positive
+
+
+def _weights_of(model: Any, data: pd.DataFrame) -> Floats | None:
+    """Those of a weighted fit, if it has one for each row."""
+    if not isinstance(model, Fit) or (model.frame.weights == 1).all():
+        return None
+    if not model.frame.index.equals(data.index):
+        raise InputError(
+            "The model is a weighted fit, but not to these rows in their order, so its weights cannot be used to "
+            "score it. Give weights= for all rows: the same, or ones.",
+            "weights",
+        )
+    return model.frame.weights
 
 
 def _directions(known: Mapping[str, Any], rows: pd.Index[str], better: Better | Mapping[str, Better]) -> pd.Series[Any]:

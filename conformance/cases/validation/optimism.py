@@ -215,3 +215,38 @@ def leave_one_out(data: pd.DataFrame) -> object:
         method="crossvalidation",
     )
     return {"test": result.to_frame().test.item()}
+
+
+@case(
+    requirement=ANY,
+    data=PBC_BINARY,
+    evidence=Evidence.TRANSCRIPTION,
+    tolerance=ITERATIVE,
+    r=in_r(
+        """
+        data$w <- 1 + data$id %% 4
+        train <- function(rows) glm(y ~ age + log(bili), binomial, rows, weights = w)
+        score <- function(model, rows) with(rows, {
+          p <- predict(model, rows, type = "response")
+          case <- y == 1
+          pairs <- outer(w[case], w[!case])
+          c(sum(pairs * (sign(outer(p[case], p[!case], "-")) + 1) / 2) / sum(pairs), weighted.mean((y - p)^2, w),
+            weighted.mean(y, w) / weighted.mean(p, w))
+        })
+        loop <- function() {
+        """,
+        LOOP_IN_R,
+        """
+        }
+        own <- loop()
+        train <- function(rows) glm(y ~ age + log(bili), binomial, rows)
+        list(own = own$corrected, given = loop()$corrected)
+        """,
+    ),
+)
+def weights(data: pd.DataFrame) -> object:
+    """A weighted fit is scored with its own weights, and any model with those that are given."""
+    data, names = data.assign(w=1 + data.id % 4), ["auroc", "brier", "oe_ratio"]
+    own = rp.optimism(lambda rows: rp.logistic("y ~ age + log(bili)", rows, weights="w"), names, data, 10, 1)
+    given = rp.optimism(lambda rows: rp.logistic("y ~ age + log(bili)", rows), names, data, 10, 1, weights="w")
+    return {"own": own.table.corrected.to_numpy(), "given": given.table.corrected.to_numpy()}

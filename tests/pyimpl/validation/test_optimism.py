@@ -236,3 +236,18 @@ def test_an_infinite_calibration_slope_is_left_out_of_its_row(pbc):
         )
     n = result.to_frame().n
     assert 0 < result.n_diverging == n["brier"] - n["calibration_slope"]
+
+
+def test_weights_are_never_ignored(pbc):
+    def train(rows):
+        return rp.logistic("death ~ age", rows, weights="stage")
+
+    assert "case weights" in repr(rp.optimism(train, "brier", pbc, 2, 1))
+    for pipeline, score, options in [
+        (lambda rows: train(rows[10:]), "brier", {}),
+        (train, lambda model, rows: 0, {"weights": "stage"}),
+        (train, "brier", {"weights": pbc.stage - 1}),
+    ]:
+        with pytest.raises(rp.InputError) as error:
+            rp.optimism(pipeline, score, pbc, 2, 1, **options)
+        assert error.value.option == "weights"
