@@ -39,10 +39,15 @@ _RULES = {None: Rule(step_below(1e-5)), "dma": Rule(step_below(np.inf), lags=Tru
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DynamicLogistic(RowResult):
-    """The result of `dynamic_logistic`. `coef`, `se` and the `forgetting` used have a row for each batch.
+    """The result of `dynamic_logistic`.
 
-    `risk` is each row's, from the batches before its own, and so is fit to be scored. `model` is the last one, with
-    its covariance: pass it back in with the next batch.
+    Attributes:
+        model: The last one, with its covariance. Pass it back in with the next batch.
+        coef: The posterior modes, with a row for each batch.
+        se: Their standard deviations.
+        forgetting: The factors that were used.
+        risk: Each row's, from the batches before its own, and so fit to be scored.
+        like: The package that was followed, if any.
     """
 
     model: LogisticModel
@@ -53,13 +58,28 @@ class DynamicLogistic(RowResult):
     like: str | None
 
     def to_frame(self, *, level: float = 0.95) -> pd.DataFrame:
-        """By batch and term: the posterior mode, its standard deviation and its limits."""
+        """The path of the coefficients.
+
+        Parameters:
+            level: The confidence level.
+
+        Returns:
+            By batch and term: the posterior mode, its standard deviation and its limits.
+        """
         index = pd.MultiIndex.from_product([self.coef.index, self.coef.columns], names=["batch", "term"])
         coef, se = (pd.Series(table.to_numpy().ravel(), index) for table in (self.coef, self.se))
         return coefficient_table(coef, se, check_fraction(level, "level"))[["estimate", "se", "lower", "upper"]]
 
     def plot(self, ax: Axes | None = None, *, term: str | None = None) -> Axes:
-        """A coefficient, by default the first, after each batch, with its 95% limits."""
+        """A coefficient after each batch, with its 95% limits.
+
+        Parameters:
+            ax: The axes to draw on. By default, new ones.
+            term: By default, the first.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.updating import plot_coefficient
 
         check_choice(term := term or self.coef.columns[0], self.coef.columns, "term")
@@ -85,20 +105,31 @@ def dynamic_logistic(
 ) -> DynamicLogistic:
     """Update a model's coefficients with each batch in turn (McCormick et al., Biometrics 2012).
 
-    The model's coefficients and `covariance` (or `se`) are the first prior. Before each batch the covariance is
-    divided by `forgetting`; after it, the posterior is the normal at its mode. `batch` is a column's name or one
-    label per row, taken in increasing order; by default each row is a batch, in the order given. With `tune`, a
-    batch forgets only if that makes it more probable.
+    Before each batch the covariance is divided by `forgetting`; after it, the posterior is the normal at its mode.
 
-    `like="dma"` follows that package: it takes one Newton step toward the mode, inflates the variances but not the
-    covariances (so shifting a covariate changes its predictions), and tunes each coefficient apart.
+    Parameters:
+        model: A logistic model or fit, whose coefficients and `covariance` (or `se`) are the first prior.
+        outcome: One binary value per row of `data`, or a column's name.
+        data: The new patients.
+        batch: A column's name or one label per row, taken in increasing order. By default each row is a batch, in the
+            order given.
+        forgetting: Above 0, and at most 1, which forgets nothing.
+        tune: Whether a batch forgets only if that makes it more probable.
+        like: "dma" follows that package: it takes one Newton step toward the mode, inflates the variances but not the
+            covariances (so shifting a covariate changes its predictions), and tunes each coefficient apart.
+        positive: The event, for a binary outcome that is not 0/1 or boolean.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
 
-    >>> from pyimpl import load_dataset, logistic
-    >>> cohort = load_dataset("rotterdam")
-    >>> early, late = cohort[cohort.year < 1986], cohort[cohort.year >= 1986]
-    >>> result = dynamic_logistic(logistic("death ~ nodes", early), "death", late, "year", forgetting=0.5)
-    >>> result.model.coef.round(2).to_dict()
-    {'(Intercept)': -1.28, 'nodes': 0.15}
+    Returns:
+        The coefficients after each batch, and the last model.
+
+    Examples:
+        >>> from pyimpl import load_dataset, logistic
+        >>> cohort = load_dataset("rotterdam")
+        >>> early, late = cohort[cohort.year < 1986], cohort[cohort.year >= 1986]
+        >>> result = dynamic_logistic(logistic("death ~ nodes", early), "death", late, "year", forgetting=0.5)
+        >>> result.model.coef.round(2).to_dict()
+        {'(Intercept)': -1.28, 'nodes': 0.15}
     """
     check_choice(like, (None, "dma"), "like")
     check_choice(tune, (True, False), "tune")

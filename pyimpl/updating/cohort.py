@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from pyimpl.formula.frame import ModelFrame
 from pyimpl.formula.functions import is_missing
 from pyimpl.formula.outcome import named_outcome
 from pyimpl.kernels.newton import Solutions
-from pyimpl.kernels.predictors import linear_predictor
+from pyimpl.kernels.predictors import Predictors, linear_predictor
 from pyimpl.models.model import Model
 from pyimpl.models.predictor import Predictor
 from pyimpl.regression.family import Refits, Target, refuse_positive
@@ -67,6 +68,11 @@ class Cohort:
         self.old, self.extra = predictor.values, parameters_of(original).to_numpy()
         self.lp, self._center = linear_predictor(self.x, self.old), family.center(self.x)
         self._positive = family.usual_positive if positive is None or family.usual_positive is None else positive
+
+    @cached_property
+    def predictors(self) -> Predictors:
+        """All columns and then `lp`, prepared once for the solver."""
+        return self.family.predictors(np.column_stack([self.x, self.lp]))
 
     def target(self, horizon: float | None) -> Target:
         return self.family.target(horizon, self._positive)

@@ -21,8 +21,8 @@ from pyimpl.kernels.separation import check_estimates
 from pyimpl.models.baselines import Baseline, TabulatedBaseline, reaches
 from pyimpl.models.model import CoxModel, Model
 from pyimpl.regression.weibull_fit import Weibull
+from pyimpl.updating.forward import likelihood_ratio
 from pyimpl.updating.problem import Problem
-from pyimpl.updating.steps import likelihood_ratio
 
 
 class Correction(NamedTuple):

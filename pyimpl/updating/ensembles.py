@@ -36,7 +36,14 @@ Models = Sequence[Model | Fit] | Mapping[str, Model | Fit]
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Stack(RowResult):
-    """The result of `stack_models`. `weights` are by model, after a logistic stack's "(Intercept)"."""
+    """The result of `stack_models`.
+
+    Attributes:
+        model: The one model that the weights give.
+        weights: By model, after any "(Intercept)".
+        deviance: Minus twice its (partial) log-likelihood.
+        nonnegative: Whether the weights were held at 0 or more.
+    """
 
     model: Model
     weights: pd.Series[float]
@@ -44,6 +51,7 @@ class Stack(RowResult):
     nonnegative: bool
 
     def to_frame(self) -> pd.DataFrame:
+        """The weights."""
         return self.weights.to_frame()
 
     def _parts(self) -> Iterable[Part]:
@@ -53,7 +61,13 @@ class Stack(RowResult):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Average(RowResult):
-    """The result of `average_models`. A mean of risks is no single equation: it is `updates` and their weights."""
+    """The result of `average_models`. A mean of risks is no single equation: it is several, and their weights.
+
+    Attributes:
+        updates: Each model's update.
+        table: Each one's deviance, df, bic and weight.
+        method: The step that they took.
+    """
 
     updates: dict[str, Update]
     table: pd.DataFrame
@@ -61,10 +75,19 @@ class Average(RowResult):
 
     @property
     def weights(self) -> pd.Series[float]:
+        """By model. They add up to 1."""
         return self.table["weight"].copy()
 
     def predict(self, data: pd.DataFrame, *, horizon: Any = None) -> Any:
-        """The weighted mean of the updated models' risks."""
+        """The weighted mean of the updated models' risks.
+
+        Parameters:
+            data: The patients.
+            horizon: For follow-up, the time by which the event occurs, or several.
+
+        Returns:
+            The same shape as each model's `predict`.
+        """
         risks = [result.model.predict(data, horizon=horizon) for result in self.updates.values()]
         return reduce(operator.add, map(operator.mul, self.weights, risks)).clip(upper=1)
 
@@ -84,14 +107,27 @@ def stack_models(
 ) -> Stack:
     """Regress the outcome on all the models' linear predictors, and fold the weights into one model.
 
-    `models` is a list, or a dict by name. The weights maximise the likelihood, by default among those that are
-    `nonnegative` (Debray et al., Stat Med 2014). A model of weight 0 leaves the result, and its predictors with it.
+    The weights maximise the likelihood (Debray et al., Stat Med 2014). A model of weight 0 leaves the result, and its
+    predictors with it.
 
-    >>> from pyimpl import load_dataset
-    >>> nodes = LogisticModel({"(Intercept)": -1, "log(nodes)": 0.7})
-    >>> size = LogisticModel({"(Intercept)": 1, "size": -0.02})
-    >>> stack_models({"nodes": nodes, "size": size}, "status", load_dataset("gbsg")).weights.round(3).to_dict()
-    {'(Intercept)': -0.113, 'nodes': 0.859, 'size': 0.0}
+    Parameters:
+        models: Models or fits of one kind: a list, or a dict by name.
+        outcome: One value per row of `data`, a `Surv`, a column's name, or text such as "Surv(time, status == 2)".
+        data: The new patients.
+        nonnegative: Whether the weights must be 0 or more.
+        ties: The method for tied events, for a Cox model.
+        positive: The event, for a binary outcome that is not 0/1 or boolean.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The stacked model, and the weights.
+
+    Examples:
+        >>> from pyimpl import LogisticModel, load_dataset
+        >>> nodes = LogisticModel({"(Intercept)": -1, "log(nodes)": 0.7})
+        >>> size = LogisticModel({"(Intercept)": 1, "size": -0.02})
+        >>> stack_models({"nodes": nodes, "size": size}, "status", load_dataset("gbsg")).weights.round(3).to_dict()
+        {'(Intercept)': -0.113, 'nodes': 0.859, 'size': 0.0}
     """
     check_choice(nonnegative, (True, False), "nonnegative")
     named = named_models(models)
@@ -136,10 +172,23 @@ def average_models(
     BIC is the deviance plus log(n) for each parameter that the update estimated; for Cox models n is the number of
     events, as in R. All the models are updated in the rows that have the predictors of all.
 
-    >>> from pyimpl import load_dataset
-    >>> models = [LogisticModel({"(Intercept)": -1, term: 0.5}) for term in ("log(nodes)", "sqrt(nodes)")]
-    >>> average_models(models, "status", load_dataset("gbsg")).weights.round(3).tolist()
-    [0.373, 0.627]
+    Parameters:
+        models: Models or fits of one kind: a list, or a dict by name.
+        outcome: One value per row of `data`, a `Surv`, a column's name, or text such as "Surv(time, status == 2)".
+        data: The new patients.
+        method: The step of `update` that each model takes.
+        ties: The method for tied events, for a Cox model.
+        positive: The event, for a binary outcome that is not 0/1 or boolean.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The updated models and their weights, which predict together.
+
+    Examples:
+        >>> from pyimpl import LogisticModel, load_dataset
+        >>> models = [LogisticModel({"(Intercept)": -1, term: 0.5}) for term in ("log(nodes)", "sqrt(nodes)")]
+        >>> average_models(models, "status", load_dataset("gbsg")).weights.round(3).tolist()
+        [0.373, 0.627]
     """
     check_choice(method, ("intercept", "baseline", "recalibrate", "revise", "refit", "closed_test"), "method")
     named = named_models(models)

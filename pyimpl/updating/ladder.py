@@ -41,12 +41,24 @@ ORIGINAL = "original"
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Ladder(RowResult):
-    """The result of `update_ladder`. `updates` has each step's result, and `skipped` the reason for any left out.
+    """The result of `update_ladder`.
 
-    `steps` has each step's deviance and test, `coefficients` its model, and `risks` its risks for these rows.
-    `performance` has a row for each step and measure, with the columns of `validate`. The original model has not
-    seen these rows, so it has no optimism, and its limits are percentiles of the same resamples. `n_diverging`
-    counts, by step, the resamples with an infinite estimate, which are left out of that step.
+    Attributes:
+        original: The model as it was. It has not seen these rows, so it has no optimism, and its limits are
+            percentiles.
+        updates: Each step's result.
+        skipped: The reason for each step that was left out.
+        steps: Each step's deviance and test.
+        coefficients: Each step's model, by term.
+        performance: A row for each step and measure, with the columns of `validate`.
+        risks: Each step's risks for these rows.
+        outcome: What those are the risks of.
+        horizon: The time of the risks, or None.
+        n_boot: The number of bootstrap samples.
+        level: The confidence level.
+        n_events: The number of events.
+        n_failed: The number of samples in which no step could be taken.
+        n_diverging: By step, the samples with an infinite estimate, which are left out of that step.
     """
 
     original: Model
@@ -84,7 +96,14 @@ class Ladder(RowResult):
         return self.steps.assign(**measures).join(self.coefficients.T.add_prefix("coef "))
 
     def calibration_curve(self, step: str) -> CalibrationCurve:
-        """The apparent calibration curve of one step."""
+        """The apparent calibration curve of one step.
+
+        Parameters:
+            step: Its name.
+
+        Returns:
+            The curve, with its limits.
+        """
         if step not in self.risks:
             raise InputError(f"There is no step {step!r}. The steps are {', '.join(self.risks.columns)}.", "step")
         # No risk of these models is 1 but by rounding, and the curve of a survival outcome cannot take one that is.
@@ -92,7 +111,14 @@ class Ladder(RowResult):
         return calibration_curve(self.outcome, risk, horizon=self.horizon, level=self.level)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The apparent calibration of the steps, one over the other."""
+        """The apparent calibration of the steps, one over the other.
+
+        Parameters:
+            ax: The axes to draw on. By default, new ones.
+
+        Returns:
+            The axes.
+        """
         for step in self.risks.columns:
             ax = self.calibration_curve(step).plot(ax, label=STEP_TITLES[step])
         assert ax is not None
@@ -105,7 +131,13 @@ class Ladder(RowResult):
         return plot_steps([partial(self.plot_step, step, self.calibration_curve(step)) for step in self.risks.columns])
 
     def plot_step(self, step: str, curve: CalibrationCurve, ax: Axes) -> None:
-        """The curve is apparent, so the title gives the slope to be expected in new patients."""
+        """One panel of `figure`. The curve is apparent, so the title gives the slope to be expected in new patients.
+
+        Parameters:
+            step: Its name.
+            curve: Its `calibration_curve`.
+            ax: The axes to draw on.
+        """
         slopes = self.performance.xs("calibration_slope", level="measure")
         apparent, corrected = slopes["apparent"][step], slopes["corrected"][step]
         note = "" if np.isnan(apparent) else f"slope {apparent:.2f}"
@@ -165,15 +197,42 @@ def update_ladder(
     """Take every step of `update`, or those in `steps`, on the same rows, and score each beside the original model.
 
     An updated model always looks calibrated in the rows that updated it. So each step, with its selection and its
-    tests, is repeated in `n_boot` bootstrap samples: corrected = apparent - mean(in the sample - in the data)
-    (Harrell, Lee and Mark, Stat Med 1996). A Cox model is scored at `horizon`. The other options are those of
-    `update`; "extend" is taken if there is something to `add`. A step that these data cannot support is left out
-    with a warning, unless `steps` names it.
+    tests, is repeated in `n_boot` bootstrap samples: corrected = apparent - mean(in the sample - in the data) (Harrell,
+    Lee and Mark, Stat Med 1996).
 
-    >>> from pyimpl import load_dataset
-    >>> model = LogisticModel({"(Intercept)": -1.5, "log(nodes)": 0.9, "size": 0.01})
-    >>> update_ladder(model, "status", load_dataset("gbsg"), n_boot=20, seed=1).chosen
-    'recalibrate'
+    Parameters:
+        model: The model as it is, or a fit.
+        outcome: One value per row of `data`, a `Surv`, a column's name, or text such as "Surv(time, status == 2)".
+        data: The new patients.
+        horizon: For follow-up, the time at which risks are scored.
+        n_boot: The number of bootstrap samples.
+        seed: As R's `set.seed`. By default one is drawn, and reported.
+        steps: Those to take. By default all, with "extend" if there is something to `add`; one that these data cannot
+            support is then left out with a warning.
+        terms: Those that a revision changes. By default they are selected.
+        interactions: Products of the model's predictors that a revision may select too.
+        add: The new predictors of "extend", as in "log(bili) + sex".
+        base: The step that "extend" builds on.
+        select: Whether "extend" adds only the predictors that a forward selection takes.
+        alpha: The level of the tests in a selection, and in the closed test.
+        shrink: Whether what a revision, refit or extension changes is multiplied by max(0, (chi2 - df) / chi2).
+        n_groups: The number of "risk_groups", which have equal sizes.
+        fix_slope: Whether the line through those groups has a slope of 1.
+        ties: The method for tied events, for a Cox model.
+        level: The confidence level.
+        positive: The event of a binary outcome; or of an ordinal one the lowest level that counts as one, by default
+            the middle.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+        n_jobs: The number of workers, -1 for one per processor, or "auto". It changes no number.
+
+    Returns:
+        Every step's model, test and performance.
+
+    Examples:
+        >>> from pyimpl import LogisticModel, load_dataset
+        >>> model = LogisticModel({"(Intercept)": -1.5, "log(nodes)": 0.9, "size": 0.01})
+        >>> update_ladder(model, "status", load_dataset("gbsg"), n_boot=20, seed=1).chosen
+        'recalibrate'
     """
     original, n_boot, level = as_model(model), check_replicates(n_boot), check_fraction(level, "level")
     horizon, wanted = original.check_horizon(horizon), _wanted(original, steps, extends=add is not None)
@@ -266,12 +325,19 @@ class _StepScores:
         counts, tallies = block.training[reasons == ""], Counter[str]()
         scores = np.zeros((len(counts), 2, 1 + len(self._steps), len(self._measures.names)))
         if len(counts):
-            fits, everyone = Submodels(cohort, counts), np.ones(counts.shape)
+            fits, earlier = Submodels(cohort, counts), list[Floats]()
             scores[:, 0, 0] = self._measures(np.broadcast_to(self._original, counts.shape), counts)
             for position, step in enumerate(self._steps, 1):
                 with np.errstate(all="ignore"):
                     predicted, tallies[step] = self._predictions(fits, step)
-                scores[:, :, position] = np.stack([self._measures(predicted, rows) for rows in (counts, everyone)], 1)
+                new = np.ones(len(counts), dtype=bool)
+                # A test or a selection often ends at the model of an earlier step.
+                for other, known in enumerate(earlier, 1):
+                    same = new & (predicted == known).all(axis=1)
+                    scores[same, :, position], new[same] = scores[same, :, other], False
+                for side, rows in enumerate([counts[new], np.ones(counts[new].shape)]):
+                    scores[new, side, position] = self._measures(predicted[new], rows)
+                earlier.append(predicted)
         failures = {line: str(reason) for line, reason in enumerate(reasons) if reason}
         return Scores(scores.reshape(len(counts), 2, scores.shape[2] * scores.shape[3]), failures, +tallies)
 

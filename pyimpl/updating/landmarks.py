@@ -27,8 +27,13 @@ if TYPE_CHECKING:
 class Landmarking(Result):
     """The result of `landmark_models` and `landmark_supermodel`.
 
-    `fits` has the Cox fit of each landmark, which in a supermodel is one and the same. `data` has the stacked rows.
-    `table` has, by landmark and term, the log hazard ratio there.
+    Attributes:
+        fits: The Cox fit of each landmark, which in a supermodel is one and the same.
+        table: The log hazard ratios, by landmark and term.
+        data: The stacked rows.
+        window: How long after a landmark an event counts.
+        visits: How the visits are read.
+        kind: "separate" fits, or the baseline of a supermodel.
     """
 
     fits: dict[float, CoxFit]
@@ -46,9 +51,14 @@ class Landmarking(Result):
         return next(iter(self.fits.values()))
 
     def predict(self, data: pd.DataFrame, landmark: float) -> pd.Series[float]:
-        """By patient, the risk in the window after `landmark`, if still free of the event then.
+        """The risk in the window after a landmark, if still free of the event then.
 
-        `data` are visits, of which any after the landmark are ignored. A patient with none by then is left out.
+        Parameters:
+            data: Visits, of which any after the landmark are ignored.
+            landmark: One of the landmarks; or with a shared baseline, any time between them.
+
+        Returns:
+            A risk by patient. One with no visit by then is left out.
         """
         (at,), known = as_numbers([landmark], "landmark"), list(self.fits)
         if self.kind == "shared" and not known[0] <= at <= known[-1]:
@@ -65,7 +75,15 @@ class Landmarking(Result):
         return risk.set_axis(pd.Index(rows[self.visits.patient]))
 
     def plot(self, ax: Axes | None = None, *, term: str | None = None) -> Axes:
-        """The log hazard ratio of a term, by default the first, against the landmark, with its limits."""
+        """The log hazard ratio of a term against the landmark, with its limits.
+
+        Parameters:
+            ax: The axes to draw on. By default, new ones.
+            term: By default, the first.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.updating import plot_coefficient
 
         terms = self.table.index.unique("term").tolist()
@@ -95,12 +113,27 @@ def landmark_models(
 ) -> Landmarking:
     """One Cox model for each landmark, fitted to its rows of `landmark_data` (van Houwelingen, Scand J Stat 2007).
 
-    >>> from pyimpl import load_dataset
-    >>> visits = load_dataset("pbcseq")
-    >>> models = landmark_models("Surv(futime, status == 2) ~ log(bili) + albumin", visits, patient="id",
-    ...                          visit="day", landmarks=[0, 730], window=1825)
-    >>> models.predict(visits[visits.id == 2], 730).round(3).to_dict()
-    {2: 0.142}
+    Parameters:
+        formula: R's formula, with a `Surv` as its outcome.
+        data: One row for each visit, with the patient's whole follow-up on every row.
+        patient: The column that says whose visit a row is.
+        visit: The column with the time of the visit, in the unit of follow-up.
+        landmarks: The increasing times from which to predict.
+        window: How long after a landmark an event counts.
+        carry_forward: Whether a value that the last visit lacks comes from an earlier one.
+        ties: The method for tied events.
+        level: The confidence level.
+
+    Returns:
+        The fits, which predict from each landmark.
+
+    Examples:
+        >>> from pyimpl import load_dataset
+        >>> visits = load_dataset("pbcseq")
+        >>> models = landmark_models("Surv(futime, status == 2) ~ log(bili) + albumin", visits, patient="id",
+        ...                          visit="day", landmarks=[0, 730], window=1825)
+        >>> models.predict(visits[visits.id == 2], 730).round(3).to_dict()
+        {2: 0.142}
     """
     visits = Visits(patient, visit, carry_forward)
     parsed, rows = _stacked(formula, data, visits, landmarks, window)
@@ -130,15 +163,29 @@ def landmark_supermodel(
 ) -> Landmarking:
     """One Cox model for the stacked rows of all landmarks, with standard errors clustered by patient.
 
-    Each coefficient is a polynomial of `degree` in the landmark. A "stratified" `baseline` is each landmark's own.
-    A "shared" one runs in the time since the landmark, and is scaled by such a polynomial, so that the model also
-    predicts between the landmarks.
+    Parameters:
+        formula: R's formula, with a `Surv` as its outcome.
+        data: One row for each visit, with the patient's whole follow-up on every row.
+        patient: The column that says whose visit a row is.
+        visit: The column with the time of the visit, in the unit of follow-up.
+        landmarks: The increasing times from which to predict.
+        window: How long after a landmark an event counts.
+        degree: That of each coefficient, as a polynomial in the landmark.
+        baseline: A "stratified" one is each landmark's own. A "shared" one runs in the time since the landmark, and is
+            scaled by such a polynomial, so that the model also predicts between the landmarks.
+        carry_forward: Whether a value that the last visit lacks comes from an earlier one.
+        ties: The method for tied events.
+        level: The confidence level.
 
-    >>> from pyimpl import load_dataset
-    >>> model = landmark_supermodel("Surv(futime, status == 2) ~ log(bili)", load_dataset("pbcseq"), patient="id",
-    ...                             visit="day", landmarks=[0, 365, 730, 1095], window=1825, degree=1)
-    >>> model.to_frame().estimate.round(3).tolist()
-    [1.187, 1.153, 1.119, 1.086]
+    Returns:
+        The fit, which predicts from each landmark.
+
+    Examples:
+        >>> from pyimpl import load_dataset
+        >>> model = landmark_supermodel("Surv(futime, status == 2) ~ log(bili)", load_dataset("pbcseq"), patient="id",
+        ...                             visit="day", landmarks=[0, 365, 730, 1095], window=1825, degree=1)
+        >>> model.to_frame().estimate.round(3).tolist()
+        [1.187, 1.153, 1.119, 1.086]
     """
     check_choice(baseline, ("stratified", "shared"), "baseline")
     visits = Visits(patient, visit, carry_forward)

@@ -28,9 +28,10 @@ from pyimpl.models.model import Model
 from pyimpl.models.predictor import Predictor
 from pyimpl.regression.fit import Fit
 from pyimpl.updating.corrections import CORRECTIONS
+from pyimpl.updating.forward import Choice, likelihood_ratio
 from pyimpl.updating.kinds import as_model, kind_of
 from pyimpl.updating.problem import Options, Problem
-from pyimpl.updating.steps import Choice, choose, estimate, fixed_submodels, likelihood_ratio
+from pyimpl.updating.steps import choose, estimate, fixed_submodels
 from pyimpl.updating.submodels import ORIGINAL, Submodel, Submodels
 from pyimpl.updating.terms import restricted
 
@@ -51,12 +52,24 @@ Method = Literal[
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Update(RowResult, EstimateTable):
-    """The result of `update`. `model` is the updated model, and `step` the step taken: the closed test's choice.
+    """The result of `update`.
 
-    The table has what was estimated in the new patients: "intercept", "slope", and each term's departure from the
-    recalibrated model (after a refit, its coefficient). `df` counts those. `deviance` is minus twice the (partial)
-    log-likelihood of `model`. `test` compares the step, before any shrinkage, with the step named by `against`.
-    `details` has the tests of a selection or a closed test in their order, or else the risk groups.
+    The table has what was estimated in the new patients: "intercept", "slope", each term's departure from the
+    recalibrated model (after a refit, its coefficient), and any further parameters.
+
+    Attributes:
+        model: The updated model.
+        original: The model as it was.
+        method: The step that was asked for.
+        step: The step that was taken, which a closed test chooses.
+        deviance: Minus twice the (partial) log-likelihood of `model`.
+        df: The number of estimates.
+        test: The test of the step, before any shrinkage, against a simpler one.
+        against: That simpler step.
+        details: The tests of a selection or a closed test in their order, or the risk groups.
+        shrinkage: The factor of any shrinkage.
+        ties: The method for tied events, for a Cox model.
+        n_events: The number of events.
     """
 
     model: Model
@@ -113,15 +126,14 @@ def update(
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> Update:
-    """Change a model to suit new patients. `outcome` is one value per row of `data`, a Surv, or a column's name.
+    """Change a model to suit new patients.
 
     With LP the model's linear predictor, `method` is one of (Steyerberg et al., Stat Med 2004):
 
     - "intercept" or "baseline": `outcome ~ offset(LP)`.
     - "correction" (logistic): logit(mean outcome) - logit(mean risk) is added to the intercept.
     - "means" (Cox): the Kaplan-Meier curve becomes the baseline, at the new means of the terms.
-    - "risk_groups" (Cox): a line through log(-log S) at `horizon`, observed against predicted, in `n_groups` groups of
-      equal size; `fix_slope` holds its slope at 1.
+    - "risk_groups" (Cox): a line through log(-log S) at `horizon`, observed against predicted, over groups.
     - "recalibrate": `outcome ~ LP`.
     - "weibull" (Cox): log H0(T) = intercept + slope LP + scale W, which also changes the baseline's shape.
     - "revise": `outcome ~ LP + terms`. Unless `terms` names them, the model's own terms and any `interactions` are
@@ -131,13 +143,38 @@ def update(
     - "closed_test": the simplest step that the refit does not beat at `alpha` (Vergouwe et al., Stat Med 2017).
       For a Cox model, the test of the original includes its baseline.
 
-    `horizon` is otherwise only checked against the follow-up, since the other steps give a whole baseline curve.
-    `shrink` multiplies what a revision, refit or extension changes by max(0, (chi2 - df) / chi2).
+    A model of any other family, such as an ordinal one, takes the steps that are not marked. Each of them also
+    estimates its further parameters anew, such as thresholds or a scale.
 
-    >>> from pyimpl import load_dataset
-    >>> model = LogisticModel({"(Intercept)": -1.5, "log(nodes)": 0.9})
-    >>> update(model, "status", load_dataset("gbsg")).model.coef.round(3).to_dict()
-    {'(Intercept)': -0.972, 'log(nodes)': 0.601}
+    Parameters:
+        model: The model as it is, or a fit.
+        outcome: One value per row of `data`, a `Surv`, a column's name, or text such as "Surv(time, status == 2)".
+        data: The new patients.
+        method: The step.
+        terms: Those that a revision changes. By default they are selected.
+        interactions: Products of the model's predictors that a revision may select too.
+        add: The new predictors of "extend", as in "log(bili) + sex".
+        base: The step that "extend" builds on.
+        select: Whether "extend" adds only the predictors that a forward selection takes.
+        alpha: The level of the tests in a selection, and in the closed test.
+        shrink: Whether what a revision, refit or extension changes is multiplied by max(0, (chi2 - df) / chi2).
+        horizon: The time of "risk_groups". The other steps give a whole baseline, and only check it against the
+            follow-up.
+        n_groups: The number of "risk_groups", which have equal sizes.
+        fix_slope: Whether the line through those groups has a slope of 1.
+        ties: The method for tied events, for a Cox model.
+        level: The confidence level.
+        positive: The event, for a binary outcome that is not 0/1 or boolean.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The updated model, with what was estimated and its test.
+
+    Examples:
+        >>> from pyimpl import LogisticModel, load_dataset
+        >>> model = LogisticModel({"(Intercept)": -1.5, "log(nodes)": 0.9})
+        >>> update(model, "status", load_dataset("gbsg")).model.coef.round(3).to_dict()
+        {'(Intercept)': -0.972, 'log(nodes)': 0.601}
     """
     original = as_model(model)
     step = kind_of(original).step(method)

@@ -29,9 +29,14 @@ from pyimpl.updating.random_intercepts import fit_random_intercepts
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PooledPatients(RowResult, EstimateTable):
-    """The result of `pool_patients`. `model` has the mean intercept, and `intercepts` has each source's own.
+    """The result of `pool_patients`.
 
-    `sd` is that of random intercepts, and None for fixed ones.
+    Attributes:
+        model: The model with the mean intercept.
+        intercepts: Each source's own.
+        sd: That of random intercepts, and None for fixed ones.
+        loglik: The log-likelihood.
+        n_points: The number of points of quadrature.
     """
 
     model: LogisticModel
@@ -41,7 +46,14 @@ class PooledPatients(RowResult, EstimateTable):
     n_points: int
 
     def model_for(self, source: Hashable) -> LogisticModel:
-        """The model with the intercept of one source."""
+        """The model with the intercept of one source.
+
+        Parameters:
+            source: Its label.
+
+        Returns:
+            A model with no covariance.
+        """
         if (label := level_label(source)) not in self.intercepts:
             raise InputError(f"There is no source {label!r}. {suggestion(label, self.intercepts.index)}", "source")
         coef = self.model.coef
@@ -66,19 +78,33 @@ def pool_patients(
     like: Literal["glmer"] | None = None,
     positive: Hashable | None = None,
 ) -> PooledPatients:
-    """Fit logit P(y = 1) = a[source] + x'b. `source` is a column's name, or one label per row.
+    """Fit logit P(y = 1) = a[source] + x'b.
 
-    Fixed `intercepts` are `glm(y ~ source + ...)`, and the model for a new source has their plain mean. Random ones
-    are `lme4::glmer(y ~ ... + (1 | source))`, with `n_points` as its nAGQ. For follow-up, fit `cox` with
-    `strata(source)`. Rows that lack a value or a source are dropped with a warning.
+    Fixed `intercepts` are `glm(y ~ source + ...)`, and the model for a new source has their plain mean. Random ones are
+    `lme4::glmer(y ~ ... + (1 | source))`. For follow-up, fit `cox` with `strata(source)`. Rows that lack a value or a
+    source are dropped with a warning.
 
-    With random intercepts, the limits of the mean intercept, and of any term that is constant within each source,
-    allow for the sd being estimated from few sources. `like="glmer"` gives normal limits, which take it as known.
+    With random intercepts, the limits of the mean intercept, and of any term that is constant within each source, allow
+    for the sd being estimated from few sources.
 
-    >>> from pyimpl import load_dataset
-    >>> cohort = load_dataset("rotterdam")
-    >>> round(pool_patients("death ~ age + nodes", cohort, "year", "random").sd, 3)
-    0.718
+    Parameters:
+        formula: R's formula, with a binary outcome and without the source.
+        data: The patients of all sources.
+        source: A column's name, or one label per row.
+        intercepts: How the sources differ.
+        n_points: The points of quadrature for random intercepts, as glmer's nAGQ.
+        level: The confidence level.
+        like: "glmer" gives normal limits, which take the sd as known.
+        positive: The event, for a binary outcome that is not 0/1 or boolean.
+
+    Returns:
+        The pooled model, and each source's intercept.
+
+    Examples:
+        >>> from pyimpl import load_dataset
+        >>> cohort = load_dataset("rotterdam")
+        >>> round(pool_patients("death ~ age + nodes", cohort, "year", "random").sd, 3)
+        0.718
     """
     check_choice(intercepts, ("fixed", "random"), "intercepts")
     n_points, level = check_whole(n_points, "n_points", low=1, high=25), check_fraction(level, "level")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from pyimpl.formula.frame import column_of
 from pyimpl.models.model import Model
 from pyimpl.regression.fit import Fit
 from pyimpl.survival.curve import kaplan_meier
+from pyimpl.updating.cohort import Cohort
 from pyimpl.updating.kinds import as_model, kind_of
 from pyimpl.updating.measures import StepMeasures
 from pyimpl.updating.one_step import Method, update
@@ -39,10 +41,14 @@ _END = "the end"
 class Rolling(RowResult):
     """The result of `rolling_update`.
 
-    `models` has the model in use from the start of each period, and `model` the one from the last window, for the
-    patients to come. `risks` has each scored row's period and its risks from the original and the updated model.
-    `table` scores both in each period; `lower` and `upper` are the limits of `oe_ratio`. `failures` says why an
-    update was not made, which leaves the earlier model in use.
+    Attributes:
+        table: Both models' scores in each period. `lower` and `upper` are the limits of `oe_ratio`.
+        risks: Each scored row's period, and its risks from the original and the updated model.
+        models: The model in use from the start of each period.
+        model: The one from the last window, for the patients to come.
+        failures: Why an update was not made, which leaves the earlier model in use.
+        method: The step that was taken.
+        horizon: The time of the risks, or None.
     """
 
     table: pd.DataFrame
@@ -54,7 +60,15 @@ class Rolling(RowResult):
     horizon: float | None
 
     def plot(self, ax: Axes | None = None, *, measure: str = "oe_ratio") -> Axes:
-        """Calibration over time: a measure of the original and of the updated model in each period."""
+        """Calibration over time: a measure of the original and of the updated model in each period.
+
+        Parameters:
+            ax: The axes to draw on. By default, new ones.
+            measure: A measure in the table.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.updating import plot_over_time
 
         check_choice(measure, self.table.columns[4:-2], "measure")
@@ -87,16 +101,34 @@ def rolling_update(
 ) -> Rolling:
     """At the start of each period of length `every`, `update` the original model with what was known by then.
 
-    `entry` is when each patient's risk was predicted: numbers in the unit of follow-up, or dates, which count in
-    days. An update uses those who entered in the last `window` (by default, ever), with follow-up censored on that
-    day. A binary outcome is known `delay` after entry, and the window ends that much earlier. The first period
-    starts once a whole window has passed. `method` and any other `options` are those of `update`.
+    Follow-up is censored on the day of the update. The first period starts once a whole window has passed.
 
-    >>> from pyimpl import load_dataset
-    >>> model, cohort = LogisticModel({"(Intercept)": -1, "nodes": 0.2}), load_dataset("rotterdam")
-    >>> result = rolling_update(model, "death", cohort, entry="year", every=4, window=8)
-    >>> result.to_frame().oe_ratio.round(2).tolist()
-    [1.13, 0.68, 0.78, 0.61]
+    Parameters:
+        model: The model as it is, or a fit.
+        outcome: One value per row of `data`, a `Surv`, a column's name, or text such as "Surv(time, status == 2)".
+        data: The new patients.
+        method: The step of `update`.
+        entry: When each patient's risk was predicted: numbers in the unit of follow-up, or dates, which count in days.
+        every: The length of a period.
+        window: An update uses those who entered within this time before it. By default it uses all.
+        delay: How long after entry a binary outcome is known. The window ends that much earlier.
+        horizon: For follow-up, the time at which risks are scored.
+        level: The confidence level.
+        positive: The event of a binary outcome; or of an ordinal one the lowest level that counts as one, by default
+            the middle.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+        n_jobs: The number of workers, -1 for one per processor, or "auto". It changes no number.
+        **options: Any others of `update`.
+
+    Returns:
+        Each period's model, and its scores beside the original's.
+
+    Examples:
+        >>> from pyimpl import LogisticModel, load_dataset
+        >>> model, cohort = LogisticModel({"(Intercept)": -1, "nodes": 0.2}), load_dataset("rotterdam")
+        >>> result = rolling_update(model, "death", cohort, entry="year", every=4, window=8)
+        >>> result.to_frame().oe_ratio.round(2).tolist()
+        [1.13, 0.68, 0.78, 0.61]
     """
     original, level = as_model(model), check_fraction(level, "level")
     step, horizon = kind_of(original).step(method), original.check_horizon(horizon)
@@ -122,22 +154,7 @@ def rolling_update(
     settled.predictor = original.predictor.settled(cohort.data)
     cohort.check_risks(settled, horizon)
 
-    def attempt(start: float) -> tuple[Model | str, list[str]]:
-        """The updated model or why there is none, and what was warned of."""
-        recent = entered > entered.max() - reach if start == np.inf else entered >= start - delay - reach
-        if not (known := recent & (entered < start - delay)).any():
-            return "No one entered in the window.", []
-        token = NOTES.set(notes := list[str]())
-        try:
-            seen = _as_known(cohort.outcome[known], start - entered[known])
-            updated = update(settled, seen, cohort.data[known], method, **options).model
-            cohort.check_risks(updated, horizon)
-            return updated, notes
-        except InputError as error:
-            return str(error), notes
-        finally:
-            NOTES.reset(token)
-
+    attempt = partial(_attempt, settled, cohort, entered, reach, delay, horizon, options | {"method": method})
     current, models, failures = settled, dict[Any, Model](), {}
     # The last update is for the patients to come, and can use every outcome in the data.
     for label, (found, notes) in zip([*labels, _END], in_order(attempt, iter([*starts, np.inf]), n_jobs), strict=True):
@@ -173,6 +190,32 @@ def rolling_update(
         n=cohort.n,
         n_omitted=cohort.n_omitted,
     )
+
+
+def _attempt(
+    model: Model,
+    cohort: Cohort,
+    entered: Floats,
+    reach: float,
+    delay: float,
+    horizon: float | None,
+    options: dict[str, Any],
+    start: float,
+) -> tuple[Model | str, list[str]]:
+    """The update on the day `start` or why there is none, and what was warned of, which a worker cannot show."""
+    recent = entered > entered.max() - reach if start == np.inf else entered >= start - delay - reach
+    if not (known := recent & (entered < start - delay)).any():
+        return "No one entered in the window.", []
+    token = NOTES.set(notes := list[str]())
+    try:
+        seen = _as_known(cohort.outcome[known], start - entered[known])
+        updated = update(model, seen, cohort.data[known], **options).model
+        cohort.check_risks(updated, horizon)
+        return updated, notes
+    except InputError as error:
+        return str(error), notes
+    finally:
+        NOTES.reset(token)
 
 
 def _entry(column: pd.Series[Any]) -> tuple[Floats, pd.Timestamp | None]:

@@ -68,11 +68,15 @@ class Submodels:
     def solve(self, submodel: Submodel, lines: Ints) -> Solutions:
         done, stored = self._solved.get(submodel, (np.zeros(self.size, dtype=bool), None))
         if (new := lines[~done[lines]]).size:
-            offset = self.cohort.lp if submodel.slope == "fixed" else None
-            solution = self.cohort.solve(self.matrix(submodel), self.counts[new], offset)
+            x, offset = self.matrix(submodel), self.cohort.lp if submodel.slope == "fixed" else None
+            solution = self.cohort.solve(x, self.counts[new], offset)
             stored, done[new] = stored or solution.take(np.zeros(self.size, dtype=np.intp)), True
-            for name, values in vars(solution).items():
-                getattr(stored, name)[new] = values
+            _store(stored, new, solution)
+            if (lost := new[~solution.converged]).size:
+                # From 0, a step can overshoot and never return. The old model is a nearer start.
+                again = self.cohort.family.solve(x, self.counts[lost], offset=offset, start=self._as_it_was(submodel))
+                found = ~again.diverging & (again.aliased == stored.aliased[lost]).all(axis=1)
+                _store(stored, lost[found], again.take(found))
             self._solved[submodel] = done, stored
         assert stored is not None
         return stored.take(lines)
@@ -113,6 +117,18 @@ class Submodels:
             if lost.any():
                 lacking[lines] = (lost & ~self.cohort.solve(x, ones(len(x))).aliased).any(axis=1)
         return infinite, lacking
+
+    def _as_it_was(self, submodel: Submodel) -> Floats:
+        """The parameters that give the old model, (1, p + k)."""
+        cohort, first = self.cohort, self.cohort.n_intercepts
+        coef = cohort.old[[*range(first), *submodel.columns]]
+        coef = coef if submodel.slope == "dropped" else np.zeros(len(coef))
+        return np.append(np.insert(coef, first, 1) if submodel.slope == "free" else coef, cohort.extra)[None]
+
+
+def _store(stored: Solutions, lines: Ints, solution: Solutions) -> None:
+    for name, values in vars(solution).items():
+        getattr(stored, name)[lines] = values
 
 
 def grouped(keys: Iterable[Key]) -> Iterator[tuple[Key, Ints]]:

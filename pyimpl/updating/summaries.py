@@ -18,12 +18,21 @@ from pyimpl.updating.kinds import as_model
 
 
 def correct_intercept(model: LogisticModel | Fit, event_rate: float, mean_risk: float) -> LogisticModel:
-    """Add logit(event_rate) - logit(mean_risk) to the intercept, `mean_risk` being the model's in the population.
+    """Add logit(event_rate) - logit(mean_risk) to the intercept.
 
     The wider the spread of the risks, the further this falls short of `update(method="intercept")`.
 
-    >>> correct_intercept(LogisticModel({"(Intercept)": -2, "x": 1}), 0.5, 0.2).coef.round(3).to_dict()
-    {'(Intercept)': -0.614, 'x': 1.0}
+    Parameters:
+        model: A logistic model or fit.
+        event_rate: The share of events in the population.
+        mean_risk: The model's mean risk there.
+
+    Returns:
+        The model with the new intercept.
+
+    Examples:
+        >>> correct_intercept(LogisticModel({"(Intercept)": -2, "x": 1}), 0.5, 0.2).coef.round(3).to_dict()
+        {'(Intercept)': -0.614, 'x': 1.0}
     """
     original = as_model(model)
     if not isinstance(original, LogisticModel) or INTERCEPT not in original.coef:
@@ -42,14 +51,23 @@ def replace_baseline(
 ) -> CoxModel:
     """Keep the coefficients, and put the population's Kaplan-Meier `survival` at its `means` of the terms.
 
-    `survival` is by time, or one number with its `horizon`. A mean is that of the term: of log(bili), not of bili,
-    and for a level its share. Survival at the mean is not the mean survival, so the wider the spread of the risks,
-    the further this is from `update(method="baseline")`.
+    Survival at the mean is not the mean survival, so the wider the spread of the risks, the further this is from
+    `update(method="baseline")`.
 
-    >>> replace_baseline(CoxModel({"age": 0.05}, {10: 0.9}, {"age": 50}), {10: 0.95}, {"age": 46})
-    risk(t) = 1 - S0(t) ^ exp(LP - 2.3)
-    LP = 0.05 * age
-    S0(10) = 0.95
+    Parameters:
+        model: A Cox model or fit.
+        survival: Survival by time, or one number.
+        means: Each term's mean: of log(bili), not of bili, and for a level its share. Or the mean linear predictor.
+        horizon: The time of that one number.
+
+    Returns:
+        The model with the new baseline.
+
+    Examples:
+        >>> replace_baseline(CoxModel({"age": 0.05}, {10: 0.9}, {"age": 50}), {10: 0.95}, {"age": 46})
+        risk(t) = 1 - S0(t) ^ exp(LP - 2.3)
+        LP = 0.05 * age
+        S0(10) = 0.95
     """
     original = as_model(model)
     if not isinstance(original, CoxModel):

@@ -28,7 +28,14 @@ _OTHER_UNIT = 1e6
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PooledModel(RowResult, EstimateTable):
-    """The result of `pool_models`, with a row for each term. `sources` has the coefficients that were pooled."""
+    """The result of `pool_models`, with a row for each term.
+
+    Attributes:
+        model: The model with the pooled coefficients.
+        sources: The coefficients that were pooled.
+        joint: Whether they were pooled all at once.
+        method: The estimator of the variance between the sources.
+    """
 
     model: Model
     sources: pd.DataFrame
@@ -56,17 +63,31 @@ def pool_models(
 ) -> PooledModel:
     """Fit the models' terms to the new patients, then pool that fit with the models' coefficients.
 
-    Term by term this is `metafor::rma`, and needs each model's `se`. With `joint=True` it is `rma.mv` with an
-    unstructured covariance between the sources, and needs each model's `covariance`. `method` is that of `pool`.
-    A logistic model's intercept is pooled like any term; a Cox model gets its baseline from the new patients.
+    A logistic model's intercept is pooled like any term; a Cox model gets its baseline from the new patients. The
+    limits are those of `pool`, which allow for the spread between a few sources being uncertain.
 
-    The limits are those of `pool`, which allow for the spread between a few sources being uncertain. `like="metafor"`
-    gives metafor's normal limits.
+    Parameters:
+        models: Models or fits of one kind: a list, or a dict by name.
+        outcome: One value per row of `data`, a `Surv`, a column's name, or text such as "Surv(time, status == 2)".
+        data: The new patients.
+        joint: Term by term this is `metafor::rma`, and needs each model's `se`. Jointly it is `rma.mv` with an
+            unstructured covariance between the sources, and needs each model's `covariance`.
+        method: The estimator of the variance between the sources, as in `pool`.
+        ties: The method for tied events, for a Cox model.
+        level: The confidence level.
+        like: "metafor" gives its normal limits.
+        positive: The event, for a binary outcome that is not 0/1 or boolean.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
 
-    >>> from pyimpl import load_dataset
-    >>> published = LogisticModel({"(Intercept)": -1.2, "log(nodes)": 0.8}, se={"(Intercept)": 0.1, "log(nodes)": 0.1})
-    >>> pool_models([published], "status", load_dataset("gbsg")).model.coef.round(3).to_dict()
-    {'(Intercept)': -1.103, 'log(nodes)': 0.695}
+    Returns:
+        The pooled model, with a table of its terms.
+
+    Examples:
+        >>> from pyimpl import LogisticModel, load_dataset
+        >>> coef = {"(Intercept)": -1.2, "log(nodes)": 0.8}
+        >>> published = LogisticModel(coef, se=dict.fromkeys(coef, 0.1))
+        >>> pool_models([published], "status", load_dataset("gbsg")).model.coef.round(3).to_dict()
+        {'(Intercept)': -1.103, 'log(nodes)': 0.695}
     """
     check_choice(joint, (True, False), "joint")
     named = named_models(models, fewest=1)

@@ -68,15 +68,25 @@ def landmark_data(
 ) -> pd.DataFrame:
     """For each landmark s, the patients followed past s, each as at the last visit up to s: dynpred's `cutLM`.
 
-    Three columns are added: "landmark", "landmark_time" (follow-up since s, cut off at `window`) and
-    "landmark_event". `visit` is in the unit of follow-up. With `carry_forward`, a value that the last visit lacks
-    comes from an earlier one.
+    Parameters:
+        outcome: A `Surv`, or text such as "Surv(time, status == 2)".
+        data: One row for each visit, with the patient's whole follow-up on every row.
+        patient: The column that says whose visit a row is.
+        visit: The column with the time of the visit, in the unit of follow-up.
+        landmarks: The increasing times from which to predict.
+        window: How long after a landmark an event counts.
+        carry_forward: Whether a value that the last visit lacks comes from an earlier one.
 
-    >>> from pyimpl import load_dataset
-    >>> rows = landmark_data("Surv(futime, status == 2)", load_dataset("pbcseq"), patient="id", visit="day",
-    ...                      landmarks=[0, 730], window=1825)
-    >>> rows.groupby("landmark").size().tolist()
-    [312, 278]
+    Returns:
+        The stacked rows, with three more columns: "landmark", "landmark_time" (follow-up since s, cut off at `window`)
+        and "landmark_event".
+
+    Examples:
+        >>> from pyimpl import load_dataset
+        >>> rows = landmark_data("Surv(futime, status == 2)", load_dataset("pbcseq"), patient="id", visit="day",
+        ...                      landmarks=[0, 730], window=1825)
+        >>> rows.groupby("landmark").size().tolist()
+        [312, 278]
     """
     visits, surv = Visits(patient, visit, carry_forward), read_outcome(outcome, data)
     times = as_numbers(landmarks, "landmarks")

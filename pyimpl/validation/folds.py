@@ -16,14 +16,24 @@ from pyimpl.validation.labelled_rows import LabelledRows
 def patient_folds(
     data: pd.DataFrame, n_folds: int = 5, seed: int = 1, *, cluster: str | Column | None = None
 ) -> list[tuple[Ints, Ints]]:
-    """The training and test positions of each fold, as scikit-learn takes them for `cv=`.
+    """Folds for tuning that keep the copies of a patient together.
 
-    A patient is a label of the index, or a value of `cluster`. A sample from `optimism` keeps its labels, so tuning
-    on these folds never tests a row on its own copy, which would favour too little penalty. A row that lacks its
-    cluster is on neither side, with a warning.
+    A sample from `optimism` keeps its labels, so tuning on these folds never tests a row on its own copy, which would
+    favour too little penalty.
 
-    >>> [test.tolist() for _, test in patient_folds(pd.DataFrame(index=[7, 8, 7, 9]), 3)]
-    [[0, 2], [1], [3]]
+    Parameters:
+        data: The rows. A patient is a label of their index.
+        n_folds: The number of folds.
+        seed: As R's `set.seed`.
+        cluster: The patients, if the index does not give them: a column's name, or one label per row. A row that lacks
+            its label is on neither side, with a warning.
+
+    Returns:
+        The training and test positions of each fold, as scikit-learn takes them for `cv=`.
+
+    Examples:
+        >>> [test.tolist() for _, test in patient_folds(pd.DataFrame(index=[7, 8, 7, 9]), 3)]
+        [[0, 2], [1], [3]]
     """
     check_data(data)
     labelled = LabelledRows.of_data(data, cluster, None)

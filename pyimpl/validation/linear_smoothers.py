@@ -21,9 +21,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SmootherOptimism(RowResult):
-    """The result of `ridge_optimism` and `smoother_optimism`. `df` in the table is the trace of the hat matrix.
+    """The result of `ridge_optimism` and `smoother_optimism`.
 
-    As everywhere, optimism is training less test, so for a squared error it is negative.
+    Attributes:
+        table: `df` is the trace of the hat matrix. Optimism is training less test, so for a squared error it is
+            negative.
+        sigma: The standard deviation of the noise.
+        sigma_given: Whether that was given, and not estimated.
     """
 
     table: pd.DataFrame
@@ -31,7 +35,14 @@ class SmootherOptimism(RowResult):
     sigma_given: bool
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The apparent and the corrected error against the degrees of freedom."""
+        """The apparent and the corrected error against the degrees of freedom.
+
+        Parameters:
+            ax: The axes to draw on. By default, new ones.
+
+        Returns:
+            The axes.
+        """
         from pyimpl.plots.optimism import plot_error_by_df
 
         return plot_error_by_df(self.table, ax)
@@ -45,11 +56,18 @@ class SmootherOptimism(RowResult):
 def smoother_optimism(y: Column, hat: Any, *, sigma: float | None = None) -> SmootherOptimism:
     """For predictions H y, the error on new outcomes at the same x exceeds the apparent by 2 sigma^2 trace(H) / n.
 
-    `hat` is H, (n, n), and must not depend on y. `sigma` is the standard deviation of the noise. By default its
-    square is the residual sum of squares over trace((I - H)'(I - H)), which assumes that the smoother has no bias.
+    Parameters:
+        y: The outcome, which is numbers.
+        hat: H, (n, n), which must not depend on y.
+        sigma: The standard deviation of the noise. By default its square is the residual sum of squares over trace((I -
+            H)'(I - H)), which assumes that the smoother has no bias.
 
-    >>> smoother_optimism([1, 2, 3, 6], np.full((4, 4), 0.25), sigma=2).to_frame().corrected.item()
-    5.5
+    Returns:
+        The mean squared error, apparent and corrected.
+
+    Examples:
+        >>> smoother_optimism([1, 2, 3, 6], np.full((4, 4), 0.25), sigma=2).to_frame().corrected.item()
+        5.5
     """
     outcome, matrix = as_floats(y, "y"), np.asarray(hat)
     n = len(outcome)
@@ -69,10 +87,21 @@ def ridge_optimism(
     """`smoother_optimism` for the fits that minimise |y - a - x b|^2 + penalty |b|^2, one row per penalty.
 
     trace(H) = 1 + the sum of d^2 / (d^2 + penalty) over the singular values d of the centred columns, which are not
-    rescaled. A penalty of 0 is least squares, and the default `sigma` comes from that fit.
+    rescaled.
 
-    >>> ridge_optimism([1, 2, 4, 4], [-1, -1, 1, 1], [0, 4]).to_frame().df.round(6).tolist()
-    [2.0, 1.5]
+    Parameters:
+        y: The outcome, which is numbers.
+        x: A column for each predictor.
+        penalty: One or several. A penalty of 0 is least squares.
+        sigma: The standard deviation of the noise. By default it comes from least squares.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
+
+    Returns:
+        The mean squared error at each penalty, apparent and corrected.
+
+    Examples:
+        >>> ridge_optimism([1, 2, 4, 4], [-1, -1, 1, 1], [0, 4]).to_frame().df.round(6).tolist()
+        [2.0, 1.5]
     """
     penalties = as_numbers(penalty, "penalty")
     if (penalties < 0).any():

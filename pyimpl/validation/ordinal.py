@@ -17,10 +17,17 @@ from pyimpl.regression.ordinal_fit import ordered_levels
 def ordinal_log_loss(outcome: Column, probabilities: Any, *, nan_policy: NanPolicy = "raise") -> float:
     """The mean over rows of -log(the probability given to the level that occurred). Lower is better.
 
-    `probabilities` has one column per level: a table labelled by level, or an array in the order of the levels.
+    Parameters:
+        outcome: Numbers, or a categorical in its own order.
+        probabilities: One column per level: a table labelled by level, or an array in the order of the levels.
+        nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
 
-    >>> round(ordinal_log_loss([1, 2, 3], [[0.5, 0.5, 0], [0.25, 0.5, 0.25], [0, 0.5, 0.5]]), 4)
-    0.6931
+    Returns:
+        The loss; or NaN, with a warning, if a level that occurred was given no chance.
+
+    Examples:
+        >>> round(ordinal_log_loss([1, 2, 3], [[0.5, 0.5, 0], [0.25, 0.5, 0.25], [0, 0.5, 0.5]]), 4)
+        0.6931
     """
     levels = ordered_levels(outcome, "outcome")
     table = probability_table(probabilities, levels)

@@ -18,12 +18,17 @@ from pyimpl.kernels.newton import invert
 class Backward:
     """The rule of a backward selection, with the options and defaults of rms::fastbw.
 
-    The weakest term is dropped for as long as chi-squared - 2 df is at most `aics` (`rule="aic"`), or its p-value
-    is above `sls` (`rule="p"`). That chi-squared is of all the terms dropped so far (`type="residual"`), or of the
-    one term (`"individual"`). `force` names terms that always stay.
+    Parameters:
+        rule: The weakest term is dropped while chi-squared - 2 df is at most `aics` ("aic"), or its p-value is above
+            `sls` ("p").
+        type: That chi-squared is of all the terms dropped so far ("residual"), or of the one term ("individual").
+        sls: The limit of the rule "p".
+        aics: The limit of the rule "aic".
+        force: The terms that always stay.
 
-    >>> print(Backward(rule="p", type="individual", sls=0.1))
-    individual p > 0.1
+    Examples:
+        >>> print(Backward(rule="p", type="individual", sls=0.1))
+        individual p > 0.1
     """
 
     rule: Literal["aic", "p"] = "aic"

@@ -31,13 +31,17 @@ LOOP_IN_R = """
          original_limits = unname(t(apply(resampled, 1, quantile, c(0.025, 0.975)))))
 """
 
-LOGISTIC_IN_R = in_r(
-    FORWARD_IN_R,
-    """
+LIVER_IN_R = """
     new <- na.omit(transform(data, y = hcc == "yes", pivka = data[["PIVKA-II"]]))
     own <- c("age", "sex", "log(AFP)", "log(pivka)")
     b <- c(-7.57711770, 0.04666357, -0.57611693, 0.42243533, 1.10518910)
     new$LP <- drop(model.matrix(reformulate(own), new) %*% b)
+"""
+
+LOGISTIC_IN_R = in_r(
+    FORWARD_IN_R,
+    LIVER_IN_R,
+    """
     original <- plogis(new$LP)
     drawn <- new
     ladder <- function(rows) {
@@ -61,8 +65,8 @@ LOGISTIC_IN_R = in_r(
     LOOP_IN_R,
 )
 
+# `old` is the fit of the model, and `new` has the patients with their `LP`.
 COX_IN_R = in_r(
-    BREAST_IN_R,
     FORWARD_IN_R,
     BASELINE_TEST_IN_R,
     """
@@ -147,7 +151,7 @@ def logistic(data: pd.DataFrame) -> object:
     data=BREAST,
     evidence=Evidence.TRANSCRIPTION,
     tolerance=ITERATIVE,
-    r=in_r("n_boot <- 5", COX_IN_R),
+    r=in_r("n_boot <- 5", BREAST_IN_R, COX_IN_R),
 )
 def cox(data: pd.DataFrame) -> object:
     """Eight steps and four measures at five years."""
