@@ -142,12 +142,12 @@ class HazardLikelihood(Objective):
 
     def values(self, time: Floats, splines: HazardSplines, rows: Ints | slice = slice(None)) -> Floats:
         """Every term at the end of each row's follow-up, (B, p, n)."""
-        in_time: Floats = np.maximum(1 - time / splines.time_knot[..., None], 0)
-        return in_time * self.of_terms(self.in_x[..., rows])
+        return np.maximum(1 - time / splines.time_knot[..., None], 0) * self.of_terms(self.in_x[..., rows])
 
     def of_terms(self, by_function: Floats) -> Floats:
         """From (B, q, ...) to (B, p, ...)."""
-        return by_function[np.arange(len(self.which))[:, None], self.which]
+        by_term: Floats = by_function[np.arange(len(self.which))[:, None], self.which]
+        return by_term
 
     def moments(self, coef: Floats, until: Floats | None = None) -> Floats:
         """Times the counts, (B, S, 3, n). Follow-up is cut off at `until` (B,)."""
