@@ -61,14 +61,12 @@ def select(rule: Backward, coef: Floats, covariance: Floats, terms: dict[str, In
     df = np.array([len(columns) for columns in terms.values()])
     kept, free = np.ones((len(coef), len(terms)), dtype=bool), ~np.isin(list(terms), rule.force)
     lines, (dropped_chi2, dropped_df) = np.arange(len(coef)), np.zeros((2, len(coef)))
+    alike = {size: np.array([columns for columns in terms.values() if len(columns) == size]) for size in set(df)}
     for _ in range(free.sum()):
-        inverses = [invert(covariance[:, columns[:, None], columns])[0] for columns in terms.values()]
-        chi2 = np.column_stack(
-            [
-                row_dots(coef[:, columns], row_dots(inverse, coef[:, None, columns]))
-                for columns, inverse in zip(terms.values(), inverses, strict=True)
-            ]
-        )
+        chi2 = np.empty((len(lines), len(terms)))
+        for size, columns in alike.items():
+            own = coef[:, columns]
+            chi2[:, df == size] = row_dots(own, row_dots(_inverse(covariance, columns), own[..., None, :]))
         weakest = np.where(kept[lines] & free, _strength(rule, chi2, df), np.inf).argmin(axis=1)
         own_chi2, own_df = chi2[np.arange(len(lines)), weakest], df[weakest]
         # The Wald statistic of a set is the sum of each member's, given that the earlier ones are 0.
@@ -76,15 +74,23 @@ def select(rule: Backward, coef: Floats, covariance: Floats, terms: dict[str, In
         strength = _strength(rule, *((dropped_chi2, dropped_df) if rule.type == "residual" else (own_chi2, own_df)))
         drops = strength <= rule.aics if rule.rule == "aic" else 1 - strength > rule.sls
         kept[lines[drops], weakest[drops]] = False
-        for term, columns in enumerate(terms.values()):
-            these = weakest == term
-            cross = covariance[these][:, :, columns]
-            regression = cross @ inverses[term][these]
-            coef[these] -= row_dots(regression, coef[these][:, None, columns])
-            covariance[these] -= regression @ cross.transpose(0, 2, 1)
-        lines = lines[drops]
+        lines, weakest = lines[drops], weakest[drops]
         coef, covariance, dropped_chi2, dropped_df = (a[drops] for a in (coef, covariance, dropped_chi2, dropped_df))
+        if not lines.size:
+            break
+        for term in np.unique(weakest):
+            these, columns = weakest == term, list(terms.values())[term]
+            cross = (matrices := covariance[these])[:, :, columns]
+            regression = cross @ _inverse(matrices, columns)
+            coef[these] -= row_dots(regression, coef[these][:, None, columns])
+            covariance[these] -= regression @ cross.mT
     return kept
+
+
+def _inverse(covariance: Floats, columns: Ints) -> Floats:
+    """Of the covariance of each term whose columns are (..., df): (B, ..., df, df)."""
+    blocks = covariance[:, columns[..., None], columns[..., None, :]]
+    return invert(blocks.reshape(-1, *blocks.shape[-2:]))[0].reshape(blocks.shape)
 
 
 def _strength(rule: Backward, chi2: Floats, df: Floats | Ints) -> Floats:
