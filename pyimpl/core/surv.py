@@ -53,6 +53,7 @@ class Surv:
         self.raw_time = as_floats(time, "time")
         self.raw_entry = None if entry is None else as_floats(entry, "entry")
         self.status = _status(event, cause, censored)
+        self._cause, self._codes = cause, None if cause is None else as_series(event, "event").to_numpy(copy=True)
         self.index = common_index({"time": time, "event": event} | ({} if entry is None else {"entry": entry}))
         for name, times in {"time": self.raw_time, "entry": self.raw_entry}.items():
             if times is not None and (negative := int((times < 0).sum())):
@@ -106,6 +107,29 @@ class Surv:
         """Whether any row ended in a competing event."""
         return bool((self.status == COMPETING).any())
 
+    @property
+    def causes(self) -> list[Hashable]:
+        """The code of the event of interest, then those of the competing events that occur, in order."""
+        others = [] if self._codes is None else pd.unique(self._codes[self.status == COMPETING]).tolist()
+        codes = [EVENT if self._cause is None else self._cause, *sorted(others, key=_numbers_first)]
+        return [int(code) if is_number(code) and code % 1 == 0 else code for code in codes]
+
+    def of_cause(self, cause: Hashable) -> Surv:
+        """The same follow-up, with another event of interest.
+
+        Parameters:
+            cause: Its code.
+
+        Returns:
+            Follow-up in which every other event competes. It has no event if no row has that code.
+        """
+        other = copy.copy(self)
+        if cause != self.causes[0]:
+            ended, other._cause = self.status > CENSORED, cause
+            codes = np.full(len(self), EVENT) if self._codes is None else self._codes
+            other.status = np.where(ended, np.where(pd.Series(codes).isin([cause]), EVENT, COMPETING), self.status)
+        return other
+
     def __len__(self) -> int:
         return len(self.status)
 
@@ -115,6 +139,7 @@ class Surv:
         vars(subset).pop("_merged", None)
         subset.raw_time, subset.status = self.raw_time[rows], self.status[rows]
         subset.raw_entry = None if self.raw_entry is None else self.raw_entry[rows]
+        subset._codes = None if self._codes is None else self._codes[rows]
         subset.index = None if self.index is None else self.index[rows]
         return subset
 
@@ -238,6 +263,10 @@ def _status(event: Column, cause: Hashable | None, censored: Hashable | None) ->
     if is_numeric(column):
         _refuse_lone_fraction(as_floats(column, "event"), status == COMPETING)
     return status
+
+
+def _numbers_first(code: Hashable) -> tuple[float, str]:
+    return (float(code), "") if is_number(code) else (np.inf, str(code))
 
 
 def _refuse_lone_fraction(codes: Floats, competing: Bools) -> None:

@@ -19,6 +19,8 @@ _SINGULAR = 1e-12
 DIVERGING_STEP = 0.5
 # Up to this many terms, sweeping all replicates together is faster than a call of LAPACK for each.
 _SWEPT_TERMS = 12
+# A rule that goes by the score is not believed while the next step would move a linear predictor by more than this.
+_NEAR = 0.05
 
 
 class Derivatives(NamedTuple):
@@ -90,7 +92,8 @@ class Rule:
     """When a step is the last, when it is taken, and what is tried in place of one that is not.
 
     By default the search goes on to the maximum. R's functions stop short of it, each in its own way, so their digits
-    need their rule. Some count a refused step as an iteration, and glm's covariance `lags` one step behind.
+    need their rule. Some count a refused step as an iteration, and glm's covariance `lags` one step behind. A search
+    also ends where it `arrives`, which is judged by the replicates' lines, coefficients, log-likelihood and score.
     """
 
     settles: Callable[[Trial], Bools] = _has_no_gain
@@ -100,6 +103,7 @@ class Rule:
     max_refusals: int = 40
     counts_refusals: bool = False
     lags: bool = False
+    arrives: Callable[[Ints, Floats, Floats, Floats], Bools] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +195,10 @@ class _Search:
         if not taken.all():
             self.step[lines[~taken]] = rule.shortened(step[~taken], self.refusals[lines[~taken]])
         self.iterations[lines] += taken | rule.counts_refusals
+        if rule.arrives is not None and move is None:
+            move = self.objective.move(self.coef[lines], self.step[lines])
+            level = rule.arrives(lines, self.coef[lines], self.loglik[lines], self.score[lines])
+            settled = settled | (taken & level & (move < _NEAR))
         self._stop(settled, move)
 
     def solutions(self) -> Solutions:

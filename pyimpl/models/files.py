@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from pyimpl.core.columns import as_numbers
 from pyimpl.core.errors import InputError, listing
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.models.baselines import Baseline, WeibullBaseline, tabulate
+from pyimpl.models.competing import CauseSpecificModel, FineGrayModel
 from pyimpl.models.model import CoxModel, LogisticModel, Model
 from pyimpl.models.predictor import Predictor
 from pyimpl.models.predictor_record import PREDICTOR_FIELDS, read_predictor
@@ -97,7 +99,7 @@ def _logistic(record: dict[str, Any]) -> LogisticModel:
     return LogisticModel(predictor, link=field(record, "link", str, "logit"))
 
 
-def _cox(record: dict[str, Any]) -> CoxModel:
+def _cox(record: dict[str, Any], kind: type[CoxModel] = CoxModel) -> CoxModel:
     predictor = read_fields(record, "strata", "center", "baselines")
     entries = field(record, "baselines", list)
     baselines = dict(map(_baseline, entries))
@@ -105,7 +107,18 @@ def _cox(record: dict[str, Any]) -> CoxModel:
         raise InputError('"baselines" must have one entry, or one for each stratum, named as its levels are.')
     if "center" not in record:
         raise InputError('"center" is missing. Give 0 if the baseline is for all terms at 0.')
-    return CoxModel(predictor, baselines, record["center"])
+    return kind(predictor, baselines, record["center"])
+
+
+def _cause_specific(record: dict[str, Any]) -> CauseSpecificModel:
+    check_fields(record, ("format", "format_version", "kind", "note", "product_limit", "causes"))
+    causes = {}
+    for entry in field(record, "causes", list):
+        cause = entry.get("cause") if isinstance(entry, dict) else None
+        if not isinstance(cause, str | int | float) or cause in causes:
+            raise InputError('Each of "causes" must be a Cox model with its own "cause", which is a number or text.')
+        causes[cause] = _cox({key: value for key, value in entry.items() if key != "cause"})
+    return CauseSpecificModel(causes, product_limit=field(record, "product_limit", bool, True))
 
 
 def _baseline(entry: Any) -> tuple[str, Baseline]:
@@ -124,5 +137,10 @@ def _baseline(entry: Any) -> tuple[str, Baseline]:
     raise InputError('A baseline has "time" with "survival" or "cumulative_hazard"; or else "shape" and "scale".')
 
 
-READERS: dict[str, Callable[[dict[str, Any]], Model]] = {"logistic": _logistic, "cox": _cox}
+READERS: dict[str, Callable[[dict[str, Any]], Model]] = {
+    "logistic": _logistic,
+    "cox": _cox,
+    "fine_gray": partial(_cox, kind=FineGrayModel),
+    "cause_specific": _cause_specific,
+}
 """By the kind of model. A family adds its own."""

@@ -46,6 +46,13 @@ class Model(Result, ABC):
     """All that is needed to predict, and no patient. A model prints as its equation."""
 
     predictor: Predictor
+    competing_risks = False
+    """Whether its risk allows for competing events."""
+
+    @property
+    def parts(self) -> tuple[Model, ...]:
+        """The model of each linear predictor. Most models have one, and are their own only part."""
+        return (self,)
 
     @property
     def coef(self) -> pd.Series[float]:

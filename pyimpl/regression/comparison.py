@@ -41,13 +41,18 @@ def likelihood_ratio_test(smaller: Fit, larger: Fit) -> HypothesisTest:
         Likelihood ratio test: 28.74 on 1 df, p = 8.277e-08
     """
     check_comparable(check_fit(smaller, "smaller"), check_fit(larger, "larger"))
+    if len(smaller.parts) == len(larger.parts):
+        for a, b in zip(smaller.parts[1:], larger.parts[1:], strict=True):
+            check_comparable(a, b)
     if smaller.rank > larger.rank:
         smaller, larger = larger, smaller
-    if smaller.family.title != larger.family.title or not np.array_equal(smaller.frame.stratum, larger.frame.stratum):
+    if (smaller.family.title, len(smaller.parts)) != (larger.family.title, len(larger.parts)) or not all(
+        np.array_equal(a.frame.stratum, b.frame.stratum) for a, b in zip(smaller.parts, larger.parts, strict=True)
+    ):
         raise InputError("The fits differ in kind, strata, ties or link, so their likelihoods cannot be compared.")
     if smaller.robust or larger.robust:
         raise InputError("A fit with robust standard errors has no likelihood-ratio test. Use its Wald test.")
-    if smaller.rank == larger.rank or not _is_nested(smaller, larger):
+    if smaller.rank == larger.rank or not all(map(_is_nested, smaller.parts, larger.parts)):
         raise InputError("The fits are not nested: one must have all the terms of the other, and more.")
     statistic = 2 * (larger.loglik - smaller.loglik)
     return HypothesisTest.chi_squared("Likelihood ratio test", statistic, larger.rank - smaller.rank)

@@ -78,11 +78,14 @@ class Cox(PartialLikelihood, SurvivalOutcome):
         return -self.denominators(counts).totals(self.weighted(counts)).log_sum()
 
     def relations(self, design: Design, x: Floats, collinear: Collection[str]) -> tuple[Relation, ...]:
-        """A row that left before the first event of its stratum is in no risk set, and tells the fit nothing."""
         if not len(collinear):
             return ()
-        at_risk = self.sets.tie_of_row < self.sets.n_ties
+        at_risk = self.informative()
         return learn_relations(design, x[at_risk], collinear, self.stratum[at_risk])
+
+    def informative(self) -> Bools:
+        """A row that left before the first event of its stratum is in no risk set, and tells the fit nothing."""
+        return self.sets.tie_of_row < self.sets.n_ties
 
     def residuals(self, x: Floats, eta: Floats, extra: Floats) -> dict[str, Any]:
         fitted, event = AtEstimate(self, x, eta), self.outcome.event

@@ -197,12 +197,15 @@ class Estimates(RowResult):
         return sum(not column.parts for column in self.frame.design.columns)
 
     def _parts(self) -> Iterable[Part]:
-        notes = [self.family.title, self.like and f"like {self.like}", self.robust and "robust standard errors"]
-        title = ", ".join(note for note in notes if note)
-        yield f"{title}\n{self.frame.formula}\n{self._rows()}, {self.family.describe()}"
+        yield self._heading()
         yield self.summary() if len(self._estimates) else "No coefficients."
         yield describe_infinite(self.infinite) if self.infinite else ""
         yield repr(self.likelihood_ratio)
+
+    def _heading(self) -> str:
+        notes = [self.family.title, self.like and f"like {self.like}", self.robust and "robust standard errors"]
+        title = ", ".join(note for note in notes if note)
+        return f"{title}\n{self.frame.formula}\n{self._rows()}, {self.family.describe()}"
 
     def _residuals(self) -> dict[str, Any]:
         return self.family.residuals(self.frame.x, self._eta(self.solution)[0], self._extra)
@@ -220,12 +223,13 @@ class Estimates(RowResult):
             influence[rows] = (influence[rows] * weights[rows, None]) @ self.solution.covariance[0]
         return influence
 
-    def _by_cluster(self) -> tuple[Ints, Floats]:
-        """The number of each row's cluster, and each cluster's influence."""
+    def _by_cluster(self, influence: Floats | None = None) -> tuple[Ints, Floats]:
+        """The number of each row's cluster, and each cluster's influence, by default on the estimates."""
+        influence = self._influence() if influence is None else influence
         if "cluster" not in self.frame.groups:
-            return np.arange(self.n), self._influence()
+            return np.arange(self.n), influence
         cluster = pd.factorize(self.frame.groups["cluster"])[0]
-        return cluster, pd.DataFrame(self._influence(), copy=False).groupby(cluster).sum().to_numpy()
+        return cluster, pd.DataFrame(influence, copy=False).groupby(cluster).sum().to_numpy()
 
     @cached_property
     def _covariance(self) -> Floats:

@@ -60,6 +60,7 @@ class Family(Likelihood):
         link: Its `risk` gives the risk from the `index`.
         has_ratios: Whether exp() of a coefficient is a ratio of odds, hazards or times.
         extra_names: Those of the further parameters.
+        extra_terms: The term of each, if they are the coefficients of further linear predictors.
     """
 
     title: str
@@ -67,6 +68,7 @@ class Family(Likelihood):
     survival: ClassVar[bool] = False
     takes_entry: ClassVar[bool] = False
     competing_risks: ClassVar[bool] = False
+    extra_terms: tuple[str, ...] = ()
     direction: ClassVar[int] = 1
     link: Link
     has_ratios = True
@@ -109,6 +111,10 @@ class Family(Likelihood):
                 "This fit is of the hazard of one cause, and takes the competing events for censoring. One minus its "
                 "survival would overstate the risk, so it gives none. For risks, use cause_specific_cox or fine_gray."
             )
+
+    def linear_predictors(self, refits: Refits) -> list[Floats]:
+        """One (B, n) for each of a fit's `parts`."""
+        return [refits.eta]
 
     def why_unfit(self, counts: Floats) -> dict[str, Bools]:
         """The resamples (B,) whose outcome allows no fit, by reason."""
@@ -255,7 +261,9 @@ class SurvivalOutcome(Family):
         return self.outcome.event
 
     def ranking(self) -> tuple[Floats, Bools]:
-        return self.outcome.time, self.outcome.event
+        """One who had a competing event will never be a case, and so outlasts all who are (Wolbers et al. 2009)."""
+        time, never = self.outcome.time, self.competing_risks & (self.outcome.status == COMPETING)
+        return np.where(never, 2 * time.max() + 1, time), self.outcome.event
 
     def target(self, horizon: object, positive: Hashable | None = None) -> Target:
         refuse_positive(positive)

@@ -64,14 +64,10 @@ class Fit(Estimates):
         Returns:
             The fit.
         """
-        check_choice(robust, (None, True, False), "robust")
         check_choice(separation, POLICIES, "separation")
         shape = {"survival": family.survival, "intercept": family.has_intercept}
         frame = model_frame(formula, data, weights=weights, groups={"cluster": cluster}, **shape)
-        if "cluster" in frame.groups and robust is False:
-            raise InputError(
-                "A cluster asks for robust standard errors, and robust=False for none. Leave one out.", "robust"
-            )
+        cls._check_robust(frame, robust)
         return cls.of_frame(family, frame, options, robust=robust, separation=separation)
 
     @classmethod
@@ -98,6 +94,11 @@ class Fit(Estimates):
         """The fit without its data: a model that predicts the same risks."""
         self.family.check_risks()
         return self.family.model(self.predictor, self.frame.x, self.frame.offset, self._extra)
+
+    @property
+    def parts(self) -> tuple[Fit, ...]:
+        """The fit of each linear predictor. Most fits have one, and are their own only part."""
+        return (self,)
 
     def model_with(self, coef: Floats | pd.Series[float], extra: Floats | None = None) -> Model:
         """The model with other estimates. Any baseline is the one that they give in these rows.
@@ -210,7 +211,7 @@ class Fit(Estimates):
 
         Parameters:
             counts: How often each row is in each of B resamples, (B, n).
-            used: The columns that each of them keeps, (B, p). By default all.
+            used: The columns that each of them keeps, (B, p), those of all `parts` in turn. By default all.
             **options: `start`, `rule` and `exact_covariance`, as `Likelihood.solve` takes them.
 
         Returns:
@@ -243,6 +244,18 @@ class Fit(Estimates):
         """
         return Refits(counts, self._eta(solution), solution.coef[:, self.frame.x.shape[1] :])
 
+    def short_strata(self, horizon: Any) -> list[str]:
+        """The strata whose follow-up is too short for a risk.
+
+        Parameters:
+            horizon: The time of the risk.
+
+        Returns:
+            Their labels.
+        """
+        found = ((part.frame.design.stratum_labels(), part.family.short_strata(horizon)) for part in self.parts)
+        return list(dict.fromkeys(labels[code] for labels, codes in found for code in codes))
+
     def on_rows(self, rows: Bools) -> Self:
         """The fit as it would be if the other rows had lacked a predictor.
 
@@ -256,6 +269,14 @@ class Fit(Estimates):
         return self.of_frame(
             type(self.family), self.frame.take(rows), self.options, robust=self.robust, separation=policy
         )
+
+    @staticmethod
+    def _check_robust(frame: ModelFrame, robust: bool | None) -> None:
+        check_choice(robust, (None, True, False), "robust")
+        if "cluster" in frame.groups and robust is False:
+            raise InputError(
+                "A cluster asks for robust standard errors, and robust=False for none. Leave one out.", "robust"
+            )
 
     @staticmethod
     def _is_robust(family: Family, frame: ModelFrame) -> bool:

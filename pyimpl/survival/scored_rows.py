@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import as_series, labelled_like
-from pyimpl.core.errors import InputError, plural
+from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.inputs import survival_rows
 from pyimpl.core.small_samples import effective_size
 from pyimpl.core.surv import Surv
@@ -84,15 +84,27 @@ def of_fits(fits: Sequence[Any], others: Mapping[str, object], horizon: float | 
         if not np.array_equal(first[name], last[name]):
             raise InputError(f"The fits have different {name}. Concordances can only be compared on the same pairs.")
     (time, event), stratum, cluster = first["outcomes"], first["strata"], first["clusters"]
+    competing = fits[0].family.competing_risks
     return ScoredRows(
-        Surv(time - min(time.min(), 0), event),
-        [_with_ties(fit.family.direction * fit.linear_predictor().to_numpy()) for fit in fits],
+        fits[0].outcome if competing else Surv(time - min(time.min(), 0), event),
+        [_with_ties(_score(fit, horizon)) for fit in fits],
         first["weights"],
         stratum if stratum.any() else None,
         cluster,
         fits[0].n_omitted,
         fits[0].family.survival,
     )
+
+
+def _score(fit: Fit, horizon: float | None) -> Floats:
+    """Where a risk rests on several linear predictors, the order of the patients changes with time."""
+    if len(fit.parts) == 1:
+        return fit.family.direction * fit.linear_predictor().to_numpy()
+    if horizon is None:
+        raise InputError("This fit ranks patients by their risk at one time. Give that as horizon=.", "horizon")
+    if short := fit.short_strata(horizon):
+        raise InputError(f"Follow-up ends before {horizon:g} in the stratum {listing(short)}.", "horizon")
+    return np.asarray(fit.predict(horizon=horizon))
 
 
 def _of_fit(fit: Fit) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from pyimpl.core.replicates import run_replicates
 from pyimpl.core.results import Part
 from pyimpl.core.types import Column, Floats, Jobs
 from pyimpl.regression.fit import Fit
+from pyimpl.validation.competing import IncidenceGaps
 from pyimpl.validation.correction import correct
 from pyimpl.validation.curves import FEWEST_EVENTS, GroupGaps, LowessGaps, SplineGaps, risks
 from pyimpl.validation.hare_curve import TOO_FEW, HareGaps
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 Smoother = Literal["lowess", "spline", "hare", "km"]
 _OPTIONS = {"lowess": ["at"], "spline": ["at", "n_knots"], "hare": ["at", "max_terms"], "km": ["cuts", "group_size"]}
 _TITLES = {"lowess": "lowess", "spline": "a spline", "hare": "hazard regression", "km": "Kaplan-Meier groups"}
+_WITH_COMPETING = {"spline": "a Fine-Gray fit on a spline", "km": "Aalen-Johansen groups"}
 _PRINTED_POINTS = 10
 
 
@@ -114,9 +116,8 @@ class Calibration(Refitted):
         when = "" if self.horizon is None else f" by {self.horizon:g}"
         part = f" ({len(table)} of {len(self.table):,} points)" if len(table) < len(self.table) else ""
         errors = f"Corrected error: mean absolute {mean:.4g}, mean squared {square:.4g}, 0.9 quantile {quantile:.4g}"
-        return self._report(
-            "Calibration", [f"Observed risk{when}, from {_TITLES[self.smoother]}{part}:", table, errors]
-        )
+        source = (_WITH_COMPETING if self.fit.family.competing_risks else _TITLES)[self.smoother]
+        return self._report("Calibration", [f"Observed risk{when}, from {source}{part}:", table, errors])
 
 
 def calibrate(
@@ -141,6 +142,8 @@ def calibrate(
     n_jobs: Jobs = None,
 ) -> Calibration:
     """Observed against predicted risk, less the optimism of observed - predicted at each point, as `rms::calibrate`.
+
+    For a fit to competing events, the spline is a Fine-Gray fit, and a group's observed risk is Aalen-Johansen's.
 
     Parameters:
         fit: Of any family. It is made anew in each sample, with its weights and any offset.
@@ -203,11 +206,8 @@ def calibrate(
         gaps = HareGaps(family, target, predicted, terms)
         apparent = HareGaps(own, target, predicted, terms)(whole)[0][0]
     else:
-        edges = _cuts(cuts, group_size, risk)
-        gaps, (groups,) = (
-            GroupGaps(family, target, *edges),
-            GroupGaps(own, target, *edges).groups(whole, [whole.counts]),
-        )
+        edges, kind = _cuts(cuts, group_size, risk), IncidenceGaps if family.competing_risks else GroupGaps
+        gaps, (groups,) = kind(family, target, *edges), kind(own, target, *edges).groups(whole, [whole.counts])
         predicted, apparent = groups["predicted"][0], (groups["observed"] - groups["predicted"])[0]
         columns = {name: groups[name][0].astype(int) for name in ("rows", "events")} | {"se": groups["se"][0]}
 
@@ -236,7 +236,7 @@ def _check_smoother(fit: Fit, smoother: Smoother | None, options: dict[str, obje
     if smoother is None:
         as_rms = fit.like == "cph" and fit.family.weights is None and options["n_knots"] is None
         smoother = "hare" if as_rms else choices[0]
-    check_choice(smoother, choices, "smoother")
+    check_choice(smoother, _WITH_COMPETING if fit.family.competing_risks else choices, "smoother")
     for name, value in options.items():
         if value is not None and name not in _OPTIONS[smoother]:
             raise InputError(

@@ -16,6 +16,7 @@ from pyimpl.core.results import Part
 from pyimpl.core.types import Column, Jobs
 from pyimpl.regression.family import refuse_positive
 from pyimpl.regression.fit import Fit
+from pyimpl.validation.competing import CompetingIndexes
 from pyimpl.validation.correction import CorrectedTable, correct, warn_of_gaps
 from pyimpl.validation.indexes import Indexes
 from pyimpl.validation.refits import Refitted, Refitter
@@ -48,7 +49,12 @@ class Validation(Refitted, CorrectedTable):
 
     def _parts(self) -> Iterable[Part]:
         note = ""
-        if "Dxy" not in self.table.index:
+        if self.fit.family.competing_risks:
+            note = "Pass horizon= for the indexes of the risks."
+            if self.horizon is not None:
+                note = f"Risks by {self.horizon:g}, with competing events: Dxy is from Wolbers's C, and O:E from the "
+                note += "Aalen-Johansen risk."
+        elif "Dxy" not in self.table.index:
             note = "With strata, Dxy compares risks at one time. Pass horizon= to get it."
         elif self.fit.frame.design.strata:
             note = f"Dxy compares risks by {self.horizon:g}, across strata."
@@ -75,13 +81,16 @@ def validate(
     A fit made `like="lrm"` or `"cph"` gives what rms gives after `set.seed(seed)`. For other fits, a replicate with an
     infinite estimate counts as failed.
 
+    A fit to competing events has its own indexes: Dxy from Wolbers's C, the Fine-Gray slope, and by a horizon O:E and
+    the Brier score B. A cause-specific fit has the slope of each cause's hazard too, and needs a horizon for the rest.
+
     Parameters:
         fit: Of any family. It is made anew in each sample, with its weights and any offset.
         method: "boot" tests each model on all rows; ".632" and "crossvalidation" on those that it has not seen.
         n_boot: The number of samples; in cross-validation, of folds, as B is in rms.
         seed: R's.
         bw: True, or a `Backward`, selects terms in all rows and again in every replicate.
-        horizon: With strata, the time by which Dxy compares the risks.
+        horizon: With strata or competing events, the time by which the risks are judged.
         positive: For an ordinal fit, the lowest level that counts as the event in Intercept, Emax, B and gp. By
             default the middle one, as in rms.
         cluster: One label per row, to resample whole patients.
@@ -106,11 +115,12 @@ def validate(
     if fit.family.survival and horizon is None:
         refuse_positive(positive)
     else:
-        target = refitter.target(horizon, positive, needs_controls=False)
+        target = refitter.target(horizon, positive, needs_controls=fit.family.competing_risks)
     # rms gives up on a Cox fit that needs all its iterations, except where it refits with cph itself for the curves.
     if fit.like == "cph" and not (fit.frame.design.strata and target):
         refitter.iteration_limit = fit.family.rule.max_iterations
-    indexes, plan, whole = Indexes(fit, target), refitter.plan(method, n_boot, seed, repeats), refitter.whole()
+    indexes = (CompetingIndexes if fit.family.competing_risks else Indexes)(fit, target)
+    plan, whole = refitter.plan(method, n_boot, seed, repeats), refitter.whole()
     replicates = run_replicates(partial(refitter.score, indexes), plan, n_jobs=n_jobs)
     table = correct(indexes.apparent(whole), replicates, indexes.names, level=level, like_rms=refitter.like_rms)
     warn_of_gaps(table, replicates, "a model has no term left, or its test rows have too few events or are separated")

@@ -71,9 +71,14 @@ class Refitter:
         if self.backward and fit.family.weights is not None:
             raise InputError("bw= selects by tests that do not hold under case weights. Use optimism().", "bw")
         self._estimated, self.terms = ~fit.solution.aliased[0], dict[str, Ints]()
-        for position, column in enumerate(fit.frame.design.columns):
-            if column.parts and self._estimated[position]:
-                self.terms[column.term] = np.array([*self.terms.get(column.term, ()), position])
+        labels = [
+            *(column.term if column.parts else "" for column in fit.frame.design.columns),
+            *fit.family.extra_terms,
+        ]
+        self._n_columns = len(labels)
+        for position, term in enumerate(labels):
+            if term and self._estimated[position]:
+                self.terms[term] = np.array([*self.terms.get(term, ()), position])
         if not self.terms:
             raise InputError("The fit has no predictors, so there is nothing to correct.", "fit")
         for term in self.backward.force if self.backward else ():
@@ -90,11 +95,10 @@ class Refitter:
             horizon = check_horizon(family.outcome, horizon, needs_controls=needs_controls)
         self._asked = {"horizon": horizon, "positive": family.usual_positive if positive is None else positive}
         target = family.target(**self._asked)
-        if len(short := family.short_strata(horizon)):
-            labels = self.fit.frame.design.stratum_labels()
+        if short := self.fit.short_strata(horizon):
             warn(
-                f"Follow-up ends before {horizon:g} in the stratum {listing(labels[code] for code in short)}, so its "
-                "rows have no risk by then, and are left out of what needs one."
+                f"Follow-up ends before {horizon:g} in the stratum {listing(short)}, so its rows have no risk by then, "
+                "and are left out of what needs one."
             )
         return target
 
@@ -154,7 +158,7 @@ class Refitter:
         if self.backward is None:
             return solution, kept, reasons
         used = self._in_use(kept := select(self.backward, solution.coef, solution.covariance, self.terms))
-        solution = self.fit.refit(counts, used=used[:, : self.fit.frame.x.shape[1]], exact_covariance=False)
+        solution = self.fit.refit(counts, used=used[:, : self._n_columns], exact_covariance=False)
         return solution, kept, np.where(reasons == "", self._failures(solution, counts, used), reasons)
 
     def _in_use(self, kept: Bools) -> Bools:

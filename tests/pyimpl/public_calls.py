@@ -91,6 +91,14 @@ def weibull(time, event, x, z, terms, **options):
     return rp.weibull(f"Surv(time, event) ~ {terms}", table(time=time, event=event, x=x, z=z), **options)
 
 
+def competing(function, **options):
+    def call(time, event, x, z, terms):
+        data = table(time=time, event=event, x=x, z=z).assign(event=rp.Surv(time, event).status)
+        return getattr(rp, function)(f"Surv(time, event * (1 + (z > 1)), cause=1) ~ {terms}", data, **options)
+
+    return call
+
+
 def two_fits(function, **options):
     def call(y, x, z, terms):
         return getattr(rp, function)(*(logistic(y, x, z, f"{terms} {sign} z") for sign in "-+"), **options)
@@ -167,7 +175,10 @@ TABLES = {
     "update_ladder": lambda y, x, **o: rp.update_ladder(LOGISTIC, "y", table(y=y, x=x), n_boot=0, steps="refit", **o),
 }
 FITS = {
+    "cause_specific_cox": competing("cause_specific_cox"),
     "cox": cox,
+    # Where crr stops depends on the units of the terms.
+    "fine_gray": competing("fine_gray", like="finegray"),
     "logistic": logistic,
     "proportional_odds": lambda grade, x, z, terms: rp.proportional_odds(f"g ~ {terms}", table(g=grade, x=x, z=z)),
     "weibull": weibull,

@@ -228,8 +228,8 @@ def test_of_collinear_terms_the_later_has_no_coefficient_and_changes_nothing(nam
 def test_text_has_its_levels_in_code_point_order_and_an_unseen_one_is_refused(name):
     arm = np.array(["active", "Placebo", "none"])[COHORT["centre"]]
     fit, own = call(name, x=arm), call(name, x=pd.Categorical(arm, ["none", "active", "Placebo"]))
-    assert [term for term in fit.coef.index if term[0] == "x"] == ["xactive", "xnone"]
-    assert [term for term in own.coef.index if term[0] == "x"] == ["xactive", "xPlacebo"]
+    assert [term for term in fit.parts[0].coef.index if term[0] == "x"] == ["xactive", "xnone"]
+    assert [term for term in own.parts[0].coef.index if term[0] == "x"] == ["xactive", "xPlacebo"]
     for model in {fit, getattr(fit, "model", fit)}:
         with pytest.raises(rp.InputError, match="unseen level 'placebo'"):
             model.predict(table(x=["placebo"]), **{"horizon": 6} if "time" in takes(name) else {})
