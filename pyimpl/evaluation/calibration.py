@@ -26,6 +26,7 @@ from pyimpl.evaluation.resamples import FEWEST_TO_SMOOTH, Predictions
 from pyimpl.evaluation.sampling import class_sums, typical_weight
 from pyimpl.evaluation.smoothers import LoessCurve, LowessCurve, Smoother, SplineCurve
 from pyimpl.kernels.ranks import group_starts
+from pyimpl.survival.followed import Followed
 from pyimpl.survival.incidence import incidence_table
 
 if TYPE_CHECKING:
@@ -223,7 +224,7 @@ def _observed_risk(cohort: Patients, rows: Bools, level: float) -> list[float]:
     """With its limits, unless no one or everyone has the event. It is NaN if the last rows are censored too early."""
     follow_up, weights = cohort.follow_up[rows], cohort.row_weights[rows]
     observed = follow_up.risk(weights[None])[0]
-    curve = incidence_table(follow_up, "log-log", level, None if cohort.uneven is None else weights)
+    curve = incidence_table(Followed(follow_up, None if cohort.uneven is None else weights), "log-log", level)
     known = curve["se"][-1] > 0 and not np.isnan(observed)
     return [observed, *(curve[end][-1] if known else np.nan for end in ("lower", "upper"))]
 

@@ -1,16 +1,25 @@
-"""Curves of survival and incidence, and concordance."""
+"""Curves of survival and incidence, their comparison between groups, and concordance."""
 
 from pyimpl.survival.c_index import Concordance, ConcordanceComparison, compare_concordance, concordance
 from pyimpl.survival.curve import KaplanMeier, kaplan_meier
+from pyimpl.survival.curves_by_group import CurvesByGroup
+from pyimpl.survival.cutoff import BestCutoff, best_cutoff
+from pyimpl.survival.group_tests import GroupTest, gray_test, log_rank_test
 from pyimpl.survival.incidence import AalenJohansen, aalen_johansen
 
 __all__ = [
     "AalenJohansen",
+    "BestCutoff",
     "Concordance",
     "ConcordanceComparison",
+    "CurvesByGroup",
+    "GroupTest",
     "KaplanMeier",
     "aalen_johansen",
+    "best_cutoff",
     "compare_concordance",
     "concordance",
+    "gray_test",
     "kaplan_meier",
+    "log_rank_test",
 ]

@@ -9,11 +9,14 @@ from scipy import special
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.small_samples import FEWEST
 from pyimpl.core.surv import ROUNDING
-from pyimpl.core.types import Bools, Floats, Ints
+from pyimpl.core.types import Floats, Ints
+from pyimpl.survival.followed import Followed
 
 Interval: TypeAlias = Literal["log", "log-log", "plain", "logit", "arcsin"]
 Columns: TypeAlias = Mapping[str, Floats]
 
+# A mean time lost is as skewed as a count of this many events, or more, before normal limits fall short.
+_FEW_LOSSES = 6
 _NODES = np.polynomial.chebyshev.chebpts1(14)
 
 
@@ -42,40 +45,56 @@ def like_survfit(curve: Floats, log_se: Floats, interval: str, level: float) -> 
     return dict(zip(("lower", "upper"), np.where(log_se == 0, curve, limits).clip(0, 1), strict=True))
 
 
-def event_weight(weights: Floats, case: Bools) -> float:
+def event_weight(followed: Followed) -> float:
     """What an event typically weighs: the mean by weight over those seen, and one more that is like any row.
 
     A few events may all be light by chance, while in a case-cohort study many are light by design.
     """
-    of_any = weights @ weights / weights.sum()
+    if (weights := followed.weights) is None:
+        return 1.0
+    case, of_any = followed.follow_up.case, weights @ weights / weights.sum()
     return float((weights[case] @ weights[case] + of_any**2) / (weights[case].sum() + of_any))
 
 
-def covering(
-    times: Floats, points: Columns, observed: Floats, table: Columns, level: float, unit: float
-) -> dict[str, Floats]:
+def covering(times: Floats, points: Columns, followed: Followed, level: float) -> dict[str, Floats]:
     """The lower and upper of `points` at `times`, with the beta product's in place of those that rest on few rows.
 
     That is where one more event would move the curve by much of its standard error: without censoring or competing
-    events, where n S (1 - S) < 3. `table` is the whole curve, at the `observed` times. It is a Kaplan-Meier one if it
-    has a column "survival", or else of risks. Its counts are taken in rows that weigh one `unit`.
+    events, where n S (1 - S) < 3. The points are of a Kaplan-Meier curve if they have a column "survival", or else of
+    risks. Counts are taken in rows of a typical event's weight.
     """
     of_survival = "survival" in points
-    at_risk, events, censored = (table[name] / unit for name in ("at_risk", "events", "censored"))
-    competing = np.zeros(len(events)) if of_survival else table["competing"] / unit
-    later, step = np.append(at_risk, 0), observed.searchsorted(times, side="right")
-    # Those censored at a time are known to be event-free at it, but not in the gap that follows.
-    in_gap = (step < len(observed)) & (observed[step - 1] != times)
-    remaining = later[step] + np.where(in_gap, 0, censored[step - 1])
+    unit = event_weight(followed)
+    at_risk, events, competing = (followed.tallies[name] / unit for name in ("at_risk", "events", "competing"))
+    step = followed.times.searchsorted(times, side="right")
+    remaining = followed.deciding(times, step) / unit
     with np.errstate(divide="ignore", invalid="ignore"):
         size = (remaining * points["se"] / points["survival" if of_survival else "event_free"]) ** 2
-    few = ~(size >= FEWEST - ROUNDING) & ((times > 0) | (step > 0))
+    few = ~(size >= FEWEST - ROUNDING) & ((times > followed.origin) | (step > 0))
     limits = np.array([points["lower"], points["upper"]], np.float64)
     moves = np.flatnonzero(events + competing)
     counts = at_risk[moves], events[moves], competing[moves]
     risks = beta_product_limits(*counts, moves.searchsorted(step[few]), remaining[few], level)
     limits[:, few] = 1 - risks[::-1] if of_survival else risks
     return {"lower": limits[0], "upper": limits[1]}
+
+
+def limits_of_time_lost(
+    lost: float, variance: float, event_free: Floats, followed: Followed, horizon: float, level: float
+) -> Floats | None:
+    """The lower and upper limit of a mean time lost that few events decide, or else None.
+
+    They are quantiles of the beta variable with its mean and variance, the upper one after one more event of typical
+    effect, as Tiwari, Clegg and Zou (2006) have it for a weighted sum of counts.
+    """
+    loss, longest = event_weight(followed) * followed.typical_loss(event_free, horizon), horizon - followed.origin
+    if variance >= _FEW_LOSSES * loss**2:
+        return None
+    share = np.clip(lost / longest, 0, 1)
+    added = np.array([0, loss / (longest + loss) * (1 - share)])
+    means, variances = share + added, variance / longest**2 + added**2
+    limits = _beta_quantile(means, 1 - means, variances, np.array([1 - level, 1 + level]) / 2)
+    return longest * np.where(np.isnan(limits), [0, 1], limits)
 
 
 def beta_product_limits(
@@ -142,7 +161,7 @@ def _running(values: Floats) -> Floats:
     return np.concatenate([[0], values.cumsum()])
 
 
-def _beta_quantile(mean: Floats, rest: Floats, variance: Floats, probability: float) -> Floats:
+def _beta_quantile(mean: Floats, rest: Floats, variance: Floats, probability: float | Floats) -> Floats:
     """`rest` is 1 - mean."""
     with np.errstate(divide="ignore", invalid="ignore"):
         size = mean * rest / variance - 1

@@ -55,6 +55,10 @@ def landmark_roc(time, event, x, patient, horizon, **options):
     return rp.landmark_roc(rp.Surv(time, event), x, 0, horizon, **visits, **options)[0]
 
 
+def best_cutoff(time, event, x, **options):
+    return rp.best_cutoff(rp.Surv(time, event), x, method="lausen_1992", **options).to_frame().drop(columns="cutoff")
+
+
 def ordinal_log_loss(grade, risk, **options):
     low = np.asarray(pd.Series(risk), dtype=float)
     chances = pd.DataFrame({0: low, 1: (1 - low) / 2, 2: (1 - low) / 2}, pd.Series(risk).index)
@@ -117,6 +121,10 @@ def optimism(y, x, z, terms):
 COLUMNS = {
     "aalen_johansen": lambda time, event, horizon, **o: rp.aalen_johansen(rp.Surv(time, event), **o).at([horizon]),
     "kaplan_meier": lambda time, event, horizon, **o: rp.kaplan_meier(rp.Surv(time, event), **o).at([horizon]),
+    "kaplan_meier: groups": lambda time, event, centre, **o: rp.kaplan_meier(rp.Surv(time, event), centre, **o),
+    "best_cutoff": best_cutoff,
+    "gray_test": lambda time, event, centre, **o: rp.gray_test(rp.Surv(time, event), centre, **o),
+    "log_rank_test": lambda time, event, centre, **o: rp.log_rank_test(rp.Surv(time, event), centre, **o),
     "calibration_curve": lambda y, risk, **o: rp.calibration_curve(y, risk, **o),
     "calibration_curve: spline": lambda y, risk, **o: rp.calibration_curve(y, risk, method="spline", **o),
     "calibration_curve: surv": lambda time, event, risk, horizon, **o: rp.calibration_curve(

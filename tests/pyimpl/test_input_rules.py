@@ -170,7 +170,7 @@ def test_times_that_are_equal_but_for_rounding_are_tied(name):
     assert_same(run(name, time=COHORT["time"] * (1 + 1e-13 * later)), plain(name))
 
 
-@pytest.mark.parametrize("name", taking("x", among=COLUMNS, but=["compare_time_roc"]))
+@pytest.mark.parametrize("name", taking("x", among=COLUMNS, but=["compare_time_roc", "best_cutoff"]))
 def test_a_higher_marker_means_a_higher_risk(name):
     assert plain(name)[0, 0] > 0.6 and run(name, x=-COHORT["x"])[0, 0] < 0.4
 
