@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_TUNED, _TIE = 10, 1e-12
-# A step of this size leaves an error of about its square. dma takes one step, whatever its size.
-_RULES = {None: Rule(step_below(1e-5)), "dma": Rule(step_below(np.inf), lags=True)}
+# A step of this size leaves an error of about its square.
+_RULE = Rule(step_below(1e-5))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -159,8 +159,9 @@ def dynamic_logistic(
         risk[rows] = special.expit(x[rows] @ mean + offset[rows])
         inflation = np.where(np.eye(len(mean)), 1 / factors[:, None], 1) if like else 1 / factors[:, None]
         try:
-            found = _posterior(mean, covariance * inflation, x[rows], y[rows], offset[rows], _RULES[like])
-        except np.linalg.LinAlgError:
+            with np.errstate(over="raise", invalid="raise"):
+                found = _posterior(mean, covariance * inflation, x[rows], y[rows], offset[rows], one_step=bool(like))
+        except (FloatingPointError, np.linalg.LinAlgError):
             raise InputError(
                 f"By the batch {batches[done]}, too much is forgotten for the coefficients to be estimated. Raise "
                 "forgetting=, or use larger batches.",
@@ -203,7 +204,7 @@ def _factors(forgetting: float, p: int, *, tune: bool, apart: bool) -> Floats:
 
 
 def _posterior(
-    mean: Floats, priors: Floats, x: Floats, y: Bools, offset: Floats, rule: Rule
+    mean: Floats, priors: Floats, x: Floats, y: Bools, offset: Floats, *, one_step: bool
 ) -> tuple[Floats, Floats, Floats]:
     """For each prior covariance (K, p, p): the mode, its covariance, and Laplace's log probability of the batch.
 
@@ -217,12 +218,23 @@ def _posterior(
     def at(change: Floats, lines: Ints) -> Point:
         own = z[lines]
         eta = start + (own @ change[..., None])[..., 0]
-        risk = special.expit(eta)
-        found = Derivatives(((y - risk)[:, None] @ own)[:, 0], own.mT @ (own * (risk * (1 - risk))[..., None]))
-        return Point(special.log_expit(sign * eta).sum(axis=1), lambda: found)
 
-    found = maximise(Penalised(ByLine(at, np.arange(len(z))), to_prior.mT @ to_prior), np.zeros(root.shape[:2]), rule)
-    if not found.converged.all() or np.isinf(found.last_step).any():
-        raise np.linalg.LinAlgError
-    covariance, volume = root @ found.covariance @ root.mT, np.linalg.slogdet(to_prior @ found.covariance @ to_prior.mT)
-    return mean + (root @ found.coef[..., None])[..., 0], (covariance + covariance.mT) / 2, found.loglik + volume[1] / 2
+        def derivatives() -> Derivatives:
+            risk = special.expit(eta)
+            return Derivatives(((y - risk)[:, None] @ own)[:, 0], own.mT @ (own * (risk * (1 - risk))[..., None]))
+
+        return Point(special.log_expit(sign * eta).sum(axis=1), derivatives)
+
+    change: Floats
+    spread: Floats
+    # In these units, Newton's first step is the score.
+    objective, change = Penalised(ByLine(at, np.arange(len(z))), to_prior.mT @ to_prior), (y - special.expit(start)) @ z
+    if one_step:
+        spread, loglik = np.eye(len(mean)), objective.at(change).loglik
+    else:
+        found = maximise(objective, np.where(np.abs(change).max() < 1, change, 0), _RULE)
+        if not found.converged.all() or np.isinf(found.last_step).any():
+            raise np.linalg.LinAlgError
+        change, spread, loglik = found.coef, found.covariance, found.loglik
+    covariance, volume = root @ spread @ root.mT, np.linalg.slogdet(to_prior @ spread @ to_prior.mT)[1]
+    return mean + (root @ change[..., None])[..., 0], (covariance + covariance.mT) / 2, loglik + volume / 2
