@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, SupportsIndex
 
 import numpy as np
 from scipy import special
@@ -19,6 +20,10 @@ class Link:
     risk: Callable[[Floats], Floats]
     slope: Callable[[Floats], Floats]
     exact_hazard: Callable[[Floats], Floats] | None = None
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """Fits ask whether their link is `LOGIT`, so in a worker it must still be that one."""
+        return "LOGIT" if self is LOGIT else super().__reduce_ex__(protocol)
 
     def hazard(self, eta: Floats) -> Floats:
         """-log(1 - risk). If it is exact, it still tells apart the risks that round to 1."""

@@ -65,6 +65,14 @@ def test_the_report_has_plain_names_and_brackets_hold_limits_only(run, pbc):
     assert all("(" in cell for cell in cells[cells.index("Original model") + 1 :][:4])
 
 
+def test_the_files_do_not_depend_on_the_workers(run):
+    written = []
+    for jobs in (1, 2):
+        assert run(f"--outcome death --n-boot 6 --seed 1 --jobs {jobs}").code == 0
+        written.append({path.name: path.read_bytes() for path in Path("out").iterdir()})
+    assert written[0] == written[1]
+
+
 def test_a_model_of_another_kind_is_refused(run, pbc):
     done = run("--outcome stage", rp.proportional_odds("stage ~ age", pbc).model)
     assert done.code == 2 and "takes a logistic or a Cox model" in done.output

@@ -35,6 +35,7 @@ def update(
     shrink: Annotated[bool, flag("--shrink", "Shrink the changes toward recalibration.", _STEPS)] = False,
     n_boot: options.NBoot = 200,
     seed: options.Seed = None,
+    jobs: options.Jobs = None,
     encoding: options.Encoding = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
@@ -70,6 +71,7 @@ def update(
                 n_boot,
                 seed,
                 nan_policy="omit" if drop_missing else "raise",
+                n_jobs=jobs or "auto",
                 **settings,
             )
         if method not in ladder.updates:
