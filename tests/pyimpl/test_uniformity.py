@@ -4,7 +4,7 @@ import ast
 import inspect
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import cache, cached_property, partial
 from html import escape
 from pathlib import Path
@@ -15,6 +15,7 @@ import pytest
 from matplotlib.axes import Axes
 
 import pyimpl as rp
+from pyimpl.core.plans import Plan
 from pyimpl.core.results import Result
 from tests.pyimpl.public_calls import CALLS, COHORT, COX, FITTED, LOGISTIC, call, table
 
@@ -43,6 +44,12 @@ CALLABLES = FUNCTIONS | METHODS
 
 def options_of(function):
     return {name: each for name, each in inspect.signature(function).parameters.items() if name not in ("self", "cls")}
+
+
+def entries(text, heading):
+    """The names under a heading of a docstring in Google's style."""
+    found = re.search(rf"^{heading}:\n((?:    .*\n?)+)", inspect.cleandoc(text or ""), re.M)
+    return re.findall(r"^    \**(\w+): +\S", found[1], re.M) if found else []
 
 
 @cache
@@ -129,6 +136,28 @@ def test_each_subject_has_its_page_in_the_reference():
     assert set(pages) == set(rp.SUBJECTS) and all(f"::: pyimpl.{name}\n" in page for name, page in pages.items())
 
 
+@pytest.mark.parametrize("name", CALLABLES)
+def test_a_function_documents_its_parameters_and_its_result(name):
+    function = CALLABLES[name]
+    # A method may leave its words to the one that it overrides.
+    text, options = inspect.getdoc(function), list(options_of(function))
+    assert text and entries(text, "Parameters") == options
+    if (options or name in FUNCTIONS) and function.__annotations__["return"] not in (None, "None"):
+        assert re.search(r"^Returns:\n    \S", text, re.M)
+    assert ">>>" not in text.partition("Examples:")[0]
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_class_documents_its_parameters_or_its_fields(name):
+    kind = RESULTS[name]
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("pyimpl")]
+    told = {name for base in ours for part in ("Parameters", "Attributes") for name in entries(base.__doc__, part)}
+    names = list(inspect.signature(kind).parameters) if any("__init__" in vars(base) for base in ours) else []
+    names += list(kind.__dataclass_fields__) if is_dataclass(kind) else []
+    assert kind.__doc__ and [name for name in names if name not in told and not name.startswith("_")] == []
+    assert ">>>" not in kind.__doc__.partition("Examples:")[0]
+
+
 @pytest.mark.parametrize("name", [name for name, kind in RESULTS.items() if hasattr(kind, "to_frame")])
 def test_a_result_is_shown_by_the_base(name):
     kind = RESULTS[name]
@@ -170,6 +199,49 @@ def test_a_cell_with_no_value_is_blank_in_a_notebook():
 @pytest.mark.parametrize("name", [name for name, each in CALLABLES.items() if "n_boot" in options_of(each)])
 def test_what_resamples_takes_a_seed_and_workers(name):
     assert {"seed", "n_jobs"} <= set(options_of(CALLABLES[name]))
+
+
+def resampling_calls(name):
+    """The calls on the small cohort, made to ask for a few resamples."""
+    if name in METHODS:
+        kind, method = name.split(".")
+        result = results()[RESULTS.get(kind, rp.TimeROC)]
+        needs = {"bootstrap_at": {"specificity": 0.8}}.get(method, {})
+        return [partial(getattr(result, method), **needs, **({"n_boot": 6} if "boot" in method else {}))]
+    needs = {"compare_roc": {"method": "bootstrap"}, "shrink": {"factor": None}}.get(name, {})
+    calls = examples()[name][:2] if name == "calibration_curve" else examples()[name]
+    needs |= {"n_boot": 6} if "n_boot" in options_of(FUNCTIONS[name]) or name == "landmark_roc" else {}
+    return [partial(FUNCTIONS[name], **arguments | needs) for arguments, _ in calls]
+
+
+@pytest.mark.parametrize("name", [name for name, each in CALLABLES.items() if "n_jobs" in options_of(each)])
+def test_two_workers_give_the_same_bits(name, monkeypatch):
+    """joblib keeps its workers from one call to the next. Blocks of two give each of them some."""
+    blocks = Plan.blocks
+    monkeypatch.setattr(Plan, "blocks", lambda plan, size=None: blocks(plan, min(size or 2, 2)))
+    seed = {"seed": 1} if "seed" in options_of(CALLABLES[name]) else {}
+    for resample in resampling_calls(name):
+        one, two = (resample(**seed, n_jobs=n_jobs) for n_jobs in (None, 2))
+        assert repr(one) == repr(two)
+        frames = (each if isinstance(each, pd.DataFrame) else each.to_frame() for each in (one, two))
+        pd.testing.assert_frame_equal(*frames, check_exact=True)
+
+
+# The options of the converters need another library's fit, and have their own tests.
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [
+        (name, option)
+        for name, function in FUNCTIONS.items()
+        for option, each in options_of(function).items()
+        if each.default is not each.empty and not name.startswith("from_")
+    ],
+)
+def test_a_bad_value_is_refused_under_the_name_of_its_option(name, option):
+    for arguments, _ in examples()[name][:2]:
+        with pytest.raises(rp.InputError) as refused:
+            FUNCTIONS[name](**arguments | {option: 1j})
+        assert refused.value.option == option, str(refused.value)
 
 
 @pytest.mark.parametrize("name", [name for name, kind in RESULTS.items() if hasattr(kind, "plot")])
