@@ -34,12 +34,13 @@ class RparityWarning(UserWarning):
 
 
 @contextmanager
-def concerning(option: str) -> Iterator[None]:
-    """An InputError from inside is about this option: for code that serves several."""
+def concerning(option: str, *, instead_of: str | None = None) -> Iterator[None]:
+    """For code that serves several options: its InputErrors, or those that name `instead_of`, are about this one."""
     try:
         yield
     except InputError as error:
-        error.option = option
+        if instead_of in (None, error.option):
+            error.option = option
         raise
 
 

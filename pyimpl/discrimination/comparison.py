@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import special
 
 from pyimpl.core.columns import check_choice, check_fraction
-from pyimpl.core.errors import InputError, warn
+from pyimpl.core.errors import InputError, concerning, warn
 from pyimpl.core.plans import Block
 from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, Part, normal_quantile
 from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
@@ -168,8 +168,12 @@ def compare_roc(
             "are given. For a cohort without weights, pass ones.",
             "weights_b",
         )
-    groups = [(y, {"a": a, "b": b}, weights)] if paired else [(y, {"a": a}, weights), (y_b, {"b": b}, weights_b)]
-    first, second = (sample for group in groups for sample in read_samples(*group, direction, positive, nan_policy))
+    if y_b is None:
+        first, second = read_samples(y, {"a": a, "b": b}, weights, direction, positive, nan_policy)
+    else:
+        (first,) = read_samples(y, {"a": a}, weights, direction, positive, nan_policy)
+        with concerning("y_b", instead_of="outcome"), concerning("weights_b", instead_of="weights"):
+            (second,) = read_samples(y_b, {"b": b}, weights_b, direction, positive, nan_policy)
     for sample in (first, second):
         sample.check_two_of_each()
 

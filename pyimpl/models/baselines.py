@@ -116,7 +116,7 @@ def read_baseline(given: Any, horizon: object, curve: bool | None) -> Baseline:
                 return tabulate(table["time"], table[column], column, curve)
         raise InputError('A baseline table needs the column "time", and "survival" or "cumulative_hazard".')
     if isinstance(given, Real):
-        given = {horizon: given}
+        return tabulate(as_numbers(horizon, "horizon"), [given], "survival", curve)
     if not isinstance(given, Mapping | pd.Series):
         raise InputError(f"baseline_survival must be survival by time, as in {{5: 0.9}}, not a {type(given).__name__}.")
     return tabulate(list(given.keys()), [value for _, value in given.items()], "survival", curve)

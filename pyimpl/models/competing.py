@@ -70,6 +70,7 @@ class CauseSpecificModel(Model):
 
     @property
     def parts(self) -> tuple[CoxModel, ...]:
+        """The Cox model of each cause, that of interest first."""
         return tuple(self.causes.values())
 
     @property
@@ -108,12 +109,31 @@ class CauseSpecificModel(Model):
         return self.parts[0].linear_predictor(data)
 
     def position(self, cause: Hashable | None) -> int:
+        """Where a cause stands among the `parts`.
+
+        Parameters:
+            cause: Its code, or None for the cause of interest.
+
+        Returns:
+            Its position, from 0.
+        """
         if cause is not None and not (isinstance(cause, Hashable) and cause in self.causes):
             raise InputError(f"cause must be one of {listing(self.causes, 12)}, not {cause!r}.", "cause")
         return 0 if cause is None else list(self.causes).index(cause)
 
     def risks(self, eta: Floats, strata: Ints, index: pd.Index[Any], horizon: Any, cause: Hashable | None) -> Any:
-        """From each cause's linear predictors and strata, (causes, rows). One pass serves all horizons."""
+        """`predict`, from linear predictors. One pass serves all horizons.
+
+        Parameters:
+            eta: Each cause's centred linear predictors, (causes, rows).
+            strata: The positions of the rows' strata, in the same shape.
+            index: The labels of the rows.
+            horizon: A time, or several.
+            cause: The code of the event, or None for the cause of interest.
+
+        Returns:
+            What `predict` does.
+        """
         asked = as_numbers(horizon, "horizon").tolist() if np.ndim(horizon) else [horizon]
         risks = self._risk(eta, strata, asked, self.position(cause)).reshape(len(asked), len(index))
         return by_horizon(lambda at: risks[asked.index(at)], horizon, index, "risk")

@@ -159,14 +159,20 @@ class Model(Result, ABC):
 class LogisticModel(Model):
     """logit(risk) = the sum of each coefficient times its term.
 
-    `coef` is keyed by R's term names: "(Intercept)", "log(bili)", "sexf", "age:sexf", "rcs(age, 4)age'". `levels`
-    gives each factor's levels, the reference first, and `knots` each spline's. `offset` is an expression whose
-    coefficient is 1. `se` or `covariance` are needed only to pool the coefficients with others.
+    Parameters:
+        coef: By R's term names: "(Intercept)", "log(bili)", "sexf", "age:sexf", "rcs(age, 4)age'".
+        levels: Each factor's levels, the reference first.
+        knots: Each spline's knots.
+        offset: An expression whose coefficient is 1, or several.
+        se: The standard errors, which are needed only to pool the coefficients with others.
+        covariance: In place of `se`, that of the coefficients.
+        link: What the sum is of the risk.
 
-    >>> asap = LogisticModel({"(Intercept)": -7.5771177, "age": 0.04666357, "sex": -0.57611693,
-    ...                       "log(AFP)": 0.42243533, "log(`PIVKA-II`)": 1.1051891})
-    >>> asap.predict(pd.DataFrame({"age": [60], "sex": [0], "AFP": [20], "PIVKA-II": [40]})).round(3).tolist()
-    [0.638]
+    Examples:
+        >>> asap = LogisticModel({"(Intercept)": -7.5771177, "age": 0.04666357, "sex": -0.57611693,
+        ...                       "log(AFP)": 0.42243533, "log(`PIVKA-II`)": 1.1051891})
+        >>> asap.predict(pd.DataFrame({"age": [60], "sex": [0], "AFP": [20], "PIVKA-II": [40]})).round(3).tolist()
+        [0.638]
     """
 
     def __init__(
@@ -201,17 +207,26 @@ class LogisticModel(Model):
 class CoxModel(Model):
     """risk(t) = 1 - S0(t) ^ exp(LP - LP at the centre), where LP is the sum of each coefficient times its term.
 
-    `baseline_survival` is S0: survival by time (a dict, a Series, or a table with "time" and "survival" or
-    "cumulative_hazard"), or one number with its `horizon`. Up to ten times, or evenly spaced ones, are the only
-    horizons at which the model predicts; other times are the steps of a curve. `curve` overrules that.
+    Parameters:
+        coef: By R's term names, as in a `LogisticModel`, and with no intercept.
+        baseline_survival: S0, as survival by time (a dict, a Series, or a table with "time" and "survival" or
+            "cumulative_hazard"), or as one number. With strata, a dict by stratum, or a table with a "stratum" column.
+        center: Whose survival S0 is: each term's value (often its mean), or LP at the centre as one number, which is 0
+            if S0 is for all terms at 0.
+        horizon: The time of a baseline that is one number.
+        curve: Whether the baseline's times are the steps of a curve. By default, up to ten times, or evenly spaced
+            ones, are instead the only horizons at which the model predicts.
+        strata: The column that has them, or several.
+        levels: Each factor's levels, the reference first.
+        knots: Each spline's knots.
+        offset: An expression whose coefficient is 1, or several.
+        se: The standard errors, which are needed only to pool the coefficients with others.
+        covariance: In place of `se`, that of the coefficients.
 
-    `center` says whose survival S0 is: each term's value (often its mean), or LP at the centre as one number, which
-    is 0 if S0 is for all terms at 0. With `strata`, one column or several, the baseline is a dict by stratum, or a
-    table with a "stratum" column. The other options are those of `LogisticModel`.
-
-    >>> model = CoxModel({"age": 0.04, "log(bili)": 1.0}, {5: 0.8}, {"age": 50, "log(bili)": 0})
-    >>> model.predict(pd.DataFrame({"age": [50, 50], "bili": [1, 2]}), horizon=5).round(3).tolist()
-    [0.2, 0.36]
+    Examples:
+        >>> model = CoxModel({"age": 0.04, "log(bili)": 1.0}, {5: 0.8}, {"age": 50, "log(bili)": 0})
+        >>> model.predict(pd.DataFrame({"age": [50, 50], "bili": [1, 2]}), horizon=5).round(3).tolist()
+        [0.2, 0.36]
     """
 
     def __init__(
@@ -306,6 +321,16 @@ class CoxModel(Model):
         return at
 
     def hazard(self, eta: Floats, stratum: Ints, horizon: float) -> Floats:
+        """`cumulative_hazard`, from linear predictors.
+
+        Parameters:
+            eta: Each row's, less that at the centre.
+            stratum: The position of each row's among the labels of the strata.
+            horizon: One time.
+
+        Returns:
+            A value for each row.
+        """
         hazard = self.hazard_at(horizon, stratum) * relative_hazard(eta)
         if np.isnan(hazard).any():
             warn_of_short_strata(self.short_strata(horizon, stratum), horizon)
@@ -314,16 +339,40 @@ class CoxModel(Model):
         return hazard
 
     def has_event_by(self, horizon: float) -> bool:
+        """Whether any baseline has left 1.
+
+        Parameters:
+            horizon: By this time.
+
+        Returns:
+            False if every risk is 0 until then.
+        """
         return any(baseline.at(np.array([horizon]))[0] for baseline in self.baselines.values())
 
     def short_strata(self, horizon: float, stratum: Ints) -> list[str]:
-        """The labels of those among the rows' strata whose baseline ends before the horizon."""
+        """The strata of some rows whose baseline ends too early.
+
+        Parameters:
+            horizon: The time of the risk.
+            stratum: The position of each row's among the labels of the strata.
+
+        Returns:
+            Their labels.
+        """
         labels = self.predictor.design.stratum_labels()
         present = (labels[code] for code in np.unique(stratum[stratum >= 0]))
         return [label for label in present if not reaches(self.baseline_of(label).end, horizon)]
 
     def hazard_at(self, horizon: float, stratum: Ints) -> Floats:
-        """The baseline's cumulative hazard for each row, by its position among the labels of the strata."""
+        """The baseline's cumulative hazard.
+
+        Parameters:
+            horizon: One time.
+            stratum: The position of each row's among the labels of the strata.
+
+        Returns:
+            A value for each row, which is NaN if it lacks its stratum.
+        """
         labels = self.predictor.design.stratum_labels()
         # A missing stratum is -1, which takes the last element.
         hazard = np.full(len(labels) + 1, np.nan)
@@ -332,6 +381,14 @@ class CoxModel(Model):
         return hazard[stratum]
 
     def baseline_of(self, stratum: str) -> Baseline:
+        """One of the `baselines`. A stratum that has none is an error.
+
+        Parameters:
+            stratum: Its label.
+
+        Returns:
+            Its baseline.
+        """
         if stratum not in self.baselines:
             raise InputError(f"The model has no baseline for the stratum {stratum!r}. Drop those rows.")
         return self.baselines[stratum]

@@ -30,7 +30,7 @@ class Movement:
             raise InputError(
                 "Say what counts as a move with one of cuts= (risk categories) and min_change= (a change in "
                 "risk; 0 gives the continuous NRI).",
-                "cuts",
+                "cuts" if cuts is None else "min_change",
             )
         if cuts is not None:
             return cls(tuple(as_written(check_cuts(cuts)).tolist()), None)

@@ -54,6 +54,18 @@ class CauseSpecificFit(Fit):
         robust: bool | None = None,
         separation: Separation | None = None,
     ) -> Self:
+        """Fit each cause to rows that a formula has been applied to already.
+
+        Parameters:
+            kind: The family's class.
+            frame: The rows of the cause of interest.
+            options: Those of the family, with the frames of causes that have their own terms as "others".
+            robust: Whether the covariance is a sandwich. By default, as in `cox`.
+            separation: With "keep", an infinite estimate is a warning, and not an error.
+
+        Returns:
+            The fit.
+        """
         refuse_entry(cast(Surv, frame.response), "This kind of fit")
         family, fits = cast(CauseSpecific, kind.of(frame, **options)), dict[Any, CoxFit]()
         own_options = {"ties": options["ties"], "like": "coxph"}
@@ -78,6 +90,7 @@ class CauseSpecificFit(Fit):
 
     @property
     def parts(self) -> tuple[CoxFit, ...]:
+        """The Cox fit of each cause, that of interest first."""
         return tuple(self.causes.values())
 
     @cached_property
@@ -88,10 +101,12 @@ class CauseSpecificFit(Fit):
 
     @property
     def null_loglik(self) -> float:
+        """The sum over the causes, with every coefficient at 0."""
         return sum(part.null_loglik for part in self.parts)
 
     @property
     def score(self) -> HypothesisTest:
+        """The score test that every coefficient of every cause is 0."""
         tests = [part.score for part in self.parts]
         return HypothesisTest.chi_squared(tests[0].method, sum(test.statistic for test in tests), len(self._slopes))
 

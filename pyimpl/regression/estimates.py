@@ -30,6 +30,8 @@ class Estimates(RowResult):
     Attributes:
         family: The kind of model, with the outcome of the rows that were used.
         frame: Those rows, as a design matrix.
+        options: Those that the family was given.
+        solution: What the solver found, with any further parameters after the coefficients.
         robust: Whether the covariance is a sandwich.
         infinite: The terms that have no finite estimate, which only a fit made with `separation="keep"` can have.
     """

@@ -80,6 +80,18 @@ class Fit(Estimates):
         robust: bool | None = None,
         separation: Separation | None = None,
     ) -> Self:
+        """Fit a family to rows that a formula has been applied to already.
+
+        Parameters:
+            kind: The family's class.
+            frame: The rows, such as another fit's `frame`.
+            options: Those of the family.
+            robust: Whether the covariance is a sandwich. By default, as the family decides.
+            separation: With "keep", an infinite estimate is a warning, and not an error.
+
+        Returns:
+            The fit.
+        """
         if isinstance(frame.response, Surv) and not kind.takes_entry:
             refuse_entry(frame.response, "This kind of fit")
         family, n = kind.of(frame, **options), len(frame.index)

@@ -34,9 +34,13 @@ MAX_LEVELS = 50
 class OrdinalModel(FamilyModel):
     """The model of an ordinal fit.
 
-    Attributes:
+    Parameters:
+        predictor: The terms and their coefficients.
         levels: Those of the outcome, in order.
-        parameters: The thresholds between them, named as "1|2". `coef` has the terms alone.
+        thresholds: One between each two levels.
+
+    Attributes:
+        parameters: The thresholds, named as "1|2". `coef` has the terms alone.
     """
 
     def __init__(self, predictor: Predictor, levels: list[Any], thresholds: Floats) -> None:
@@ -45,6 +49,15 @@ class OrdinalModel(FamilyModel):
 
     @classmethod
     def read(cls, family: type[RowFamily], record: dict[str, Any]) -> Self:
+        """The model in a model file.
+
+        Parameters:
+            family: The class that the file names.
+            record: Its fields.
+
+        Returns:
+            The model.
+        """
         predictor, levels = read_fields(record, "levels", "thresholds"), field(record, "levels", list)
         thresholds = as_numbers(field(record, "thresholds", list), '"thresholds"')
         plain = all(isinstance(level, str | int | float) for level in levels)
@@ -56,6 +69,16 @@ class OrdinalModel(FamilyModel):
         return self.chances(self._evaluate(data)[0], data.index, horizon)
 
     def chances(self, eta: Floats, index: pd.Index[Any], horizon: object) -> pd.DataFrame:
+        """`predict`, from linear predictors.
+
+        Parameters:
+            eta: One for each row.
+            index: The labels of the rows.
+            horizon: Must be None.
+
+        Returns:
+            The chance of each level.
+        """
         refuse_horizon(horizon)
         edges = np.r_[-np.inf, self.parameters, np.inf] - eta[:, None]
         return pd.DataFrame(_between(edges[:, :-1], edges[:, 1:]), index, self.levels)

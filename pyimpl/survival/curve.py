@@ -28,6 +28,7 @@ class KaplanMeier(StepCurve):
         level: The confidence level.
         weighted: Whether rows have weights. The counts in `table` are then sums of weights.
         n_events: The number of rows with the event.
+        n_competing: Always 0, since this curve has no competing events.
         n: The number of rows used.
         n_omitted: The number of incomplete rows left out.
     """

@@ -17,7 +17,7 @@ ACCURACY = ("sensitivity", "specificity", "ppv", "npv")
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class CasesAndControls:
     """Each row's weight (B, n) as a case, as a control, and as neither (a competing event that is no control).
 
     `diverging` (B,) marks the replicates whose weights come from a model with an infinite coefficient.
@@ -45,22 +45,22 @@ class Scoring:
                     f"cutoff={float(cutoff):g}, and the other side has no predictive value."
                 )
 
-    def curve(self, groups: Groups) -> HorizonCurve:
+    def curve(self, groups: CasesAndControls) -> HorizonCurve:
         return HorizonCurve.each_of(self.ranking, self.ranking.tally(groups.cases, groups.controls))[0]
 
-    def proportion(self, measure: str, groups: Groups) -> tuple[Floats, Floats]:
+    def proportion(self, measure: str, groups: CasesAndControls) -> tuple[Floats, Floats]:
         """Each row's weight (B, n) in the numerator of a measure, and in its denominator."""
         for_cases = measure in ("sensitivity", "ppv")
         group, called = (groups.cases, self._positive) if for_cases else (groups.controls, ~self._positive)
         everyone = groups.cases + groups.controls + groups.neither
         return group * called, everyone * called if measure in ("ppv", "npv") else group
 
-    def sizes(self, groups: Groups) -> Floats:
+    def sizes(self, groups: CasesAndControls) -> Floats:
         """`Estimation.sizes` at one horizon, of the AUC and of each measure: (2, 1 + measures)."""
         wholes = [effective_size(self.proportion(measure, groups)[1]) for measure in self.measures]
         return np.array([[effective_size(weights), *wholes] for weights in (groups.cases, groups.controls)])
 
-    def statistic(self, groups_of: Callable[[Floats], Iterable[Groups]]) -> Statistic:
+    def statistic(self, groups_of: Callable[[Floats], Iterable[CasesAndControls]]) -> Statistic:
         """From counts to the AUC at each horizon, each measure at each horizon, and the mark of `Estimation.refits`."""
 
         def statistic(counts: Floats) -> Floats:

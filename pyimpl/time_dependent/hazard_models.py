@@ -15,9 +15,9 @@ from pyimpl.kernels.additive_hazards import AdditiveHazards
 from pyimpl.kernels.life_table import LifeTable
 from pyimpl.kernels.partial_likelihood import PartialLikelihood, relative_hazard
 from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation, RocProblem
-from pyimpl.time_dependent.groups import Groups, Scoring
+from pyimpl.time_dependent.groups import CasesAndControls, Scoring
 
-_Model = Callable[[Floats], Iterator[Groups]]
+_Model = Callable[[Floats], Iterator[CasesAndControls]]
 
 
 class MarkerCox:
@@ -58,7 +58,7 @@ def absolute_risk(problem: RocProblem, *, model: str = "cox") -> Estimation:
 def _estimation(problem: RocProblem, model: _Model, sizes: Floats, *, by_rank: bool = False) -> Estimation:
     scoring, groups_of = Scoring(problem.marker, None), problem.remembering(lambda counts: list(model(counts)))
 
-    def excess(groups: Groups) -> Floats:
+    def excess(groups: CasesAndControls) -> Floats:
         return 0.5 / groups.controls.sum(axis=1) if by_rank else np.zeros(1)
 
     def statistic(counts: Floats) -> Floats:
@@ -75,7 +75,7 @@ def _cox(problem: RocProblem) -> _Model:
     """With Breslow's baseline."""
     cox, life = MarkerCox(problem), LifeTable(problem.time, problem.horizons.max())
 
-    def groups_of(counts: Floats) -> Iterator[Groups]:
+    def groups_of(counts: Floats) -> Iterator[CasesAndControls]:
         fits = cox.fit(counts)
         relative = relative_hazard(fits.coef * cox.x)
         jumps = life.totals(counts * problem.event) * reciprocal(life.at_risk(counts * relative))
@@ -83,7 +83,7 @@ def _cox(problem: RocProblem) -> _Model:
             hazard = (jumps @ (life.times <= horizon))[:, None] * relative
             survival = np.exp(-hazard)
             cases = -np.expm1(-hazard) if problem.definition == CUMULATIVE else hazard * survival
-            yield Groups(counts * cases, counts * survival, diverging=fits.diverging)
+            yield CasesAndControls(counts * cases, counts * survival, diverging=fits.diverging)
 
     return groups_of
 
@@ -92,11 +92,11 @@ def _aalen(problem: RocProblem) -> _Model:
     check_magnitude(problem.marker[:, None], ["marker"])
     model = AdditiveHazards(problem.time, problem.event, problem.marker[:, None], problem.horizons.max())
 
-    def groups_of(counts: Floats) -> Iterator[Groups]:
+    def groups_of(counts: Floats) -> Iterator[CasesAndControls]:
         cumulative = model.solve(counts)
         for horizon in problem.horizons:
             survival = model.survival(cumulative, horizon)
-            yield Groups(counts * (1 - survival), counts * survival)
+            yield CasesAndControls(counts * (1 - survival), counts * survival)
 
     return groups_of
 

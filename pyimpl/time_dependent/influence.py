@@ -17,7 +17,7 @@ import numpy as np
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.kernels.life_table import LifeTable
-from pyimpl.time_dependent.groups import Groups, Scoring
+from pyimpl.time_dependent.groups import CasesAndControls, Scoring
 
 
 class Martingale(NamedTuple):
@@ -61,7 +61,7 @@ def by_row(time: Floats, censored: Bools) -> Martingale:
 
 
 def influences(
-    scoring: Scoring, groups: Groups, martingale: Martingale, late: Bools, horizon: float
+    scoring: Scoring, groups: CasesAndControls, martingale: Martingale, late: Bools, horizon: float
 ) -> Iterator[Floats]:
     """Those of the AUC, and of each measure. The `late` rows are the ones followed past the controls' `horizon`."""
     cases, controls = groups.cases[0] / groups.cases.sum(), groups.controls[0] / groups.controls.sum()
@@ -79,7 +79,7 @@ def influences(
 
 
 def non_case_influence_like_timeroc(
-    scoring: Scoring, groups: Groups, martingale: Martingale, late: Bools, horizon: float
+    scoring: Scoring, groups: CasesAndControls, martingale: Martingale, late: Bools, horizon: float
 ) -> Floats:
     """timeROC takes the share of non-cases to be 1 - F, which it is not when times fall on the horizon."""
     cases, controls = groups.cases[0] / len(late), groups.controls[0] / len(late)

@@ -14,7 +14,7 @@ from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
 from pyimpl.kernels.interval_likelihood import DISTRIBUTIONS, IntervalLikelihood
 from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation
-from pyimpl.time_dependent.groups import Groups, Scoring
+from pyimpl.time_dependent.groups import CasesAndControls, Scoring
 from pyimpl.time_dependent.inference import Inference
 from pyimpl.time_dependent.inputs import distinct_times
 from pyimpl.time_dependent.result import TimeROC
@@ -86,11 +86,11 @@ def interval_time_roc(
             "extreme values; otherwise more rows or visits are needed."
         )
 
-    def groups_of(counts: Floats) -> Iterator[Groups]:
+    def groups_of(counts: Floats) -> Iterator[CasesAndControls]:
         coef, converged = likelihood.solve(counts, own[0])
         for horizon, (cases, controls) in zip(at, known, strict=True):
             chance = np.where(cases | controls, cases, likelihood.chance_by(coef, horizon))
-            yield Groups(counts * chance, counts * (1 - chance), diverging=~converged)
+            yield CasesAndControls(counts * chance, counts * (1 - chance), diverging=~converged)
 
     scoring = Scoring(values, cutoff)
     tallies = [(cases.sum(), controls.sum(), (~cases & ~controls).sum()) for cases, controls in known]

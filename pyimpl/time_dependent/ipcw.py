@@ -19,7 +19,7 @@ from pyimpl.kernels.censoring import AalenCensoring, CensoringModel, CoxCensorin
 from pyimpl.kernels.life_table import LifeTable
 from pyimpl.kernels.separation import check_estimates
 from pyimpl.time_dependent.estimator import STATIC, Estimation, RocProblem
-from pyimpl.time_dependent.groups import ACCURACY, Groups, Scoring
+from pyimpl.time_dependent.groups import ACCURACY, CasesAndControls, Scoring
 from pyimpl.time_dependent.influence import by_row, by_time, influences, non_case_influence_like_timeroc
 from pyimpl.time_dependent.windows import EDGE, check_bandwidth, check_span
 
@@ -138,7 +138,7 @@ def ipcw(
     if isinstance(window, _Incident) and window.is_default:
         window.centre(_weigh(measured_of(problem.counts) * failed, model.fit(problem.counts).before_own)[0])
 
-    def groups_of(counts: Floats) -> Iterator[Groups]:
+    def groups_of(counts: Floats) -> Iterator[CasesAndControls]:
         uncensored, measured = model.fit(counts), measured_of(counts)
         observed = _weigh(measured * failed, uncensored.before_own)
         for k, horizon in enumerate(window.control_horizons):
@@ -148,7 +148,7 @@ def ipcw(
             cases, controls = observed * window.cases(k), _weigh(measured * late, chance)
             others = observed * (competing & _ended(problem, horizon)) if has_competing else 0.0
             controls, neither = (controls + others, 0.0) if all_non_cases else (controls, others)
-            yield Groups(cases, controls, neither, uncensored.diverging)
+            yield CasesAndControls(cases, controls, neither, uncensored.diverging)
 
     martingale = None
     if weighting == "marginal" and sampling is None and (problem.counts == 1).all():
@@ -241,7 +241,7 @@ def _weigh(counts: Floats, uncensored: Floats) -> Floats:
     return weights
 
 
-def _check_groups(groups: Groups, horizon: float) -> None:
+def _check_groups(groups: CasesAndControls, horizon: float) -> None:
     for name, weights in {"case": groups.cases, "control": groups.controls}.items():
         if not weights.any():
             raise InputError(

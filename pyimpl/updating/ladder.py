@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from pyimpl.core.columns import check_fraction
 from pyimpl.core.errors import InputError, warn
@@ -360,7 +361,7 @@ def _wanted(model: Model, steps: Sequence[str] | None, *, extends: bool) -> list
         horizons, strata = getattr(model, "horizons", None), model.predictor.design.strata
         impossible = {"extend": not extends, "means": strata, "weibull": horizons}
         return [step for step in kind.steps if not impossible.get(step)]
-    if not (named := {kind.step(step, "steps") for step in ([steps] if isinstance(steps, str) else steps)}):
+    if not (named := {kind.step(step, "steps") for step in (steps if is_list_like(steps) else [steps])}):
         raise InputError("steps is empty. Name at least one, or leave it out for all.", "steps")
     return [step for step in kind.steps if step in named]
 

@@ -316,6 +316,8 @@ def _weights_of(model: Any, data: pd.DataFrame) -> Floats | None:
 
 def _directions(known: Mapping[str, Any], rows: pd.Index[str], better: Better | Mapping[str, Better]) -> pd.Series[Any]:
     own = [row for row in rows if row not in known]
+    if not isinstance(better, Mapping):
+        check_choice(better, (*_MERIT, None), "better")
     given = better if isinstance(better, Mapping) else dict.fromkeys(own, better)
     for row, direction in given.items():
         if row not in own:

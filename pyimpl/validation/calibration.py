@@ -39,7 +39,13 @@ _PRINTED_POINTS = 10
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Calibration(Refitted):
-    """The result of `calibrate`. `risk` has the predicted risk of each row."""
+    """The result of `calibrate`.
+
+    Attributes:
+        table: The observed risk at each predicted one, apparent and corrected, with its limits.
+        risk: The predicted risk of each row.
+        smoother: How the observed risks were estimated.
+    """
 
     table: pd.DataFrame
     risk: pd.Series[float]

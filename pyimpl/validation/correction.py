@@ -21,7 +21,13 @@ COLUMNS = ["apparent", "training", "test", "optimism", "corrected", "lower", "up
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Resampled(RowResult):
-    """How a correction was made. `failures` counts the replicates that were left out, by reason."""
+    """How a correction was made.
+
+    Attributes:
+        plan: How the rows were resampled.
+        level: The confidence level.
+        failures: The number of replicates that were left out, by reason.
+    """
 
     plan: Plan
     level: float
@@ -29,6 +35,7 @@ class Resampled(RowResult):
 
     @property
     def n_failed(self) -> int:
+        """The number of replicates that were left out."""
         return self.failures.total()
 
     def _describe(self, has_limits: bool = True) -> str:
@@ -41,7 +48,11 @@ class Resampled(RowResult):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CorrectedTable:
-    """Named quantities with the COLUMNS. `result["row"]` is a corrected value with its limits."""
+    """Named quantities. `result["row"]` is a corrected value with its limits.
+
+    Attributes:
+        table: A row for each, with its apparent, training, test and corrected values, and its limits.
+    """
 
     table: pd.DataFrame
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from pyimpl.core.errors import InputError, listing, suggestion
 from pyimpl.core.surv import Surv
@@ -69,7 +70,7 @@ def choose_predictors(
     of_outcome = [outcome] if outcome in data.columns else Expression(outcome).columns
     if predictors is None:
         return [name for name in data.columns if name not in [*of_outcome, *taken]]
-    names = [predictors] if isinstance(predictors, str) else list(predictors)
+    names = list(predictors) if is_list_like(predictors) else [predictors]
     for name in names:
         if name not in data.columns:
             raise InputError(

@@ -212,8 +212,10 @@ class Refitted(Resampled):
 
     Attributes:
         fit: The one that was repeated.
+        horizon: For follow-up, the time by which risks are judged.
         positive: For an ordinal fit, the lowest level that counts as the event.
         coef: The model of all rows after any selection, with 0 for a term that was dropped.
+        backward: The rule of any selection.
         kept: For each term, whether it is `selected` in all rows, and in how many replicates it was kept.
         n_diverging: The replicates with an infinite estimate. Unless the fit is like rms, they have failed; or if only
             a regression on their predictions is infinite, they lack the values that come from that.

@@ -30,7 +30,8 @@ class Shrinkage(RowResult):
         model: The shrunken one, which predicts, prints and saves.
         coef: Its coefficients, on the scale of the fit's.
         factors: What the slopes of each linear predictor were multiplied by, in the order of the fit's `parts`.
-        validation: Where that came from, unless it was given.
+        fit: The one that was shrunk.
+        validation: Where the factors came from, unless they were given.
     """
 
     model: Model

@@ -25,6 +25,7 @@ FUNCTIONS = {name: item for name in rp.__all__ if inspect.isfunction(item := get
 RESULTS = {name: item for name in rp.__all__ if inspect.isclass(item := getattr(rp, name))}
 LABEL = r"_cost in $\nosuch$"
 ROOT = Path(__file__).parents[2]
+TO_RESAMPLE = {"compare_roc": {"method": "bootstrap"}, "shrink": {"factor": None}}
 SHARED_ORDER = ("n_boot", "seed", "level", "like", "nan_policy", "n_jobs")
 
 
@@ -208,7 +209,7 @@ def resampling_calls(name):
         result = results()[RESULTS.get(kind, rp.TimeROC)]
         needs = {"bootstrap_at": {"specificity": 0.8}}.get(method, {})
         return [partial(getattr(result, method), **needs, **({"n_boot": 6} if "boot" in method else {}))]
-    needs = {"compare_roc": {"method": "bootstrap"}, "shrink": {"factor": None}}.get(name, {})
+    needs = dict(TO_RESAMPLE.get(name, {}))
     calls = examples()[name][:2] if name == "calibration_curve" else examples()[name]
     needs |= {"n_boot": 6} if "n_boot" in options_of(FUNCTIONS[name]) or name == "landmark_roc" else {}
     return [partial(FUNCTIONS[name], **arguments | needs) for arguments, _ in calls]
@@ -240,7 +241,7 @@ def test_two_workers_give_the_same_bits(name, monkeypatch):
 def test_a_bad_value_is_refused_under_the_name_of_its_option(name, option):
     for arguments, _ in examples()[name][:2]:
         with pytest.raises(rp.InputError) as refused:
-            FUNCTIONS[name](**arguments | {option: 1j})
+            FUNCTIONS[name](**arguments | TO_RESAMPLE.get(name, {}) | {option: 1j})
         assert refused.value.option == option, str(refused.value)
 
 
