@@ -130,6 +130,20 @@ class Surv:
             other.status = np.where(ended, np.where(pd.Series(codes).isin([cause]), EVENT, COMPETING), self.status)
         return other
 
+    def censored_at(self, times: Floats) -> Surv:
+        """The same follow-up, as far as it was known earlier.
+
+        Parameters:
+            times: One for each row, after any entry.
+
+        Returns:
+            Follow-up in which a row that lasted longer is censored then.
+        """
+        shorter = self[:]
+        shorter.raw_time = np.minimum(self.time, times)
+        shorter.status = np.where(self.time > times, CENSORED, self.status)
+        return shorter
+
     def __len__(self) -> int:
         return len(self.status)
 

@@ -12,6 +12,7 @@ from scipy.linalg import block_diag
 from pyimpl.core.columns import as_numbers, check_choice
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.types import Floats, Ints
+from pyimpl.formula.functions import level_label
 from pyimpl.kernels.absolute_risk import AbsoluteRisks, Ties
 from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.models.baselines import TabulatedBaseline, warn_of_no_event, warn_of_short_strata
@@ -117,9 +118,10 @@ class CauseSpecificModel(Model):
         Returns:
             Its position, from 0.
         """
-        if cause is not None and not (isinstance(cause, Hashable) and cause in self.causes):
+        labels = list(map(level_label, self.causes))
+        if cause is not None and level_label(cause) not in labels:
             raise InputError(f"cause must be one of {listing(self.causes, 12)}, not {cause!r}.", "cause")
-        return 0 if cause is None else list(self.causes).index(cause)
+        return 0 if cause is None else labels.index(level_label(cause))
 
     def risks(self, eta: Floats, strata: Ints, index: pd.Index[Any], horizon: Any, cause: Hashable | None) -> Any:
         """`predict`, from linear predictors. One pass serves all horizons.

@@ -89,7 +89,8 @@ def idi(
     narrower than the spread of the risks implies. With under three there are none.
 
     Parameters:
-        outcome: Binary, or a `Surv` without competing events.
+        outcome: Binary, or a `Surv`. One who had a competing event by the horizon is a non-event, and
+            weighs 1 / G(T-).
         old: The risks by the old model, from 0 to 1.
         new: Those by the new model.
         horizon: The time that the risks are for, which a survival outcome needs.
@@ -143,7 +144,9 @@ def _idi(pair: RiskPair, n_boot: int, seed: int | None, level: float, n_jobs: Jo
     def statistic(counts: Floats, old: Floats, new: Floats) -> Floats:
         is_event, is_nonevent = pair.known_status(counts)
         events, nonevents = counts * is_event, counts * is_nonevent
-        if pair.horizon is not None:
+        if pair.competing:
+            events, nonevents = pair.with_competing(counts)
+        elif pair.horizon is not None:
             events *= reciprocal(MarginalCensoring(pair.life, ~is_event).fit(counts).before_own)
         rise, fall = weighted_mean(new - old, events), weighted_mean(old - new, nonevents)
         slopes = [weighted_mean(risk, events) - weighted_mean(risk, nonevents) for risk in (old, new)]

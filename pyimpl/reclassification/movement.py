@@ -76,7 +76,9 @@ def weighted_shares(pair: RiskPair, counts: Floats, moves: tuple[Bools, Bools]) 
     """The same, where an event weighs 1 / G(T). As in nricens, G is the plain Kaplan-Meier curve of censoring at T."""
     is_event, is_nonevent = pair.known_status(counts)
     events, nonevents = counts * is_event, counts * is_nonevent
-    if isinstance(pair.outcome, Surv):
+    if pair.competing:
+        events, nonevents = pair.with_competing(counts)
+    elif isinstance(pair.outcome, Surv):
         events *= reciprocal(pair.life.survival(counts, ~pair.outcome.event & ~is_nonevent))[:, pair.life.step]
     return np.array([[weighted_mean(moved, group) for moved in moves] for group in (events, nonevents)])
 

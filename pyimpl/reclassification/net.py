@@ -13,7 +13,7 @@ from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import Estimate, HypothesisTest, Part
-from pyimpl.core.surv import Surv
+from pyimpl.core.surv import Surv, refuse_competing_risks
 from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
 from pyimpl.reclassification.limits import nri_limits
 from pyimpl.reclassification.movement import Movement, kaplan_meier_shares, weighted_shares
@@ -142,7 +142,8 @@ def nri(
     are built from Wilson's for each share; with under three there are none.
 
     Parameters:
-        outcome: Binary, or a `Surv` without competing events.
+        outcome: Binary, or a `Surv`. One who had a competing event by the horizon is a non-event, and the curves
+            are then Aalen-Johansen's.
         old: The risks by the old model, from 0 to 1.
         new: Those by the new model.
         cuts: The risks that divide the categories. A risk equal to a cut is in the higher one.
@@ -231,6 +232,8 @@ def _nri(
 ) -> NRI:
     check_choice(estimator, ("km", "ipw"), "estimator")
     check_choice(like, (None, "nricens"), "like")
+    if like and isinstance(pair.outcome, Surv):
+        refuse_competing_risks(pair.outcome, "nricens")
     estimator = "binary" if pair.horizon is None else estimator
     shares_of = kaplan_meier_shares if estimator == "km" else weighted_shares
 

@@ -29,7 +29,8 @@ def refitted_risks(
     check_comparable(check_fit(old_fit, "old_fit"), check_fit(new_fit, "new_fit"))
     if old_fit.family.weights is not None:
         raise InputError("The fits have case weights, which reclassification does not allow for. Fit without them.")
-    old_fit.family.check_risks()
+    for fit in (old_fit, new_fit):
+        fit.family.check_risks()
     horizon = read_horizon(old_fit.outcome, horizon)
     outcome, at = old_fit.family.target(horizon, positive)
     refit_old, refit_new = (_refit(fit, at, like) for fit in (old_fit, new_fit))
@@ -59,7 +60,7 @@ def _test_if_nested(old: Fit, new: Fit) -> HypothesisTest | None:
 def _added_terms(old: Fit, new: Fit) -> Bools | None:
     """Which of the new model's columns the old one lacks, if that is all that tells them apart."""
     added = ~np.isin(new.frame.design.names, old.frame.design.names)
-    same_method = (old.family.title, old.like) == (new.family.title, new.like)
+    same_method = (old.family.title, old.like) == (new.family.title, new.like) and len(new.parts) == 1
     pairs = [
         (old.frame.x, new.frame.x[:, ~added]),
         (old.frame.offset, new.frame.offset),
@@ -72,10 +73,9 @@ def _refit(fit: Fit, at: float, like: Like) -> _Refit:
     """nricens has ways of its own for what R fits by glm and coxph. Of a Weibull fit it makes plain nonsense."""
     if like and fit.like in _LIKE_NRICENS:
         return _LIKE_NRICENS[fit.like](fit, at)
-    if len(short := fit.family.short_strata(at)):
-        labels = fit.frame.design.stratum_labels()
+    if short := fit.short_strata(at):
         raise InputError(
-            f"Follow-up ends before {at:g} in the stratum {listing(labels[code] for code in short)}, so its rows have "
+            f"Follow-up ends before {at:g} in the stratum {listing(short)}, so its rows have "
             "no risk by then. Choose an earlier horizon, or fit without those rows.",
             "horizon",
         )

@@ -31,6 +31,7 @@ class Reclassification(EstimateTable, RowResult):
         horizon: That of a survival outcome, or None.
         refitted: Whether both models were fitted anew in each resample.
         level: The confidence level.
+        n_competing: The number of non-events that had a competing event by the horizon.
         n_failed: The number of resamples with no estimate.
         n_diverging: The number in which a refit had no finite maximum. They have failed too, unless like nricens.
         likelihood_ratio: The test of two nested fits, or None.
@@ -45,6 +46,7 @@ class Reclassification(EstimateTable, RowResult):
     horizon: float | None
     refitted: bool
     level: float
+    n_competing: int
     n_failed: int
     n_diverging: int
     likelihood_ratio: HypothesisTest | None
@@ -91,6 +93,8 @@ class Reclassification(EstimateTable, RowResult):
         text = f"{self._rows()}: {self.n_events:,} events, {self.n_nonevents:,} non-events"
         if self.horizon is not None:
             text += f", {self.n - self.n_events - self.n_nonevents:,} censored before {self.horizon:g}"
+        if self.n_competing:
+            text += f"\n{self.n_competing:,} of the non-events had a competing event"
         if len(self.replicates):
             text += (
                 f"\n{100 * self.level:g}% limits from {len(self.replicates):,} resamples "
@@ -148,6 +152,7 @@ def resample(
         "n": n,
         "seed": stream.seed,
         "n_omitted": pair.n_omitted,
+        "n_competing": int(pair.competing.competing.sum()) if pair.competing else 0,
         "n_failed": n_failed,
         "n_diverging": n_diverging,
         "likelihood_ratio": pair.likelihood_ratio,

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.inputs import check_risks, outcome_rows, refuse_horizon
 from pyimpl.core.results import HypothesisTest
-from pyimpl.core.surv import Surv, check_horizon, event_free, refuse_competing_risks
+from pyimpl.core.surv import Surv, check_horizon, event_free
 from pyimpl.core.types import Bools, Column, Floats, NanPolicy
+from pyimpl.kernels.follow_up import FollowUp
 from pyimpl.kernels.life_table import LifeTable
 
 
@@ -38,8 +40,18 @@ class RiskPair:
         assert isinstance(self.outcome, Surv)
         return LifeTable(self.outcome.time, self.horizon or 0)
 
+    @cached_property
+    def competing(self) -> FollowUp | None:
+        """The follow-up, if it has a competing event by the horizon. One who had that is a non-event."""
+        if not (isinstance(self.outcome, Surv) and self.outcome.has_competing_risks):
+            return None
+        follow_up = FollowUp(self.outcome, self.horizon or 0)
+        return follow_up if follow_up.competing.any() else None
+
     def event_free(self, counts: Floats) -> Floats:
-        """The share of non-events (B,): Kaplan-Meier's, if there is censoring."""
+        """The share of non-events (B,): with censoring Kaplan-Meier's, or Aalen-Johansen's if events compete."""
+        if self.competing:
+            return 1 - self.competing.incidence(counts, self.competing.case)[:, -1]
         if isinstance(self.outcome, Surv):
             return self.life.at(self.life.survival(counts, self.outcome.event), self.horizon or 0)
         share: Floats = counts @ ~self.outcome / counts.sum(axis=1)
@@ -50,7 +62,14 @@ class RiskPair:
         if not isinstance(self.outcome, Surv):
             return self.outcome, ~self.outcome
         time, horizon = self.outcome.time, self.horizon or 0
-        return self.outcome.event & (time <= horizon), event_free(time, self.outcome.status, horizon, counts)
+        free = event_free(time, self.outcome.status, horizon, counts)
+        return self.outcome.event & (time <= horizon), free | self.competing.competing if self.competing else free
+
+    def with_competing(self, counts: Floats) -> tuple[Floats, Floats]:
+        """The events and the non-events (B, n), weighted to undo censoring, which some non-events escape early."""
+        assert self.competing
+        known = counts * reciprocal(self.competing.uncensored(counts))
+        return known * self.competing.case, known * (self.competing.competing | self.competing.late)
 
 
 def given_risks(
@@ -73,5 +92,4 @@ def read_horizon(outcome: Bools | Surv, horizon: object) -> float | None:
     if not isinstance(outcome, Surv):
         refuse_horizon(horizon)
         return None
-    refuse_competing_risks(outcome, "Reclassification")
     return check_horizon(outcome, horizon)

@@ -91,15 +91,8 @@ class CauseSpecific(SurvivalOutcome):
         return super().why_unfit(counts) | {"a competing cause has no event": lacking}
 
     def indexes(self, refits: Refits, at: Any) -> Floats:
-        etas, strata = self.linear_predictors(refits), np.array([hazard.stratum for hazard in self.hazards])
-        jumps = [hazard.hazard_jumps(eta, refits.counts) for hazard, eta in zip(self.hazards, etas, strict=True)]
-        kernel, relative = self.absolute_risks(strata, at), relative_hazard(np.stack(etas, axis=1))
-        risks = [kernel.risks(own, hazards, 0)[0] for *own, hazards in zip(*jumps, relative, strict=True)]
-        return log_hazard_of(np.reshape(risks, refits.eta.shape))
-
-    def absolute_risks(self, strata: Ints, horizon: float) -> AbsoluteRisks:
-        ties = [Ties(hazard.sets.tie_time, hazard.sets.tie_stratum) for hazard in self.hazards]
-        return AbsoluteRisks(ties, strata, np.array([horizon]), product_limit=self.product_limit)
+        etas = self.linear_predictors(refits)
+        return log_hazards_of_risk(self.hazards, etas, refits.counts, at, product_limit=self.product_limit)
 
     def linear_predictors(self, refits: Refits) -> list[Floats]:
         others = (
@@ -160,6 +153,22 @@ def stacked(solutions: Sequence[Solutions]) -> Solutions:
         np.all([solution.converged for solution in solutions], axis=0),
         np.max([solution.last_step for solution in solutions], axis=0),
     )
+
+
+def absolute_risks(hazards: Sequence[Cox], strata: Ints, horizon: float, *, product_limit: bool) -> AbsoluteRisks:
+    ties = [Ties(hazard.sets.tie_time, hazard.sets.tie_stratum) for hazard in hazards]
+    return AbsoluteRisks(ties, strata, np.array([horizon]), product_limit=product_limit)
+
+
+def log_hazards_of_risk(
+    hazards: Sequence[Cox], etas: Sequence[Floats], counts: Floats, horizon: float, *, product_limit: bool
+) -> Floats:
+    """Of each row's risk of the first cause, (B, n), with the baselines that the counted rows give."""
+    strata, relative = np.array([hazard.stratum for hazard in hazards]), relative_hazard(np.stack(etas, axis=1))
+    jumps = [hazard.hazard_jumps(eta, counts) for hazard, eta in zip(hazards, etas, strict=True)]
+    kernel = absolute_risks(hazards, strata, horizon, product_limit=product_limit)
+    risks = [kernel.risks(own, ratios, 0)[0] for *own, ratios in zip(*jumps, relative, strict=True)]
+    return log_hazard_of(np.reshape(risks, counts.shape))
 
 
 def log_hazard_of(risk: Floats) -> Floats:

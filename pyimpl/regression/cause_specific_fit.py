@@ -24,7 +24,7 @@ from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.kernels.separation import POLICIES, Separation
 from pyimpl.models.competing import CauseSpecificModel, of_cause
 from pyimpl.models.predictor import describe_infinite
-from pyimpl.regression.cause_specific import CauseSpecific, log_hazard_of, stacked
+from pyimpl.regression.cause_specific import CauseSpecific, absolute_risks, log_hazard_of, stacked
 from pyimpl.regression.cox_fit import Cox, CoxFit
 from pyimpl.regression.family import Family, refuse_positive
 from pyimpl.regression.fit import Fit
@@ -195,8 +195,8 @@ class CauseSpecificFit(Fit):
             own, new = part._eta(part.solution), part.frame.x if data is None else part.predictor.columns(data)[0]
             jumps.append(part.family.hazard_jumps(own, ones(self.n))[0])
             causes.append((Influences(part.family, part.frame.x, own[0]), new, part._influence()))
-        kernel, size = self.family.absolute_risks(strata, horizon), max(block_size(self.n), 16)
-        for rows, gradients in kernel.gradients(jumps, relative_hazard(eta), cause, size):
+        kernel = absolute_risks(self.family.hazards, strata, horizon, product_limit=self.family.product_limit)
+        for rows, gradients in kernel.gradients(jumps, relative_hazard(eta), cause, max(block_size(self.n), 16)):
             each = zip(causes, gradients, strict=True)
             influence = sum(rows_of.on_hazards(by_tie, new[rows], on_coef) for (rows_of, new, on_coef), by_tie in each)
             se[rows] = np.linalg.norm(self._by_cluster(np.asarray(influence))[1], axis=0)

@@ -140,6 +140,10 @@ class Family(Likelihood):
         """With any intercept and further parameters, and no predictor."""
         return self.solve(np.ones((counts.shape[1], int(self.has_intercept))), counts, offset=offset)
 
+    def covariance_of(self, x: Floats, offset: Floats | None, solution: Solutions) -> Floats:
+        """That of a fit to the data as they are, with no weights or clusters, (p + k, p + k)."""
+        return np.asarray(solution.covariance[0])
+
     def null_loglik(self, counts: Floats) -> Floats:
         return self.null_fit(counts).loglik
 

@@ -17,8 +17,8 @@ from pyimpl.formula.frame import ModelFrame, model_frame
 from pyimpl.kernels.fine_gray import CompetingRows, crr_rule
 from pyimpl.kernels.follow_up import FollowUp
 from pyimpl.kernels.influences import Influences
-from pyimpl.kernels.newton import Rule
-from pyimpl.kernels.predictors import Predictors
+from pyimpl.kernels.newton import Rule, Solutions
+from pyimpl.kernels.predictors import Predictors, linear_predictor
 from pyimpl.kernels.risk_sets import Denominators
 from pyimpl.kernels.separation import POLICIES, Separation
 from pyimpl.models.competing import FineGrayModel
@@ -84,6 +84,11 @@ class Subdistribution(Cox):
     def residuals(self, x: Floats, eta: Floats, extra: Floats) -> dict[str, Any]:
         kinds = super().residuals(x, eta, extra)
         return kinds | {"score": lambda: Influences(self, x, eta).on_score()} if self.like == "crr" else kinds
+
+    def covariance_of(self, x: Floats, offset: Floats | None, solution: Solutions) -> Floats:
+        eta = linear_predictor(x, solution.coef[0]) + (0 if offset is None else offset)
+        influence: Floats = Influences(self, x, eta - eta.mean()).on_score() @ solution.covariance[0]
+        return influence.T @ influence
 
     def model(self, predictor: Predictor, x: Floats, offset: Floats, extra: Floats) -> FineGrayModel:
         plain = super().model(predictor, x, offset, extra)

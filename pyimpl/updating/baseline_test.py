@@ -40,14 +40,14 @@ class _Periods(NamedTuple):
 
 
 class BaselineTest:
-    """`df` is the number of periods. It is 0 but for a Cox model whose baseline has a time that follow-up reaches."""
+    """`df` counts the periods. It is 0 but for a Cox or Fine-Gray model whose baseline follow-up reaches."""
 
     def __init__(self, cohort: Cohort) -> None:
         self._cohort, self._family = cohort, cast(Cox, cohort.family)
 
     @property
     def df(self) -> int:
-        return len(self._periods.rise) if self._cohort.kind.family is Cox else 0
+        return len(self._periods.rise) if issubclass(self._cohort.kind.family, Cox) else 0
 
     def statistic(self, counts: Floats) -> Floats:
         """Chi-squared on `df`, (B,)."""

@@ -46,6 +46,8 @@ class Cohort:
         nan_policy: NanPolicy,
     ) -> None:
         self.original, self.kind, self.predictor = original, kind_of(original), predictor
+        if len(original.parts) > 1:
+            raise InputError(f"This needs one linear predictor, and {self.kind.name} has one for each cause.", "models")
         response, options = self._read(read_outcome(outcome, data), ties, positive)
         missing = {"outcome": response.missing if isinstance(response, Surv) else response.isna().to_numpy()}
         missing |= {label: is_missing(values) for label, values in predictor.design.evaluate(data).items()}
@@ -77,11 +79,11 @@ class Cohort:
     def target(self, horizon: float | None) -> Target:
         return self.family.target(horizon, self._positive)
 
-    def check_follow_up(self, horizon: float | None) -> float | None:
+    def check_follow_up(self, horizon: float | None, *, judged: bool = True) -> float | None:
         if horizon is None or not self.family.survival:
             refuse_horizon(horizon)
             return None
-        at, labels = check_horizon(self.outcome, horizon), self.predictor.design.stratum_labels()
+        at, labels = check_horizon(self.outcome, horizon) if judged else horizon, self.predictor.design.stratum_labels()
         if len(short := self.family.short_strata(at)):
             raise InputError(
                 f"Follow-up ends before {at:g} in the stratum {listing(labels[code] for code in short)}, so its "
@@ -96,8 +98,11 @@ class Cohort:
             return self.family.null_fit(counts, offset)
         return self.family.solve(x, counts, offset=offset)
 
+    def linear_predictor(self, coef: Floats) -> Floats:
+        return linear_predictor(self.x, coef, self._center)
+
     def loglik(self, coef: Floats, extra: Floats, counts: Floats) -> Floats:
-        eta = np.broadcast_to(linear_predictor(self.x, coef, self._center), counts.shape)
+        eta = np.broadcast_to(self.linear_predictor(coef), counts.shape)
         return self.family.loglik(eta, counts, np.tile(extra, (len(counts), 1)))
 
     def deviance(self, model: Model) -> float:
@@ -109,7 +114,7 @@ class Cohort:
 
     def predictions(self, coef: Floats, extra: Floats, counts: Floats, horizon: float | None) -> Floats:
         """For all rows (B, n). Any baseline is that of the counted rows."""
-        refits, at = Refits(counts, linear_predictor(self.x, coef, self._center), extra), self.target(horizon).at
+        refits, at = Refits(counts, self.linear_predictor(coef), extra), self.target(horizon).at
         return np.where(self.family.reaches(counts, at), self._predicted(refits, at), np.nan)
 
     def predictions_of(self, model: Any, horizon: float | None, rows: Any = slice(None)) -> Floats:
@@ -128,7 +133,7 @@ class Cohort:
     def columns(self, design: Design) -> Floats:
         return self.x[:, self.predictor.coef.index.get_indexer(pd.Index(design.names))]
 
-    def check_risks(self, model: Any, horizon: float | None) -> None:
+    def check_risks(self, model: Any, horizon: float | None, *, needs_event: bool = True) -> None:
         """Refuse a model that cannot be scored in all of these rows."""
         if unknown := int(model.predictor.unknown(self.data).sum()):
             raise InputError(f"The model has no risk for {unknown:,} rows, whose values its fit never saw together.")
@@ -139,7 +144,7 @@ class Cohort:
                 "Choose an earlier horizon, or drop those rows.",
                 "horizon",
             )
-        if self.kind.has_baseline and not model.has_event_by(at):
+        if needs_event and self.kind.has_baseline and not model.has_event_by(at):
             message = f"The model has no event by {at:g}, and runs to {model.end:g}. Check the unit of time."
             raise InputError(message, "horizon")
 
@@ -162,8 +167,20 @@ class Cohort:
         if not isinstance(outcome, Surv):
             return as_series(outcome, "outcome"), options if positive is None else options | {"positive": positive}
         refuse_positive(positive)
+        if kind.family.competing_risks:
+            return check_competing(outcome, kind.name), options
         refuse_competing_risks(outcome, f"The update of {kind.name}")
         return outcome, options
+
+
+def check_competing(outcome: object, name: str) -> Surv:
+    """Competing events that came as censoring would raise every risk of the updated model."""
+    if not (isinstance(outcome, Surv) and outcome.has_competing_risks):
+        raise InputError(
+            f'The update of {name} needs follow-up with its competing events, as in "Surv(time, status, cause=1)".',
+            "outcome",
+        )
+    return outcome
 
 
 def read_outcome(outcome: str | Column | Surv, data: pd.DataFrame) -> Column | Surv:

@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pyimpl.core.errors import InputError, listing
+from pyimpl.models.competing import CauseSpecificModel, FineGrayModel
 from pyimpl.models.model import CoxModel, LogisticModel, Model
+from pyimpl.regression.cause_specific import CauseSpecific
 from pyimpl.regression.cox_fit import Cox
 from pyimpl.regression.family import Family
+from pyimpl.regression.fine_gray_fit import Subdistribution
 from pyimpl.regression.fit import Fit
 from pyimpl.regression.logistic_fit import Glm
 
@@ -78,9 +81,13 @@ def as_model(model: object, option: str = "model") -> Model:
 
 
 def kind_of(model: Model) -> ModelKind:
-    """A model names its `family`, unless it is one of the two that a paper can state."""
+    """A model names its `family`, unless it is one of those that a paper can state."""
     if family := getattr(model, "family", None):
         return ModelKind(f"a model of the kind {family.kind!r}", family, {}, tuple(parameters_of(model).index))
+    if isinstance(model, CauseSpecificModel):
+        return ModelKind("a cause-specific model", CauseSpecific)
+    if isinstance(model, FineGrayModel):
+        return ModelKind("a Fine-Gray model", Subdistribution)
     if isinstance(model, CoxModel):
         return ModelKind("a Cox model", Cox, {"ties": "efron"}, own_steps=("means", "risk_groups", "weibull"))
     if isinstance(model, LogisticModel):

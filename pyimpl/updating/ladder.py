@@ -23,12 +23,13 @@ from pyimpl.core.types import Bools, Column, Floats, Jobs, NanPolicy
 from pyimpl.evaluation import CalibrationCurve, calibration_curve
 from pyimpl.models.model import Model
 from pyimpl.regression.fit import Fit
+from pyimpl.updating.causes import Problems
 from pyimpl.updating.corrections import CORRECTIONS
 from pyimpl.updating.kinds import STEP_TITLES, as_model, kind_of
 from pyimpl.updating.measures import StepMeasures
 from pyimpl.updating.one_step import Update, take_step
-from pyimpl.updating.problem import Options, Problem
-from pyimpl.updating.steps import choose, estimate
+from pyimpl.updating.problem import Options
+from pyimpl.updating.steps import choose_all, estimate
 from pyimpl.updating.submodels import ORIGINAL as UNCHANGED
 from pyimpl.updating.submodels import Submodels
 from pyimpl.validation.correction import COLUMNS, correct, resampled_fields
@@ -242,14 +243,14 @@ def update_ladder(
     )
     options.check(wanted)
     check_jobs(n_jobs)
-    problem = Problem(original, outcome, data, options)
-    cohort, updates, skipped = problem.cohort, {}, {}
-    cohort.check_risks(original, horizon)
-    plan, fits = make_plan("boot", cohort.n, n_boot or 1, seed), Submodels(cohort, ones(cohort.n))
+    problems = Problems(original, outcome, data, options)
+    cohort, updates, skipped = problems.first, {}, {}
+    problems.check_risks(original)
+    plan, fits = make_plan("boot", cohort.n, n_boot or 1, seed), problems.fits(ones(cohort.n))
     for step in wanted:
         try:
-            updates[step] = take_step(problem, step, level, fits)
-            cohort.check_risks(updates[step].model, horizon)
+            updates[step] = take_step(problems, step, level, fits)
+            problems.check_risks(updates[step].model)
         except InputError as error:
             if steps is not None:
                 raise type(error)(f"In the step {step!r}: {error}", error.option) from None
@@ -259,8 +260,8 @@ def update_ladder(
     if not updates:
         raise InputError(f"No step can be taken. {next(iter(skipped.values()))}")
     models = {ORIGINAL: original} | {step: result.model for step, result in updates.items()}
-    predicted = np.array([cohort.predictions_of(each, horizon) for each in models.values()])
-    target = cohort.target(horizon).outcome
+    predicted = np.array([problems.predictions_of(each) for each in models.values()])
+    target = problems.target()
     measures = StepMeasures(target, horizon)
     apparent = measures(predicted, np.ones(predicted.shape))
     # With its levels in this order the index counts as sorted, and pandas selects from it without a warning.
@@ -271,7 +272,7 @@ def update_ladder(
     fields: dict[str, Any] = {"seed": None, "n_failed": 0, "n_diverging": Counter()}
     if n_boot:
         # Resamples that select the same terms are fitted together, so larger blocks than usual pay.
-        score, size = _StepScores(problem, list(updates), measures, predicted[0]), block_size(cohort.n // 2)
+        score, size = _StepScores(problems, list(updates), measures, predicted[0]), block_size(cohort.n // 2)
         replicates = run_replicates(score, plan, n_jobs=n_jobs, block_size=size)
         corrected = correct(apparent.ravel(), replicates, list(index), level=level).set_axis(index)
         performance.iloc[len(measures.names) :] = corrected.iloc[len(measures.names) :]
@@ -293,7 +294,7 @@ def update_ladder(
         original=original,
         updates=updates,
         skipped=skipped,
-        steps=_step_table(cohort.deviance(original), updates),
+        steps=_step_table(problems.deviance(original), updates),
         coefficients=pd.concat({step: each.coef for step, each in models.items()}, axis=1),
         performance=performance.astype({"n": int}),
         risks=pd.DataFrame(cohort.risks(predicted).T, cohort.data.index, list(models)),
@@ -314,19 +315,19 @@ class _StepScores:
     The `original` predictions come first, and are scored in the resample only.
     """
 
-    def __init__(self, problem: Problem, steps: list[str], measures: StepMeasures, original: Floats) -> None:
-        self._problem, self._steps, self._measures, self._original = problem, steps, measures, original
-        self._corrections = {step: CORRECTIONS[step](problem).predictions for step in steps if step in CORRECTIONS}
+    def __init__(self, problems: Problems, steps: list[str], measures: StepMeasures, original: Floats) -> None:
+        self._problems, self._steps, self._measures, self._original = problems, steps, measures, original
+        first = problems.parts[0]
+        self._corrections = {step: CORRECTIONS[step](first).predictions for step in steps if step in CORRECTIONS}
 
     def __call__(self, block: Block) -> Scores:
-        cohort = self._problem.cohort
         causes = {"no events, or nothing but events": ~self._measures.cohort.usable(block.training)}
-        causes |= cohort.family.why_unfit(block.training)
+        causes |= self._problems.why_unfit(block.training)
         reasons = np.select(list(causes.values()), list(causes), "")
         counts, tallies = block.training[reasons == ""], Counter[str]()
         scores = np.zeros((len(counts), 2, 1 + len(self._steps), len(self._measures.names)))
         if len(counts):
-            fits, earlier = Submodels(cohort, counts), list[Floats]()
+            fits, earlier = self._problems.fits(counts), list[Floats]()
             scores[:, 0, 0] = self._measures(np.broadcast_to(self._original, counts.shape), counts)
             for position, step in enumerate(self._steps, 1):
                 with np.errstate(all="ignore"):
@@ -342,15 +343,15 @@ class _StepScores:
         failures = {line: str(reason) for line, reason in enumerate(reasons) if reason}
         return Scores(scores.reshape(len(counts), 2, scores.shape[2] * scores.shape[3]), failures, +tallies)
 
-    def _predictions(self, fits: Submodels, step: str) -> tuple[Floats, int]:
+    def _predictions(self, fits: Sequence[Submodels], step: str) -> tuple[Floats, int]:
         """For all rows (B, n), NaN where the step fails; and the number of resamples with an infinite estimate."""
         if step in self._corrections:
-            return self._corrections[step](fits.counts), 0
-        choice = choose(step, fits, self._problem)
-        fitted, _ = estimate(step, fits, choice, self._problem)
-        predicted = fits.cohort.predictions(fitted.coef, fitted.extra, fits.counts, self._problem.horizon)
-        predicted[[submodel == UNCHANGED for submodel in choice.submodels]] = self._original
-        infinite, lacking = fits.failures(choice.submodels, self._problem.own)
+            return self._corrections[step](fits[0].counts), 0
+        problems = self._problems
+        parts = list(zip(fits, choose_all(step, fits, problems.parts), problems.parts, strict=True))
+        predicted = problems.predictions([estimate(step, *part)[0] for part in parts], fits[0].counts)
+        predicted[[submodel == UNCHANGED for submodel in parts[0][1].submodels]] = self._original
+        infinite, lacking = np.any([own.failures(choice.submodels, problem.own) for own, choice, problem in parts], 0)
         predicted[infinite | lacking] = np.nan
         return predicted, int(infinite.sum())
 

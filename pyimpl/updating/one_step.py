@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -27,11 +27,12 @@ from pyimpl.kernels.separation import check_estimates
 from pyimpl.models.model import Model
 from pyimpl.models.predictor import Predictor
 from pyimpl.regression.fit import Fit
+from pyimpl.updating.causes import Problems
 from pyimpl.updating.corrections import CORRECTIONS
 from pyimpl.updating.forward import Choice, likelihood_ratio
 from pyimpl.updating.kinds import as_model, kind_of
 from pyimpl.updating.problem import Options, Problem
-from pyimpl.updating.steps import choose, estimate, fixed_submodels
+from pyimpl.updating.steps import choose, choose_all, estimate, fixed_submodels
 from pyimpl.updating.submodels import ORIGINAL, Submodel, Submodels
 from pyimpl.updating.terms import restricted
 
@@ -67,7 +68,7 @@ class Update(RowResult, EstimateTable):
         test: The test of the step, before any shrinkage, against a simpler one.
         against: That simpler step.
         details: The tests of a selection or a closed test in their order, or the risk groups.
-        shrinkage: The factor of any shrinkage.
+        shrinkage: The factor of any shrinkage; in a cause-specific model, that of the cause of interest.
         ties: The method for tied events, for a Cox model.
         n_events: The number of events.
     """
@@ -98,7 +99,8 @@ class Update(RowResult, EstimateTable):
         if self.test is not None:
             lines.append(f"Against {self.against}: {self.test!r}")
         if self.shrinkage is not None:
-            lines.append(f"The changes are shrunk to {self.shrinkage:.3f} of their size")
+            whose = "changes" if len(self.model.parts) == 1 else "changes for the cause of interest"
+            lines.append(f"The {whose} are shrunk to {self.shrinkage:.3f} of their size")
         tables = [table for table in (self.details, self.table) if table is not None and len(table)]
         yield "\n".join(lines)
         yield from tables
@@ -144,7 +146,8 @@ def update(
       For a Cox model, the test of the original includes its baseline.
 
     A model of any other family, such as an ordinal one, takes the steps that are not marked. Each of them also
-    estimates its further parameters anew, such as thresholds or a scale.
+    estimates its further parameters anew, such as thresholds or a scale. So does a Fine-Gray model, whose outcome
+    must have its competing events; and a cause-specific one, in which every cause takes the step.
 
     Parameters:
         model: The model as it is, or a fit.
@@ -182,18 +185,42 @@ def update(
         terms, interactions, add, base, select, alpha, shrink, horizon, n_groups, fix_slope, ties, positive, nan_policy
     )
     options.check([step])
-    problem = Problem(original, outcome, data, options, anew=step == "refit" and not shrink)
-    return take_step(problem, step, check_fraction(level, "level"), Submodels(problem.cohort, ones(problem.cohort.n)))
+    problems = Problems(original, outcome, data, options, anew=step == "refit" and not shrink)
+    return take_step(problems, step, check_fraction(level, "level"), problems.fits(ones(problems.first.n)))
 
 
-def take_step(problem: Problem, method: str, level: float, fits: Submodels) -> Update:
-    """`fits` are those of the data as they are."""
+def take_step(problems: Problems, method: str, level: float, fits: Sequence[Submodels]) -> Update:
+    """`fits` are those of the data as they are. The causes' deviances and tests add up."""
+    choices = [None] * len(fits) if method in CORRECTIONS else choose_all(method, fits, problems.parts)
+    parts = []
+    for position, (problem, own, choice) in enumerate(zip(problems.parts, fits, choices, strict=True)):
+        with problems.naming(position):
+            parts.append(_take_part(problem, method, level, own, choice))
+    if len(parts) == 1:
+        return parts[0]
+    # A closed test is of all causes already.
+    apart = parts[:1] if method == "closed_test" else parts
+    tested = [(part.test, part.against) for part in apart if part.test is not None]
+    statistic, df = sum(test.statistic for test, _ in tested), sum(test.df or 0 for test, _ in tested)
+    return replace(
+        parts[0],
+        table=cast(pd.DataFrame, problems.labelled([part.table for part in parts])),
+        model=problems.model([part.model for part in parts]),
+        original=problems.original,
+        deviance=sum(part.deviance for part in parts),
+        df=sum(part.df for part in parts),
+        test=likelihood_ratio(statistic, int(df)) if tested else None,
+        against=tested[0][1] if tested else None,
+        details=problems.labelled([part.details if part in apart else None for part in parts]),
+    )
+
+
+def _take_part(problem: Problem, method: str, level: float, fits: Submodels, choice: Choice | None) -> Update:
     cohort, step, shrinkage = problem.cohort, method, None
-    if method in CORRECTIONS:
+    if choice is None:
         model, estimates, _, test, details = CORRECTIONS[method](problem)
         against = None if test is None else "original"
     else:
-        choice = choose(method, fits, problem)
         estimates, (fitted, factor) = _estimates(fits, choice.submodels[0]), estimate(method, fits, choice, problem)
         shrinkage, details = None if factor is None else float(factor[0]), _details(choice)
         model = _model(problem, fits, choice.submodels[0], fitted.coef[0], fitted.extra[0], shrunk=factor is not None)
@@ -235,7 +262,7 @@ def _estimates(fits: Submodels, submodel: Submodel) -> dict[str, tuple[float, fl
             raise InputError(message, "method")
     if names := [*["intercept"] * cohort.n_intercepts, *terms, *cohort.family.extra_names]:
         check_estimates(cohort.family, solution, fits.matrix(submodel), names)
-    values = np.where(solution.aliased[0], np.nan, [solution.coef[0], np.sqrt(np.diag(solution.covariance[0]))])
+    values = np.where(solution.aliased[0], np.nan, [solution.coef[0], np.sqrt(np.diag(fits.covariance(submodel)))])
     return dict(zip(names, map(tuple, values.T), strict=True))
 
 
@@ -262,7 +289,9 @@ def _model(
     if submodel.slope != "dropped" or shrunk:
         return cohort.model(Predictor.of(design, coef).limited(relations).built_on(source), extra)
     order = np.argsort([*range(cohort.n_intercepts), *submodel.columns])
-    covariance = np.where(aliased[order] | aliased[order, None], np.nan, solution.covariance[0][np.ix_(order, order)])
+    covariance = np.where(
+        aliased[order] | aliased[order, None], np.nan, fits.covariance(submodel)[np.ix_(order, order)]
+    )
     return cohort.model(Predictor.of(design, coef, covariance).limited(relations), extra)
 
 

@@ -73,11 +73,18 @@ class Problem:
     """The cohort's columns are any intercept, the model's `own`, and then those of the terms that a step may add.
 
     A revision tries `candidates`, unless terms are `named`. With `anew`, nothing is kept of the model's coefficients,
-    so rows for which it has no risk can be used.
+    so rows for which it has no risk can be used. Unless its risks are `judged`, it needs no event by the horizon.
     """
 
     def __init__(
-        self, model: Model, outcome: str | Column | Surv, data: pd.DataFrame, options: Options, *, anew: bool = False
+        self,
+        model: Model,
+        outcome: str | Column | Surv,
+        data: pd.DataFrame,
+        options: Options,
+        *,
+        anew: bool = False,
+        judged: bool = True,
     ) -> None:
         original = replace(changeable(model, data), relations=()) if anew else changeable(model, data)
         predictor, self.named = _revised(original, options.terms, data, "terms")
@@ -91,7 +98,10 @@ class Problem:
                 raise InputError(message, "add")
         self.cohort = Cohort(model, predictor, outcome, data, options.ties, options.positive, options.nan_policy)
         self.own = tuple(range(self.cohort.n_intercepts, len(original.coef)))
-        self.horizon, self.baseline_test = self.cohort.check_follow_up(options.horizon), BaselineTest(self.cohort)
+        self.horizon, self.baseline_test = (
+            self.cohort.check_follow_up(options.horizon, judged=judged),
+            BaselineTest(self.cohort),
+        )
 
     def on_own_terms(self, coef: Floats) -> Predictor:
         """Without the columns that the cohort has for the sake of other steps."""

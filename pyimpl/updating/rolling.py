@@ -24,11 +24,11 @@ from pyimpl.formula.frame import column_of
 from pyimpl.models.model import Model
 from pyimpl.regression.fit import Fit
 from pyimpl.survival.curve import kaplan_meier
-from pyimpl.updating.cohort import Cohort
+from pyimpl.updating.causes import Problems
 from pyimpl.updating.kinds import as_model, kind_of
 from pyimpl.updating.measures import StepMeasures
 from pyimpl.updating.one_step import Method, update
-from pyimpl.updating.problem import Options, Problem
+from pyimpl.updating.problem import Options
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -144,7 +144,8 @@ def rolling_update(
         raise InputError(message, "delay" if delay else "window")
     settings = Options(**options, horizon=horizon, positive=positive, nan_policy=nan_policy)
     settings.check([step])
-    cohort = Problem(original, outcome, data, settings).cohort
+    problems = Problems(original, outcome, data, settings)
+    cohort = problems.first
     entered, first_day = _entry(as_complete(column_of(data, entry, "entry"), "entry", cohort.kept))
     starts = _starts(entered, every, delay + (window or every + (horizon or 0)))
     options |= {"horizon": horizon} if step == "risk_groups" else {}
@@ -152,9 +153,9 @@ def rolling_update(
     # A factor's levels are read from all the rows, since one period may lack some.
     settled, reach = copy.copy(original), window or np.inf
     settled.predictor = original.predictor.settled(cohort.data)
-    cohort.check_risks(settled, horizon)
+    problems.check_risks(settled)
 
-    attempt = partial(_attempt, settled, cohort, entered, reach, delay, horizon, options | {"method": method})
+    attempt = partial(_attempt, settled, problems, entered, reach, delay, options | {"method": method})
     current, models, failures = settled, dict[Any, Model](), {}
     # The last update is for the patients to come, and can use every outcome in the data.
     for label, (found, notes) in zip([*labels, _END], in_order(attempt, iter([*starts, np.inf]), n_jobs), strict=True):
@@ -171,12 +172,12 @@ def rolling_update(
         warn(f"{len(failures):,} of {len(models):,} updates cannot be made, so the earlier model stays. {reason}")
     final = models.pop(_END)
 
-    period, target = np.searchsorted(starts, entered, side="right") - 1, cohort.target(horizon).outcome
+    period, target = np.searchsorted(starts, entered, side="right") - 1, problems.target()
     risks, scores = {"original": np.empty(cohort.n), "updated": np.empty(cohort.n)}, {}
     for position in np.unique(period[period >= 0]):
         rows, label = period == position, labels[position]
         for name, each in {"original": settled, "updated": models[label]}.items():
-            predicted = cohort.predictions_of(each, horizon, rows)
+            predicted = problems.predictions_of(each, rows)
             risks[name][rows] = cohort.risks(predicted)
             scores[label, name] = _score(target[rows], predicted, risks[name][rows].mean(), horizon, level)
     return Rolling(
@@ -194,11 +195,10 @@ def rolling_update(
 
 def _attempt(
     model: Model,
-    cohort: Cohort,
+    problems: Problems,
     entered: Floats,
     reach: float,
     delay: float,
-    horizon: float | None,
     options: dict[str, Any],
     start: float,
 ) -> tuple[Model | str, list[str]]:
@@ -208,9 +208,9 @@ def _attempt(
         return "No one entered in the window.", []
     token = NOTES.set(notes := list[str]())
     try:
-        seen = _as_known(cohort.outcome[known], start - entered[known])
-        updated = update(model, seen, cohort.data[known], **options).model
-        cohort.check_risks(updated, horizon)
+        seen = _as_known(problems.outcome[known], start - entered[known])
+        updated = update(model, seen, problems.first.data[known], **options).model
+        problems.check_risks(updated)
         return updated, notes
     except InputError as error:
         return str(error), notes
@@ -242,7 +242,7 @@ def _starts(entered: Floats, every: float, wait: float) -> Floats:
 def _as_known(outcome: Column | Surv, elapsed: Floats) -> Column | Surv:
     if not isinstance(outcome, Surv):
         return outcome
-    return Surv(np.minimum(outcome.time, elapsed), outcome.event & (outcome.time <= elapsed))
+    return outcome.censored_at(elapsed)
 
 
 def _score(

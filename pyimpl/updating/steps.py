@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pyimpl.core.types import Floats
@@ -11,10 +13,15 @@ from pyimpl.updating.problem import SHRINKABLE, Problem
 from pyimpl.updating.submodels import INTERCEPT_ONLY, ORIGINAL, RECALIBRATION, Folded, Submodel, Submodels
 
 
+def choose_all(step: str, fits: Sequence[Submodels], problems: Sequence[Problem]) -> list[Choice]:
+    """For each linear predictor of a model."""
+    if step == "closed_test":
+        return _closed_test(fits, problems)
+    return [choose(step, own, problem) for own, problem in zip(fits, problems, strict=True)]
+
+
 def choose(step: str, fits: Submodels, problem: Problem) -> Choice:
     options = problem.options
-    if step == "closed_test":
-        return _closed_test(fits, problem)
     if step not in ("revise", "extend"):
         return Choice([fixed_submodels(problem)[step]] * fits.size, [])
     if step == "revise":
@@ -58,21 +65,32 @@ def estimate(step: str, fits: Submodels, choice: Choice, problem: Problem) -> tu
     return full._replace(coef=coef, extra=level[:, first:]), factor
 
 
-def _closed_test(fits: Submodels, problem: Problem) -> Choice:
-    """To be kept as it was, a model must pass with any baseline too. If that cannot be tested, it is not kept."""
-    simpler, baseline, choice = fixed_submodels(problem), problem.baseline_test, choose("refit", fits, problem)
-    if problem.cohort.kind.has_baseline and not baseline.df:
-        del simpler["original"]
-    full, undecided = fits.fit(simpler.pop("refit")), np.ones(fits.size, dtype=bool)
-    for name, submodel in simpler.items():
-        small = fits.fit(submodel)
-        statistic, df = 2 * (full.loglik - small.loglik), full.rank - small.rank
-        if submodel == ORIGINAL and baseline.df:
-            statistic, df = statistic + baseline.statistic(fits.counts), df + baseline.df
-        rejected = significant(statistic, df, problem.options.alpha)
-        if undecided[0]:
-            choice.tests.append((f"refit against {name}", likelihood_ratio(statistic[0], df[0]), bool(rejected[0])))
-        for line in np.flatnonzero(undecided & ~rejected):
-            choice.submodels[line] = submodel
+def _closed_test(fits: Sequence[Submodels], problems: Sequence[Problem]) -> list[Choice]:
+    """To be kept as it was, a model must pass with any baseline too. If that cannot be tested, it is not kept.
+
+    The causes' likelihoods are factors of one, so they are tested together, and all take the same step.
+    """
+    steps, baselines = [fixed_submodels(own) for own in problems], [own.baseline_test for own in problems]
+    choices = choose_all("refit", fits, problems)
+    untested = problems[0].cohort.kind.has_baseline and not all(baseline.df for baseline in baselines)
+    simpler = [name for name in steps[0] if name != "refit" and not (name == "original" and untested)]
+    full, undecided = (
+        [own.fit(step["refit"]) for own, step in zip(fits, steps, strict=True)],
+        np.ones(fits[0].size, bool),
+    )
+    for name in simpler:
+        statistic, df = np.zeros(len(undecided)), np.zeros(len(undecided), dtype=np.intp)
+        for own, step, large, baseline in zip(fits, steps, full, baselines, strict=True):
+            small = own.fit(step[name])
+            statistic, df = statistic + 2 * (large.loglik - small.loglik), df + large.rank - small.rank
+            if name == "original" and baseline.df:
+                statistic, df = statistic + baseline.statistic(own.counts), df + baseline.df
+        rejected = significant(statistic, df, problems[0].options.alpha)
+        for choice, step in zip(choices, steps, strict=True):
+            if undecided[0]:
+                test = likelihood_ratio(statistic[0], df[0])
+                choice.tests.append((f"refit against {name}", test, bool(rejected[0])))
+            for line in np.flatnonzero(undecided & ~rejected):
+                choice.submodels[line] = step[name]
         undecided &= rejected
-    return choice
+    return choices

@@ -81,6 +81,11 @@ class Submodels:
         assert stored is not None
         return stored.take(lines)
 
+    def covariance(self, submodel: Submodel) -> Floats:
+        """That of the first line, which must be the data as they are."""
+        offset, solution = self.cohort.lp if submodel.slope == "fixed" else None, self.solve(submodel, np.arange(1))
+        return self.cohort.family.covariance_of(self.matrix(submodel), offset, solution)
+
     def fit(self, chosen: Submodel | list[Submodel]) -> Folded:
         """The same submodel in every resample, or each one's own."""
         cohort, size, first = self.cohort, self.size, self.cohort.n_intercepts

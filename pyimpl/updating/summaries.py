@@ -72,4 +72,7 @@ def replace_baseline(
     original = as_model(model)
     if not isinstance(original, CoxModel):
         raise InputError("This needs a Cox model. For a logistic model, use correct_intercept().", "model")
+    if original.competing_risks:
+        message = 'Kaplan-Meier survival takes competing events for censoring. Use update(method="baseline").'
+        raise InputError(message, "model")
     return CoxModel(original.predictor.offsets_as_terms(), survival, means, horizon=horizon)

@@ -101,7 +101,7 @@ def test_separated_refits_fail_unless_like_nricens(pbc, regression):
         ({"outcome": rp.Surv([1, 2, 3], [1, 0, 1])}, "needs horizon="),
         ({"outcome": rp.Surv([1, 2, 3], [1, 0, 1]), "horizon": 3}, "No one is followed past"),
         ({"outcome": rp.Surv([1, 2, 3], [0, 1, 1]), "horizon": 1.5}, "No event occurs by"),
-        ({"outcome": rp.Surv([1, 2, 3], [1, 2, 0], cause=1), "horizon": 2}, "competing risks"),
+        ({"outcome": rp.Surv([1, 2, 3], [1, 2, 0], cause=1), "horizon": 2, "like": "nricens"}, "competing risks"),
     ],
 )
 def test_bad_input_is_refused(change, message):
