@@ -6,7 +6,6 @@ Each subject lists its public names in its own `__all__`. They are all available
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-# The families come before the models, so that `load_model` knows every one of them.
 SUBJECTS = (
     "core",
     "io",

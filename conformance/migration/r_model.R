@@ -138,7 +138,8 @@ learnt_from <- function(fit, data) {
   if (!is_cox(fit)) return(list(x = unname(x[fit$prior.weights > 0, , drop = FALSE])))
   same <- cox_on_lp(fit, data)
   stratum <- if (length(same$labels) > 1) as.integer(same$model[["strata(stratum)"]]) else rep(1L, same$n)
-  list(x = unname(x[, , drop = FALSE]), time = unname(same$y[, "time"]), event = unname(same$y[, "status"] == 1),
+  list(x = unname(x[, , drop = FALSE]), time = unname(same$y[, ncol(same$y) - 1]),
+       entry = if (ncol(same$y) == 3) unname(same$y[, 1]), event = unname(same$y[, "status"] == 1),
        stratum = same$labels[stratum])
 }
 

@@ -133,7 +133,8 @@ def _limit(model: LogisticModel | CoxModel, fit: dict[str, Any], variables: list
         labels = dict(_stratum_labels([item for item in variables if item.kind == "strata"]))
         ours = pd.Index([labels[label.rstrip()] for label in rows["stratum"].values])
         stratum = pd.Index(design.stratum_labels()).get_indexer(ours)
-        relations = Cox(Surv(rows["time"].values, rows["event"].values), stratum=stratum).relations(
+        entry = None if rows["entry"] is None else rows["entry"].values
+        relations = Cox(Surv(rows["time"].values, rows["event"].values, entry=entry), stratum=stratum).relations(
             design, x, collinear
         )
     else:

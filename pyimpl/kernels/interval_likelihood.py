@@ -4,37 +4,15 @@ With e of a standard distribution, log T = (e - a - b x) / c. The log-likelihood
 method with step halving finds its maximum from anywhere. Counts are (B, n), and may be any weights.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
-from scipy import special
 
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats
+from pyimpl.kernels.distributions import Distribution
 from pyimpl.kernels.newton import Derivatives, Point, Rule, maximise
 from pyimpl.kernels.objectives import ByLine, step_below
 
 _RULE = Rule(step_below(1e-7), max_iterations=60)
-
-
-class Distribution(NamedTuple):
-    """The logs of its survival and its density, and the first and second derivatives of the latter."""
-
-    log_survival: Callable[[Floats], Floats]
-    log_density: Callable[[Floats], tuple[Floats, Floats, Floats]]
-
-
-DISTRIBUTIONS = {
-    "weibull": Distribution(lambda e: -np.exp(e), lambda e: (e - (grown := np.exp(e)), 1 - grown, -grown)),
-    "lognormal": Distribution(
-        lambda e: special.log_ndtr(-e), lambda e: (-(e**2 + np.log(2 * np.pi)) / 2, -e, np.full(e.shape, -1.0))
-    ),
-    "loglogistic": Distribution(
-        lambda e: special.log_expit(-e),
-        lambda e: (e + 2 * special.log_expit(-e), (slope := -np.tanh(e / 2)), (slope**2 - 1) / 2),
-    ),
-}
 
 
 class IntervalLikelihood:
@@ -87,9 +65,9 @@ class IntervalLikelihood:
             # The derivatives of each row's log-likelihood with respect to e at its two ends.
             left = np.where(present & self._has_left & ~exact, -np.exp(log_left - log_chance), 0)
             right = np.where(present & self._has_right & ~exact, np.exp(log_right - log_chance), 0)
-            curvature_left = np.where(exact & present, -bend, np.where(left == 0, 0, left * (left - tilt_left)))
-            curvature_right, mixed = np.where(right == 0, 0, right * (right - tilt_right)), left * right
-            left = np.where(exact & present, tilt_left, left)
+            curvature_left = np.where(exact & present, bend, np.where(left == 0, 0, left * (left + tilt_left)))
+            curvature_right, mixed = np.where(right == 0, 0, right * (right + tilt_right)), left * right
+            left = np.where(exact & present, -tilt_left, left)
             score = (counts * left) @ self._left.T + (counts * right) @ self._right.T
             score[:, 2] += n_exact / slope
             by_left = (counts * curvature_left)[:, None] * self._left + (counts * mixed)[:, None] * self._right

@@ -150,7 +150,7 @@ def maximise(
     """
     with np.errstate(all="ignore"):
         search = _Search(objective, start, rule, first or objective.at(start), exact_covariance)
-        while search.lines.size:
+        while search.lines.size and rule.max_iterations:
             search.advance()
         return search.solutions() if transform is None else search.transformed(transform)
 

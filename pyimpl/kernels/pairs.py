@@ -62,3 +62,16 @@ class Pairs:
 
     def _running_sum(self, values: Floats) -> Floats:
         return np.cumsum(group_sums(values, self._cell + 1, self._n_cells + 1), axis=1)
+
+
+class LatePairs(Pairs):
+    """With entry times, an event is comparable only with the rows that had entered before it.
+
+    Each row gets a twin that is censored at its entry, and has minus its count. That takes away the other pairs.
+    """
+
+    def __init__(self, time: Floats, event: Bools, entry: Floats) -> None:
+        super().__init__(np.append(time, entry), np.append(event, np.zeros_like(event)))
+
+    def harrell(self, score: Floats, counts: Floats) -> Floats:
+        return super().harrell(np.tile(score, 2), np.concatenate([counts, -counts], axis=-1))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -37,6 +37,15 @@ def coxph_rule(relative_change: float, max_iterations: int) -> Rule:
     return Rule(partial(_is_steady, relative_change), _is_no_worse, _shortened, max_iterations, counts_refusals=True)
 
 
+def _is_settled_in_full(rule: Rule, trial: Trial) -> Bools:
+    return rule.settles(trial) & np.equal(trial.refusals, 0)
+
+
+def start_stop_rule(rule: Rule) -> Rule:
+    """With entry times, coxph never stops on a shortened step."""
+    return replace(rule, settles=partial(_is_settled_in_full, rule))
+
+
 STOPPING_RULES = {"coxph": coxph_rule(1e-9, 20), "cph": coxph_rule(1e-4, 10)}
 
 
@@ -61,8 +70,10 @@ class PartialLikelihood(Likelihood):
         stratum: Ints | None = None,
         weights: Floats | None = None,
         efron: bool = True,
+        entry: Floats | None = None,
     ) -> None:
-        self.sets, self.weights, self.efron = RiskSets(time, event, stratum), weights, efron
+        self.sets, self.weights, self.efron = RiskSets(time, event, stratum, entry), weights, efron
+        self.entry = entry
         self.time, self.stratum = time, np.zeros(len(time), dtype=np.intp) if stratum is None else stratum
         self.n_strata = int(self.stratum.max()) + 1
 
@@ -72,15 +83,11 @@ class PartialLikelihood(Likelihood):
         return _Objective(self, predictors, self.denominators(counts), counts, offset)
 
     def comparisons(self, x: Floats, rows: Bools) -> Floats:
-        """Each row is compared with the latest event that it was at risk for; the earlier ones follow from that."""
-        order = np.lexsort((~self.sets.event, self.time, self.stratum))
-        order = order[rows[order]]
-        x, time, event, stratum = x[order], self.time[order], self.sets.event[order], self.stratum[order]
-        latest = np.append(-1, np.maximum.accumulate(np.where(event, np.arange(len(x)), -1))[:-1])
-        later = np.flatnonzero((latest >= 0) & (stratum[latest] == stratum))
-        differences = x[latest[later]] - x[later]
-        tied = np.logical_and(event[later], time[later] == time[latest[later]])
-        return np.concatenate([differences, -differences[tied]])
+        entry = None if self.entry is None else self.entry[rows]
+        above, below = RiskSets(self.time[rows], self.sets.event[rows], self.stratum[rows], entry).pairs()
+        x = x[rows]
+        differences: Floats = x[above] - x[below]
+        return differences
 
     def denominators(self, counts: Floats) -> Denominators:
         """The risk sets of each resample. A model with other risk sets replaces this."""
@@ -137,13 +144,7 @@ class AtEstimate:
 
         For a sandwich, `clusters` has each row's, and each one's influence on the coefficients.
         """
-        parts = [
-            self._jumps[0][..., None],
-            self._squares[0][..., None],
-            self._slots.mixed(self._sums, *self._squares[:2]),
-        ]
-        by_tie = self._slots.by_tie(np.concatenate(parts, axis=2))[:, 0]
-        baseline, noise, *sums = self._likelihood.cumulative_hazard(by_tie.T, horizon)
+        baseline, noise, *sums = self._likelihood.cumulative_hazard(self._steps.T, horizon)
         cross: Floats = np.zeros((len(baseline), len(covariance)))
         if clusters is not None:
             places = self._likelihood.stratum, clusters[0]
@@ -154,6 +155,16 @@ class AtEstimate:
             through_terms = row_dots(gradient @ covariance + (cross / baseline[:, None])[stratum], gradient)
             se: Floats = np.sqrt((noise / baseline**2)[stratum] + through_terms)
         return se
+
+    @cached_property
+    def _steps(self) -> Floats:
+        """By tie: the jump of the baseline, its variance, and minus its gradient by the coefficients, (ties, 2 + p)."""
+        parts = [
+            self._jumps[0][..., None],
+            self._squares[0][..., None],
+            self._slots.mixed(self._sums, *self._squares[:2]),
+        ]
+        return self._slots.by_tie(np.concatenate(parts, axis=2))[:, 0]
 
     def _on_baseline(self, horizon: float) -> Floats:
         """Each row's influence on its stratum's baseline by the horizon, with the coefficients held fixed."""

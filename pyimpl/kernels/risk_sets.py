@@ -1,15 +1,16 @@
 """The risk sets of a Cox model, for many resamples at once.
 
 A tie is the events of one time and stratum. Ties run by stratum and falling time, so a row is at risk at the tie that
-it joins and at all that follow in its stratum. Efron's l-th denominator of d tied events is the risk set's total, less
-l / d of theirs. Values by row are (B, n), and those by tie or by place are (ties or places, B), with any further axis
-last.
+it joins and at all that follow in its stratum, as far as its entry. Efron's l-th denominator of d tied events is the
+risk set's total, less l / d of theirs. Values by row are (B, n), and those by tie or by place are (ties or places, B),
+with any further axis last.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,28 +18,71 @@ from scipy.sparse import coo_array
 
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats, Ints
+from pyimpl.kernels.spans import Spans
 
 _SMALL_STRATUM, _SMALL_SUM = 64, 2000
 
 
 class RiskSets:
-    """`tie_of_row` is the tie that each row joins, or `n_ties` for a row that leaves before any event."""
+    """`tie_of_row` is the tie that each row joins, or `n_ties` for a row that is at risk at no event."""
 
-    def __init__(self, time: Floats, event: Bools, stratum: Ints | None = None) -> None:
+    def __init__(self, time: Floats, event: Bools, stratum: Ints | None = None, entry: Floats | None = None) -> None:
         self.n, self.event, self.event_rows = len(time), event, np.flatnonzero(event)
         times = np.unique(time[event])
         # Each stratum has a range of keys, in which a row's is that of the last event time that it reaches.
-        key = len(times) - times.searchsorted(time, side="right")
-        if stratum is not None:
-            key += stratum.astype(np.intp) * (len(times) + 1)
+        last_key = len(times) if stratum is None else stratum.astype(np.intp) * (len(times) + 1) + len(times)
+        key = last_key - times.searchsorted(time, side="right")
         keys = np.unique(key[event])
         self.tie_stratum, back = np.divmod(keys, len(times) + 1)
         self.tie_time, self.n_ties = times[::-1][back], len(keys)
         joins = keys.searchsorted(key)
         inside = np.append(self.tie_stratum, -1)[joins] == (0 if stratum is None else stratum)
+        self._stratum, self._entry_tie = stratum, None
+        if entry is not None:
+            self._entry_tie = keys.searchsorted(last_key - times.searchsorted(entry, side="right"))
+            inside &= joins < self._entry_tie
         self.tie_of_row: Ints = np.where(inside, joins, self.n_ties)
         self.starts = np.flatnonzero(np.diff(self.tie_stratum, prepend=-1))
         """The first tie of each stratum that has any."""
+
+    @property
+    def ends(self) -> Ints:
+        """For each row, the tie after the last at which it is at risk."""
+        if self._entry_tie is not None:
+            return self._entry_tie
+        stratum = np.zeros(self.n, dtype=np.intp) if self._stratum is None else self._stratum
+        return self.tie_stratum.searchsorted(stratum, side="right")
+
+    @cached_property
+    def spans(self) -> Spans | None:
+        """With entry times. Without them no row leaves a risk set, and running sums do."""
+        return None if self._entry_tie is None else Spans(self.tie_of_row, self.ends, self.n_ties)
+
+    def pairs(self) -> tuple[Ints, Ints]:
+        """Few pairs of rows, such that if no first is below its second, no event is below any row at risk for it.
+
+        One event leads each tie. It is below the leaders of the ties that it was at risk for, and so of theirs, as far
+        as its `reach`. A row is paired with the first leader in its range, then with the one at that leader's reach.
+        """
+        ends, leader = self.ends, np.empty(self.n_ties, dtype=np.intp)
+        events = self.event_rows[np.argsort(ends[self.event_rows], kind="stable")]
+        leader[self.tie_of_row[events]] = events
+        reach = ends[leader]
+        for tie in range(self.n_ties)[::-1] if self._entry_tie is not None else ():
+            further = tie + 1
+            while further < reach[tie]:
+                further = reach[further]
+            reach[tie] = further
+        rows, at = np.arange(self.n), self.tie_of_row.copy()
+        followers = events[leader[at[events]] != events]
+        at[leader] += 1
+        above, below = [followers], [leader[at[followers]]]
+        while (inside := at < ends[rows]).any():
+            rows, at = rows[inside], at[inside]
+            above.append(leader[at])
+            below.append(rows)
+            at = reach[at]
+        return np.concatenate(above), np.concatenate(below)
 
     def events(self, values: Floats) -> Floats:
         """The sum of `values` over the events of each tie."""
@@ -109,9 +153,9 @@ class Denominators:
         )
 
     def by_place(self, by_tie: Floats) -> Floats:
-        values = np.zeros((self.n_places, self.size))
-        values.put(self._flat_places, by_tie[self._present])
-        return values
+        values = np.zeros((self.n_places * self.size, *by_tie.shape[2:]))
+        values[self._flat_places] = by_tie[self._present]
+        return values.reshape(self.n_places, self.size, *by_tie.shape[2:])
 
     def by_tie(self, by_place: Floats) -> Floats:
         values = np.zeros((*self._present.shape, *by_place.shape[2:]))
@@ -132,6 +176,8 @@ class Denominators:
         """The sums of `score`, or of it times z (n or B n, p): over each risk set, and each shared place's events."""
         sums = self._cells.sums(score, z)
         at_risk, tied = sums[: self.n_places], sums[self.n_places :]
+        if self.sets.spans is not None:
+            return self.by_place(self.sets.spans.by_position(_by_row(score, z))), tied
         at_risk[self.shared] += tied
         return self.accumulate(at_risk), tied
 
@@ -142,6 +188,9 @@ class Denominators:
 
     def spread(self, at_risk: Floats, tied: Floats) -> Floats:
         """For each row, the sum of `at_risk` over its risk sets, less `tied` if it is an event of a shared place."""
+        if self.sets.spans is not None:
+            own = self._cells.by_row(np.concatenate([np.zeros(at_risk.shape), tied]))
+            return np.subtract(self.sets.spans.by_row(self.by_tie(at_risk)).swapaxes(0, 1), own, out=own)
         by_cell = np.concatenate([at_risk, -tied])
         self.accumulate(by_cell[: self.n_places], forward_in_time=True)
         by_cell[self.n_places :] += by_cell[self.shared]
@@ -215,6 +264,14 @@ class Totals:
         by_place = slots.weight / self.first**power
         by_place[slots.shared] += slots.by_shared_place(further, 0)
         return [by_place, *(slots.by_shared_place(further, k) for k in range(1, power + 1))]
+
+
+def _by_row(values: Floats, z: Floats | None) -> Floats:
+    """Values (B, n), or their products with z (n or B n, p), with the rows first: (n, B) or (n, B, p)."""
+    if z is None:
+        return values.T
+    n = values.shape[1]
+    return np.multiply(values.T[..., None], z.reshape(len(z) // n, n, z.shape[1]).swapaxes(0, 1), order="C")
 
 
 def _binned(cells: Ints, values: Floats, shape: tuple[int, ...]) -> Floats:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -79,6 +80,9 @@ def _model(record: Any) -> Model:
             "If the file is newer, upgrade rparity."
         )
     if (kind := field(record, "kind", str)) not in READERS:
+        # A family adds its reader when it is defined.
+        import_module("pyimpl.regression")
+    if kind not in READERS:
         raise InputError(
             f'"kind" must be one of {listing(READERS, 20)}, not {kind!r}. Import a family of your own first.'
         )

@@ -9,6 +9,7 @@ import numpy as np
 
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.results import HypothesisTest
+from pyimpl.core.surv import refuse_entry
 from pyimpl.core.types import Bools, Floats
 from pyimpl.kernels.binomial import LikeGlm
 from pyimpl.kernels.links import LINKS
@@ -31,6 +32,8 @@ def refitted_risks(
         raise InputError("The fits have case weights, which reclassification does not allow for. Fit without them.")
     for fit in (old_fit, new_fit):
         fit.family.check_risks()
+    if old_fit.family.survival:
+        refuse_entry(old_fit.outcome, "Reclassification")
     horizon = read_horizon(old_fit.outcome, horizon)
     outcome, at = old_fit.family.target(horizon, positive)
     refit_old, refit_new = (_refit(fit, at, like) for fit in (old_fit, new_fit))

@@ -1,13 +1,15 @@
-"""Logistic, ordinal, Cox, Weibull and competing-risk regression."""
+"""Logistic, ordinal, Cox, parametric survival and competing-risk regression."""
 
 from pyimpl.regression.cause_specific_fit import CauseSpecificFit, cause_specific_cox
 from pyimpl.regression.comparison import likelihood_ratio_test
 from pyimpl.regression.cox_fit import CoxFit, cox
+from pyimpl.regression.episodes import split_follow_up
 from pyimpl.regression.fine_gray_fit import FineGrayFit, fine_gray
 from pyimpl.regression.fit import Fit
 from pyimpl.regression.logistic_fit import LogisticFit, logistic
 from pyimpl.regression.ordinal_fit import OrdinalFit, OrdinalModel, proportional_odds
-from pyimpl.regression.weibull_fit import WeibullFit, weibull
+from pyimpl.regression.parametric_fit import ParametricFit, WeibullFit, parametric_survival, weibull
+from pyimpl.regression.proportional_hazards import ProportionalHazardsTest, proportional_hazards_test
 
 __all__ = [
     "CauseSpecificFit",
@@ -17,12 +19,17 @@ __all__ = [
     "LogisticFit",
     "OrdinalFit",
     "OrdinalModel",
+    "ParametricFit",
+    "ProportionalHazardsTest",
     "WeibullFit",
     "cause_specific_cox",
     "cox",
     "fine_gray",
     "likelihood_ratio_test",
     "logistic",
+    "parametric_survival",
+    "proportional_hazards_test",
     "proportional_odds",
+    "split_follow_up",
     "weibull",
 ]

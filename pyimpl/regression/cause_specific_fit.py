@@ -53,6 +53,7 @@ class CauseSpecificFit(Fit):
         *,
         robust: bool | None = None,
         separation: Separation | None = None,
+        **path: Any,
     ) -> Self:
         """Fit each cause to rows that a formula has been applied to already.
 
@@ -71,7 +72,7 @@ class CauseSpecificFit(Fit):
         own_options = {"ties": options["ties"], "like": "coxph"}
         for cause, own in zip(family.causes, family.frames, strict=True):
             try:
-                fits[cause] = CoxFit.of_frame(Cox, own, own_options, robust=robust, separation=separation)
+                fits[cause] = CoxFit.of_frame(Cox, own, own_options, robust=robust, separation=separation, **path)
             except InfiniteEstimateError as error:
                 raise InfiniteEstimateError(f"For cause {cause}: {error}") from None
         first, *_ = parts = list(fits.values())
@@ -199,7 +200,7 @@ class CauseSpecificFit(Fit):
         for rows, gradients in kernel.gradients(jumps, relative_hazard(eta), cause, max(block_size(self.n), 16)):
             each = zip(causes, gradients, strict=True)
             influence = sum(rows_of.on_hazards(by_tie, new[rows], on_coef) for (rows_of, new, on_coef), by_tie in each)
-            se[rows] = np.linalg.norm(self._by_cluster(np.asarray(influence))[1], axis=0)
+            se[rows] = np.linalg.norm(self.by_cluster(np.asarray(influence))[1], axis=0)
         return se
 
 

@@ -15,10 +15,7 @@ def check_comparable(first: Fit, second: Fit) -> None:
             f"The fits are on different rows ({first.n:,} and {second.n:,}). Drop the rows that lack a variable of "
             "either model, then fit both."
         )
-    a, b = (
-        np.column_stack([fit.outcome.raw_time, fit.outcome.status]) if fit.family.survival else np.asarray(fit.outcome)
-        for fit in (first, second)
-    )
+    a, b = (np.asarray(fit.outcome.to_frame() if fit.family.survival else fit.outcome) for fit in (first, second))
     own, other = (fit.family.weighted(np.ones(fit.n)) for fit in (first, second))
     if not (np.array_equal(a, b) and np.array_equal(own, other)):
         raise InputError("The fits have different outcomes or weights. Fit both to the same ones.")
@@ -44,6 +41,8 @@ def likelihood_ratio_test(smaller: Fit, larger: Fit) -> HypothesisTest:
     if len(smaller.parts) == len(larger.parts):
         for a, b in zip(smaller.parts[1:], larger.parts[1:], strict=True):
             check_comparable(a, b)
+    smaller.check_maximum()
+    larger.check_maximum()
     if smaller.rank > larger.rank:
         smaller, larger = larger, smaller
     if (smaller.family.title, len(smaller.parts)) != (larger.family.title, len(larger.parts)) or not all(

@@ -11,13 +11,22 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.arrays import group_sums
-from pyimpl.core.columns import check_choice, is_number
+from pyimpl.core.columns import check_choice, is_number, split_rows
+from pyimpl.core.errors import InputError, plural, warn
 from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv, check_horizon
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.design import Design
 from pyimpl.formula.frame import ModelFrame
-from pyimpl.kernels.partial_likelihood import STOPPING_RULES, AtEstimate, PartialLikelihood
+from pyimpl.formula.outcome import named_outcome
+from pyimpl.kernels.over_time import TimeByTime
+from pyimpl.kernels.partial_likelihood import (
+    STOPPING_RULES,
+    AtEstimate,
+    PartialLikelihood,
+    relative_hazard,
+    start_stop_rule,
+)
 from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.kernels.separation import Separation
 from pyimpl.models.baselines import TabulatedBaseline, reaches
@@ -38,6 +47,8 @@ from pyimpl.regression.fit import Fit
 class Cox(PartialLikelihood, SurvivalOutcome):
     """A risk comes from the baseline of the row's stratum, which the rows that were counted give."""
 
+    takes_entry = True
+
     def __init__(
         self,
         outcome: Surv,
@@ -46,9 +57,10 @@ class Cox(PartialLikelihood, SurvivalOutcome):
         ties: str = "efron",
         like: str = "coxph",
     ) -> None:
-        time = outcome.raw_time if like == "cph" else outcome.time
-        super().__init__(time, outcome.event, stratum=stratum, weights=weights, efron=ties == "efron")
-        self.outcome, self.like, self.rule = outcome, like, STOPPING_RULES[like]
+        time, entry = (outcome.raw_time, outcome.raw_entry) if like == "cph" else (outcome.time, outcome.entry)
+        super().__init__(time, outcome.event, stratum=stratum, weights=weights, efron=ties == "efron", entry=entry)
+        self.outcome, self.like = outcome, like
+        self.rule = STOPPING_RULES[like] if entry is None else start_stop_rule(STOPPING_RULES[like])
         self.title = f"Cox regression, {ties.title()} ties"
 
     @classmethod
@@ -69,8 +81,11 @@ class Cox(PartialLikelihood, SurvivalOutcome):
         return np.setdiff1d(self.stratum, self.stratum[reaches(self.time, at)])
 
     def center(self, x: Floats) -> Floats:
-        """The means, except that coxph leaves at 0 a column that it takes for an indicator."""
-        weights = self.weighted(np.ones(len(x)))
+        """The means, except that coxph leaves at 0 a column that it takes for an indicator.
+
+        With entry times, R takes no account of the weights.
+        """
+        weights = self.weighted(np.ones(len(x))) if self.entry is None else np.ones(len(x))
         is_indicator = [self.like == "coxph" and bool(((column == 0) | (abs(column) == 1)).all()) for column in x.T]
         return np.where(is_indicator, 0, weights @ x / weights.sum())
 
@@ -86,6 +101,11 @@ class Cox(PartialLikelihood, SurvivalOutcome):
     def informative(self) -> Bools:
         """A row that left before the first event of its stratum is in no risk set, and tells the fit nothing."""
         return self.sets.tie_of_row < self.sets.n_ties
+
+    def events_in_order(self) -> Ints:
+        """The rows with an event, by stratum and time."""
+        order = np.lexsort((self.time, self.stratum))
+        return order[self.outcome.event[order]]
 
     def residuals(self, x: Floats, eta: Floats, extra: Floats) -> dict[str, Any]:
         fitted, event = AtEstimate(self, x, eta), self.outcome.event
@@ -162,10 +182,79 @@ class CoxFit(Fit):
             return table.drop(columns="stratum")
         return table.assign(stratum=pd.Categorical.from_codes(table["stratum"], pd.Index(labels)))
 
-    def residuals(self, kind: str | None = None) -> Any:
-        residuals = super().residuals(kind)
-        order = np.lexsort((self.family.time, self.frame.stratum))
-        return residuals.iloc[order[self.outcome.event[order]]] if kind == "schoenfeld" else residuals
+    def residuals(self, kind: str | None = None, *, collapse: bool | Column = False) -> Any:
+        if kind == "deviance" and collapse is not False:
+            events = self.collapsed(pd.Series(self.outcome.event, self.frame.index, float), collapse)
+            expected = self.collapsed(self.expected_events(), collapse).to_numpy()
+            return pd.Series(deviance_residuals(events.to_numpy(), expected), events.index, name=kind)
+        residuals = super().residuals(kind, collapse=collapse)
+        return residuals.iloc[self.family.events_in_order()] if kind in ("schoenfeld", "scaledsch") else residuals
+
+    def expected_events(self, data: pd.DataFrame | None = None) -> pd.Series[float]:
+        """Each row's cumulative hazard over its own follow-up, as `predict(fit, type = "expected")`.
+
+        Parameters:
+            data: New rows, with the columns of the outcome. By default those that were used, for which this is the
+                event less the martingale residual.
+
+        Returns:
+            A value for each row. It is NaN where the linear predictor or a time is, and for a row that is followed past
+            the end of the baseline.
+        """
+        if data is None:
+            return pd.Series(self.at_estimate.expected(), self.frame.index, name="expected")
+        if self.family.competing_risks:
+            raise InputError("A Fine-Gray fit has expected events in its own rows only. Use predict().", "data")
+        (eta, stratum), surv = self.relative_to_baseline(data), self.outcome_in(data)
+        times = np.array([np.zeros(len(surv)) if surv.raw_entry is None else surv.raw_entry, surv.raw_time])
+        hazard, labels = np.full(times.shape, np.nan), self.frame.design.stratum_labels()
+        known = ~np.isnan(times).any(axis=0) & (stratum >= 0)
+        for rows in split_rows(stratum[known], "strata") if known.any() else ():
+            own = np.flatnonzero(known)[rows]
+            hazard[:, own] = self._hazards.baseline_of(labels[stratum[own[0]]]).at(times[:, own])
+        if late := int(np.isnan(hazard[1, known]).sum()):
+            warn(
+                f"The expected events are NaN for {plural(late, 'row')} followed past the end of the fit's baseline. "
+                "Censor the new rows there."
+            )
+        at_entry = 0 if surv.raw_entry is None else hazard[0]
+        return pd.Series((hazard[1] - at_entry) * relative_hazard(eta), data.index, name="expected")
+
+    @property
+    def at_estimate(self) -> TimeByTime:
+        """The risk sets at the fit's linear predictor."""
+        return TimeByTime(self.family, self.frame.x, self._eta(self.solution)[0])
+
+    def relative_to_baseline(self, data: pd.DataFrame) -> tuple[Floats, Ints]:
+        """How new rows stand to the fit's baselines.
+
+        Parameters:
+            data: The rows.
+
+        Returns:
+            Each one's log hazard ratio, and the number of its stratum, which is -1 if that is missing.
+        """
+        eta, stratum, _ = self._evaluate(data)
+        return eta - self._mean_offset, stratum
+
+    def outcome_in(self, data: pd.DataFrame) -> Surv:
+        """The left side of the formula in new rows.
+
+        Parameters:
+            data: The rows.
+
+        Returns:
+            Their follow-up.
+        """
+        return cast(Surv, named_outcome(self.frame.response_label, data))
+
+    def _residuals(self) -> dict[str, Any]:
+        kinds, solution = super()._residuals(), self.solution
+
+        def scaled() -> Any:
+            return solution.coef[0] + self.n_events * kinds["schoenfeld"]() @ solution.covariance[0]
+
+        return kinds | {"scaledsch": scaled}
 
     @staticmethod
     def _is_robust(family: Any, frame: ModelFrame) -> bool:
@@ -187,11 +276,17 @@ class CoxFit(Fit):
     def _index_with_se(
         self, x: Floats, eta: Floats, stratum: Ints, horizon: object, positive: Hashable | None
     ) -> tuple[Floats, Floats]:
-        at, own = self._at(horizon, positive), self._eta(self.solution)[0]
+        at = self._at(horizon, positive)
         with np.errstate(divide="ignore"):
             log_hazard = np.log(self.model.hazard(eta - self._mean_offset, stratum, at))
-        fitted, clusters = AtEstimate(self.family, self.frame.x, own), self._by_cluster() if self.robust else None
+        fitted, clusters = self.at_estimate, self.by_cluster() if self.robust else None
         return log_hazard, fitted.log_hazard_se(self._covariance, x, stratum, at, clusters)
+
+
+def check_cox_fit(fit: object) -> CoxFit:
+    if not isinstance(fit, CoxFit) or fit.family.competing_risks:
+        raise InputError(f"This needs a fit from cox(), not a {type(fit).__name__}.", "fit")
+    return fit
 
 
 def cox(
@@ -204,11 +299,14 @@ def cox(
     cluster: str | Column | None = None,
     robust: bool | None = None,
     separation: Separation = "raise",
+    init: Any = None,
+    max_iterations: int | None = None,
 ) -> CoxFit:
     """Fit h(t | x) = h0(t) exp(x'b + offset) by partial likelihood, as `survival::coxph`.
 
     Parameters:
-        formula: R's formula, which may have `strata()`, `cluster()` and `offset()`.
+        formula: R's formula, which may have `strata()`, `cluster()` and `offset()`. With `Surv(start, stop, event)`, a
+            row is at risk after its start, so that a patient can enter late, or have several rows.
         data: The patients. Rows that lack a value are dropped with a warning.
         ties: The method for tied events, in the fit and in its baseline.
         like: "cph" follows rms::cph, which stops earlier, centres 0/1 columns too, and keeps nearly equal times apart.
@@ -217,6 +315,8 @@ def cox(
         robust: Whether the covariance is a sandwich. As in coxph, by default it is if there is a cluster or any weight
             is not whole.
         separation: With "keep", a fit with an infinite estimate is returned where R's stops, with a warning.
+        init: The coefficients to start from, in order or by name. By default 0. The fit's tests stay those against 0.
+        max_iterations: R's `iter.max`. With 0, the fit stays at `init`. A fit that this stops cannot be resampled.
 
     Returns:
         The fit.
@@ -230,4 +330,4 @@ def cox(
     check_choice(ties, ("efron", "breslow"), "ties")
     check_choice(like, STOPPING_RULES, "like")
     shared: dict[str, Any] = {"weights": weights, "cluster": cluster, "robust": robust, "separation": separation}
-    return CoxFit.of(Cox, formula, data, ties=ties, like=like, **shared)
+    return CoxFit.of(Cox, formula, data, ties=ties, like=like, init=init, max_iterations=max_iterations, **shared)

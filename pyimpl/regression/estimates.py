@@ -11,16 +11,21 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.columns import check_choice, check_fraction
+from pyimpl.core.arrays import reciprocal
+from pyimpl.core.columns import as_complete, as_series, check_choice, check_fraction
+from pyimpl.core.errors import InputError, plural
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import HypothesisTest, Part, RowResult, normal_quantile
-from pyimpl.core.types import Floats, Ints
+from pyimpl.core.surv import Surv
+from pyimpl.core.types import Column, Floats, Ints
 from pyimpl.formula.frame import ModelFrame
 from pyimpl.kernels.newton import Rule, Solutions, invert
 from pyimpl.kernels.predictors import linear_predictor, pieces
 from pyimpl.models.model import standard_errors
 from pyimpl.models.predictor import describe_infinite
 from pyimpl.regression.family import Family
+
+_ADDITIVE = ("martingale", "response", "score", "dfbeta", "dfbetas")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -34,6 +39,8 @@ class Estimates(RowResult):
         solution: What the solver found, with any further parameters after the coefficients.
         robust: Whether the covariance is a sandwich.
         infinite: The terms that have no finite estimate, which only a fit made with `separation="keep"` can have.
+        init: The parameters that the fit started from, if they were given.
+        max_iterations: The limit on its steps, if one was given.
     """
 
     family: Family
@@ -42,11 +49,61 @@ class Estimates(RowResult):
     solution: Solutions
     robust: bool
     infinite: tuple[str, ...]
+    init: Any = None
+    max_iterations: int | None = None
 
     @property
     def outcome(self) -> Any:
         """That of the rows that were used."""
         return self.family.outcome
+
+    @property
+    def entry(self) -> Floats | None:
+        """The entry times of those rows, or None if they have none."""
+        return self.outcome.entry if isinstance(self.outcome, Surv) else None
+
+    @property
+    def clusters(self) -> Any:
+        """The cluster of each of those rows, or None if none was given."""
+        return self.frame.groups["cluster"].set_axis(self.frame.index) if "cluster" in self.frame.groups else None
+
+    @property
+    def stopped(self) -> bool:
+        """Whether `max_iterations` ended the fit before it had converged."""
+        return self.max_iterations is not None and not self.solution.converged[0]
+
+    def check_maximum(self) -> None:
+        """Refuse a fit that was `stopped`, for whatever takes its estimates for the maximum."""
+        if self.stopped:
+            raise InputError(
+                f"The fit was stopped by max_iterations={self.max_iterations}, and this needs the estimates that it "
+                "would have reached. Fit again without that limit.",
+                "fit",
+            )
+
+    def by_row(self, labels: str | Column, name: str) -> pd.Series[Any]:
+        """Labels of the rows that were used.
+
+        Parameters:
+            labels: One for each row of the data, or for each that was used.
+            name: That of the option, for messages.
+
+        Returns:
+            Those of the rows that were used.
+        """
+        if isinstance(labels, str):
+            raise InputError(f"A fit does not keep its data, so {name} cannot be a name. Pass data[{labels!r}].", name)
+        column, kept = as_series(labels, name), self.frame.kept
+        if len(column) not in (self.n, len(kept)):
+            raise InputError(f"{name} has {len(column):,} values, but the fit's data have {len(kept):,} rows.", name)
+        used = kept if len(column) == len(kept) else np.ones(len(column), dtype=bool)
+        if isinstance(labels, pd.Series | pd.DataFrame) and not labels.index[used].equals(self.frame.index):
+            raise InputError(
+                f"{name} and the fit's data have different pandas indexes, so their rows may not be the same "
+                "patients. Align them, or pass .to_numpy() to match by position.",
+                name,
+            )
+        return column[used]
 
     @property
     def like(self) -> str | None:
@@ -174,24 +231,37 @@ class Estimates(RowResult):
         """The table of `summary`, without the ratios."""
         return self.summary().drop(columns=["ratio", "ratio_lower", "ratio_upper"], errors="ignore")
 
-    def residuals(self, kind: str | None = None) -> Any:
+    def residuals(self, kind: str | None = None, *, collapse: bool | Column = False) -> Any:
         """As R's `residuals(fit, kind)`.
 
         Parameters:
-            kind: Every fit has "score", and "dfbeta", which is the weighted score times the covariance. A binary one
-                has "deviance" (the default), "pearson", "response" and "working"; a Cox fit "martingale" (the default),
-                "deviance" and "schoenfeld"; a Weibull fit "response" (the default), "deviance" and "martingale"; and an
-                ordinal one "probability", the chance of a lower level than the row's own less that of a higher one.
+            kind: Every fit has "score"; "dfbeta", which is the weighted score times the covariance; and "dfbetas",
+                which is that in standard errors. A binary one has "deviance" (the default), "pearson", "response" and
+                "working"; a Cox fit "martingale" (the default), "deviance", "schoenfeld" and "scaledsch"; a parametric
+                one "response" (the default), "deviance", "working" and "martingale"; and an ordinal one "probability",
+                the chance of a lower level than the row's own less that of a higher one.
+            collapse: One label per row, or True for the fit's cluster, gives one residual for each patient's rows.
 
         Returns:
             A Series by row, or a table with a column for each parameter. Schoenfeld's have a row for each event.
         """
         kinds = self._residuals()
-        check_choice(kind := kind or next(iter(kinds)), [*kinds, "dfbeta"], "kind")
-        values = self._influence() if kind == "dfbeta" else kinds[kind]()
-        if values.ndim == 1:
-            return pd.Series(values, self.frame.index, name=kind)
-        return pd.DataFrame(values[:, self._order], self.frame.index, self._estimates.index)
+        check_choice(kind := kind or next(iter(kinds)), [*kinds, "dfbeta", "dfbetas"], "kind")
+        values = kinds[kind]() if kind in kinds else self._influence()
+        if kind == "dfbetas":
+            values *= reciprocal(np.sqrt(np.diag(self.solution.covariance[0])))
+        residuals = (
+            pd.Series(values, self.frame.index, name=kind)
+            if values.ndim == 1
+            else pd.DataFrame(values[:, self._order], self.frame.index, self._estimates.index)
+        )
+        if collapse is False:
+            return residuals
+        if kind not in _ADDITIVE:
+            raise InputError(
+                f"The {kind} residuals of a patient's rows do not add up. Choose another kind.", "collapse"
+            )
+        return self.collapsed(residuals, collapse)
 
     @property
     def n_intercepts(self) -> int:
@@ -202,6 +272,8 @@ class Estimates(RowResult):
         yield self._heading()
         yield self.summary() if len(self._estimates) else "No coefficients."
         yield describe_infinite(self.infinite) if self.infinite else ""
+        if self.stopped:
+            yield f"The fit was stopped after {plural(self.iterations, 'iteration')}, before it had converged."
         yield repr(self.likelihood_ratio)
 
     def _heading(self) -> str:
@@ -211,6 +283,21 @@ class Estimates(RowResult):
 
     def _residuals(self) -> dict[str, Any]:
         return self.family.residuals(self.frame.x, self._eta(self.solution)[0], self._extra)
+
+    def collapsed(self, values: Any, collapse: bool | Column) -> Any:
+        """Sums over each patient's rows.
+
+        Parameters:
+            values: A Series or a table, with a row for each that was used.
+            collapse: One label per row, or True for the fit's cluster.
+
+        Returns:
+            The sums, by sorted label.
+        """
+        labels = self.clusters if collapse is True else self.by_row(collapse, "collapse")
+        if labels is None:
+            raise InputError("The fit has no cluster. Give each row's patient as collapse=.", "collapse")
+        return values.groupby(as_complete(labels, "collapse").values, observed=True).sum()
 
     def _eta(self, solution: Solutions) -> Floats:
         """Of the rows that were used, (B, n). Unlike a prediction, it is never NaN."""
@@ -225,8 +312,15 @@ class Estimates(RowResult):
             influence[rows] = (influence[rows] * weights[rows, None]) @ self.solution.covariance[0]
         return influence
 
-    def _by_cluster(self, influence: Floats | None = None) -> tuple[Ints, Floats]:
-        """The number of each row's cluster, and each cluster's influence, by default on the estimates."""
+    def by_cluster(self, influence: Floats | None = None) -> tuple[Ints, Floats]:
+        """The number of each row's cluster, and each cluster's influence.
+
+        Parameters:
+            influence: That of each row, by default on the estimates.
+
+        Returns:
+            The numbers, and the sums. Without a cluster, each row is its own.
+        """
         influence = self._influence() if influence is None else influence
         if "cluster" not in self.frame.groups:
             return np.arange(self.n), influence
@@ -238,7 +332,7 @@ class Estimates(RowResult):
         """A sandwich is the sum of squares of each cluster's influence (Lin and Wei 1989)."""
         if not self.robust:
             return np.asarray(self.solution.covariance[0])
-        influence = self._by_cluster()[1]
+        influence = self.by_cluster()[1]
         return influence.T @ influence
 
     @cached_property

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from pyimpl.core.errors import InputError, plural
 from pyimpl.core.inputs import as_binary, check_both_classes, refuse_horizon
@@ -127,6 +128,12 @@ class Family(Likelihood):
     def short_strata(self, at: Any) -> Ints:
         """Those whose follow-up ends too early for a risk."""
         return np.empty(0, dtype=np.intp)
+
+    def completed(self, coef: Floats, offset: Floats) -> Floats:
+        """Coefficients to start from, followed by the further parameters of the model with no predictors."""
+        if not self.n_extra:
+            return coef
+        return np.append(coef, self.null_fit(np.ones((1, len(offset))), offset).coef[0, -self.n_extra :])
 
     def center(self, x: Floats) -> Floats:
         """The values of the columns at which a fit's linear predictor is 0."""
@@ -314,9 +321,8 @@ def refuse_positive(positive: Hashable | None) -> None:
         raise InputError("positive= is for an ordinal fit. This fit knows its event, so leave it out.", "positive")
 
 
-def deviance_residuals(event: Bools, expected: Floats) -> Floats:
+def deviance_residuals(events: Bools | Floats, expected: Floats) -> Floats:
     """From each row's expected number of events, with the sign of its martingale residual."""
-    with np.errstate(divide="ignore"):
-        squares = 2 * (expected - event - np.log(np.where(event, expected, 1)))
-    residuals: Floats = np.sign(event - expected) * np.sqrt(np.maximum(squares, 0))
+    squares = 2 * special.kl_div(np.asarray(events, dtype=float), expected)
+    residuals: Floats = np.sign(events - expected) * np.sqrt(np.maximum(squares, 0))
     return residuals

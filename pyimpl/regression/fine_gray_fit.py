@@ -125,7 +125,7 @@ class FineGrayFit(CoxFit):
                 counted, rows = (sets.tie_stratum == code) & (sets.tie_time <= at), stratum == code
                 by_tie = counted[:, None] / self.model.hazard_at(at, np.array([code]))
                 on_baseline = influences.on_hazards(by_tie, self._center[None], on_coef)
-                both = self._by_cluster(np.hstack([on_baseline, on_coef]))[1]
+                both = self.by_cluster(np.hstack([on_baseline, on_coef]))[1]
                 gradient = np.insert(x[rows] - self._center, 0, 1, axis=1)
                 se[rows] = np.sqrt(np.vecdot(gradient @ (both.T @ both), gradient))
         return log_hazard, se

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -14,19 +14,19 @@ import pandas as pd
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError
-from pyimpl.core.resampling import ones
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.surv import Surv, refuse_entry
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.frame import ModelFrame, model_frame
 from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.predictors import Predictors, linear_predictor
-from pyimpl.kernels.separation import POLICIES, Separation, check_estimates, diverged
+from pyimpl.kernels.separation import POLICIES, Separation, diverged
 from pyimpl.models.model import Model, by_horizon
 from pyimpl.models.predictor import Predictor
 from pyimpl.models.relations import gaps_in_prediction
 from pyimpl.regression.estimates import Estimates
 from pyimpl.regression.family import Family, Refits, RowFamily
+from pyimpl.regression.starts import read_start, solve_from
 
 # The step of a central difference, at which the error of its formula and that of rounding are both near 1e-11.
 _NUDGE = 1e-5
@@ -47,6 +47,8 @@ class Fit(Estimates):
         cluster: str | Column | None = None,
         robust: bool | None = None,
         separation: Separation = "raise",
+        init: Any = None,
+        max_iterations: int | None = None,
         **options: Any,
     ) -> Self:
         """Fit a family of your own.
@@ -59,6 +61,8 @@ class Fit(Estimates):
             cluster: The rows that belong together: a column's name, or one label per row.
             robust: Whether the covariance is a sandwich. By default it is if there is a cluster.
             separation: With "keep", an infinite estimate is a warning, and not an error.
+            init: The parameters to start from, in order or by name.
+            max_iterations: The most steps to take. With 0, the fit stays at its start.
             **options: Those of the family.
 
         Returns:
@@ -68,7 +72,8 @@ class Fit(Estimates):
         shape = {"survival": family.survival, "intercept": family.has_intercept}
         frame = model_frame(formula, data, weights=weights, groups={"cluster": cluster}, **shape)
         cls._check_robust(frame, robust)
-        return cls.of_frame(family, frame, options, robust=robust, separation=separation)
+        path = {"init": init, "max_iterations": max_iterations}
+        return cls.of_frame(family, frame, options, robust=robust, separation=separation, **path)
 
     @classmethod
     def of_frame(
@@ -79,6 +84,8 @@ class Fit(Estimates):
         *,
         robust: bool | None = None,
         separation: Separation | None = None,
+        init: Any = None,
+        max_iterations: int | None = None,
     ) -> Self:
         """Fit a family to rows that a formula has been applied to already.
 
@@ -95,10 +102,11 @@ class Fit(Estimates):
         if isinstance(frame.response, Surv) and not kind.takes_entry:
             refuse_entry(frame.response, "This kind of fit")
         family, n = kind.of(frame, **options), len(frame.index)
-        solution = family.solve(frame.x, ones(n), offset=frame.offset)
-        infinite = check_estimates(family, solution, frame.x, [*frame.design.names, *family.extra_names], separation)
+        start = None if init is None else read_start(family, frame, init)
+        solution, infinite = solve_from(family, frame, start, max_iterations, separation)
         robust = cls._is_robust(family, frame) if robust is None else robust
         fields = {"family": family, "frame": frame, "options": options, "solution": solution, "robust": robust}
+        fields |= {"init": start, "max_iterations": max_iterations}
         return cls(**fields, infinite=infinite, n=n, n_omitted=len(frame.kept) - n)  # type: ignore[arg-type]
 
     @cached_property
@@ -219,7 +227,7 @@ class Fit(Estimates):
         return self.family.predictors(self.frame.x)
 
     def refit(self, counts: Floats, *, used: Bools | None = None, **options: Any) -> Solutions:
-        """The same model, fitted anew to resamples.
+        """The same model, fitted anew to resamples, from the family's own start and with no lower limit on the steps.
 
         Parameters:
             counts: How often each row is in each of B resamples, (B, n).
@@ -229,6 +237,9 @@ class Fit(Estimates):
         Returns:
             The B solutions, with any further parameters after the coefficients.
         """
+        self.check_maximum()
+        if (self.max_iterations or 0) > self.family.rule.max_iterations:
+            options.setdefault("rule", replace(self.family.rule, max_iterations=self.max_iterations or 0))
         predictors = self.predictors if used is None else self.predictors.only(used)
         return self.family.solve(predictors, counts, offset=self.frame.offset, **options)
 
@@ -278,9 +289,8 @@ class Fit(Estimates):
             A new fit with the same options.
         """
         policy: Separation | None = "keep" if self.infinite else None
-        return self.of_frame(
-            type(self.family), self.frame.take(rows), self.options, robust=self.robust, separation=policy
-        )
+        same = {"robust": self.robust, "separation": policy, "init": self.init, "max_iterations": self.max_iterations}
+        return self.of_frame(type(self.family), self.frame.take(rows), self.options, **same)
 
     @staticmethod
     def _check_robust(frame: ModelFrame, robust: bool | None) -> None:

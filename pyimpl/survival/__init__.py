@@ -6,6 +6,7 @@ from pyimpl.survival.curves_by_group import CurvesByGroup
 from pyimpl.survival.cutoff import BestCutoff, best_cutoff
 from pyimpl.survival.group_tests import GroupTest, gray_test, log_rank_test
 from pyimpl.survival.incidence import AalenJohansen, aalen_johansen
+from pyimpl.survival.predicted_curves import PredictedCurves, survival_curves
 
 __all__ = [
     "AalenJohansen",
@@ -15,6 +16,7 @@ __all__ = [
     "CurvesByGroup",
     "GroupTest",
     "KaplanMeier",
+    "PredictedCurves",
     "aalen_johansen",
     "best_cutoff",
     "compare_concordance",
@@ -22,4 +24,5 @@ __all__ = [
     "gray_test",
     "kaplan_meier",
     "log_rank_test",
+    "survival_curves",
 ]

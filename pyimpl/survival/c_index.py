@@ -14,7 +14,7 @@ from pyimpl.core.columns import check_choice, check_fraction, split_rows
 from pyimpl.core.errors import InputError
 from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, Part, RowResult, normal_quantile
 from pyimpl.core.small_samples import area_limits, is_doubtful, student_limits, student_p_value
-from pyimpl.core.surv import Surv, check_horizon
+from pyimpl.core.surv import Surv, check_horizon, refuse_entry
 from pyimpl.core.types import Column, Floats, Ints, NanPolicy
 from pyimpl.kernels.follow_up import FollowUp
 from pyimpl.kernels.weighted_pairs import WeightedPairs
@@ -108,6 +108,8 @@ def concordance(
     This is R's `concordance(surv ~ risk, reverse = TRUE)`, or `concordance(fit)`. With competing risks, an event is
     also compared with those who had another event before it (Wolbers et al. 2014). A fit's concordance is that of its
     linear predictor in its own rows, and so is optimistic; `validate` corrects that. For a binary fit it is the AUC.
+    With entry times, an event is compared with the rows that are at risk at it, which only Harrell's C allows for. If a
+    patient has several rows, name the patients as the `cluster`.
 
     The standard error is R's infinitesimal jackknife, which takes G as known. The limits are normal. With under 20
     events, or within four standard errors of 0 or 1, they are score limits (Newcombe 2006), and with under three events
@@ -201,12 +203,17 @@ def _estimates(
     check_choice(method, _NAMES, "method")
     level, surv, weight = check_fraction(level, "level"), rows.surv, rows.weights
     horizon = None if horizon is None else check_horizon(surv, horizon)
+    if method == "uno" or surv.has_competing_risks:
+        refuse_entry(surv, _NAMES[method] if method == "uno" else "Concordance under competing risks")
     follow_up = FollowUp(surv, np.inf if horizon is None else horizon)
     inverse = _inverse_uncensored(follow_up, weight, rows.stratum) if method == "uno" else np.ones(len(surv))
 
     results = []
     for score in rows.scores:
-        parts = WeightedPairs(follow_up, score, rows.stratum).derivatives(weight, inverse)
+        if surv.entry is None:
+            parts = WeightedPairs(follow_up, score, rows.stratum).derivatives(weight, inverse)
+        else:
+            parts = _with_entry(rows, surv.entry, score, follow_up.horizon)
         # Each pair is in the derivatives of both of its rows.
         concordant, tied, comparable = (parts @ weight / 2).tolist()
         if comparable == 0:
@@ -239,6 +246,16 @@ def _estimates(
         )
         results.append((result, influence, events))
     return results
+
+
+def _with_entry(rows: ScoredRows, entry: Floats, score: Floats, horizon: float) -> Floats:
+    """The derivatives of the pairs, through the twins of `LatePairs`."""
+    surv, weights, stratum = rows.surv, np.append(rows.weights, -rows.weights), rows.stratum
+    twins = FollowUp(Surv(np.append(surv.time, entry), np.append(surv.event, np.zeros(len(surv)))), horizon)
+    pairs = WeightedPairs(twins, np.tile(score, 2), None if stratum is None else np.tile(stratum, 2))
+    own, of_twins = np.hsplit(pairs.derivatives(weights, np.ones(len(weights))), 2)
+    # Weights that cancel leave their rounding error.
+    return np.where(np.abs(own - of_twins) > 1e-13 * rows.weights.sum(), own - of_twins, 0)
 
 
 def _inverse_uncensored(follow_up: FollowUp, weight: Floats, stratum: Ints | None) -> Floats:

@@ -62,7 +62,7 @@ def of_scores(
     if isinstance(surv, Surv) and (lacking := [name for name, score in scores.items() if score is None]):
         raise InputError(f"With a Surv, give each row's score in {lacking[0]}=. Or pass fits instead.", lacking[0])
     given = {name: c if name == "weights" else _codes(c, name) for name, c in design.items() if c is not None}
-    rows = survival_rows(surv, {**scores, **given}, nan_policy=nan_policy)
+    rows = survival_rows(surv, {**scores, **given}, nan_policy=nan_policy, takes_entry=True)
     weights = rows.columns.get("weights", np.ones(rows.n))
     if negative := int((weights < 0).sum()):
         raise InputError(f"weights has {plural(negative, 'negative value')}. Weights must be 0 or more.", "weights")
@@ -86,7 +86,7 @@ def of_fits(fits: Sequence[Any], others: Mapping[str, object], horizon: float | 
     (time, event), stratum, cluster = first["outcomes"], first["strata"], first["clusters"]
     competing = fits[0].family.competing_risks
     return ScoredRows(
-        fits[0].outcome if competing else Surv(time - min(time.min(), 0), event),
+        fits[0].outcome if competing else Surv(time - min(time.min(), 0), event, entry=first["entry times"]),
         [_with_ties(_score(fit, horizon)) for fit in fits],
         first["weights"],
         stratum if stratum.any() else None,
@@ -112,6 +112,7 @@ def _of_fit(fit: Fit) -> dict[str, Any]:
     return {
         "rows": frame.index,
         "outcomes": np.array(fit.family.ranking(), dtype=np.float64),
+        "entry times": fit.entry,
         "weights": frame.weights,
         "strata": pd.factorize(frame.stratum)[0],
         "clusters": None if cluster is None else pd.factorize(cluster)[0],

@@ -12,7 +12,8 @@ from pyimpl.core.inputs import Rows, check_magnitude, survival_rows
 from pyimpl.core.resampling import ones
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
-from pyimpl.kernels.interval_likelihood import DISTRIBUTIONS, IntervalLikelihood
+from pyimpl.kernels.distributions import DISTRIBUTIONS
+from pyimpl.kernels.interval_likelihood import IntervalLikelihood
 from pyimpl.time_dependent.estimator import CUMULATIVE, Estimation
 from pyimpl.time_dependent.groups import CasesAndControls, Scoring
 from pyimpl.time_dependent.inference import Inference

@@ -20,7 +20,7 @@ from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.kernels.separation import check_estimates
 from pyimpl.models.baselines import Baseline, TabulatedBaseline, reaches
 from pyimpl.models.model import CoxModel, Model
-from pyimpl.regression.weibull_fit import Weibull
+from pyimpl.regression.location_scale import Weibull
 from pyimpl.updating.forward import likelihood_ratio
 from pyimpl.updating.problem import Problem
 

@@ -41,7 +41,7 @@ class Landmarking(Result):
     data: pd.DataFrame
     window: float
     visits: Visits
-    kind: Literal["separate", "stratified", "shared"]
+    kind: Literal["separate", "stratified", "shared", "delayed_entry"]
 
     @property
     def fit(self) -> CoxFit:
@@ -55,22 +55,26 @@ class Landmarking(Result):
 
         Parameters:
             data: Visits, of which any after the landmark are ignored.
-            landmark: One of the landmarks; or with a shared baseline, any time between them.
+            landmark: One of the landmarks; or with one baseline for all, any time between them.
 
         Returns:
             A risk by patient. One with no visit by then is left out.
         """
         (at,), known = as_numbers([landmark], "landmark"), list(self.fits)
-        if self.kind == "shared" and not known[0] <= at <= known[-1]:
+        between = self.kind in ("shared", "delayed_entry")
+        if between and not known[0] <= at <= known[-1]:
             raise InputError(
                 f"The landmarks run from {known[0]:g} to {known[-1]:g}. Choose a time in that range.", "landmark"
             )
-        if self.kind != "shared" and at not in known:
+        if not between and at not in known:
             raise InputError(
                 f"There is no baseline at {at:g}. Choose one of the landmarks: {listing(known, 12)}.", "landmark"
             )
         rows = self.visits.latest(self.visits.in_order(data)[0], at).assign(**{LANDMARK: at})
         fit = self.fits[at] if self.kind == "separate" else self.fit
+        if self.kind == "delayed_entry":
+            hazard = fit.expected_events(rows.assign(**{TIME: self.window, EVENT: 0}))
+            return pd.Series(-np.expm1(-hazard.to_numpy()), pd.Index(rows[self.visits.patient]), name="risk")
         risk: pd.Series[float] = fit.predict(rows, horizon=min(self.window, fit.outcome.time.max()))
         return risk.set_axis(pd.Index(rows[self.visits.patient]))
 
@@ -91,7 +95,11 @@ class Landmarking(Result):
         return plot_coefficient(pd.DataFrame(self.table.xs(term, level="term")), ax, "Landmark", term, points=True)
 
     def _parts(self) -> Iterable[Part]:
-        title = "Landmark models" if self.kind == "separate" else f"Landmark supermodel, {self.kind} baseline"
+        title = (
+            "Landmark models"
+            if self.kind == "separate"
+            else f"Landmark supermodel, {self.kind.replace('_', '-')} baseline"
+        )
         events = self.data.groupby(LANDMARK)[EVENT]
         sizes = pd.DataFrame({"at_risk": events.size(), "events": events.sum()})
         wide = self.table["estimate"].unstack("term")[self.table.index.unique("term")]
@@ -156,7 +164,7 @@ def landmark_supermodel(
     landmarks: Any,
     window: float,
     degree: int = 2,
-    baseline: Literal["stratified", "shared"] = "stratified",
+    baseline: Literal["stratified", "shared", "delayed_entry"] = "stratified",
     carry_forward: bool = False,
     ties: Literal["efron", "breslow"] = "efron",
     level: float = 0.95,
@@ -172,7 +180,8 @@ def landmark_supermodel(
         window: How long after a landmark an event counts.
         degree: That of each coefficient, as a polynomial in the landmark.
         baseline: A "stratified" one is each landmark's own. A "shared" one runs in the time since the landmark, and is
-            scaled by such a polynomial, so that the model also predicts between the landmarks.
+            scaled by such a polynomial, so that the model also predicts between the landmarks. So is that of
+            "delayed_entry", but it runs in the time of follow-up, and each row enters at its landmark.
         carry_forward: Whether a value that the last visit lacks comes from an earlier one.
         ties: The method for tied events.
         level: The confidence level.
@@ -187,16 +196,18 @@ def landmark_supermodel(
         >>> model.to_frame().estimate.round(3).tolist()
         [1.187, 1.153, 1.119, 1.086]
     """
-    check_choice(baseline, ("stratified", "shared"), "baseline")
+    check_choice(baseline, ("stratified", "shared", "delayed_entry"), "baseline")
     visits = Visits(patient, visit, carry_forward)
     parsed, rows = _stacked(formula, data, visits, landmarks, window)
     times = rows[LANDMARK].unique()
+    if baseline == "delayed_entry" and (np.diff(times) >= window).any():
+        raise InputError("One baseline needs windows that overlap. Put the landmarks closer together.", "landmarks")
     degree = check_whole(degree, "degree", low=0, high=min(len(times) - 1, 5))
     powers = [LANDMARK, *(f"I({LANDMARK}^{power})" for power in range(2, degree + 1))][:degree]
     # The powers' own terms are aliased by strata, but without them a factor's reference level would get a product too.
     extra = [*powers, *(":".join([*term, power]) for power in powers for term in parsed.terms)]
     strata = [f"strata({LANDMARK})"] if baseline == "stratified" else []
-    fit = cox(_formula(parsed, *extra, *strata), rows, ties, cluster=patient)
+    fit = cox(_formula(parsed, *extra, *strata, late=baseline == "delayed_entry"), rows, ties, cluster=patient)
     position = {frozenset(column.parts): k for k, column in enumerate(fit.frame.design.columns)}
     own = [column for column in fit.frame.design.columns if not {label for label, _ in column.parts} & set(powers)]
     names, tables = [column.name for column in own], {}
@@ -230,6 +241,7 @@ def _stacked(
     return parsed, rows
 
 
-def _formula(parsed: Formula, *extra: str) -> str:
+def _formula(parsed: Formula, *extra: str, late: bool = False) -> str:
     terms = [*(":".join(term) for term in parsed.terms), *parsed.offsets, *parsed.strata, *extra]
-    return f"Surv({TIME}, {EVENT}) ~ {' + '.join(terms)}"
+    times = f"{LANDMARK}, {LANDMARK} + {TIME}" if late else TIME
+    return f"Surv({times}, {EVENT}) ~ {' + '.join(terms)}"

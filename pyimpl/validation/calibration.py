@@ -18,8 +18,9 @@ from pyimpl.core.inputs import check_cuts
 from pyimpl.core.plans import Method
 from pyimpl.core.replicates import run_replicates
 from pyimpl.core.results import Part
+from pyimpl.core.surv import refuse_entry
 from pyimpl.core.types import Column, Floats, Jobs
-from pyimpl.regression.fit import Fit
+from pyimpl.regression.fit import Fit, check_fit
 from pyimpl.validation.competing import IncidenceGaps
 from pyimpl.validation.correction import correct
 from pyimpl.validation.curves import FEWEST_EVENTS, GroupGaps, LowessGaps, SplineGaps, risks
@@ -185,6 +186,8 @@ def calibrate(
         >>> groups.to_frame(scale="survival").corrected.round(6).tolist()
         [0.312523, 0.809462, 0.957207]
     """
+    if check_fit(fit).entry is not None:
+        refuse_entry(fit.outcome, "A calibration curve")
     refitter, level = Refitter(fit, bw, cluster, group), check_fraction(level, "level")
     fit = refitter.fit
     options = {"at": at, "n_knots": n_knots, "max_terms": max_terms, "cuts": cuts, "group_size": group_size}

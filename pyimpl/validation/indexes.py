@@ -14,7 +14,7 @@ import numpy as np
 from pyimpl.core.arrays import group_sums, row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Tally
-from pyimpl.kernels.pairs import Pairs
+from pyimpl.kernels.pairs import LatePairs, Pairs
 from pyimpl.kernels.separation import separated
 from pyimpl.regression.family import Refits, Target
 from pyimpl.regression.fit import Fit
@@ -48,7 +48,8 @@ class Indexes:
 
     def __init__(self, fit: Fit, target: Target | None) -> None:
         self._fit, self._family, self._target = fit, fit.family, target
-        self._likelihood, self._pairs = fit.family.recalibrating(), Pairs(*fit.family.ranking())
+        self._likelihood, ranking = fit.family.recalibrating(), fit.family.ranking()
+        self._pairs = Pairs(*ranking) if fit.entry is None else LatePairs(*ranking, fit.entry)
         self._is_binary = isinstance(fit.outcome, np.ndarray)
         lacking = {"Dxy": fit.frame.design.strata and target is None}
         lacking["Intercept"] = fit.family.survival and not fit.family.has_intercept

@@ -31,7 +31,13 @@ class LabelledRows:
 
     @classmethod
     def of_fit(cls, fit: Fit, cluster: Column | None, group: Column | None) -> LabelledRows:
-        return cls._of({name: _for_fit(fit, labels, name) for name, labels in _given(cluster, group).items()}, fit.n)
+        if fit.entry is not None and cluster is None and (cluster := fit.clusters) is None:
+            raise InputError(
+                "With entry times a patient may have several rows, which must be resampled together. Give each row's "
+                "patient as cluster=; or if each row is one patient, cluster=data.index.",
+                "cluster",
+            )
+        return cls._of({name: fit.by_row(labels, name) for name, labels in _given(cluster, group).items()}, fit.n)
 
     @classmethod
     def _of(cls, labels: Mapping[str, pd.Series[Any]], n: int) -> LabelledRows:
@@ -43,20 +49,3 @@ class LabelledRows:
 
 def _given(cluster: str | Column | None, group: str | Column | None) -> dict[str, str | Column]:
     return {name: labels for name, labels in {"cluster": cluster, "group": group}.items() if labels is not None}
-
-
-def _for_fit(fit: Fit, labels: str | Column, name: str) -> pd.Series[Any]:
-    """`labels` are for the rows of the data, or for those that the fit used."""
-    if isinstance(labels, str):
-        raise InputError(f"A fit does not keep its data, so {name} cannot be a name. Pass data[{labels!r}].", name)
-    column, frame = as_series(labels, name), fit.frame
-    if len(column) not in (fit.n, len(frame.kept)):
-        raise InputError(f"{name} has {len(column):,} values, but the fit's data have {len(frame.kept):,} rows.", name)
-    used = frame.kept if len(column) == len(frame.kept) else np.ones(len(column), dtype=bool)
-    if isinstance(labels, pd.Series | pd.DataFrame) and not labels.index[used].equals(frame.index):
-        raise InputError(
-            f"{name} and the fit's data have different pandas indexes, so their rows may not be the same "
-            "patients. Align them, or pass .to_numpy() to match by position.",
-            name,
-        )
-    return column[used]

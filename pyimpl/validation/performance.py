@@ -93,7 +93,7 @@ def validate(
         horizon: With strata or competing events, the time by which the risks are judged.
         positive: For an ordinal fit, the lowest level that counts as the event in Intercept, Emax, B and gp. By
             default the middle one, as in rms.
-        cluster: One label per row, to resample whole patients.
+        cluster: One label per row, to resample whole patients. A fit with entry times needs it, or its own cluster.
         group: One label per row, to sample within each group. Rows that lack either label are dropped with a warning,
             and the result's `fit` is made without them.
         repeats: The number of splits in cross-validation.

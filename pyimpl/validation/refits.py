@@ -56,6 +56,7 @@ class Refitter:
             raise InputError(f"bw must be True, False or a Backward(...), not {bw!r}.", "bw")
         self._rows = LabelledRows.of_fit(check_fit(fit), cluster, group)
         fit.family.check_risks()
+        fit.check_maximum()
         self.fit = fit = fit if self._rows.kept.all() else fit.on_rows(self._rows.kept)
         self.like_rms, self.backward = fit.like in _LIKE_RMS, Backward() if bw is True else bw or None
         if fit.infinite and not self.like_rms:

@@ -103,6 +103,11 @@ def competing(function, **options):
     return call
 
 
+def parametric_survival(time, event, x, z, terms, **options):
+    data = table(time=time, event=event, x=x, z=z)
+    return rp.parametric_survival(f"Surv(time, event) ~ {terms}", data, "lognormal", **options)
+
+
 def two_fits(function, **options):
     def call(y, x, z, terms):
         return getattr(rp, function)(*(logistic(y, x, z, f"{terms} {sign} z") for sign in "-+"), **options)
@@ -188,6 +193,7 @@ FITS = {
     # Where crr stops depends on the units of the terms.
     "fine_gray": competing("fine_gray", like="finegray"),
     "logistic": logistic,
+    "parametric_survival": parametric_survival,
     "proportional_odds": lambda grade, x, z, terms: rp.proportional_odds(f"g ~ {terms}", table(g=grade, x=x, z=z)),
     "weibull": weibull,
 }
@@ -204,6 +210,12 @@ FORMULAS = FITS | {
     "nri_from_fits": two_fits("nri_from_fits", cuts=[0.4], n_boot=0),
     "optimism": lambda y, x, z, terms: optimism(y, x, z, terms).to_frame()[["apparent"]],
     "pool_patients": lambda y, x, z, centre, terms: rp.pool_patients(f"y ~ {terms}", table(y=y, x=x, z=z), centre),
+    "proportional_hazards_test": lambda time, event, x, z, terms: rp.proportional_hazards_test(
+        cox(time, event, x, z, terms)
+    ),
+    "survival_curves": lambda time, event, x, z, terms: rp.survival_curves(
+        cox(time, event, x, z, terms), table(x=[0.5], z=[0])
+    ),
     "shrink": lambda y, x, z, terms: rp.shrink(logistic(y, x, z, terms), 0.9),
     "validate": lambda y, x, z, terms: rp.validate(logistic(y, x, z, terms), n_boot=2).to_frame()[["apparent"]],
     "validate: surv": lambda time, event, x, z, terms, horizon: rp.validate(
@@ -212,10 +224,11 @@ FORMULAS = FITS | {
 }
 CALLS = COLUMNS | TABLES | FORMULAS
 
-# These take files, summaries or another library's fit. Their own tests cover their input.
+# These take files, summaries or another library's fit, or only reshape a table. Their own tests cover their input.
 NO_PATIENTS = {
     "correct_intercept", "from_lifelines", "from_sklearn", "from_statsmodels", "list_datasets", "load_dataset",
     "load_model", "pool", "pool_jointly", "read_table", "replace_baseline", "show_progress", "validation_sample_size",
+    "split_follow_up",
 }  # fmt: skip
 
 

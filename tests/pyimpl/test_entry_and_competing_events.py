@@ -37,13 +37,15 @@ FURTHER = {
     "nri_from_fits": lambda: rp.nri_from_fits(fit("x"), fit(), [0.4], horizon=6, n_boot=0),
     "optimism": lambda: rp.optimism(lambda rows: COX, "brier", DATA, 2, seed=1, outcome=OUTCOME, horizon=5),
     "optimism: fit": lambda: rp.optimism(lambda rows: rp.cox(f"{OUTCOME} ~ x", rows), "brier", DATA, 2, horizon=5),
-    "pool_models": lambda: rp.pool_models([fit("x"), fit("x")], OUTCOME, DATA, horizon=5),
+    "pool_models": lambda: rp.pool_models([fit("x"), fit("x")], OUTCOME, DATA),
     "pool_patients": lambda: rp.pool_patients(f"{OUTCOME} ~ x", DATA, DATA["centre"]),
     "risk_distribution": lambda: rp.risk_distribution(surv(), DATA["risk"], horizon=6),
     "rolling_update": lambda: rp.rolling_update(COX, OUTCOME, DATA, entry="patient", every=50, horizon=5),
     "shrink": lambda: rp.shrink(fit(), 0.9),
+    "split_follow_up": lambda: rp.split_follow_up(OUTCOME, DATA, [4]),
     "stack_models": lambda: rp.stack_models([COX, SECOND], OUTCOME, DATA),
     "time_roc: sampling": lambda: rp.time_roc(surv(), DATA["x"], 6, sampling=rp.CaseCohort(DATA["centre"] == 0)),
+    "validate": lambda: rp.validate(fit(), n_boot=2, seed=1, cluster=DATA["patient"]),
     "update_ladder": lambda: rp.update_ladder(COX, OUTCOME, DATA, horizon=5, n_boot=0),
 }
 WAYS = {name: lambda name=name: call(name) for name in taking("time", "event")}
@@ -62,8 +64,9 @@ def test_entry_times_are_refused_or_change_the_result(name, monkeypatch):
     plain, make = rp.Surv, FUNCTIONS["Surv"]
 
     def late(given):
-        entry = np.floor(given.time * np.resize([0, 0.4, 0.8], len(given)))
-        return plain(pd.Series(given.time, given.index), given.status, entry=entry)
+        changed = given[:]
+        changed.raw_entry = np.floor(given.time * np.resize([0, 0.4, 0.8], len(given)))
+        return changed
 
     with monkeypatch.context() as patch:
         patch.setattr(rp, "Surv", lambda *columns, **options: late(plain(*columns, **options)))

@@ -33,7 +33,7 @@ def test_the_order_of_rows(name, seed):
 def test_the_unit_of_time(name, unit):
     found = run(name, time=COHORT["time"] / unit, horizon=COHORT["horizon"] / unit)
     # A Weibull intercept is a log time.
-    rows = slice(name == "weibull", None)
+    rows = slice(name in ("weibull", "parametric_survival"), None)
     assert_same(found[rows], plain(name)[rows])
 
 

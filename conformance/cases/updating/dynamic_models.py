@@ -96,6 +96,33 @@ def supermodel(data: pd.DataFrame, baseline: Any, degree: int, carry_forward: bo
 
 
 @case(
+    requirement=LANDMARKS,
+    data=VISITS,
+    r=in_r(
+        "carry_forward <- TRUE",
+        STACKED_IN_R,
+        """
+        columns <- function(rows) transform(rows, b = log(bili), f = as.numeric(sex == "f"), s = (LM - 730) / 1000)
+        fit <- coxph(Surv(LM, futime, death) ~ (b + f + platelet) * (s + I(s^2)), columns(stacked), cluster = id,
+                     model = TRUE)
+        risk <- function(rows, at) {
+          hazard <- summary(survfit(fit, columns(transform(rows, LM = at)), se.fit = FALSE), times = at + c(0, 1825))
+          -expm1(-c(diff(hazard$cumhaz)))
+        }
+        list(coef = unname(coef(fit)[1:3]), lower = unname(confint(fit)[1:3, 1]), risk = risk(few, 730),
+             between = risk(few, 900))
+        """,
+    ),
+)
+def supermodel_with_delayed_entry(data: pd.DataFrame) -> object:
+    """One baseline in the time of follow-up, and risks at a landmark and between two."""
+    model = rp.landmark_supermodel(FORMULA, data, **WHEN, baseline="delayed_entry", carry_forward=True)
+    at_730, few = model.to_frame().query("landmark == 730"), data.query("id <= 12 and futime > 730 and day <= 730")
+    risks = {"risk": model.predict(few, 730).dropna(), "between": model.predict(few, 900).dropna()}
+    return {"coef": at_730.estimate.tolist(), "lower": at_730.lower.tolist(), **risks}
+
+
+@case(
     requirement=BAYES,
     data=LIVER,
     variants={"fixed": {"tune": False, "case": {"strategy": resamples(LIVER)}}, "tuned": {"tune": True}},
