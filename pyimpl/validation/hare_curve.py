@@ -3,7 +3,7 @@
 import numpy as np
 
 from pyimpl.core.errors import InputError, plural
-from pyimpl.core.surv import refuse_competing_risks, refuse_entry
+from pyimpl.core.surv import refuse_entry
 from pyimpl.core.types import Bools, Floats
 from pyimpl.kernels.hazard_regression import hazard_regression
 from pyimpl.regression.family import Family, Target
@@ -21,7 +21,6 @@ class HareGaps:
 
     def __init__(self, family: Family, target: Target, at: Floats, max_terms: int) -> None:
         surv = family.outcome
-        refuse_competing_risks(surv, 'smoother="hare"')
         refuse_entry(surv, 'smoother="hare"')
         if family.weights is not None:
             raise InputError(

@@ -6,6 +6,7 @@ import pandas as pd
 import pyimpl as rp
 from benchmarks.coverage.cohorts import BINARY, CENSORED, HORIZON, RESAMPLING, Population, everyone
 from benchmarks.coverage.scenario import Scenario
+from pyimpl.validation.calibration import Smoother
 
 N_ROWS, N_NEW, TERMS = 300, 2**13, "x + z + I(x^2) + I(z^2) + x:z"
 RISKS, CUTS = [0.1, 0.3, 0.5], [0.2, 0.35]
@@ -40,8 +41,9 @@ def true_curve(risk: "pd.Series[float]") -> dict[float, float]:
     return {at: true[np.argsort(np.abs(risk.to_numpy() - at))[: N_NEW // 40]].mean() for at in RISKS}
 
 
-def calibrated(fit: rp.CoxFit) -> pd.DataFrame:
-    return corrected(rp.calibrate(fit, horizon=HORIZON, at=RISKS, **RESAMPLING).to_frame()).set_axis(RISKS)
+def calibrated(fit: rp.CoxFit, smoother: Smoother = "spline") -> pd.DataFrame:
+    result = rp.calibrate(fit, horizon=HORIZON, smoother=smoother, at=RISKS, **RESAMPLING)
+    return corrected(result.to_frame()).set_axis(RISKS)
 
 
 def true_groups(rows: pd.DataFrame) -> dict[int, float]:
@@ -64,6 +66,13 @@ SCENARIOS = [
         lambda rows: calibrated(cox(rows)),
         200,
         together=True,
+    ),
+    Scenario(
+        '`calibrate`, Cox, `smoother="hare"`, 300 rows',
+        CENSORED.cohorts(N_ROWS),
+        lambda rows: true_curve(cox(rows).predict(new_patients(CENSORED), horizon=HORIZON)),
+        lambda rows: calibrated(cox(rows), "hare"),
+        200,
     ),
     Scenario(
         '`calibrate`, Cox, `smoother="km"`, 3 groups',

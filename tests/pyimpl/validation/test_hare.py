@@ -104,5 +104,6 @@ def test_what_it_cannot_do_is_refused(pbc, rows, fitted, options, message):
 
 
 def test_competing_risks_are_refused(pbc):
-    with pytest.raises(rp.InputError, match="competing"):
-        rp.calibrate(rp.cox("Surv(time, status, cause = 2) ~ age", pbc), 2, horizon=2000, smoother="hare")
+    fit = rp.fine_gray("Surv(time, status, cause = 2) ~ age", pbc)
+    with pytest.raises(rp.InputError, match="not 'hare'"):
+        rp.calibrate(fit, 2, horizon=2000, smoother="hare")
