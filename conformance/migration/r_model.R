@@ -8,8 +8,13 @@ name_of <- function(call) if (is.call(call)) sub(".*::", "", text_of(call[[1]]))
 
 load_fit <- function(path) {
   fit <- readRDS(path)
+  if (is_competing(fit)) checked_competing(fit) else checked_fit(fit)
+}
+
+checked_fit <- function(fit) {
   kind <- class(fit)[1]
-  if (!kind %in% c("glm", "lrm", "coxph", "cph")) refuse("the file holds a ", kind, ", not a glm, lrm, coxph or cph.")
+  if (!kind %in% c("glm", "lrm", "coxph", "cph"))
+    refuse("the file holds a ", kind, ", not a glm, lrm, coxph, cph, CSC, FGR or crr.")
   if (is_cox(fit)) library(survival)
   library(splines)
   called <- all.names(formula(fit))
@@ -144,6 +149,7 @@ learnt_from <- function(fit, data) {
 }
 
 describe_fit <- function(fit, data) {
+  if (is_competing(fit)) return(describe_competing(fit, data))
   coef <- coef(fit)
   centre <- if (is_rms(fit)) fit$center else sum(fit$means * coef, na.rm = TRUE)
   kept <- if (is.data.frame(fit[["data"]])) fit[["data"]][intersect(names(fit[["data"]]), all.vars(formula(fit)))]
@@ -174,6 +180,7 @@ predictors_of_own <- function(fit, data, picked) {
 
 # The linear predictor, and the risk at each horizon, by the package's own methods wherever the fit allows.
 predictions_of <- function(fit, data, horizons, picked, relearns) {
+  if (is_competing(fit)) return(competing_predictions(fit, data, horizons, picked, relearns))
   rows <- data[picked, , drop = FALSE]
   found <- if (relearns) predictors_of_own(fit, data, picked) else predictors_of(fit, rows)
   if (!is_cox(fit)) return(list(lp = found$lp, risk = (if (is_rms(fit)) plogis else fit$family$linkinv)(found$lp)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,7 +20,7 @@ from conformance.migration.port_matching import PortMatching
 from conformance.migration.r_terms import RVariable, declared_variables, invented_rows, our_columns
 from conformance.migration.script import case_id
 from conformance.tolerance import Tolerance
-from pyimpl import CoxModel, InputError, LogisticModel
+from pyimpl import CauseSpecificModel, CoxModel, FineGrayModel, InputError, LogisticModel, Model
 from pyimpl.core.errors import RparityWarning, listing, plural, warn
 from pyimpl.core.surv import Surv
 from pyimpl.formula.design import INTERCEPT
@@ -35,41 +36,47 @@ _MAX_ROWS = 40
 _TOLERANCE = Tolerance("sums of terms", 1e-9, 1e-11, "Large terms, such as a spline's, cancel in the linear predictor.")
 
 
-def import_fit(path: Path, data: pd.DataFrame | None, r: RSession) -> tuple[LogisticModel | CoxModel, Case]:
+def import_fit(path: Path, data: pd.DataFrame | None, r: RSession) -> tuple[Model, Case]:
     """`data` are rows to check on. Without them, those that the fit kept are used, or else invented ones."""
-    helpers, folder = files(__package__).joinpath("r_model.R").read_text("utf-8"), path.resolve().parent
+    helpers = "\n".join(files(__package__).joinpath(name).read_text("utf-8") for name in ("r_model.R", "r_competing.R"))
+    folder = path.resolve().parent
     start = f"{helpers}\nfit <- load_fit({r_literal(path.name)})\n"
     load, given = f"setwd({r_literal(str(folder))})\n{start}", {"data": pd.DataFrame()}
     try:
         if data is not None:
-            names = cast(RArray, r.run(f"{load}all.vars(formula(fit))").value).values
+            names = cast(RArray, r.run(f"{load}columns_of(fit)").value).values
             given["data"] = data = with_names(data, names)
         fit = cast("dict[str, Any]", r.run(f"{load}describe_fit(fit, data)", given).value)
     except RError as error:
         raise InputError(f"{path.name} cannot be imported: {error.message}") from error
-    found = [RVariable.of(item) for item in (fit["variables"] or {}).values()]
     rows, source = data, "the data given"
     if data is None and fit["kept"]:
         rows, source = pd.DataFrame({name: _column(item) for name, item in fit["kept"].items()}), "the fit's own data"
     try:
-        variables, relearns = declared_variables(found, rows)
-        model = _model(fit, found, variables)
-        _limit(model, fit, found)
+        model, relearns = _READERS.get(fit["kind"].values[0], _regression)(fit, rows)
     except InputError as error:
         raise InputError(f"{path.name} cannot be imported. {error}") from error
     if rows is None:
-        rows, source = invented_rows(variables, fit["means"], _MAX_ROWS), "invented values"
+        variables = {label: own for part in model.parts for label, own in part.predictor.design.variables.items()}
+        rows, source = invented_rows(variables, fit.get("means"), _MAX_ROWS), "invented values"
+    horizons = _horizons(model)
+    causes = [{"cause": cause} for cause in model.causes] if isinstance(model, CauseSpecificModel) else [{}]
     # R gives a number even where the fit has none.
     with warnings.catch_warnings(action="ignore", category=RparityWarning):
-        picked = np.flatnonzero(model.linear_predictor(rows).notna())[:_MAX_ROWS]
+        known = model.linear_predictor(rows).notna()
+        if len(causes) > 1:
+            # Where no one is left, a patient's hazards have passed 1, and R's sum goes on to more than all the risk.
+            known &= sum(model.predict(rows, horizon=horizons[-1], **cause) for cause in causes) < 1 - 1e-9
+        picked = np.flatnonzero(known)[:_MAX_ROWS]
     if not len(picked):
         raise InputError(f"The fit has no risk for any row of {source}. Give its rows with --data.")
-    horizons = _horizons(model)
     arguments = ", ".join(map(r_literal, (horizons, (picked + 1).tolist(), relearns)))
 
     def predictions(data: pd.DataFrame) -> object:
         rows = data.iloc[picked]
-        risks = [model.predict(rows, horizon=horizon) for horizon in horizons] or [model.predict(rows)]
+        risks = [model.predict(rows, horizon=at, **cause) for cause in causes for at in horizons] or [
+            model.predict(rows)
+        ]
         return {"lp": model.linear_predictor(rows), "risk": np.column_stack(risks)}
 
     return model, Case(
@@ -83,6 +90,38 @@ def import_fit(path: Path, data: pd.DataFrame | None, r: RSession) -> tuple[Logi
         matching=PortMatching(),
         folder=folder,
     )
+
+
+def _regression(fit: dict[str, Any], rows: pd.DataFrame | None) -> tuple[LogisticModel | CoxModel, bool]:
+    """The model, and whether any of its terms had to learn from the rows."""
+    found = [RVariable.of(item) for item in (fit["variables"] or {}).values()]
+    variables, relearns = declared_variables(found, rows)
+    model = _model(fit, found, variables)
+    _limit(model, fit, found)
+    return model, relearns
+
+
+def _cause_specific(fit: dict[str, Any], rows: pd.DataFrame | None) -> tuple[Model, bool]:
+    models, relearns = zip(*(_regression(own, rows) for own in fit["causes"].values()), strict=True)
+    codes = [int(code) if re.fullmatch(r"[1-9][0-9]*", code) else code for code in fit["causes"]]
+    return CauseSpecificModel(dict(zip(codes, models, strict=True))), any(relearns)
+
+
+def _fine_gray(fit: dict[str, Any], rows: pd.DataFrame | None) -> tuple[Model, bool]:
+    """It has only the names of its coefficients, which are read as a paper's are."""
+    coef, known = pd.Series(fit["coef"].values, list(fit["coef"].names[0])), fit["covariance"].values
+    predictor = published_predictor(coef, {}, offset=None, se=None, covariance=(known + known.T) / 2)
+    if rows is not None:
+        predictor = predictor.settled(rows)
+    elif any(variable.levels for variable in predictor.design.variables.values()):
+        raise InputError("It does not keep the levels of its factors. Give the rows that it was fitted to with --data.")
+    time, hazard, end = fit["time"].values, fit["hazard"].values, fit["end"].values[0]
+    if end > time[-1]:
+        time, hazard = np.append(time, end), np.append(hazard, hazard[-1])
+    return FineGrayModel(predictor, TabulatedBaseline(time, hazard, curve=True), 0.0), False
+
+
+_READERS = {"CSC": _cause_specific, "FGR": _fine_gray, "crr": _fine_gray}
 
 
 def _model(fit: dict[str, Any], found: list[RVariable], variables: dict[str, Variable]) -> LogisticModel | CoxModel:
@@ -159,11 +198,11 @@ def _baseline(curve: dict[str, RArray]) -> TabulatedBaseline:
     return TabulatedBaseline(time[kept], hazard[kept], curve=True)
 
 
-def _horizons(model: LogisticModel | CoxModel) -> list[float]:
+def _horizons(model: Model) -> list[float]:
     """Times of events, and times between them, within the follow-up of every stratum."""
-    if not isinstance(model, CoxModel):
+    baselines = [own for part in model.parts if isinstance(part, CoxModel) for own in part.baselines.values()]
+    if not (curves := cast("list[TabulatedBaseline]", baselines)):
         return []
-    curves = cast("list[TabulatedBaseline]", list(model.baselines.values()))
     times = np.unique(np.concatenate([curve.time[curve.hazard > 0] for curve in curves]))
     times = times[: max(1, np.searchsorted(times, min(curve.end for curve in curves)))]
     chosen = np.quantile(times, [0.1, 0.5, 0.9], method="lower")

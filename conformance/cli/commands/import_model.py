@@ -12,7 +12,7 @@ from conformance.cli.terminal import console
 
 def import_model(
     context: typer.Context,
-    fit: Annotated[Path, input_file("A glm, lrm, coxph or cph from saveRDS().")],
+    fit: Annotated[Path, input_file("A glm, lrm, coxph, cph, CSC, FGR or crr from saveRDS().")],
     out: Annotated[
         Path | None, typer.Option(dir_okay=False, help="The model file to write. Default: FIT.json, beside the fit.")
     ] = None,

@@ -71,6 +71,47 @@ def test_an_imported_model_predicts_what_the_fit_did(saved, r, pbc, call, needs_
     np.testing.assert_allclose(risk, expected, rtol=1e-9)
 
 
+COMPETING = "library(prodlim); library(riskRegression); library(cmprsk); "
+HIST, TERMS = "Hist(time, status)", "model.matrix(~ age * sex + log(bili) + factor(edema), {})[, -1]"
+BY_RISK_REGRESSION = "c(predictRisk(fit, trial, 2000, cause = 2))[2:8]"
+BY_CRR = "p <- predict(fit, {}[2:8, ]); p[findInterval(2000, p[, 1]), -1]"
+
+
+@pytest.mark.parametrize(
+    ("call", "expected", "needs_data"),
+    [
+        (
+            f"CSC(list({HIST} ~ ns(age, 3) + log(bili) + strata(sex), {HIST} ~ age + factor(edema)), trial, cause = 2)",
+            BY_RISK_REGRESSION,
+            False,
+        ),
+        (f"CSC({HIST} ~ rcs(age, 3) + sex, trial, cause = 2, fitter = 'cph')", BY_RISK_REGRESSION, False),
+        (f"FGR({HIST} ~ age + log(bili), trial, cause = 2)", BY_RISK_REGRESSION, False),
+        (f"FGR({HIST} ~ sex + factor(stage) + I(albumin > 3), trial, cause = 2)", BY_RISK_REGRESSION, True),
+        (
+            "crr(trial$time, trial$status, trial[c('age', 'bili')], failcode = 2)",
+            BY_CRR.format("as.matrix(trial[c('age', 'bili')])"),
+            False,
+        ),
+        (
+            f"crr(trial$time, trial$status, {TERMS.format('trial')}, failcode = 2)",
+            BY_CRR.format(TERMS.format("trial")),
+            True,
+        ),
+    ],
+    ids=["CSC", "CSC by cph", "FGR", "FGR with factors", "crr", "crr with factors"],
+)
+def test_a_model_of_competing_risks_is_imported(saved, r, pbc, call, expected, needs_data):
+    expected = saved(f"{{{COMPETING}{call}}}", expected).values
+    model, case = import_fit(Path("fit.rds"), pbc if needs_data else None, r)
+    judgement = run_against(case, None, r=r).judgement
+    assert judgement.verdict == "agrees", judgement.reason
+    model.save("model.json")
+    loaded = rp.load_model("model.json")
+    assert loaded.competing_risks
+    np.testing.assert_allclose(loaded.predict(pbc.iloc[1:8], horizon=2000), expected, rtol=1e-8)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -80,6 +121,10 @@ def test_an_imported_model_predicts_what_the_fit_did(saved, r, pbc, call, needs_
         (f"coxph({Y} ~ I(scale(age)^2), trial)", "did not keep what I.scale"),
         ("lrm(stage ~ age, trial)", "ordinal"),
         (f"coxph({Y} ~ age + strata(sex), trial)", "--data"),
+        ("cmprsk::crr(trial$time, trial$status, cbind(trial$age, trial$bili))", "no names"),
+        ("cmprsk::crr(trial$time, trial$status, trial['age'], trial['age'], tf = log)", "vary with time"),
+        (f"{{{COMPETING}FGR({HIST} ~ sex, trial, cause = 2)}}", "--data"),
+        (f"{{{COMPETING}CSC({HIST} ~ sex, trial, surv.type = 'survival')}}", "surv.type"),
     ],
 )
 def test_a_fit_with_no_equal_is_refused(saved, r, call, message):
