@@ -45,7 +45,7 @@ validation:
 nav:
   - index.md
   - 中文: README.zh.md
-  - Start: [install.md, inputs.md, files.md, formulas.md, regression.md, models.md]
+  - Start: [install.md, inputs.md, files.md, formulas.md, regression.md, effects.md, models.md]
   - Evaluate a model:
       [evaluate.md, roc.md, calibration.md, decision-curves.md, reclassification.md, evaluate-command.md]
   - Survival: [survival-curves.md, survival-validation.md, time-dependent-roc.md, choosing-an-estimator.md]
@@ -59,6 +59,7 @@ nav:
       - api/core.md
       - api/io.md
       - api/regression.md
+      - api/explanation.md
       - api/discrimination.md
       - api/survival.md
       - api/pooling.md

@@ -10,6 +10,7 @@ SUBJECTS = (
     "core",
     "io",
     "regression",
+    "explanation",
     "discrimination",
     "survival",
     "pooling",
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from pyimpl.core import *  # noqa: F403
     from pyimpl.discrimination import *  # noqa: F403
     from pyimpl.evaluation import *  # noqa: F403
+    from pyimpl.explanation import *  # noqa: F403
     from pyimpl.io import *  # noqa: F403
     from pyimpl.models import *  # noqa: F403
     from pyimpl.planning import *  # noqa: F403

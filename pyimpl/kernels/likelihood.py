@@ -80,7 +80,7 @@ class Likelihood(ABC):
         if start is None:
             start, first = self.start(predictors, counts, offset)
         else:
-            start, first = self._in_basis(predictors, start, len(counts)), None
+            start, first = self.in_basis(predictors, start, len(counts)), None
         return maximise(
             self.objective(predictors, counts, offset),
             start,
@@ -108,13 +108,13 @@ class Likelihood(ABC):
     def derivatives(self, predictors: Predictors, parameters: Floats, counts: Floats, offset: Floats) -> Derivatives:
         """At `parameters` (1 or B, p + k) of x. The derivatives are in the basis of the predictors."""
         with np.errstate(all="ignore"):
-            at = self._in_basis(predictors, parameters, len(counts))
+            at = self.in_basis(predictors, parameters, len(counts))
             return self.objective(predictors, counts, offset).at(at).derivatives()
 
     def weighted(self, counts: Floats) -> Floats:
         return counts if self.weights is None else counts * self.weights
 
-    def _in_basis(self, predictors: Predictors, parameters: Floats, size: int) -> Floats:
+    def in_basis(self, predictors: Predictors, parameters: Floats, size: int) -> Floats:
         forward = self._bordered(predictors.loadings, -predictors.center[:, None])
         return np.broadcast_to((forward @ parameters[..., None])[..., 0], (size, parameters.shape[-1]))
 

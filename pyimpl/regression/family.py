@@ -60,6 +60,8 @@ class Family(Likelihood):
         direction: 1 if the risk rises with the linear predictor, and -1 if it falls.
         link: Its `risk` gives the risk from the `index`.
         has_ratios: Whether exp() of a coefficient is a ratio of odds, hazards or times.
+        ratio_name: What that ratio is called.
+        scale_name: What the linear predictor is then called.
         extra_names: Those of the further parameters.
         extra_terms: The term of each, if they are the coefficients of further linear predictors.
     """
@@ -73,6 +75,7 @@ class Family(Likelihood):
     direction: ClassVar[int] = 1
     link: Link
     has_ratios = True
+    ratio_name, scale_name = "Odds ratio", "Log odds"
     usual_positive: Hashable | None = None
     outcome: Any
 
@@ -266,6 +269,7 @@ class SurvivalOutcome(Family):
 
     survival = True
     link = PROPORTIONAL_HAZARDS
+    ratio_name, scale_name = "Hazard ratio", "Log relative hazard"
     outcome: Surv
 
     def events(self) -> Floats | Bools:
@@ -284,6 +288,8 @@ class SurvivalOutcome(Family):
 
 class SurvivalFamily(RowFamily, SurvivalOutcome):
     """For a distribution of times above 0. A subclass gives its `terms` and its `index` at a time."""
+
+    ratio_name, scale_name = "Time ratio", "Log time"
 
     def __init__(self, outcome: Surv, weights: Floats | None = None) -> None:
         self.outcome, self.weights, self.event = outcome, weights, outcome.event

@@ -33,6 +33,7 @@ class Subdistribution(Cox):
     """Cox's likelihood, in which a row with a competing event stays at risk for as long as it would be followed."""
 
     competing_risks, takes_entry = True, False
+    ratio_name, scale_name = "Subdistribution hazard ratio", "Log relative subdistribution hazard"
 
     def __init__(
         self,

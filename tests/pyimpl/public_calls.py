@@ -198,6 +198,12 @@ FITS = {
     "weibull": weibull,
 }
 FORMULAS = FITS | {
+    "anova": lambda y, x, z, terms: rp.anova(logistic(y, x, z, terms)),
+    "contrast": lambda y, x, z, terms: rp.contrast(logistic(y, x, z, terms), {"x": 1}, {"x": 0}),
+    "effects": lambda y, x, z, terms: rp.effects(logistic(y, x, z, terms)),
+    "partial_effect": lambda y, x, z, terms: rp.partial_effect(logistic(y, x, z, terms), "x", n_points=5),
+    "profile_limits": lambda y, x, z, terms: rp.profile_limits(logistic(y, x, z, terms)),
+    "vif": lambda y, x, z, terms: rp.vif(logistic(y, x, z, terms)),
     "calibrate": lambda y, x, z, terms: rp.calibrate(logistic(y, x, z, terms), 5, seed=1).to_frame()[["apparent"]],
     "calibrate: surv": lambda time, event, x, z, terms, horizon: rp.calibrate(
         cox(time, event, x, z, terms), 5, seed=1, horizon=horizon

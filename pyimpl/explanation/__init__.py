@@ -1,0 +1,20 @@
+"""What a fit says about its predictors: tests, effects, contrasts and curves."""
+
+from pyimpl.explanation.collinearity import vif
+from pyimpl.explanation.comparisons import Contrast, Effects, contrast, effects
+from pyimpl.explanation.partial import PartialEffect, partial_effect
+from pyimpl.explanation.profile import profile_limits
+from pyimpl.explanation.term_tests import Anova, anova
+
+__all__ = [
+    "Anova",
+    "Contrast",
+    "Effects",
+    "PartialEffect",
+    "anova",
+    "contrast",
+    "effects",
+    "partial_effect",
+    "profile_limits",
+    "vif",
+]

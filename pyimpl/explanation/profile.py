@@ -1,0 +1,199 @@
+"""Profile-likelihood limits of coefficients."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import interpolate, optimize
+
+from pyimpl.core.arrays import reciprocal, row_dots
+from pyimpl.core.columns import check_choice, check_fraction
+from pyimpl.core.errors import InputError, suggestion
+from pyimpl.core.plans import block_size
+from pyimpl.core.resampling import ones
+from pyimpl.core.results import normal_quantile
+from pyimpl.core.types import Floats, Ints
+from pyimpl.explanation.combinations import with_ratios
+from pyimpl.kernels.newton import Rule, invert
+from pyimpl.regression.fit import Fit, check_fit
+
+# Newton's method doubles its digits, so a last step of this many standard errors leaves an error of about its square.
+_SETTLED, _MAX_STEPS = 1e-4, 12
+# A gain in log-likelihood that no fit leaves untaken.
+_SHORT_OF_MAXIMUM = 1e-3
+_MAX_STRIDES = 30
+
+
+def profile_limits(
+    fit: Fit, terms: str | Sequence[str] | None = None, *, level: float = 0.95, like: Literal["confint"] | None = None
+) -> pd.DataFrame:
+    """The values of each coefficient that a likelihood ratio test does not reject, as `confint` of a glm.
+
+    They are better than Wald limits in small samples, and an infinite estimate has a finite limit on one side.
+
+    Parameters:
+        fit: Any fit by maximum likelihood, without robust standard errors.
+        terms: The names of the coefficients. By default all, apart from any thresholds or scale.
+        level: The confidence level.
+        like: "confint" interpolates between a few fits, as R does, which is right to about four digits.
+
+    Returns:
+        estimate, lower and upper; then ratio, ratio_lower and ratio_upper, if the fit has ratios.
+
+    Examples:
+        >>> from pyimpl import load_dataset, logistic
+        >>> fit = logistic("outcome ~ s100b", load_dataset("aSAH"), positive="Poor")
+        >>> profile_limits(fit).loc["s100b", ["lower", "upper"]].round(2).tolist()
+        [2.78, 7.4]
+    """
+    check_choice(like, (None, "confint"), "like")
+    fit, quantile = likelihood_of(fit, "profile limits"), normal_quantile(check_fraction(level, "level"))
+    if like and (fit.like != "glm" or fit.infinite):
+        raise InputError('like="confint" is for a logistic fit like glm, with finite estimates.', "like")
+    coef = fit.predictor.coef
+    names = list(coef.index if terms is None else [terms] if isinstance(terms, str) else terms)
+    for name in names:
+        if name not in coef.index:
+            raise InputError(f"The fit has no coefficient {name!r}. {suggestion(str(name), coef.index)}", "terms")
+    estimate, limits = coef[names].to_numpy(), np.full((len(names), 2), np.nan)
+    columns = coef.index.get_indexer(pd.Index(names))[known := ~np.isnan(estimate)]
+    if like:
+        limits[known] = np.reshape([_interpolated(fit, column, level) for column in columns], (-1, 2))
+    else:
+        limits[known] = _exact(fit, np.repeat(columns, 2), np.tile([-quantile, quantile], len(columns))).reshape(-1, 2)
+    return with_ratios(fit, pd.DataFrame({"estimate": estimate, "lower": limits[:, 0], "upper": limits[:, 1]}, names))
+
+
+def likelihood_of(fit: Fit, wanted: str) -> Fit:
+    """The part of a fit that its linear predictor is in, if twice a fall in its log-likelihood is chi-squared."""
+    fit = check_fit(fit).parts[0]
+    if fit.robust:
+        raise InputError(f"A fit with robust standard errors has no {wanted}. Use Wald's.", "fit")
+    found = fit.family.derivatives(fit.predictors, fit.solution.coef, ones(fit.n), fit.frame.offset)
+    gain = found.score[0] @ invert(found.information, scale=found.scale)[0][0] @ found.score[0] / 2
+    if gain > _SHORT_OF_MAXIMUM and not fit.infinite:
+        raise InputError(f"These estimates are not those of maximum likelihood, so they have no {wanted}.", "fit")
+    return fit
+
+
+def _exact(fit: Fit, columns: Ints, z: Floats) -> Floats:
+    """Each coefficient's value at which the signed root of the likelihood ratio is z."""
+    limits, size = np.full(len(z), np.nan), block_size(fit.n)
+    top = fit.refit(ones(fit.n), start=fit.solution.coef, rule=Rule()) if not fit.infinite else fit.solution
+    targets = top.loglik[0] - z**2 / 2
+    if not fit.infinite:
+        for block in (slice(start, start + size) for start in range(0, len(z), size)):
+            limits[block] = _by_newton(fit, columns[block], z[block], targets[block])
+    for place in np.flatnonzero(np.isnan(limits)):
+        limits[place] = _by_search(fit, columns[place], np.sign(z[place]), targets[place])
+    return limits
+
+
+def _by_newton(fit: Fit, columns: Ints, z: Floats, targets: Floats) -> Floats:
+    """Go to the limit of the likelihood's quadratic approximation, and again (Venzon and Moolgavkar 1988).
+
+    It works in the basis of the predictors, where a coefficient is the product of a direction and the parameters.
+    Limits that do not settle are NaN.
+    """
+    family, predictors, limits = fit.family, fit.predictors, np.full(len(z), np.nan)
+    directions = np.pad(predictors.transform[0][columns], ((0, 0), (0, family.n_extra)))
+    covariance = fit.solution.covariance[0]
+    wald = fit.solution.coef + covariance[columns] * (z / np.sqrt(covariance[columns, columns]))[:, None]
+    at, open_ = family.in_basis(predictors, wald, len(z)).copy(), np.arange(len(z))
+    offset = fit.frame.offset if fit.frame.offset.any() else None
+    with np.errstate(all="ignore"):
+        for _ in range(_MAX_STEPS):
+            point = family.objective(predictors, np.ones((len(open_), fit.n)), offset).at(at[open_])
+            found, direction = point.derivatives(), directions[open_]
+            inverse, singular = invert(np.nan_to_num(found.information), scale=found.scale)
+            uphill, along = ((inverse @ vector[..., None])[..., 0] for vector in (found.score, direction))
+            room = 2 * (point.loglik - targets[open_]) + row_dots(found.score, uphill)
+            step = uphill + along * (np.sign(z[open_]) * np.sqrt(room / row_dots(direction, along)))[:, None]
+            at[open_] += step
+            length = row_dots(step, (found.information @ step[..., None])[..., 0])
+            sound = np.isfinite(length) & (singular.sum(axis=1) == fit.solution.aliased.sum())
+            settled = sound & (length < _SETTLED**2)
+            limits[open_[settled]] = row_dots(direction, at[open_])[settled]
+            if not len(open_ := open_[sound & ~settled]):
+                break
+    return limits
+
+
+def _by_search(fit: Fit, column: int, side: float, target: float) -> float:
+    """Bracket the limit between fits with the coefficient held. It is NaN if one of them fails."""
+    if fit.infinite and _is_unbounded(fit, column, side):
+        return side * np.inf
+    inner = estimate = fit.solution.coef[0, column]
+    steps = 1.4 ** np.arange(_MAX_STRIDES) / (np.ptp(fit.frame.x[:, column]) or 1.0)
+
+    def excess(value: float) -> float:
+        return float(_profile(fit, column, np.array([value]))[0] - target)
+
+    if fit.infinite:
+        # Near where such a fit stopped the likelihood is too flat to climb, so the search comes from 0.
+        nearer = np.sign(estimate) * np.append(0, steps[steps < abs(estimate)])
+        inner = next((value for value in nearer if excess(value) > 0), estimate)
+    for outer in inner + side * steps:
+        if (above := excess(outer)) < 0:
+            with contextlib.suppress(ValueError):
+                root = optimize.brentq(excess, inner, outer, xtol=1e-11 * steps[0])
+                return float(root) if abs(excess(root)) < 1e-6 else np.nan
+        if not above >= 0:
+            break
+        inner = outer
+    return np.nan
+
+
+def _is_unbounded(fit: Fit, column: int, side: float) -> bool:
+    """Whether the parameters can move for ever, with this one going to that side, and make no comparison worse."""
+    comparisons = fit.family.comparisons(fit.frame.x, np.ones(fit.n, dtype=bool))
+    scaled = comparisons * reciprocal(np.abs(comparisons).max(axis=0))
+    wanted, bounds = np.eye(scaled.shape[1])[column], [(0, 0) if gap else (-1, 1) for gap in fit.solution.aliased[0]]
+    best = optimize.linprog(-side * wanted, -scaled, np.zeros(len(scaled)), bounds=bounds)
+    return best.fun is not None and best.fun < -1e-6
+
+
+def _profile(fit: Fit, column: int, values: Floats) -> Floats:
+    """The greatest log-likelihood with one coefficient held at each of some values; NaN where it is not found."""
+    family, x, p = fit.family, fit.frame.x, fit.frame.x.shape[1]
+    free = np.append(~fit.solution.aliased[0, :p] & (np.arange(p) != column), np.ones(family.n_extra, dtype=bool))
+    counts, offsets = np.ones((len(values), fit.n)), fit.frame.offset + values[:, None] * x[:, column]
+    if not free.any():
+        return family.loglik(offsets, counts)
+    # The other terms start by making up for as much of the change as they can, and thresholds for its mean.
+    others = x[:, free[:p]]
+    shares = np.linalg.lstsq(np.column_stack([others, np.full(fit.n, not family.has_intercept)]), x[:, column])[0]
+    shift = np.append(shares[:-1], np.full(family.n_extra, -shares[-1]))
+    origin = fit.solution.coef[0]
+    if fit.infinite:
+        null = family.null_fit(ones(fit.n), fit.frame.offset).coef[0]
+        origin = np.zeros(len(free))
+        origin[: fit.n_intercepts], origin[p:] = null[: fit.n_intercepts], null[len(null) - family.n_extra :]
+    starts = origin[free] - np.outer(values - origin[column], shift)
+    found = family.solve(others, counts, offset=offsets, start=starts, rule=Rule())
+    return np.where(found.converged, found.loglik, np.nan)
+
+
+def _interpolated(fit: Fit, column: int, level: float) -> Floats:
+    """R profiles in even steps to a little past each limit, and reads the limits off a spline in straight lines."""
+    estimate, far = fit.solution.coef[0, column], normal_quantile(1 - (1 - level) / 4)
+    steps = np.arange(1, 10) * far / 5 * np.sqrt(fit.solution.covariance[0, column, column])
+    values, roots = [estimate], [0.0]
+    for side in (-1, 1):
+        root = np.sqrt(2 * np.maximum(fit.solution.loglik[0] - _profile(fit, column, estimate + side * steps), 0))
+        taken = 1 + np.append(root[:-1] >= far, True).argmax()
+        values, roots = [*values, *(estimate + side * steps[:taken])], [*roots, *(side * root[:taken])]
+    x, y = np.array(sorted(zip(values, roots, strict=True))).T
+    fine, quantile = np.linspace(x[0], x[-1], 3 * len(x)), normal_quantile(level)
+    return np.interp([-quantile, quantile], _end_cubic_spline(x, y)(fine), fine, left=np.nan, right=np.nan)
+
+
+def _end_cubic_spline(x: Floats, y: Floats) -> interpolate.BSpline:
+    """R's default: at each end it has the third derivative of the cubic through the four nearest points."""
+    ends: Any = [[(3, 6 * np.polyfit(x[own] - x[own].mean(), y[own], 3)[0])] for own in (slice(4), slice(-4, None))]
+    spline: interpolate.BSpline = interpolate.make_interp_spline(x, y, bc_type=ends)
+    return spline
