@@ -166,7 +166,10 @@ def contrast(
     """
     settings, predictor = Settings(check_fit(fit), None), fit.predictor
     check_choice(average, (True, False), "average")
-    sides = _paired(settings, {"a": a, "b": b} | ({} if a2 is None and b2 is None else {"a2": a2, "b2": b2}))
+    second = {option: setting for option, setting in {"a2": a2, "b2": b2}.items() if setting is not None}
+    if len(second) == 1:
+        raise InputError("A second difference needs both a2 and b2.", *second)
+    sides = _paired(settings, {"a": a, "b": b} | second)
     found = Differences.of(predictor, list(map(settings.rows, sides)), (1, -1, -1, 1)[: len(sides)])
     if not found.within_strata.all():
         raise InputError(

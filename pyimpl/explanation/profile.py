@@ -12,7 +12,7 @@ from scipy import interpolate, optimize
 
 from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.columns import check_choice, check_fraction
-from pyimpl.core.errors import InputError, suggestion
+from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.plans import block_size
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import normal_quantile
@@ -55,7 +55,7 @@ def profile_limits(
     if like and (fit.like != "glm" or fit.infinite):
         raise InputError('like="confint" is for a logistic fit like glm, with finite estimates.', "like")
     coef = fit.predictor.coef
-    names = list(coef.index if terms is None else [terms] if isinstance(terms, str) else terms)
+    names = list(coef.index if terms is None else terms if pd.api.types.is_list_like(terms) else [terms])
     for name in names:
         if name not in coef.index:
             raise InputError(f"The fit has no coefficient {name!r}. {suggestion(str(name), coef.index)}", "terms")
@@ -65,6 +65,8 @@ def profile_limits(
         limits[known] = np.reshape([_interpolated(fit, column, level) for column in columns], (-1, 2))
     else:
         limits[known] = _exact(fit, np.repeat(columns, 2), np.tile([-quantile, quantile], len(columns))).reshape(-1, 2)
+    if lost := [name for name, own in zip(names, known & np.isnan(limits).any(axis=1), strict=True) if own]:
+        warn(f"The profile of {listing(lost)} could not be followed to a limit, which is left missing.")
     return with_ratios(fit, pd.DataFrame({"estimate": estimate, "lower": limits[:, 0], "upper": limits[:, 1]}, names))
 
 
@@ -83,8 +85,9 @@ def likelihood_of(fit: Fit, wanted: str) -> Fit:
 def _exact(fit: Fit, columns: Ints, z: Floats) -> Floats:
     """Each coefficient's value at which the signed root of the likelihood ratio is z."""
     limits, size = np.full(len(z), np.nan), block_size(fit.n)
-    top = fit.refit(ones(fit.n), start=fit.solution.coef, rule=Rule()) if not fit.infinite else fit.solution
-    targets = top.loglik[0] - z**2 / 2
+    # R's functions stop a little short of the maximum.
+    top = fit.refit(ones(fit.n), start=fit.solution.coef, rule=Rule())
+    targets = np.fmax(top.loglik[0], fit.solution.loglik[0]) - z**2 / 2
     if not fit.infinite:
         for block in (slice(start, start + size) for start in range(0, len(z), size)):
             limits[block] = _by_newton(fit, columns[block], z[block], targets[block])
