@@ -55,7 +55,7 @@ def profile_limits(
     if like and (fit.like != "glm" or fit.infinite):
         raise InputError('like="confint" is for a logistic fit like glm, with finite estimates.', "like")
     coef = fit.predictor.coef
-    names = list(coef.index if terms is None else terms if pd.api.types.is_list_like(terms) else [terms])
+    names: list[Any] = list(coef.index if terms is None else terms if pd.api.types.is_list_like(terms) else [terms])
     for name in names:
         if name not in coef.index:
             raise InputError(f"The fit has no coefficient {name!r}. {suggestion(str(name), coef.index)}", "terms")
