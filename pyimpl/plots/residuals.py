@@ -23,7 +23,7 @@ def plot_effect_over_time(
     ax, x = axes(ax), times["transformed"].to_numpy()
     if residuals is not None:
         alpha = float(np.clip(12 / np.sqrt(len(x)), 0.08, 0.6))
-        ax.plot(x, residuals, ".", color=GREY, markersize=4, markeredgewidth=0, alpha=alpha, rasterized=len(x) > 5000)
+        ax.plot(x, residuals, ".", color=GREY, markersize=6, markeredgewidth=0, alpha=alpha, rasterized=len(x) > 5000)
     style = next_series(ax)
     ax.fill_between(curve.index, curve["lower"], curve["upper"], color=style["color"], alpha=0.2, linewidth=0, zorder=2)
     ax.plot(curve.index, curve["estimate"], label="Smooth", **style)

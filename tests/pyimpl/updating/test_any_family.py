@@ -12,7 +12,7 @@ from pyimpl.kernels.newton import Rule, maximise
 from pyimpl.kernels.penalty import Penalised
 from pyimpl.regression.family import RowFamily
 from pyimpl.regression.fit import Fit
-from pyimpl.regression.weibull_fit import Weibull
+from pyimpl.regression.location_scale import Weibull
 from pyimpl.updating import forward
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyimpl.core.errors.RparityWarning")
