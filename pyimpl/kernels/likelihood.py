@@ -30,6 +30,8 @@ class Likelihood(ABC):
 
     weights: Floats | None = None
     rule = Rule()
+    second_rule: Rule | None = None
+    """For data in which the steps of `rule` miss a maximum that exists."""
     extra_names: tuple[str, ...] = ()
     has_intercept = True
     collinear = 1e-11

@@ -106,6 +106,14 @@ class Rule:
     arrives: Callable[[Ints, Floats, Floats, Floats], Bools] | None = None
 
 
+def _gains_a_share(trial: Trial) -> Bools:
+    """Of what the slope promises (Armijo 1966). A step that overshoots to where the likelihood is flat does not."""
+    return (trial.gain >= 0.25 * (trial.score * trial.step).sum(axis=1)) | _has_no_gain(trial)
+
+
+CAUTIOUS = Rule(accepts=_gains_a_share)
+
+
 @dataclass(frozen=True, eq=False)
 class Solutions:
     """One fit per replicate. An aliased term has coefficient and covariance 0, as it has in R's predictions."""

@@ -12,7 +12,7 @@ from pyimpl.core.arrays import group_sums, reciprocal, row_dots
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.kernels.likelihood import Likelihood
-from pyimpl.kernels.newton import Derivatives, Objective, Point, Rule, Trial
+from pyimpl.kernels.newton import CAUTIOUS, Derivatives, Objective, Point, Rule, Trial
 from pyimpl.kernels.predictors import FEW_TERMS, Predictors, pieces
 from pyimpl.kernels.risk_sets import Denominators, RiskSets, Totals
 
@@ -56,7 +56,7 @@ def relative_hazard(eta: Floats) -> Floats:
 class PartialLikelihood(Likelihood):
     """Follow-up in strata that are numbered from 0. Counts are whole numbers, and a fit starts from 0."""
 
-    rule = STOPPING_RULES["coxph"]
+    rule, second_rule = STOPPING_RULES["coxph"], CAUTIOUS
     has_intercept = False
     # coxph calls a term redundant at a pivot of eps^0.75, which is on the scale of squares.
     collinear = float(np.finfo(float).eps ** 0.375)

@@ -95,6 +95,8 @@ class Fit(Estimates):
             options: Those of the family.
             robust: Whether the covariance is a sandwich. By default, as the family decides.
             separation: With "keep", an infinite estimate is a warning, and not an error.
+            init: The parameters to start from.
+            max_iterations: A limit on the steps.
 
         Returns:
             The fit.

@@ -44,6 +44,11 @@ def solve_from(
         _check_start(family, frame, solution, limited=max_iterations is not None)
         if max_iterations == 0 and not solution.aliased.any():
             solution = replace(solution, coef=start[None].copy())
+    elif (
+        max_iterations is None and family.second_rule and (not solution.converged[0] or np.isinf(solution.last_step[0]))
+    ):
+        again = family.solve(frame.x, counts, offset=frame.offset, rule=family.second_rule)
+        solution = solution if again.diverging[0] else again
     if max_iterations is None or solution.converged[0]:
         return solution, check_estimates(
             family, solution, frame.x, [*frame.design.names, *family.extra_names], separation

@@ -245,7 +245,9 @@ def _check_smoother(fit: Fit, smoother: Smoother | None, options: dict[str, obje
     if smoother is None:
         as_rms = fit.like == "cph" and fit.family.weights is None and options["n_knots"] is None
         smoother = "hare" if as_rms else choices[0]
-    check_choice(smoother, _WITH_COMPETING if fit.family.competing_risks else choices, "smoother")
+    check_choice(smoother, choices, "smoother")
+    if smoother == "hare" and fit.family.competing_risks:
+        raise InputError('hare models one hazard, and so cannot allow for competing events. Use "spline".', "smoother")
     for name, value in options.items():
         if value is not None and name not in _OPTIONS[smoother]:
             raise InputError(

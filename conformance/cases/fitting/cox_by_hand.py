@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, case
+from conformance.case import Deviation, Evidence, case
 from conformance.cases.datasets import PBC_TIED
 from conformance.cases.fitting.episode_data import TIED_EPISODES
 from conformance.cases.r_code import in_r
@@ -125,3 +125,30 @@ def from_a_start(data: pd.DataFrame, outcome: str) -> object:
         fit = rp.cox(f"{outcome} ~ age + bili", data, init={"bili": -0.1, "age": 0.1}, max_iterations=limit)
         found[name] = {"coef": fit.coef, "covariance": fit.covariance, "loglik": fit.loglik}
     return found
+
+
+@case(
+    requirement="cox finds a maximum that coxph's steps overshoot",
+    data=Data.of(
+        "150 invented rows, of which five have a rare level and nearly the first events",
+        time=range(1, 151), status=[1] * 150, rare=[1, 1, 1, 1, 0, 1] + [0] * 144, x=[row % 7 for row in range(150)],
+    ),
+    deviation=Deviation(
+        reason="coxph's first step goes far past the maximum, and it runs out of iterations on the way back.",
+        right_source="coxph from a start near the maximum, run to convergence.",
+        right="""
+            library(survival)
+            fit <- coxph(Surv(time, status) ~ rare + x, data, init = c(5, 0), eps = 1e-11)
+            list(coef = coef(fit), se = sqrt(diag(vcov(fit))))
+        """,
+    ),
+    r="""
+        library(survival)
+        fit <- coxph(Surv(time, status) ~ rare + x, data)
+        list(coef = coef(fit), se = sqrt(diag(vcov(fit))))
+    """,
+)  # fmt: skip
+def rare_level_with_a_large_effect(data: pd.DataFrame) -> object:
+    """The estimate is finite, and far from 0."""
+    fit = rp.cox("Surv(time, status) ~ rare + x", data)
+    return {"coef": fit.coef, "se": fit.se}
