@@ -1,6 +1,7 @@
 """The jobs by family."""
 
 from benchmarks.jobs import (
+    competing,
     discrimination,
     estimators,
     evaluation,
@@ -17,6 +18,7 @@ from benchmarks.jobs import (
 FAMILIES = {
     "realistic": realistic.JOBS,
     "regression": regression.JOBS,
+    "competing": competing.JOBS,
     "discrimination": discrimination.JOBS,
     "evaluation": evaluation.JOBS,
     "reclassification": reclassification.JOBS,

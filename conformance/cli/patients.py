@@ -17,7 +17,7 @@ from pyimpl.formula.expressions import Expression, quote
 from pyimpl.formula.terms import parse_formula
 from pyimpl.io.cells import strays
 from pyimpl.io.tables import label_column, number_column, with_names
-from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.model import Model
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def read_patients(
     return Patients(surv, used[names], groups, _describe(status, surv.status, "censoring"), weighed)
 
 
-def read_predictors(table: pd.DataFrame, model: LogisticModel | CoxModel, add: list[str]) -> pd.DataFrame:
+def read_predictors(table: pd.DataFrame, model: Model, add: list[str]) -> pd.DataFrame:
     """The table with each column that is used under the model's name for it, and no stray text among numbers."""
     texts = [quote(text) if text in table else text for text in add]
     labels = [

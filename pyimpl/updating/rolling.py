@@ -23,7 +23,7 @@ from pyimpl.core.types import Bools, Column, Floats, Jobs, NanPolicy
 from pyimpl.formula.frame import column_of
 from pyimpl.models.model import Model
 from pyimpl.regression.fit import Fit
-from pyimpl.survival.curve import kaplan_meier
+from pyimpl.survival import aalen_johansen, kaplan_meier
 from pyimpl.updating.causes import Problems
 from pyimpl.updating.kinds import as_model, kind_of
 from pyimpl.updating.measures import StepMeasures
@@ -248,7 +248,7 @@ def _as_known(outcome: Column | Surv, elapsed: Floats) -> Column | Surv:
 def _score(
     outcome: Bools | Surv, predicted: Floats, expected: float, horizon: float | None, level: float
 ) -> dict[str, float]:
-    """The limits of the observed risk are Clopper and Pearson's, or log-log limits of Kaplan-Meier's."""
+    """The limits of the observed risk are Clopper and Pearson's, or log-log limits of its curve."""
     n, measures = len(predicted), StepMeasures(outcome, horizon)
     events = measures.cohort.n_events
     if not isinstance(outcome, Surv):
@@ -256,8 +256,12 @@ def _score(
         lower = float(special.betaincinv(events, n - events + 1, (1 - level) / 2)) if events else 0.0
         upper = float(special.betaincinv(events + 1, n - events, (1 + level) / 2)) if events < n else 1.0
     elif outcome.time.max() >= (horizon or 0):
-        curve = kaplan_meier(outcome, interval="log-log", level=level).at(horizon)
-        observed, lower, upper = 1 - curve[["survival", "upper", "lower"]].to_numpy()[0]
+        if outcome.has_competing_risks:
+            curve = aalen_johansen(outcome, interval="log-log", level=level).at(horizon)
+            observed, lower, upper = curve[["risk", "lower", "upper"]].to_numpy()[0]
+        else:
+            curve = kaplan_meier(outcome, interval="log-log", level=level).at(horizon)
+            observed, lower, upper = 1 - curve[["survival", "upper", "lower"]].to_numpy()[0]
         upper = upper if events else np.nan
     else:
         observed = lower = upper = np.nan

@@ -46,6 +46,16 @@ def test_the_files_hold_what_the_library_gives_and_the_command_repeats(run, rpar
     assert Path("again/performance.csv").read_text() == Path("out/performance.csv").read_text()
 
 
+@pytest.mark.parametrize("fit", [rp.cause_specific_cox, rp.fine_gray])
+def test_a_model_of_competing_risks_needs_its_cause(run, pbc, fit):
+    outcome, options = "Surv(time, status, cause=2)", "--outcome status --time time --horizon 2000 --n-boot 0"
+    model = fit(f"{outcome} ~ age + log(bili)", pbc.iloc[::2]).model
+    assert "--cause" in run(options, model).output
+    done = run(f"{options} --cause 2 --method recalibrate", model)
+    assert done.code == 0, done.output
+    assert Path("out/updated-model.json").read_text() == rp.update(model, outcome, pbc).model.to_json()
+
+
 def test_a_cox_model_is_scored_at_its_one_horizon(run, pbc):
     done = run("--outcome death --time time --n-boot 0", COX)
     assert done.code == 0 and "scored at 2000" in done.output

@@ -9,7 +9,7 @@ import typer
 
 from conformance.cli import options
 from conformance.cli.analysis import check_folder, naming_flags, provenance, read_file
-from conformance.cli.options import RESAMPLING, SURVIVAL, flag, option
+from conformance.cli.options import RESAMPLING, flag, option
 from conformance.cli.terminal import console, print_columns
 
 if TYPE_CHECKING:
@@ -29,8 +29,8 @@ def evaluate(
     out: options.Out = Path("rparity-evaluation"),
     time: options.Time = None,
     horizon: options.Horizon = None,
-    cause: Annotated[str | None, option("VALUE", "The event of interest. Other events compete.", SURVIVAL)] = None,
-    censored: Annotated[str | None, option("VALUE", "With --cause: censoring, if it is not 0.", SURVIVAL)] = None,
+    cause: options.Cause = None,
+    censored: options.Censored = None,
     n_boot: options.NBoot = 1000,
     seed: options.Seed = None,
     level: Annotated[float, option("P", "The confidence level.", RESAMPLING)] = 0.95,

@@ -1,5 +1,6 @@
 """`rparity update`."""
 
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,6 +26,8 @@ def update(
     out: options.Out = Path("rparity-update"),
     time: options.Time = None,
     horizon: options.Horizon = None,
+    cause: options.Cause = None,
+    censored: options.Censored = None,
     ties: Annotated[str, option("NAME", "efron or breslow.", SURVIVAL)] = "efron",
     n_groups: Annotated[int, option("N", "The number of risk groups.", SURVIVAL)] = 4,
     terms: Annotated[list[str] | None, option("TERMS", "Revise these terms, and select none.", _STEPS)] = None,
@@ -50,23 +53,28 @@ def update(
     from pyimpl.updating.kinds import kind_of
 
     original = rp.load_model(model)
-    if not isinstance(original, rp.LogisticModel | rp.CoxModel):
+    if not isinstance(original, rp.LogisticModel | rp.CoxModel | rp.CauseSpecificModel):
         raise rp.InputError("This command takes a logistic or a Cox model. For another, call update_ladder in Python.")
+    if original.competing_risks != (cause is not None) or (censored is not None and cause is None):
+        raise rp.InputError("--cause names the event of a model of competing risks, which no other model can use.")
     with rp.show_progress(), naming_flags(context):
         table = read_file(context, data)
-        if isinstance(original, rp.CoxModel) != (time is not None):
+        if isinstance(original, rp.LogisticModel) == (time is not None):
             raise rp.InputError("--time names the follow-up, which a Cox model needs and a logistic model cannot use.")
         if (method := kind_of(original).step(method)) == "extend" and not add:
             raise rp.InputError("--method extend needs the new predictors, as in --add 'log(bili) + sex'.")
         check_folder(out, [model, data], [MODEL_FILE, *TABLES])
-        patients = read_patients(table, outcome, [], time=time, positive=positive, drop_missing=drop_missing)
+        causes = (cause, censored) if original.competing_risks else None
+        patients = read_patients(
+            table, outcome, [], time=time, positive=positive, drop_missing=drop_missing, causes=causes
+        )
         settings: dict[str, Any] = {"terms": terms, "interactions": interactions, "add": add, "base": base}
         settings |= {"select": select, "alpha": alpha, "shrink": shrink, "n_groups": n_groups, "ties": ties}
         with collected_notes() as warnings:
             ladder = rp.update_ladder(
                 original,
                 patients.outcome,
-                read_predictors(table, original, add or []),
+                reduce(lambda rows, part: read_predictors(rows, part, add or []), original.parts, table),
                 horizon,
                 n_boot,
                 seed,
