@@ -46,10 +46,23 @@ def is_numeric(column: pd.Series[Any]) -> bool:
     return column.dtype.kind in "fiub" or pd.api.types.infer_dtype(column.dropna()) in _NUMERIC_KINDS
 
 
+def _is_plain(values: Column) -> bool:
+    """On a few hundred rows, a detour through pandas takes longer than most statistics."""
+    return type(values) in (np.ndarray, pd.Series) and values.ndim == 1 and values.dtype in _PLAIN_TYPES
+
+
+def plain_codes(values: Column, name: str, highest: int) -> Floats | None:
+    """A plain array of whole numbers from 0 to `highest`, as floats. Any other column gives None."""
+    if not _is_plain(values):
+        return None
+    check_rows(len(values), name)
+    codes = np.array(values, dtype=np.float64)
+    return codes if (codes == np.floor(codes).clip(0, highest)).all() else None
+
+
 def as_floats(values: Column, name: str) -> Floats:
     """A copy as float64, with NaN where a value is missing. Text, dates and infinities are refused."""
-    if type(values) in (np.ndarray, pd.Series) and values.ndim == 1 and values.dtype in _PLAIN_TYPES:
-        # On a few hundred rows, a detour through pandas takes longer than most statistics.
+    if _is_plain(values):
         check_rows(len(values), name)
         floats = np.array(values, dtype=np.float64)
     elif is_numeric(column := as_series(values, name)):

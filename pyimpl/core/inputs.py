@@ -17,6 +17,7 @@ from pyimpl.core.columns import (
     common_index,
     distinct_values,
     is_numeric,
+    plain_codes,
 )
 from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.surv import Surv, refuse_entry
@@ -111,6 +112,8 @@ def refuse_horizon(horizon: object) -> None:
 
 def as_binary(values: Column, name: str, positive: Hashable | None) -> Floats:
     """1 for the event, 0 for its absence, NaN where missing."""
+    if positive is None and (plain := plain_codes(values, name, 1)) is not None:
+        return plain
     column = as_series(values, name)
     classes = distinct_values(column)
     if len(classes) > 2:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import as_floats, as_series, common_index, distinct_values, is_number, is_numeric
+from pyimpl.core.columns import as_floats, as_series, common_index, distinct_values, is_number, is_numeric, plain_codes
 from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.types import Bools, Column, Floats, Ints
 
@@ -241,6 +241,11 @@ def refuse_competing_risks(surv: Surv, method: str) -> None:
 
 
 def _status(event: Column, cause: Hashable | None, censored: Hashable | None) -> Floats:
+    if censored is None and (plain := plain_codes(event, "event", 1 if cause is None else 99)) is not None:
+        if cause is None:
+            return plain
+        if is_number(cause) and cause != 0 and (plain == cause).any() and not plain.all():
+            return np.where(plain == cause, EVENT, np.where(plain == 0, CENSORED, COMPETING)).astype(np.float64)
     column = as_series(event, "event")
     codes = sorted(distinct_values(column), key=str)
     if cause is None:
