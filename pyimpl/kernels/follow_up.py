@@ -33,7 +33,7 @@ class FollowUp:
     def __getitem__(self, rows: Bools | Ints) -> FollowUp:
         """The rows at these positions, with times merged as they are in the whole."""
         subset = copy.copy(self)
-        subset.time, subset.life, subset._status = self.time[rows], LifeTable(self.time[rows]), self._status[rows]
+        subset.time, subset.life, subset._status = self.time[rows], self.life[rows], self._status[rows]
         subset._mark()
         return subset
 

@@ -1,9 +1,13 @@
 """Product-limit estimates for many resamples at once. Counts are (B, n), and may be any weights."""
 
+from __future__ import annotations
+
+import copy
+
 import numpy as np
 
 from pyimpl.core.arrays import group_sums
-from pyimpl.core.types import Bools, Floats
+from pyimpl.core.types import Bools, Floats, Ints
 
 
 class LifeTable:
@@ -14,6 +18,13 @@ class LifeTable:
 
     def __init__(self, time: Floats, horizon: float = np.inf) -> None:
         self.times, self.step = np.unique(np.where(time > horizon, np.inf, time), return_inverse=True)
+
+    def __getitem__(self, rows: Bools | Ints) -> LifeTable:
+        """That of the rows at these positions, which need no new sorting."""
+        subset, step = copy.copy(self), self.step[rows]
+        occurs = np.bincount(step, minlength=len(self.times)) > 0
+        subset.times, subset.step = self.times[occurs], (occurs.cumsum() - 1)[step]
+        return subset
 
     def totals(self, counts: Floats) -> Floats:
         """The counts that leave at each time."""

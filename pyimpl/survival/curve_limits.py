@@ -17,6 +17,7 @@ Columns: TypeAlias = Mapping[str, Floats]
 
 # A mean time lost is as skewed as a count of this many events, or more, before normal limits fall short.
 _FEW_LOSSES = 6
+_SIDES = np.array([[-1.0], [1.0]])
 _NODES = np.polynomial.chebyshev.chebpts1(14)
 
 
@@ -41,7 +42,7 @@ LIMITS: dict[str, Callable[[Floats, Floats], Floats]] = {
 def like_survfit(curve: Floats, log_se: Floats, interval: str, level: float) -> dict[str, Floats]:
     """The lower and upper of a curve whose logarithm has the standard error `log_se`."""
     with np.errstate(all="ignore"):
-        limits = LIMITS[interval](curve, np.outer([-1, 1], normal_quantile(level) * log_se))
+        limits = LIMITS[interval](curve, _SIDES * (normal_quantile(level) * log_se))
     return dict(zip(("lower", "upper"), np.where(log_se == 0, curve, limits).clip(0, 1), strict=True))
 
 

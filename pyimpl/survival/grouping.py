@@ -33,7 +33,7 @@ class Groups:
     @classmethod
     def of(cls, codes: Floats, levels: list[list[Any]], names: list[Hashable]) -> Groups:
         """From the numbers that `_numbered` gave the complete rows."""
-        places, used = pd.factorize(codes.astype(np.int64), sort=True)
+        used, places = _ranked(codes)
         digits = np.unravel_index(used, [len(level) for level in levels])
         columns = [[level[place] for place in digit] for level, digit in zip(levels, digits, strict=True)]
         labels = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
@@ -82,7 +82,7 @@ def grouped_rows(
             "into a few groups first, as with pd.qcut.",
             "by",
         )
-    return rows, groups, None if strata is None else pd.factorize(rows.columns["strata"])[0]
+    return rows, groups, None if strata is None else _ranked(rows.columns["strata"])[1]
 
 
 def _columns(labels: Column, option: str) -> list[tuple[Hashable, Column]]:
@@ -104,16 +104,33 @@ def _numbered(columns: list[tuple[Hashable, Column]], option: str) -> tuple[Floa
     numbers, levels = np.zeros(len(values[0])), []
     for column in values:
         try:
-            codes, level = column.array.factorize()
-            order = level.argsort()
+            codes, level = _coded(column)
         except TypeError:
             raise InputError(
                 f"{option} must hold labels of one kind, such as text or numbers. For several columns, pass a "
                 "DataFrame.",
                 option,
             ) from None
-        numbers = numbers * len(level) + np.append(order.argsort(), np.nan)[codes]
-        levels.append(level.take(order).astype(object).tolist())
+        numbers = numbers * len(level) + np.where(codes < 0, np.nan, codes)
+        levels.append(level)
     if math.prod(map(len, levels)) > 2**52:
         raise InputError(f"The columns of {option} have too many distinct values to make groups.", option)
     return numbers, levels
+
+
+def _coded(column: pd.Series[Any]) -> tuple[Ints, list[Any]]:
+    """Each row's place among the labels in order, or -1, and those labels."""
+    if isinstance(values := column.array, pd.Categorical):
+        return values.codes, values.categories.tolist()
+    codes, labels = values.factorize()
+    order = labels.argsort()
+    return np.append(order.argsort(), -1)[codes], labels.take(order).astype(object).tolist()
+
+
+def _ranked(numbers: Floats) -> tuple[Ints, Ints]:
+    """The whole numbers that occur, and each row's place among them. Counting is quicker than sorting."""
+    whole = numbers.astype(np.intp)
+    if whole.max() > len(whole):
+        return np.unique(whole, return_inverse=True)
+    occurs = np.bincount(whole) > 0
+    return np.flatnonzero(occurs), (occurs.cumsum() - 1)[whole]

@@ -45,7 +45,7 @@ class StepCurve(RowResult):
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row per time of follow-up. It is built on first use."""
-        return pd.DataFrame(self._values, pd.Index(self._followed.times, name="time"))
+        return pd.DataFrame(self._values | self._band, pd.Index(self._followed.times, name="time"))
 
     def to_frame(self) -> pd.DataFrame:
         """The curve at each time of follow-up, as a table of your own."""
@@ -118,7 +118,7 @@ class StepCurve(RowResult):
             raise InputError(f"horizon must be one time after {followed.start:g}, not {horizon!r}.", "horizon")
         if not (extend or self._is_complete):
             refuse_late(np.array([horizon]), followed.times, "horizon")
-        if horizon > _known_until(followed, self._like):
+        if horizon > self._known_until:
             return Estimate(np.nan, np.nan, np.nan, np.nan)
         area, variance = self._area(horizon)
         found, longest = Estimate.normal(area, np.sqrt(variance), self.level), float(horizon - followed.start)
@@ -179,11 +179,9 @@ class StepCurve(RowResult):
     @classmethod
     def _of(cls, followed: Followed, interval: str | None, level: float, like: str | None, n_omitted: int) -> Self:
         columns, follow_up = cls._columns(followed, interval or "log", level, like), followed.follow_up
-        if beta_product := interval is None and like is None:
-            columns |= covering(followed.times, columns, followed, level)
         return cls(
             interval or "log",
-            beta_product,
+            interval is None and like is None,
             level,
             weighted=followed.weights is not None,
             n_events=int(follow_up.case.sum()),
@@ -208,6 +206,18 @@ class StepCurve(RowResult):
     def _unknown(cls, columns: dict[str, Floats], where: Bools) -> dict[str, Floats]:
         return {name: np.where(where, np.nan, columns[name]) for name in cls._AT_START} if where.any() else {}
 
+    @cached_property
+    def _band(self) -> dict[str, Floats]:
+        """The limits at every time. Most of the work of a small curve is in those of the beta product."""
+        if not self.beta_product:
+            return {}
+        limits = covering(self._followed.times, self._values, self._followed, self.level)
+        return {name: np.where(self._followed.times > self._known_until, np.nan, limits[name]) for name in limits}
+
+    @property
+    def _known_until(self) -> float:
+        return _known_until(self._followed, self._like)
+
     @property
     def _is_complete(self) -> bool:
         """Whether all have had an event, so that the curve is known for ever."""
@@ -218,16 +228,16 @@ class StepCurve(RowResult):
         points = {name: np.append(float(start), self._values[name])[step] for name, start in self._AT_START.items()}
         if self.beta_product:
             points |= covering(times, points, self._followed, self.level)
-        return points | self._unknown(points, times > _known_until(self._followed, self._like))
+        return points | self._unknown(points, times > self._known_until)
 
     def _crossings(self, height: float, *, to_end: bool) -> list[float]:
         """When the share that has not had the event falls to this height, with the limits."""
-        times, values, crossings = self._followed.times, self._values, []
+        times, values, crossings = self._followed.times, self._values | self._band, []
         if "survival" in values:
             curves = [values[name] for name in ("survival", "lower", "upper")]
         else:
             curves = [1 - values[name] for name in ("risk", "upper", "lower")]
-        last = min(times[-1], _known_until(self._followed, self._like))
+        last = min(times[-1], self._known_until)
         for curve in curves:
             reached, passed = times[curve < height + ROUNDING], times[curve < height - ROUNDING]
             if not reached.size:
@@ -243,7 +253,7 @@ class StepCurve(RowResult):
         followed, of_survival = self._followed, "survival" in self._values
         first = self._points(np.array([followed.origin + followed.times[0]]) / 2)
         names = "survival" if of_survival else "risk", "lower", "upper"
-        heights = np.array([np.append(first[name], self._values[name]) for name in names])
+        heights = np.array([np.append(first[name], (self._values | self._band)[name]) for name in names])
         curve, lower, upper = 1 - heights[[0, 2, 1]] if cumulative and of_survival else heights
         return Steps(
             label,

@@ -88,7 +88,7 @@ def conditional(data: pd.DataFrame) -> object:
     """,
 )
 def most_extreme(data: pd.DataFrame) -> object:
-    """Two of the 20 ways to part six rows in halves are as extreme as this one."""
+    """Two of the 20 ways to part six rows in halves are as extreme as this one. Whole scores keep R's ties exact."""
     surv = rp.Surv(data.time, data.status)
     return {
         "default": rp.best_cutoff(surv, data.marker, n_sim=999, seed=1).p_value,
