@@ -87,3 +87,9 @@ class Job:
         for n_boot, n in sorted(runs, key=lambda key: key[1]):
             series[n_boot].append(runs[n_boot, n])
         return series
+
+
+def in_full(result: Any) -> Any:
+    """With what it would compute only on first use, where R's function computes that at once."""
+    result.to_frame()
+    return result

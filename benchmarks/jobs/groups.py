@@ -5,7 +5,7 @@ import pandas as pd
 
 import pyimpl as rp
 from benchmarks import data
-from benchmarks.job import SORTING, InR, Job, Run, tenfold
+from benchmarks.job import SORTING, InR, Job, Run, in_full, tenfold
 
 _SURVIVAL, _TWICE = "library(survival)", [Run(1000, faster=2), Run(100_000, faster=2)]
 _MAXSTAT = 'maxstat::maxstat.test(Surv(time, status) ~ creatinine, data, smethod = "LogRank", pmethod = {})'
@@ -24,7 +24,7 @@ JOBS = [
         SORTING,
         data.registry,
         tenfold(1000),
-        lambda rows: rp.kaplan_meier(data.surv(rows), rows["stage"]),
+        lambda rows: in_full(rp.kaplan_meier(data.surv(rows), rows["stage"])),
         InR("survfit", "survfit(Surv(time, status) ~ stage, data)", _SURVIVAL),
         runs=_TWICE,
     ),
@@ -33,7 +33,9 @@ JOBS = [
         SORTING,
         _late,
         tenfold(1000),
-        lambda rows: rp.kaplan_meier(rp.Surv(rows["time"], rows["status"], entry=rows["entry"]), rows["stage"]),
+        lambda rows: in_full(
+            rp.kaplan_meier(rp.Surv(rows["time"], rows["status"], entry=rows["entry"]), rows["stage"])
+        ),
         InR("survfit", "survfit(Surv(entry, time, status) ~ stage, data)", _SURVIVAL),
         runs=_TWICE,
     ),
@@ -42,7 +44,7 @@ JOBS = [
         SORTING,
         _late,
         tenfold(1000),
-        lambda rows: rp.aalen_johansen(rp.Surv(rows["time"], rows["cause"], 1, rows["entry"]), rows["stage"]),
+        lambda rows: in_full(rp.aalen_johansen(rp.Surv(rows["time"], rows["cause"], 1, rows["entry"]), rows["stage"])),
         InR("survfit", "survfit(Surv(entry, time, factor(cause)) ~ stage, data, id = id)", _SURVIVAL),
         runs=_TWICE,
     ),

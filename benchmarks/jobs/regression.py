@@ -4,7 +4,7 @@ from functools import partial
 
 import pyimpl as rp
 from benchmarks import data, peers
-from benchmarks.job import LINEAR, SORTING, TO_A_MILLION, InR, Job, Run, tenfold
+from benchmarks.job import LINEAR, SORTING, TO_A_MILLION, InR, Job, Run, in_full, tenfold
 
 _LOGISTIC, _COX = (f"{outcome} ~ {' + '.join(data.TEN_TERMS)}" for outcome in ("y", "Surv(time, status)"))
 _FACTOR, _STRATA = "y ~ stage * x0 + x1", "Surv(time, status) ~ stage * x0 + x1 + strata(centre)"
@@ -57,7 +57,7 @@ JOBS = [
         SORTING,
         data.cohort,
         TO_A_MILLION,
-        lambda rows: rp.kaplan_meier(data.surv(rows)),
+        lambda rows: in_full(rp.kaplan_meier(data.surv(rows))),
         InR("survfit", "survfit(Surv(time, status) ~ 1, data)", "library(survival)"),
         peers=peers.KAPLAN_MEIER,
         estimate=lambda curve: curve.at(1)["survival"].item(),
@@ -67,7 +67,7 @@ JOBS = [
         SORTING,
         data.cohort,
         TO_A_MILLION,
-        lambda rows: rp.aalen_johansen(data.competing(rows)),
+        lambda rows: in_full(rp.aalen_johansen(data.competing(rows))),
         InR("survfit", "survfit(Surv(time, factor(cause)) ~ 1, data)", "library(survival)"),
         peers=peers.AALEN_JOHANSEN,
         estimate=lambda curve: curve.at(1)["risk"].item(),

@@ -124,7 +124,8 @@ JOBS = [
         ),
         prepare=lambda rows: (rp.logistic(_BINARY, rows[:_DEVELOPED_ON]), rows[_DEVELOPED_ON:]),
         n_boot=3,
-        runs=[Run(5_000, faster=15, n_boot=50)],
+        runs=[Run(5_000, faster=15, n_boot=20)],
+        realistic=True,
     ),
     Job(
         "Ladder of a Cox model, 30 coefficients",
@@ -140,7 +141,8 @@ JOBS = [
         ),
         prepare=lambda rows: (rp.cox(_FOLLOW_UP, rows[:_DEVELOPED_ON]), rows[_DEVELOPED_ON:]),
         n_boot=3,
-        runs=[Run(5_000, faster=15, n_boot=50)],
+        runs=[Run(5_000, faster=15, n_boot=20)],
+        realistic=True,
     ),
     Job(
         "`optimism` of a formula's AUC, 30 coefficients",
@@ -150,6 +152,7 @@ JOBS = [
         partial(rp.optimism, partial(rp.logistic, _BINARY), "auroc", seed=1),
         InR("glm, somers2", _OPTIMISM_IN_R, "library(rms)"),
         n_boot=20,
-        runs=[Run(2_000, faster=5, n_boot=200)],
+        runs=[Run(2_000, faster=5, n_boot=100)],
+        realistic=True,
     ),
 ]

@@ -77,6 +77,7 @@ JOBS = [
         call=partial(rp.calibrate, seed=1, horizon=2000),
         r=InR("rms", _HARE, _CPH.replace(_COX, _REGISTRY)),
         runs=[Run(1_000, faster=3, n_boot=40), Run(10_000, faster=3)],
+        realistic=True,
     ),
     Job(
         "`optimism` of a pipeline's AUC",
