@@ -26,7 +26,7 @@ def vif(fit: Fit, *, by_term: bool = False) -> pd.Series[float]:
     Examples:
         >>> from pyimpl import load_dataset, logistic
         >>> vif(logistic("status == 2 ~ bili + log(bili) + age", load_dataset("pbc"))).round(2).to_dict()
-        {'bili': 4.35, 'log(bili)': 4.4, 'age': 1.05}
+        {'bili': 3.96, 'log(bili)': 4.12, 'age': 1.09}
     """
     check_choice(by_term, (True, False), "by_term")
     predictor = check_fit(fit).predictor

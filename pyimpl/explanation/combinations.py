@@ -33,8 +33,10 @@ class Differences:
         """`sides` are tables of m patients each."""
         columns = predictor.columns(pd.concat(sides, ignore_index=True))
         x, offset, stratum = (np.array(np.split(each, len(sides))) for each in columns)
-        if not (np.isfinite(x).all() and np.isfinite(offset).all()):
-            raise InputError("A term of the formula has no value at these settings. Choose values within its range.")
+        finite = np.append(np.isfinite(x).all(axis=(0, 1)), np.isfinite(offset).all())
+        if not finite.all():
+            term = [*(column.term for column in predictor.design.columns), "An offset"][finite.argmin()]
+            raise InputError(f"{term} has no value at these settings. Choose values within its range.")
         total, shift = (np.einsum("s,s...", signs, each) for each in (x, offset))
         total[np.abs(total) <= _CANCELLED * np.abs(x).max(axis=0)] = 0
         left_over = np.einsum("s,s...", signs, stratum[:, None] == stratum)

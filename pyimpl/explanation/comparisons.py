@@ -115,7 +115,7 @@ def effects(fit: Fit, compare: Setting | None = None, *, at: Setting | None = No
         >>> from pyimpl import cox, load_dataset
         >>> fit = cox("Surv(time, status == 2) ~ rcs(age, 4) + log(bili) + sex", load_dataset("pbc"))
         >>> effects(fit, {"age": (50, 60)}).to_frame()["ratio"].round(2).to_dict()
-        {'age': 1.42, 'bili': 4.38, 'sex: m vs f': 0.98}
+        {'age': 1.53, 'bili': 4.36, 'sex: m vs f': 1.04}
     """
     settings, predictor = Settings(check_fit(fit), at), fit.predictor
     rows = list(_pairs(settings, settings.checked(compare or {}, "compare")))
@@ -160,8 +160,8 @@ def contrast(
         >>> from pyimpl import cox, load_dataset
         >>> fit = cox("Surv(time, status == 2) ~ age * sex", load_dataset("pbc"))
         >>> contrast(fit, {"sex": "m", "age": [40, 60]}, {"sex": "f", "age": [40, 60]}).to_frame()["ratio"].round(2)
-        age = 40, sex: m vs f    1.14
-        age = 60, sex: m vs f    1.30
+        age = 40, sex: m vs f    1.10
+        age = 60, sex: m vs f    1.37
         Name: ratio, dtype: float64
     """
     settings, predictor = Settings(check_fit(fit), None), fit.predictor

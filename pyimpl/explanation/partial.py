@@ -157,7 +157,7 @@ def partial_effect(
         >>> from pyimpl import cox, load_dataset
         >>> fit = cox("Surv(time, status == 2) ~ rcs(bili, 4) + age", load_dataset("pbc"))
         >>> partial_effect(fit, {"bili": [1, 5]}, horizon=1826).to_frame()["estimate"].round(2).tolist()
-        [0.12, 0.67]
+        [0.13, 0.55]
     """
     settings, level = Settings(check_fit(fit), at), check_fraction(level, "level")
     scale = ("linear_predictor" if horizon is None else "risk") if scale is None else scale

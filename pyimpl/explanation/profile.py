@@ -48,7 +48,7 @@ def profile_limits(
         >>> from pyimpl import load_dataset, logistic
         >>> fit = logistic("outcome ~ s100b", load_dataset("aSAH"), positive="Poor")
         >>> profile_limits(fit).loc["s100b", ["lower", "upper"]].round(2).tolist()
-        [2.78, 7.4]
+        [2.72, 7.45]
     """
     check_choice(like, (None, "confint"), "like")
     fit, quantile = likelihood_of(fit, "profile limits"), normal_quantile(check_fraction(level, "level"))

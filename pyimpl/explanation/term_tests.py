@@ -91,7 +91,7 @@ def anova(fit: Fit, *, test: Literal["wald", "lr"] = "wald") -> Anova:
         >>> from pyimpl import cox, load_dataset
         >>> fit = cox("Surv(time, status == 2) ~ rcs(bili, 4) + age", load_dataset("pbc"))
         >>> anova(fit).to_frame()["statistic"].round(1).to_dict()
-        {'bili': 156.3, 'bili: nonlinear': 50.6, 'age': 33.2, 'TOTAL': 183.6}
+        {'bili': 152.3, 'bili: nonlinear': 52.5, 'age': 34.2, 'TOTAL': 180.3}
     """
     check_choice(test, _METHODS, "test")
     hypotheses = Roles(check_fit(fit).predictor.design).hypotheses()

@@ -70,8 +70,9 @@ class LatePairs(Pairs):
     Each row gets a twin that is censored at its entry, and has minus its count. That takes away the other pairs.
     """
 
-    def __init__(self, time: Floats, event: Bools, entry: Floats) -> None:
-        super().__init__(np.append(time, entry), np.append(event, np.zeros_like(event)))
+    def __init__(self, time: Floats, event: Bools, entry: Floats, stratum: Ints | None = None) -> None:
+        twice = None if stratum is None else np.tile(stratum, 2)
+        super().__init__(np.append(time, entry), np.append(event, np.zeros_like(event)), twice)
 
     def harrell(self, score: Floats, counts: Floats) -> Floats:
         return super().harrell(np.tile(score, 2), np.concatenate([counts, -counts], axis=-1))

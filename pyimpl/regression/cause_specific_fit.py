@@ -171,7 +171,8 @@ class CauseSpecificFit(Fit):
         yield self._heading()
         for cause, part in self.causes.items():
             own = "" if part.frame.formula == self.frame.formula else f", {part.frame.formula}"
-            yield from (f"Cause {cause}{own}:", part.summary() if len(part.coef) else "No coefficients.")
+            yield f"Cause {cause}{own}:"
+            yield from part._findings()
         yield describe_infinite(self.infinite) if self.infinite else ""
         yield repr(self.likelihood_ratio)
 

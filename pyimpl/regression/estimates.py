@@ -270,11 +270,14 @@ class Estimates(RowResult):
 
     def _parts(self) -> Iterable[Part]:
         yield self._heading()
-        yield self.summary() if len(self._estimates) else "No coefficients."
+        yield from self._findings()
         yield describe_infinite(self.infinite) if self.infinite else ""
         if self.stopped:
             yield f"The fit was stopped after {plural(self.iterations, 'iteration')}, before it had converged."
         yield repr(self.likelihood_ratio)
+
+    def _findings(self) -> Iterable[Part]:
+        yield self.summary()
 
     def _heading(self) -> str:
         notes = [self.family.title, self.like and f"like {self.like}", self.robust and "robust standard errors"]

@@ -146,6 +146,10 @@ class Family(Likelihood):
         """What R reports in a log-likelihood (B,), but leaves out while it iterates."""
         return np.zeros(len(counts))
 
+    def orderings(self) -> float:
+        """What a log-likelihood gains from rows being counts, which do not say who had the events."""
+        return 0.0
+
     def null_fit(self, counts: Floats, offset: Floats | None = None) -> Solutions:
         """With any intercept and further parameters, and no predictor."""
         return self.solve(np.ones((counts.shape[1], int(self.has_intercept))), counts, offset=offset)

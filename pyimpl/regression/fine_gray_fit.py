@@ -106,6 +106,11 @@ class FineGrayFit(CoxFit):
 
     family: Subdistribution
 
+    @property
+    def r_squared(self) -> float:
+        """NaN, since a pseudo-likelihood gives none."""
+        return np.nan
+
     def _parts(self) -> Iterable[Part]:
         *shown, _ = super()._parts()
         return *shown, repr(self.wald)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -14,7 +14,7 @@ import pandas as pd
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError
-from pyimpl.core.results import normal_quantile
+from pyimpl.core.results import Part, normal_quantile
 from pyimpl.core.surv import Surv, refuse_entry
 from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.frame import ModelFrame, model_frame
@@ -24,8 +24,10 @@ from pyimpl.kernels.separation import POLICIES, Separation, diverged
 from pyimpl.models.model import Model, by_horizon
 from pyimpl.models.predictor import Predictor
 from pyimpl.models.relations import gaps_in_prediction
+from pyimpl.regression.apparent import c_index, nagelkerke, without_idle_ratios
 from pyimpl.regression.estimates import Estimates
 from pyimpl.regression.family import Family, Refits, RowFamily
+from pyimpl.regression.hypotheses import Roles, wald_tests
 from pyimpl.regression.starts import read_start, solve_from
 
 # The step of a central difference, at which the error of its formula and that of rounding are both near 1e-11.
@@ -121,6 +123,18 @@ class Fit(Estimates):
     def parts(self) -> tuple[Fit, ...]:
         """The fit of each linear predictor. Most fits have one, and are their own only part."""
         return (self,)
+
+    @cached_property
+    def c_index(self) -> float:
+        """Harrell's C of the (first) linear predictor in the rows that were used, within any strata."""
+        own = self.parts[0]
+        return c_index(own.family, own._eta(own.solution)[0], own.frame.stratum)
+
+    @property
+    def r_squared(self) -> float:
+        """Nagelkerke's R-squared in the rows that were used, which count as often as their weights say."""
+        size = float(self.family.weighted(np.ones(self.n)).sum())
+        return nagelkerke(self.loglik - self.null_loglik, self.null_loglik - self.family.orderings(), size)
 
     def model_with(self, coef: Floats | pd.Series[float], extra: Floats | None = None) -> Model:
         """The model with other estimates. Any baseline is the one that they give in these rows.
@@ -301,6 +315,19 @@ class Fit(Estimates):
             raise InputError(
                 "A cluster asks for robust standard errors, and robust=False for none. Leave one out.", "robust"
             )
+
+    def _findings(self) -> Iterable[Part]:
+        if not len(self._estimates):
+            yield "No coefficients."
+            return
+        roles = Roles(self.frame.design)
+        yield without_idle_ratios(self.summary(), self.frame.design, roles.in_curves)
+        if len(self._slopes):
+            yield "Wald tests, each with its interactions:" if max(map(len, roles.terms)) > 1 else "Wald tests:"
+            yield wald_tests(self.predictor, [row for row in roles.hypotheses() if row.whole])
+            indexes = {"C": self.c_index, "Nagelkerke's R-squared": self.r_squared}
+            found = ", ".join(f"{name} = {value:.3f}" for name, value in indexes.items() if not np.isnan(value))
+            yield found and f"In the rows of the fit, {found}"
 
     @staticmethod
     def _is_robust(family: Family, frame: ModelFrame) -> bool:

@@ -83,6 +83,12 @@ class Glm(LikeGlm, _Logistic):
         )
         return perfect
 
+    def orderings(self) -> float:
+        if self.trials is None:
+            return 0.0
+        counts, entropy = np.ones((1, len(self.y))), special.entr(self.y) + special.entr(1 - self.y)
+        return float((self.constant(counts) + self.weighted(counts) @ entropy)[0])
+
     def recalibrating(self) -> Likelihood:
         """lrm shortens the steps by which glm runs away from extreme predictions."""
         return LikeLrm(self.outcome, self.weights) if self.link is LOGIT else self

@@ -311,3 +311,32 @@ def inflation(data: pd.DataFrame) -> object:
     """By coefficient, and by term."""
     fit = rp.logistic("death ~ ns(age, 3) + bili + log(bili) + grade", data)
     return {"columns": rp.vif(fit).to_numpy(), "terms": rp.vif(fit, by_term=True).to_numpy()}
+
+
+@case(
+    requirement="A fit has the C index and the R-squared that rms prints",
+    data=TRIAL,
+    tolerance=ITERATIVE,
+    r=f"""
+        {RMS}
+        harrell <- function(fit, ...) concordance(fit, ...)$concordance
+        graded <- lrm({FORMULAS["ordinal"]}, data, eps = 1e-12)
+        binary <- lrm({FORMULAS["logistic"]}, data)
+        list(r_squared = c(binary$stats[["R2"]], graded$stats[["R2"]], cph({FORMULAS["cox"]}, data)$stats[["R2"]],
+                           psm({FORMULAS["weibull"]}, data)$stats[["R2"]]),
+             c_index = c(harrell(data$death ~ predict(binary)), harrell(data$stage ~ predict(graded)),
+                         harrell(coxph({FORMULAS["cox"]}, data)), harrell(survreg({FORMULAS["weibull"]}, data))),
+             late = harrell(coxph(Surv(time %/% 3, time, death) ~ age + bili + strata(sex), data, weights = stage)))
+    """,
+)
+def printed_indexes(data: pd.DataFrame) -> object:
+    """C is survival's concordance, which does not round the predictions as lrm does; also within weighted strata."""
+    fits = [_fit(data, **KINDS[kind]) for kind in ("logistic", "ordinal", "cox", "weibull")]
+    late = rp.cox(
+        "Surv(start, time, death) ~ age + bili + strata(sex)", data.eval("start = time // 3"), weights="stage"
+    )
+    return {
+        "r_squared": [fit.r_squared for fit in fits],
+        "c_index": [fit.c_index for fit in fits],
+        "late": late.c_index,
+    }
