@@ -36,7 +36,7 @@ class Roles:
         terms: The columns of each predictor alone and of each product, under the names of its predictors.
         involving: The columns that each predictor is in.
         curved: Those of them that a straight line in it does not have.
-        in_curves: The columns of all the predictors that take several to describe one number.
+        in_curves: The columns of each number that takes several, and of each predictor that interacts with one.
     """
 
     def __init__(self, design: Design) -> None:
@@ -63,9 +63,8 @@ class Roles:
         self._none = np.zeros(size, dtype=bool)
         numbers = [name for label, name in names.items() if design.variables[label].levels is None]
         expanded = [name for label, name in names.items() if design.variables[label].expansion]
-        self.in_curves = self._any(
-            self.involving[name] for name in numbers if name in expanded or numbers.count(name) > 1
-        )
+        curves = self._any(self.involving[name] for name in numbers if name in expanded or numbers.count(name) > 1)
+        self.in_curves = self._any(columns for columns in self.involving.values() if (columns & curves).any())
 
     def hypotheses(self) -> list[Hypothesis]:
         """Those of `rms::anova.rms`, in its order."""

@@ -333,7 +333,7 @@ def printed_indexes(data: pd.DataFrame) -> object:
     """C is survival's concordance, which does not round the predictions as lrm does; also within weighted strata."""
     fits = [_fit(data, **KINDS[kind]) for kind in ("logistic", "ordinal", "cox", "weibull")]
     late = rp.cox(
-        "Surv(start, time, death) ~ age + bili + strata(sex)", data.eval("start = time // 3"), weights="stage"
+        "Surv(start, time, death) ~ age + bili + strata(sex)", data.assign(start=data["time"] // 3), weights="stage"
     )
     return {
         "r_squared": [fit.r_squared for fit in fits],
