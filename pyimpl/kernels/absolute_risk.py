@@ -14,7 +14,7 @@ import numpy as np
 from pyimpl.core.types import Floats, Ints
 
 # So many rows at so many times stay in the processor's cache.
-_ROWS, _CELLS = 4000, 64_000
+_ROWS, _CELLS = 12_000, 160_000
 # With fewer rows, NumPy's running product is faster than a loop over the times.
 _FEW_ROWS = 200
 

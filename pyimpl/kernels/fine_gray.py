@@ -171,9 +171,9 @@ class WithCompeting(Denominators):
         return by_row
 
     def through_censoring(self, score: Floats, by_place: Floats, z: Floats | None = None) -> Floats:
-        """For a single resample, each row's influence (n, m), through the estimate of G, on the sum over all places of
-        `by_place` (places, 1, m or 1) times their `sums` of `score`, or of it times z (n, m).
+        """Each row's influence (n, m) on a sum over the places of a single resample, through the estimate of G.
 
+        The sum is of `by_place` (places, 1, m or 1) times their `sums` of `score`, or of it times z (n, m).
         A censoring at u lowers the weight of each row that had left before u, in each risk set from u on (Fine and
         Gray 1999, appendix). As in crr, only the risk sets of a group's own events count for its curve.
         """
