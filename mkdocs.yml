@@ -45,7 +45,7 @@ validation:
 nav:
   - index.md
   - 中文: README.zh.md
-  - Start: [install.md, inputs.md, files.md, formulas.md, regression.md, effects.md, models.md]
+  - Start: [install.md, inputs.md, files.md, formulas.md, regression.md, effects.md, models.md, nomograms.md]
   - Evaluate a model:
       [evaluate.md, roc.md, calibration.md, decision-curves.md, reclassification.md, evaluate-command.md]
   - Survival: [survival-curves.md, survival-validation.md, competing-risks.md, time-dependent-roc.md, choosing-an-estimator.md]
@@ -70,3 +70,4 @@ nav:
       - api/evaluation.md
       - api/validation.md
       - api/updating.md
+      - api/nomograms.md

@@ -21,6 +21,7 @@ SUBJECTS = (
     "evaluation",
     "validation",
     "updating",
+    "nomograms",
 )
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from pyimpl.explanation import *  # noqa: F403
     from pyimpl.io import *  # noqa: F403
     from pyimpl.models import *  # noqa: F403
+    from pyimpl.nomograms import *  # noqa: F403
     from pyimpl.planning import *  # noqa: F403
     from pyimpl.pooling import *  # noqa: F403
     from pyimpl.reclassification import *  # noqa: F403

@@ -60,6 +60,18 @@ JOBS = [
         prepare=partial(_fit_and_rows, partial(rp.cox, COX)),
     ),
     job(
+        "`nomogram`, Cox",
+        5000,
+        2,
+        partial(rp.nomogram, horizons=1826),
+        InR(
+            "rms",
+            "nomogram(fit, fun = function(lp) 1 - Survival(fit)(1826, lp))",
+            f"{_RMS}; options(datadist = datadist(data)); {_CPH}",
+        ),
+        prepare=_like_cph,
+    ),
+    job(
         "`validate`, logistic",
         2000,
         30,

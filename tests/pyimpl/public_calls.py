@@ -213,6 +213,7 @@ FORMULAS = FITS | {
     "landmark_models": landmarks("landmark_models", "Surv(time, event) ~ {}"),
     "landmark_supermodel": landmarks("landmark_supermodel", "Surv(time, event) ~ {}", degree=1),
     "likelihood_ratio_test": two_fits("likelihood_ratio_test"),
+    "nomogram": lambda y, x, z, terms: rp.nomogram(logistic(y, x, z, terms)),
     "nri_from_fits": two_fits("nri_from_fits", cuts=[0.4], n_boot=0),
     "optimism": lambda y, x, z, terms: optimism(y, x, z, terms).to_frame()[["apparent"]],
     "pool_patients": lambda y, x, z, centre, terms: rp.pool_patients(f"y ~ {terms}", table(y=y, x=x, z=z), centre),
