@@ -50,7 +50,7 @@ nav:
       [evaluate.md, roc.md, calibration.md, decision-curves.md, reclassification.md, evaluate-command.md]
   - Survival: [survival-curves.md, survival-validation.md, competing-risks.md, time-dependent-roc.md, choosing-an-estimator.md]
   - Plan or pool studies: [sample-size.md, pooling.md]
-  - Correct for optimism: [internal-validation.md, optimism.md]
+  - Correct for optimism: [internal-validation.md, optimism.md, bootstrap.md]
   - Update a model: [updating.md, dynamic-models.md]
   - Migrate from R: [migration.md, projects.md, patients.md, ci.md, r-to-python.md, deviations.md, why-python-and-r-differ.md]
   - Check rparity: [conformance.md, fuzzing.md, coverage.md, benchmarks.md]
