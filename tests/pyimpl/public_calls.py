@@ -235,7 +235,7 @@ CALLS = COLUMNS | TABLES | FORMULAS
 NO_PATIENTS = {
     "correct_intercept", "from_lifelines", "from_sklearn", "from_statsmodels", "list_datasets", "load_dataset",
     "load_model", "pool", "pool_jointly", "read_table", "replace_baseline", "show_progress", "validation_sample_size",
-    "split_follow_up", "boot",
+    "split_follow_up", "boot", "development_sample_size",
 }  # fmt: skip
 
 

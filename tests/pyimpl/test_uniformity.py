@@ -73,6 +73,7 @@ def examples():
         rp.pool([0.7, 0.8, 0.6], [0.02] * 3)
         rp.pool_jointly([[1, 2], [2, 1], [4, 4]], [[[1, 0], [0, 1]]] * 3)
         rp.validation_sample_size(0.3, 0.8, lp_normal=(-1, 1), like="pmvalsampsize", n_simulated=100_000)
+        rp.development_sample_size(10, prevalence=0.3, auc=0.8)
         rp.read_table(ROOT / "fixtures" / "pbc.csv")
         rp.correct_intercept(LOGISTIC, 0.3, 0.4)
         rp.replace_baseline(COX, 0.7, {"x": 0.1}, horizon=5)
