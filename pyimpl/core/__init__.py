@@ -1,6 +1,5 @@
 """What every method stands on: inputs and their checks, R's random stream, and the types of results."""
 
-from pyimpl.core.any_statistic import Bootstrap, boot
 from pyimpl.core.errors import InfiniteEstimateError, InputError, RparityWarning
 from pyimpl.core.progress import show_progress
 from pyimpl.core.random_stream import RandomStream
@@ -8,7 +7,6 @@ from pyimpl.core.results import Estimate, HypothesisTest
 from pyimpl.core.surv import Surv
 
 __all__ = [
-    "Bootstrap",
     "Estimate",
     "HypothesisTest",
     "InfiniteEstimateError",
@@ -16,6 +14,5 @@ __all__ = [
     "RandomStream",
     "RparityWarning",
     "Surv",
-    "boot",
     "show_progress",
 ]

@@ -1,6 +1,7 @@
 """Internal validation: performance corrected for optimism, and shrinkage."""
 
 from pyimpl.validation.any_pipeline import Optimism, optimism
+from pyimpl.validation.any_statistic import Bootstrap, boot
 from pyimpl.validation.calibration import Calibration, calibrate
 from pyimpl.validation.folds import patient_folds
 from pyimpl.validation.linear_smoothers import SmootherOptimism, ridge_optimism, smoother_optimism
@@ -11,11 +12,13 @@ from pyimpl.validation.shrinkage import Shrinkage, shrink
 
 __all__ = [
     "Backward",
+    "Bootstrap",
     "Calibration",
     "Optimism",
     "Shrinkage",
     "SmootherOptimism",
     "Validation",
+    "boot",
     "calibrate",
     "optimism",
     "ordinal_log_loss",

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.boot_limits import bca_tails, ordered_values, reach_the_ends, regression_influence
 from pyimpl.core.columns import check_choice, check_fraction, check_rows, check_whole, common_index, split_rows
 from pyimpl.core.errors import NOTES, InputError, concerning, listing, plural, suggestion, warn
 from pyimpl.core.plans import MAX_REPLICATES, Block, Plan, block_size
@@ -20,6 +19,7 @@ from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.replicates import Scores, check_jobs, describe_failures, in_order, run_replicates
 from pyimpl.core.results import Estimate, EstimateTable, Part, RowResult, normal_quantile
 from pyimpl.core.types import Column, Floats, Ints, Jobs
+from pyimpl.validation.boot_limits import bca_tails, ordered_values, reach_the_ends, regression_influence
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -69,7 +69,8 @@ class UserStatistic:
     def score(self, block: Block) -> Scores:
         """A line holds the number of its replicate, and then the quantities."""
         alone = (replace(block, first=block.first + line, rows=[rows]) for line, rows in enumerate(block.rows))
-        lines, failures, tallies = [np.empty((0, 1 + len(self.names)))], {}, Counter[str]()
+        lines, tallies = [np.empty((0, 1 + len(self.names)))], Counter[str]()
+        failures: dict[int, str] = {}
         for part in [block] if self.vectorized else alone:
             numbers = part.first + np.arange(len(part.rows))
             try:
@@ -86,7 +87,7 @@ class UserStatistic:
 
 
 @dataclass(frozen=True, eq=False)
-class Resamples:
+class StatisticDraws:
     """A statistic's `estimate` (quantities,) and its `values` (replicates, quantities), and the limits from them."""
 
     statistic: UserStatistic
@@ -158,7 +159,7 @@ class Bootstrap(EstimateTable, RowResult):
     table: pd.DataFrame
     interval: str
     level: float
-    resamples: Resamples
+    resamples: StatisticDraws
 
     @property
     def replicates(self) -> pd.DataFrame:
@@ -264,7 +265,9 @@ def boot(
     for name, count in zip(observed, (~np.isfinite(done.values[:, 1:])).sum(axis=0).tolist(), strict=True):
         if count:
             warn(f"{name!r} is not finite in {count:,} of {n_boot:,} resamples, which were left out of its limits.")
-    resamples = Resamples(measure, plan, np.concatenate([*observed.values()]), _in_place(done.values, n_boot), n_jobs)
+    resamples = StatisticDraws(
+        measure, plan, np.concatenate([*observed.values()]), _in_place(done.values, n_boot), n_jobs
+    )
     table = resamples.table(interval, level)
     return Bootstrap(table, interval, level, resamples, n=plan.n, n_omitted=0, seed=plan.seed)
 
