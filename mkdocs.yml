@@ -48,7 +48,8 @@ nav:
   - Start: [install.md, inputs.md, files.md, formulas.md, regression.md, effects.md, models.md, nomograms.md]
   - Evaluate a model:
       [evaluate.md, roc.md, calibration.md, decision-curves.md, reclassification.md, evaluate-command.md]
-  - Survival: [survival-curves.md, survival-validation.md, competing-risks.md, time-dependent-roc.md, choosing-an-estimator.md]
+  - Survival:
+      [survival-curves.md, cox.md, survival-validation.md, competing-risks.md, time-dependent-roc.md, choosing-an-estimator.md]
   - Plan or pool studies: [sample-size.md, pooling.md]
   - Correct for optimism: [internal-validation.md, optimism.md, bootstrap.md]
   - Update a model: [updating.md, dynamic-models.md]

@@ -2,6 +2,7 @@
 
 from benchmarks.jobs import (
     competing,
+    cox_checks,
     discrimination,
     estimators,
     evaluation,
@@ -21,6 +22,7 @@ FAMILIES = {
     "regression": regression.JOBS,
     "competing": competing.JOBS,
     "groups": groups.JOBS,
+    "cox_checks": cox_checks.JOBS,
     "discrimination": discrimination.JOBS,
     "evaluation": evaluation.JOBS,
     "reclassification": reclassification.JOBS,

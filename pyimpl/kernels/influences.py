@@ -17,7 +17,7 @@ class Influences(AtEstimate):
         if isinstance(slots, WithCompeting):
             scores, means = self._scores(), slots.mixed(self._sums, *self._squares[:2])
             score += slots.through_censoring(scores, means)
-            score -= slots.through_censoring(scores, self._jumps[0][..., None], self._x - self._center)
+            score -= slots.through_censoring(scores, self._jumps[0][..., None], self._centred)
         return score
 
     def on_hazards(self, by_tie: Floats, new: Floats, on_coef: Floats) -> Floats:
@@ -26,7 +26,7 @@ class Influences(AtEstimate):
         Each sum is a part of the hazard of a row with the columns `new` (m, p), so `by_tie` holds its relative hazard.
         `on_coef` (n, p) is each row's influence on the coefficients.
         """
-        sets, slots, weights = self._likelihood.sets, self._slots, self._likelihood.weighted(ones(len(self._x)))
+        sets, slots, weights = self._likelihood.sets, self._slots, self._likelihood.weighted(ones(len(self._centred)))
         by_place, (c0, c1, _) = np.zeros((slots.n_places, 1, by_tie.shape[1])), self._squares
         by_place[slots.place[:-1, 0], 0] = by_tie
         jumps, at_risk = slots.by_tie(self._jumps[0]), by_place * c0[..., None]
@@ -41,4 +41,4 @@ class Influences(AtEstimate):
         return influence
 
     def _scores(self) -> Floats:
-        return self._likelihood.weighted(ones(len(self._x))) * self._hazard
+        return self._likelihood.weighted(ones(len(self._centred))) * self._hazard

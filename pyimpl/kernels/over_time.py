@@ -15,6 +15,7 @@ from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Floats, Ints
 from pyimpl.kernels.partial_likelihood import AtEstimate, relative_hazard
+from pyimpl.kernels.predictors import pieces
 
 
 class TimeByTime(AtEstimate):
@@ -26,7 +27,8 @@ class TimeByTime(AtEstimate):
         (at_risk, tied), (c0, c1, c2) = (sums[:, 0] for sums in self._sums), timed._squares
         cross = (at_risk[slots.shared[0][:, 0]] * c1).T @ tied
         means = (at_risk * c0).T @ at_risk - cross - cross.T + (tied * c2).T @ tied
-        information: Floats = (self._centred.T * (self._weights * timed.expected())) @ self._centred - means
+        x, expected = self._centred, (self._weights * timed.expected())[:, None]
+        information: Floats = sum((x[rows] * expected[rows]).T @ x[rows] for rows in pieces(*x.shape)) - means
         return information
 
     def timed_score(self, g: Floats) -> Floats:
@@ -112,13 +114,8 @@ class TimeByTime(AtEstimate):
         return timed
 
     @cached_property
-    def _centred(self) -> Floats:
-        centred: Floats = self._x - self._center
-        return centred
-
-    @cached_property
     def _weights(self) -> Floats:
-        weights: Floats = self._likelihood.weighted(ones(len(self._x)))[0]
+        weights: Floats = self._likelihood.weighted(ones(len(self._centred)))[0]
         return weights
 
     @cached_property

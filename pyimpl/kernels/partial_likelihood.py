@@ -109,9 +109,9 @@ class AtEstimate:
 
     def __init__(self, likelihood: PartialLikelihood, x: Floats, eta: Floats) -> None:
         self._likelihood, self._center, self._hazard = likelihood, x.mean(axis=0), relative_hazard(eta)
-        self._x, self._slots = x, likelihood.denominators(ones(len(x)))
+        self._centred, self._slots = np.subtract(x, self._center, order="C"), likelihood.denominators(ones(len(x)))
         score = likelihood.weighted(ones(len(x))) * self._hazard
-        totals, self._sums = self._slots.totals(score), self._slots.sums(score, np.subtract(x, self._center, order="C"))
+        totals, self._sums = self._slots.totals(score), self._slots.sums(score, self._centred)
         self._jumps, self._squares = totals.reciprocals(1), totals.reciprocals(2)
 
     def expected(self) -> Floats:
@@ -121,7 +121,7 @@ class AtEstimate:
 
     def schoenfeld(self) -> Floats:
         """Each event's columns less their mean in its risk set, (n, p). A censored row has 0."""
-        return self._with_schoenfeld(np.zeros(self._x.shape))
+        return self._with_schoenfeld(np.zeros(self._centred.shape))
 
     def score(self) -> Floats:
         """Each row's part in the score, (n, p), not multiplied by its case weight."""
@@ -129,7 +129,8 @@ class AtEstimate:
         own = c1[..., None] * at_risk[self._slots.shared] - c2[..., None] * tied
         score: Floats = self._slots.spread(self._slots.mixed(self._sums, c0, c1), own)[0]
         for rows in pieces(*score.shape):
-            score[rows] = self._hazard[rows, None] * score[rows] - (self._x[rows] - self._center) * expected[rows, None]
+            score[rows] *= self._hazard[rows, None]
+            score[rows] -= self._centred[rows] * expected[rows, None]
         return self._with_schoenfeld(score)
 
     def log_hazard_se(
@@ -168,7 +169,7 @@ class AtEstimate:
 
     def _on_baseline(self, horizon: float) -> Floats:
         """Each row's influence on its stratum's baseline by the horizon, with the coefficients held fixed."""
-        sets, slots, weights = self._likelihood.sets, self._slots, self._likelihood.weighted(ones(len(self._x)))
+        sets, slots, weights = self._likelihood.sets, self._slots, self._likelihood.weighted(ones(len(self._centred)))
         reached = (sets.tie_time <= horizon)[:, None]
         own = slots.by_tie(self._jumps[0]) * reached * reciprocal(sets.events(weights))
         counted = slots.by_place(reached.astype(float))
@@ -181,7 +182,7 @@ class AtEstimate:
         means = slots.by_tie(slots.mixed(self._sums, *self._jumps))[:, 0]
         means *= reciprocal(sets.events(self._likelihood.weighted(ones(sets.n))))
         for rows in (sets.event_rows[piece] for piece in pieces(len(sets.event_rows), total.shape[1])):
-            total[rows] += self._x[rows] - self._center - means[sets.tie_of_row[rows]]
+            total[rows] += self._centred[rows] - means[sets.tie_of_row[rows]]
         return total
 
 

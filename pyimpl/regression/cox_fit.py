@@ -104,8 +104,8 @@ class Cox(PartialLikelihood, SurvivalOutcome):
 
     def events_in_order(self) -> Ints:
         """The rows with an event, by stratum and time."""
-        order = np.lexsort((self.time, self.stratum))
-        return order[self.outcome.event[order]]
+        rows = self.sets.event_rows
+        return rows[np.lexsort((-self.sets.tie_of_row[rows], self.stratum[rows]))]
 
     def residuals(self, x: Floats, eta: Floats, extra: Floats) -> dict[str, Any]:
         fitted, event = AtEstimate(self, x, eta), self.outcome.event

@@ -247,14 +247,16 @@ class Estimates(RowResult):
         """
         kinds = self._residuals()
         check_choice(kind := kind or next(iter(kinds)), [*kinds, "dfbeta", "dfbetas"], "kind")
-        values = kinds[kind]() if kind in kinds else self._influence()
-        if kind == "dfbetas":
-            values *= reciprocal(np.sqrt(np.diag(self.solution.covariance[0])))
-        residuals = (
-            pd.Series(values, self.frame.index, name=kind)
-            if values.ndim == 1
-            else pd.DataFrame(values[:, self._order], self.frame.index, self._estimates.index)
-        )
+        values, covariance = kinds.get(kind, kinds["score"])(), self.solution.covariance[0]
+        if kind not in kinds:
+            unit = reciprocal(np.sqrt(np.diag(covariance))) if kind == "dfbetas" else 1
+            values = self._weighted_product(values, covariance * unit)
+        residuals: Any
+        if values.ndim == 1:
+            residuals = pd.Series(values, self.frame.index, name=kind)
+        else:
+            values = values[:, self._order] if self.family.n_extra else values
+            residuals = pd.DataFrame(values, self.frame.index, self._estimates.index, copy=False)
         if collapse is False:
             return residuals
         if kind not in _ADDITIVE:
@@ -309,11 +311,15 @@ class Estimates(RowResult):
 
     def _influence(self) -> Floats:
         """Each row's on the estimates, (n, p + k)."""
-        influence: Floats = self._residuals()["score"]()
-        weights = self.family.weighted(np.ones(self.n))
-        for rows in pieces(*influence.shape):
-            influence[rows] = (influence[rows] * weights[rows, None]) @ self.solution.covariance[0]
-        return influence
+        return self._weighted_product(self._residuals()["score"](), self.solution.covariance[0])
+
+    def _weighted_product(self, score: Floats, matrix: Floats) -> Floats:
+        """In place, since the scores are as large as the design."""
+        for rows in pieces(*score.shape):
+            score[rows] = score[rows] @ matrix
+        if self.family.weights is not None:
+            score *= self.family.weights[:, None]
+        return score
 
     def by_cluster(self, influence: Floats | None = None) -> tuple[Ints, Floats]:
         """The number of each row's cluster, and each cluster's influence.

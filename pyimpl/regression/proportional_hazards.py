@@ -29,11 +29,11 @@ _POINTS, _COLUMNS = 40, ["statistic", "df", "p_value"]
 
 
 def _kaplan_meier(family: Cox) -> Floats:
-    """The risk just before each row's time. As in R, it takes no account of strata or weights."""
+    """The risk just before each event. As in R, it takes no account of strata or weights."""
     sets, counts = RiskSets(family.time, family.sets.event, entry=family.entry), ones(family.sets.n)
     slots = Denominators(sets, counts, None, efron=False)
     surviving = 1 - sets.events(counts) / slots.by_tie(slots.sums(counts)[0])
-    risk: Floats = 1 - np.append(1, np.cumprod(surviving[::-1]))[sets.tie_time[::-1].searchsorted(family.time)]
+    risk: Floats = 1 - np.append(np.cumprod(surviving[::-1])[-2::-1], [1, 1])[sets.tie_of_row]
     return risk
 
 
@@ -72,7 +72,7 @@ class _Scaling:
         by_term, scaled = residuals @ self._sums, np.full((len(residuals), len(self.effects)), np.nan)
         patterns, pattern = np.unique(self._varies, axis=0, return_inverse=True)
         for position, varies in enumerate(patterns):
-            cells = np.ix_(pattern[stratum] == position, varies)
+            cells = slice(None) if self._varies.all() else np.ix_(pattern[stratum] == position, varies)
             scaled[cells] = by_term[cells] @ _inverse(self.information[np.ix_(varies, varies)])
         return scaled
 

@@ -250,12 +250,15 @@ def _estimates(
 
 def _with_entry(rows: ScoredRows, entry: Floats, score: Floats, horizon: float) -> Floats:
     """The derivatives of the pairs, through the twins of `LatePairs`."""
-    surv, weights, stratum = rows.surv, np.append(rows.weights, -rows.weights), rows.stratum
-    twins = FollowUp(Surv(np.append(surv.time, entry), np.append(surv.event, np.zeros(len(surv)))), horizon)
-    pairs = WeightedPairs(twins, np.tile(score, 2), None if stratum is None else np.tile(stratum, 2))
-    own, of_twins = np.hsplit(pairs.derivatives(weights, np.ones(len(weights))), 2)
+    surv, late, n = rows.surv, np.flatnonzero(entry), len(entry)
+    source, weights = np.append(np.arange(n), late), np.append(rows.weights, -rows.weights[late])
+    twins = FollowUp(Surv(np.append(surv.time, entry[late]), np.append(surv.event, np.zeros(len(late)))), horizon)
+    pairs = WeightedPairs(twins, score[source], None if rows.stratum is None else rows.stratum[source])
+    parts = pairs.derivatives(weights, np.ones(len(source)))
+    own: Floats = parts[:, :n]
+    own[:, late] -= parts[:, n:]
     # Weights that cancel leave their rounding error.
-    return np.where(np.abs(own - of_twins) > 1e-13 * rows.weights.sum(), own - of_twins, 0)
+    return np.where(np.abs(own) > 1e-13 * rows.weights.sum(), own, 0)
 
 
 def _inverse_uncensored(follow_up: FollowUp, weight: Floats, stratum: Ints | None) -> Floats:
