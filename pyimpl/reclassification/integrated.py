@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from pyimpl.core.arrays import reciprocal
+from pyimpl.core.columns import check_choice
 from pyimpl.core.results import HypothesisTest, Part
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
@@ -32,7 +33,8 @@ class IDI(Reclassification):
 
     Attributes:
         table: Beside "idi", "idi_events" is the mean rise in risk among events, and "idi_nonevents" the mean fall among
-            non-events. "slope_old" and "slope_new" are the discrimination slopes.
+            non-events. "slope_old" and "slope_new" are the discrimination slopes. Any "median_improvement" is the
+            median change in risk among events less that among non-events.
     """
 
     def z_test(self, *, variance: Literal["estimated", "bootstrap"] | None = None) -> HypothesisTest:
@@ -74,6 +76,7 @@ def idi(
     new: Column,
     *,
     horizon: float | None = None,
+    median: bool = False,
     n_boot: int = 1000,
     seed: int | None = None,
     level: float = 0.95,
@@ -94,6 +97,7 @@ def idi(
         old: The risks by the old model, from 0 to 1.
         new: Those by the new model.
         horizon: The time that the risks are for, which a survival outcome needs.
+        median: Whether to add the row "median_improvement". It is survIDINRI's M3.
         n_boot: The number of resamples. With 0 there are no limits.
         seed: R's `set.seed`. If None, one is drawn and kept in the result.
         level: The confidence level.
@@ -108,7 +112,7 @@ def idi(
         >>> idi([1, 1, 0, 0], [0.5, 0.5, 0.5, 0.5], [0.75, 0.75, 0.25, 0.5], n_boot=0)["idi"].value
         0.375
     """
-    return _idi(given_risks(outcome, old, new, horizon, positive, nan_policy), n_boot, seed, level, n_jobs)
+    return _idi(given_risks(outcome, old, new, horizon, positive, nan_policy), median, n_boot, seed, level, n_jobs)
 
 
 def idi_from_fits(
@@ -116,6 +120,7 @@ def idi_from_fits(
     new_fit: Fit,
     *,
     horizon: float | None = None,
+    median: bool = False,
     n_boot: int = 1000,
     seed: int | None = None,
     level: float = 0.95,
@@ -128,6 +133,7 @@ def idi_from_fits(
         old_fit: The old model's fit, without weights.
         new_fit: The new model's, to the same rows.
         horizon: The time that the risks are for, which a survival outcome needs.
+        median: Whether to add the row "median_improvement". It is survIDINRI's M3.
         n_boot: The number of resamples. With 0 there are no limits.
         seed: R's `set.seed`. If None, one is drawn and kept in the result.
         level: The confidence level.
@@ -137,10 +143,12 @@ def idi_from_fits(
     Returns:
         The IDI and its parts.
     """
-    return _idi(refitted_risks(old_fit, new_fit, horizon, None, positive), n_boot, seed, level, n_jobs)
+    return _idi(refitted_risks(old_fit, new_fit, horizon, None, positive), median, n_boot, seed, level, n_jobs)
 
 
-def _idi(pair: RiskPair, n_boot: int, seed: int | None, level: float, n_jobs: Jobs) -> IDI:
+def _idi(pair: RiskPair, median: bool, n_boot: int, seed: int | None, level: float, n_jobs: Jobs) -> IDI:
+    check_choice(median, (False, True), "median")
+
     def statistic(counts: Floats, old: Floats, new: Floats) -> Floats:
         is_event, is_nonevent = pair.known_status(counts)
         events, nonevents = counts * is_event, counts * is_nonevent
@@ -150,7 +158,23 @@ def _idi(pair: RiskPair, n_boot: int, seed: int | None, level: float, n_jobs: Jo
             events *= reciprocal(MarginalCensoring(pair.life, ~is_event).fit(counts).before_own)
         rise, fall = weighted_mean(new - old, events), weighted_mean(old - new, nonevents)
         slopes = [weighted_mean(risk, events) - weighted_mean(risk, nonevents) for risk in (old, new)]
-        return np.column_stack([rise + fall, rise, fall, *slopes])
+        medians = [_median_improvement(new - old, events, nonevents)] if median else []
+        return np.column_stack([rise + fall, rise, fall, *slopes, *medians])
 
-    result = IDI(**resample(pair, statistic, ROWS, n_boot, seed, level, n_jobs))
+    result = IDI(
+        **resample(pair, statistic, [*ROWS, "median_improvement"] if median else ROWS, n_boot, seed, level, n_jobs)
+    )
     return replace(result, table=idi_limits(result.table, result._by_row, level)) if n_boot else result
+
+
+def _median_improvement(change: Floats, events: Floats, nonevents: Floats) -> Floats:
+    """The weighted median change (1 or B, n) among events, less that among non-events, (B,)."""
+    order, medians = np.argsort(change), []
+    ordered = np.take_along_axis(change, order, axis=1)
+    for weights in (events, nonevents):
+        running = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
+        # Where exactly half lie on each side, up to rounding, the median is midway between them.
+        ends = np.column_stack([(running > (0.5 + e) * running[:, -1:]).argmax(axis=1) for e in (-1e-12, 1e-12)])
+        medians.append(np.where(running[:, -1] > 0, np.take_along_axis(ordered, ends, axis=1).mean(axis=1), np.nan))
+    improvement: Floats = medians[0] - medians[1]
+    return improvement

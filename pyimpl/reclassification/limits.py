@@ -74,6 +74,8 @@ def _expected_errors(rows: Mapping[str, Floats]) -> "pd.Series[float]":
     spread = ((values[..., None] - (values @ shares.T)[:, None]) ** 2 * shares.T).sum(axis=1)
     change, slope_old, slope_new = spread * reciprocal(_sizes(rows))
     variances = {"idi": change.sum(), "idi_events": change[0], "idi_nonevents": change[1]}
+    # In a normal sample a median varies this much more than a mean.
+    variances["median_improvement"] = np.pi / 2 * change.sum()
     return pd.Series(variances | {"slope_old": slope_old.sum(), "slope_new": slope_new.sum()}) ** 0.5
 
 

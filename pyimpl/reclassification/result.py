@@ -72,6 +72,25 @@ class Reclassification(EstimateTable, RowResult):
         """The number of rows known not to have had it."""
         return int((self.rows["status"] == "nonevent").sum())
 
+    def percentile_test(self, row: str | None = None) -> HypothesisTest:
+        """The test of no improvement by survIDINRI's rule: twice the share of the resamples on the far side of 0.
+
+        Resamples at 0 count too. For nested fits the p-value is no smaller than that of their likelihood ratio test.
+
+        Parameters:
+            row: A row of the table, by default the first.
+
+        Returns:
+            The two-sided test, whose statistic is the estimate. Its p-value has steps of 2 / n_boot, and may be 0.
+        """
+        estimate = self[row := str(self.table.index[0]) if row is None else row].value
+        if len(values := self.replicates[row].dropna()) < 2:
+            raise InputError("This test needs resamples. Compute the result with n_boot=1000.", "n_boot")
+        method, p_value = f"Percentile test of {row}", min(2 * float((np.sign(estimate) * values <= 0).mean()), 1)
+        if self.likelihood_ratio is not None and self.likelihood_ratio.p_value > p_value:
+            method, p_value = f"{method}, limited by the likelihood ratio test", self.likelihood_ratio.p_value
+        return HypothesisTest(method, estimate, np.nan if np.isnan(self[row].lower) else p_value)
+
     def _z_test(self, row: str, variance: str | None, errors: Mapping[str, float]) -> HypothesisTest:
         """`errors` are the standard errors that hold without censoring, by the name of their variance."""
         choices = [*(errors if self.horizon is None else ()), "bootstrap"]

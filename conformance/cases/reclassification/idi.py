@@ -120,3 +120,48 @@ def censoring_weights(data: pd.DataFrame) -> object:
 def five_rows(data: pd.DataFrame) -> object:
     """One censoring between two events, worked by hand."""
     return {"idi": rp.idi(rp.Surv(data.time, data.status), data.old, data.new, horizon=4, n_boot=0)["idi"].value}
+
+
+@case(
+    requirement=CENSORED,
+    data=PBC,
+    variants={"pbc": {"t0": 2000}, "early": {"t0": 900}},
+    r="""
+        library(survIDINRI)
+        old <- data$bili / (data$bili + 4)
+        new <- data$bili / (data$bili + data$albumin + 30 / data$age)
+        list(median = survIDINRI:::IDI.FUN(as.matrix(data[c("time", "death")]), t0, new, old)$MED)
+    """,
+)
+def median_like_survidinri(data: pd.DataFrame, t0: float) -> object:
+    """Its M3, the median improvement, once each change in risk is moved to the middle of a cell of its grid."""
+    old, new = data.bili / (data.bili + 4), data.bili / (data.bili + data.albumin + 30 / data.age)
+    edges = np.union1d(np.linspace(-1, 1, 2000), [0])
+    change = (edges[np.searchsorted(edges, new - old) - 1] + edges[np.searchsorted(edges, new - old)]) / 2
+    surv = rp.Surv(data.time, data.death)
+    result = rp.idi(surv, (1 - change) / 2, (1 + change) / 2, horizon=t0, median=True, n_boot=0)
+    return {"median": result["median_improvement"].value}
+
+
+@case(
+    requirement=BINARY,
+    data=PBC_BINARY,
+    evidence=Evidence.TRANSCRIPTION,
+    r="""
+        both <- function(d) {
+          risk <- function(formula) fitted(glm(formula, binomial, d))
+          change <- risk(y ~ age + protime) - risk(y ~ age + albumin)
+          c(diff(tapply(change, d$y, mean)), diff(tapply(change, d$y, median)))
+        }
+        set.seed(1)
+        again <- replicate(100, both(data[floor(runif(232, 0, 232)) + 1, ]))
+        list(median = both(data)[[2]], upper = quantile(again[2, ], 0.975, type = 2, names = FALSE),
+             p = unname(2 * rowMeans(again * sign(both(data)) <= 0)))
+    """,
+)
+def median_and_p_values(data: pd.DataFrame) -> object:
+    """The exact median improvement, and p-values from the resamples by survIDINRI's rule."""
+    old, new = rp.logistic("y ~ age + albumin", data), rp.logistic("y ~ age + protime", data)
+    result = rp.idi_from_fits(old, new, median=True, n_boot=100, seed=1)
+    p = [result.percentile_test(row).p_value for row in ("idi", "median_improvement")]
+    return {"median": result["median_improvement"].value, "upper": result["median_improvement"].upper, "p": p}
