@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import pyimpl as rp
-from conformance.data import Data
+from conformance.data import Data, OutsideData
 
 
 def shipped(name: str) -> Data:
@@ -81,6 +81,22 @@ NO_EVENTS_IN_G = with_columns(UNTIED, g=lambda data: ((data.time > 20) & (data.s
 NEAR_EQUAL = with_columns(
     SIX_TIMES,
     time=[0.1] * 3 + [0.2] * 4 + [0.3] * 2 + [3 * 0.1] * 3 + [0.4] * 4 + [0.5] * 4 + [0.6] + [6 * 0.1] * 3,
+)
+
+_COLUMNS = ["time", "status_num", "age", "size", "ncat", "hr_status"]
+_VALIDATION = OutsideData(
+    "the 1000 women of van Geloven et al.'s validation data",
+    "van-geloven-validation.rds",
+    "16006994a963dad458203c9fde1b178fa54add975b1c3409a3567f955ced71db",
+    lambda path: rp.read_table(path)[_COLUMNS].assign(development=False),
+)
+VAN_GELOVEN = OutsideData(
+    "the 1000 women of van Geloven et al.'s development data, and the 1000 of their validation data",
+    "van-geloven-development.rds",
+    "0e213f718f27a05a409426891b82529ff1395ec17c6eca117ca359389d400bda",
+    lambda path: pd.concat(
+        [rp.read_table(path)[_COLUMNS].assign(development=True), _VALIDATION.load(path.parent)], ignore_index=True
+    ),
 )
 
 TUTORIAL = "A published tutorial's output of nricens on the pbc trial"

@@ -31,6 +31,13 @@ RISK_DIFFERENCES = Tolerance(
     "The steps are the same, but a gap or a limit is a difference of risks, and is as exact as they are, not more.",
 )
 
+JACKKNIFE = Tolerance(
+    "jackknife",
+    1e-10,
+    1e-11,
+    "A pseudo-value is n times the difference of two nearly equal risks, and has n times their rounding error.",
+)
+
 # An optimiser or a grid on R's side.
 GLM_STOPS_SOONER = Tolerance("glm", 0, 1e-7, "glm stops once the deviance is steady to 1e-8, a step sooner than lrm.")
 ICENREG = Tolerance("icenReg's optimum", 1e-6, 0, "icenReg stops short of the maximum: it takes numerical derivatives.")

@@ -95,7 +95,7 @@ class CensoredResamples(Resamples):
     def robust_slope_se(self) -> float:
         """The sandwich's, in the data as they are."""
         x = self.of.log_hazard[self._drawn.rows, None]
-        return float(np.linalg.norm(self._drawn.influences(x, self._line)[:, 1]))
+        return float(np.linalg.norm(self._drawn.at_estimate(x, self._line)[1]))
 
     def causes(self) -> dict[str, str]:
         """For names between spaces, why those of them that are not finite are so."""

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pyimpl.core.arrays import reciprocal
 from pyimpl.core.errors import InputError, plural
-from pyimpl.core.inputs import binary_rows, check_both_classes, check_risks, outcome_rows
+from pyimpl.core.inputs import binary_rows, check_both_classes, check_risks, outcome_rows, survival_rows
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows
 from pyimpl.core.small_samples import effective_size
@@ -168,6 +168,14 @@ def titled_risks(risk: Column | Mapping[Any, Column]) -> tuple[dict[str, str], d
         return {"risk": "risk"}, {"risk": risk}
     titles = {name: f"risk {name!r}" for name in models}
     return titles, {titles[name]: column for name, column in models.items()}
+
+
+def read_followed(
+    surv: Surv, risk: Column, horizon: object, weights: Column | None, nan_policy: NanPolicy
+) -> tuple[Patients, Floats]:
+    rows = survival_rows(surv, {"risk": risk}, nan_policy=nan_policy, weights=weights)
+    risks = check_risks(rows.columns["risk"], "risk")
+    return Patients(rows.outcome, check_horizon(rows.outcome, horizon), rows.n_omitted, rows.weights), risks
 
 
 def read_binary(

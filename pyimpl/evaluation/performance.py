@@ -22,6 +22,7 @@ from pyimpl.evaluation.calibration import FEW_RISKS
 from pyimpl.evaluation.catalogue import CORE, SURVIVAL_CORE, choose_rows
 from pyimpl.evaluation.comparison import ModelComparison
 from pyimpl.evaluation.distances import SIZES, Distance
+from pyimpl.evaluation.formula_limits import formula_table
 from pyimpl.evaluation.limits import covering_table
 from pyimpl.evaluation.measures import Measures
 from pyimpl.evaluation.patients import Patients, read_patients, several_models, titled_risks
@@ -66,7 +67,7 @@ def evaluate(  # type: ignore[misc]
     """Discrimination, calibration, overall performance, classification and clinical utility of predicted risks.
 
     A binary outcome has the 34 rows of Van Calster et al. (Lancet Digital Health 2025), and a `Surv` has 12. The
-    recommended core is printed.
+    recommended core is printed. A `Surv` may have competing events and weights, but no entry times.
 
     Limits come from resamples of all rows, drawn as R's `sample(n, replace = TRUE)` draws them after `set.seed(seed)`.
     The risks are taken as given. The limits are type 7 percentiles, moved out where those would not cover: for the
@@ -78,7 +79,8 @@ def evaluate(  # type: ignore[misc]
         risk: The predicted risks, from 0 to 1: one column, or a mapping or table of several models.
         horizon: For a `Surv`, the time by which the risks are predicted.
         threshold: A risk at or above it is positive. Classification and clinical utility need one.
-        n_boot: The number of resamples, or 0 for no limits.
+        n_boot: The number of resamples. With 0 there are no limits, except that a `Surv` has them from formulas for
+            O:E, the slope and the two Brier scores.
         seed: R's seed. Without one, a seed is drawn and kept in the result.
         by: A label for each row. Each subgroup or centre is evaluated, and they are pooled by random effects.
         measures: "all" prints every row, and a list of names computes only those.
@@ -179,6 +181,8 @@ class _Request:
         n_infinite = 0 if infinite[0] else int(infinite.sum())
         notes = *cautions, *_size_notes(cohort), *_resample_notes(resamples.loc[:, ~np.isnan(estimate)], n_infinite)
         table = percentile_table(estimate, replicates, self.rows, level=self.level).rename_axis("measure")
+        if not self.n_boot and cohort.horizon is not None:
+            table = formula_table(measures, table, self.level)
         fields = table, cohort, risk, self.threshold, resamples, self.level, self.printed, notes, self.like
         result = Evaluation(*fields, n=cohort.n, n_omitted=cohort.n_omitted, seed=self.seed)
         if self.like or not self.n_boot:

@@ -148,6 +148,8 @@ class Evaluation(EstimateTable, RowResult):
         if self.n_boot:
             kind = "percentile" if self.like else "bootstrap"
             lines.append(f"{100 * self.level:g}% {kind} limits from {self.n_boot:,} resamples (seed {self.seed})")
+        elif self.table["lower"].notna().any():
+            lines.append(f"{100 * self.level:g}% limits without resampling, in the rows that have a formula for them")
         return "\n".join(lines)
 
     def _parts(self) -> Iterable[Part]:

@@ -37,15 +37,11 @@ class LoessCurve:
     def __init__(self, cohort: Patients, risk: Floats, at: Floats, span: float | None, like: str | None) -> None:
         self._cohort, self._y, self._like = cohort, cohort.event, like
         self._risk, self._at, self._ranking = risk, at, Ranking(risk)
-        self._span = SPAN if span is None else _check_span(span)
+        self._span = SPAN if span is None else check_span(span)
         self.name = f"loess (span {self._span:.4g}, degree 2)"
         self._whole = self._fit(ones(cohort.n))
         if np.isnan(self._whole.value).any():
-            raise InputError(
-                f"loess has nothing to fit: a window of {self._span:.0%} of the rows has no spread of "
-                'risks. Use a larger span, method="lowess" or method="groups".',
-                "span",
-            )
+            raise nothing_to_fit(self._span, "lowess")
 
     def __call__(self, counts: Floats) -> Floats:
         low, high = (end[:, None] for end in extent(self._risk, counts))
@@ -85,7 +81,7 @@ class LoessCurve:
 
 class LowessCurve:
     def __init__(self, y: Bools, risk: Floats, at: Floats, span: float | None) -> None:
-        self._order, self._at, self._span = np.argsort(risk), at, 2 / 3 if span is None else _check_span(span)
+        self._order, self._at, self._span = np.argsort(risk), at, 2 / 3 if span is None else check_span(span)
         self._y, self._risk = y[self._order].astype(float), risk[self._order]
         self.name = f"lowess (span {self._span:.4g}, no robustness iterations)"
 
@@ -97,10 +93,10 @@ class LowessCurve:
 
 
 class SplineCurve:
-    """No risk is 0 or 1. Resamples keep the knots of the data."""
+    """No risk is 0 or 1. `knots` are a number, or risks. Resamples keep the knots of the data."""
 
-    def __init__(self, cohort: Patients, risk: Floats, at: Floats, knots: int) -> None:
-        placed = default_knots(special.logit(risk), knots, "risk")
+    def __init__(self, cohort: Patients, risk: Floats, at: Floats, knots: int | Floats) -> None:
+        placed = default_knots(special.logit(risk), knots, "risk") if isinstance(knots, int) else special.logit(knots)
         self._cohort = cohort
         self._x, self._at = (np.insert(spline_basis(special.logit(p), placed), 0, 1, axis=1) for p in (risk, at))
         self.name = f"a logistic fit on a restricted cubic spline ({len(placed)} knots) of logit risk"
@@ -128,6 +124,14 @@ class SplineCurve:
         return solve_like_glm(self._x, self._cohort.event, counts, weights=self._cohort.uneven)
 
 
+def nothing_to_fit(span: float, other_method: str) -> InputError:
+    return InputError(
+        f"loess has nothing to fit: a window of {span:.0%} of the rows has no spread of risks. Use a larger span, "
+        f'method="{other_method}" or method="groups".',
+        "span",
+    )
+
+
 def wald(cohort: Patients) -> str:
     return "Wald" if cohort.uneven is None else "sandwich"
 
@@ -137,7 +141,7 @@ def _normal(observed: Floats, se: Floats, level: float) -> dict[str, Floats]:
     return {"se": se, "lower": observed - margin, "upper": observed + margin}
 
 
-def _check_span(span: object) -> float:
+def check_span(span: object) -> float:
     if not (is_number(span) and 0.1 <= span <= 1):
         raise InputError(f"span must be the share of the rows in each window, from 0.1 to 1, not {span!r}.", "span")
     return float(span)

@@ -12,6 +12,7 @@ from pyimpl.plots.style import GREY, GUIDE, VERMILION, as_text, axes, next_serie
 # The histogram has this share of the axis to itself, below 0.
 _STRIP = 0.16
 _MARKERS = "os^Dv<"
+_SEVERAL = "Observed risk"
 
 
 def plot_calibration(
@@ -28,7 +29,11 @@ def plot_calibration(
     if not earlier:
         ax.plot([0, 1], [0, 1], label="Ideal", **GUIDE)
     name = as_text(label or ("Groups" if grouped else "Smoothed"))
-    if label is None and table["lower"].notna().any():
+    several = horizon is not None and bool(earlier) and ax.get_ylabel() != _observed(horizon)
+    if several:
+        _name_by_horizon(ax)
+        name = f"By {horizon:g}" if label is None else f"{name}, by {horizon:g}"
+    elif label is None and table["lower"].notna().any():
         name += f", with {100 * level:g}% limits"
     predicted, (observed, lower, upper) = (
         table["predicted"],
@@ -38,16 +43,18 @@ def plot_calibration(
         ax.vlines(predicted, lower, upper, color=style["color"], linewidth=1)
         style |= {"linestyle": "none", "marker": _MARKERS[earlier % len(_MARKERS)], "markersize": 5}
     else:
-        ax.fill_between(predicted, lower, upper, color=style["color"], alpha=0.18, linewidth=0)
+        ax.fill_between(predicted, lower, upper, color=style["color"], alpha=0.1 if several else 0.18, linewidth=0)
     ax.plot(predicted, observed, label=name, **style)
 
     top = risk_limit(np.nanmax([histogram["to"].max(), observed.max(), upper.max() if grouped else 0]))
     top = max(top, ax.get_xlim()[1] / 1.02) if earlier else top
-    with_strip = bool(earlier) and ax.get_ylim()[0] < -0.03 * ax.get_ylim()[1]
+    with_strip = bool(earlier) and not several and ax.get_ylim()[0] < -0.03 * ax.get_ylim()[1]
     if label is None and not earlier:
         _strip(ax, histogram, top, "No event" if horizon is None else "Others")
         with_strip = True
     risk_axes(ax, -(_STRIP + 0.02 if with_strip else 0.02) * top, top, horizon)
+    if several:
+        ax.set_ylabel(_SEVERAL)
     ax.spines["left"].set_bounds(0, 1.02 * top)
     ax.set(aspect="auto", box_aspect=1)
     return legible(ax)
@@ -61,9 +68,28 @@ def risk_limit(reach: float) -> float:
 def risk_axes(ax: Axes, bottom: float, top: float, horizon: float | None) -> None:
     """Observed against predicted risk, with room below 0 for a histogram."""
     ax.set(xlim=(-0.02 * top, 1.02 * top), ylim=(bottom, 1.02 * top), xlabel="Predicted risk")
-    ax.set_ylabel("Observed proportion" if horizon is None else f"Observed risk by {horizon:g}")
+    ax.set_ylabel(_observed(horizon))
     ax.set_yticks([tick for tick in ax.get_xticks() if 0 <= tick <= 1.02 * top])
     ax.legend(loc="upper left", frameon=False, fontsize="small")
+
+
+def _observed(horizon: float | None) -> str:
+    return "Observed proportion" if horizon is None else f"{_SEVERAL} by {horizon:g}"
+
+
+def _name_by_horizon(ax: Axes) -> None:
+    """Move the horizon of the curves so far from the axis to their names. Their histogram holds for no other."""
+    if not ax.get_ylabel().startswith(f"{_SEVERAL} by "):
+        return
+    by = ax.get_ylabel().removeprefix(f"{_SEVERAL} ")
+    for line in ax.lines:
+        if line.get_gid() == "series":
+            name = str(line.get_label())
+            line.set_label(by.capitalize() if name.split(", with ")[0] in ("Groups", "Smoothed") else f"{name}, {by}")
+    for band in ax.collections:
+        band.set_alpha(0.1 if band.get_alpha() == 0.18 else band.get_alpha())
+    for strip in [patch for patch in ax.patches if patch.get_gid() == "histogram"]:
+        strip.remove()
 
 
 def _strip(ax: Axes, histogram: pd.DataFrame, top: float, others: str) -> None:
@@ -75,4 +101,4 @@ def _strip(ax: Axes, histogram: pd.DataFrame, top: float, others: str) -> None:
     }
     for sign, (column, look) in zip((1, -1), looks.items(), strict=True):
         heights = 0.42 * _STRIP * top * histogram[column] / histogram[column].max()
-        ax.stairs(base + sign * heights, edges, baseline=base, fill=True, linewidth=0, **look)
+        ax.stairs(base + sign * heights, edges, baseline=base, fill=True, linewidth=0, gid="histogram", **look)

@@ -99,7 +99,14 @@ def _utility(first: Evaluation) -> Iterator[str]:
 
 def _limits(first: Evaluation, names: list[str]) -> Iterator[str]:
     if not first.n_boot:
-        yield "The measures were not resampled, and have no confidence limits."
+        if first.table["lower"].isna().all():
+            yield "The measures were not resampled, and have no confidence limits."
+        else:
+            yield (
+                f"The measures were not resampled. The {100 * first.level:g}% confidence limits are Wald's: for O:E on "
+                "the log scale, from the standard error of the observed risk; for the slope from its fit; and for the "
+                "Brier scores from their influence functions."
+            )
         return
     yield (
         f"The {100 * first.level:g}% confidence limits of the measures are percentiles of "

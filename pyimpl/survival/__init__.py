@@ -7,6 +7,7 @@ from pyimpl.survival.cutoff import BestCutoff, best_cutoff
 from pyimpl.survival.group_tests import GroupTest, gray_test, log_rank_test
 from pyimpl.survival.incidence import AalenJohansen, aalen_johansen
 from pyimpl.survival.predicted_curves import PredictedCurves, survival_curves
+from pyimpl.survival.pseudo import pseudo_values
 
 __all__ = [
     "AalenJohansen",
@@ -24,5 +25,6 @@ __all__ = [
     "gray_test",
     "kaplan_meier",
     "log_rank_test",
+    "pseudo_values",
     "survival_curves",
 ]

@@ -130,6 +130,7 @@ COLUMNS = {
     "best_cutoff": best_cutoff,
     "gray_test": lambda time, event, centre, **o: rp.gray_test(rp.Surv(time, event), centre, **o),
     "log_rank_test": lambda time, event, centre, **o: rp.log_rank_test(rp.Surv(time, event), centre, **o),
+    "brier_curve": lambda time, event, risk, horizon, **o: rp.brier_curve(rp.Surv(time, event), risk, horizon, **o),
     "calibration_curve": lambda y, risk, **o: rp.calibration_curve(y, risk, **o),
     "calibration_curve: spline": lambda y, risk, **o: rp.calibration_curve(y, risk, method="spline", **o),
     "calibration_curve: surv": lambda time, event, risk, horizon, **o: rp.calibration_curve(
@@ -162,9 +163,16 @@ COLUMNS = {
     "nri: surv": lambda time, event, risk, other, cuts, horizon, **o: rp.nri(
         rp.Surv(time, event), other, risk, cuts, horizon=horizon, n_boot=0, **o
     ),
+    "oe_ratio": lambda time, event, risk, horizon, **o: rp.oe_ratio(rp.Surv(time, event), risk, horizon, **o),
     "ordinal_log_loss": ordinal_log_loss,
+    "poisson_calibration": lambda time, event, risk, x, **o: rp.poisson_calibration(rp.Surv(time, event), risk, x, **o),
+    "pseudo_calibration": lambda time, event, risk, horizon, **o: rp.pseudo_calibration(
+        rp.Surv(time, event), risk, horizon, **o
+    ),
+    "pseudo_values": lambda time, event, horizon, **o: rp.pseudo_values(rp.Surv(time, event), horizon, **o).describe(),
     "risk_distribution": lambda y, risk, **o: rp.risk_distribution(y, risk, **o),
     "roc": lambda y, x, **o: rp.roc(y, x, **o).auc,
+    "royston_d": lambda time, event, x, **o: rp.royston_d(rp.Surv(time, event), x, **o),
     "spiegelhalter": lambda y, risk, **o: rp.spiegelhalter(y, risk, **o),
     **{f"time_roc: {estimator}": time_roc(estimator) for estimator in ESTIMATORS},
     "val_prob": lambda y, risk, **o: rp.val_prob(y, risk, **o),

@@ -5,7 +5,7 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, case, each
-from conformance.cases.datasets import TWENTY, with_columns
+from conformance.cases.datasets import PBC_BINARY, TWENTY, with_columns
 from conformance.cases.evaluation.datasets import EXTREME, LABELLED, ROUNDED, SCORED, TOO_LOW, UNTIED_AND_TIED
 from conformance.data import Data
 
@@ -167,3 +167,19 @@ def val_prob_constant_risk(data: pd.DataFrame) -> object:
     result = rp.val_prob(data.y, data.p)
     others = result.statistics[["C (ROC)", "U", "U:p", "Brier", "Intercept", "Eavg"]]
     return {"z": result["S:z"], "p_value": result["S:p"], "others": others}
+
+
+@case(
+    requirement="calibration_curve takes a spline's knots as risks",
+    data=PBC_BINARY,
+    r="""
+        data$p <- data$bili / (data$bili + 3)
+        fit <- glm(y ~ rms::rcs(qlogis(p), qlogis(c(0.2, 0.3, 0.5, 0.8))), binomial, data)
+        list(observed = unname(predict(fit, data.frame(p = 2:8 / 10), type = "response")))
+    """,
+)
+def given_knots(data: pd.DataFrame) -> object:
+    """A logistic spline with four knots."""
+    risk, at = data.bili / (data.bili + 3), [k / 10 for k in range(2, 9)]
+    curve = rp.calibration_curve(data.y, risk, method="spline", knots=[0.2, 0.3, 0.5, 0.8], at=at)
+    return curve.to_frame()[["observed"]]

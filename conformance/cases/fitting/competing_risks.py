@@ -8,9 +8,9 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, Published, Refusal, case
-from conformance.cases.datasets import PBC, PBC_AND_TIED, with_columns
+from conformance.cases.datasets import PBC, PBC_AND_TIED, VAN_GELOVEN, with_columns
 from conformance.cases.fitting.competing_data import BOTH, FORMULA, KINDS, TERMS, THREE_CAUSES, TIED, UNTIED
-from conformance.data import Data, OutsideData
+from conformance.data import Data
 from conformance.tolerance import ITERATIVE
 
 CSC = "cause_specific_cox gives the coefficients and absolute risks of riskRegression::CSC"
@@ -22,21 +22,6 @@ _PACKAGES = "library(survival); library(prodlim); library(riskRegression)"
 _CRR = f"x <- model.matrix(~ {TERMS}, data)[, -1]"
 _HORIZONS = [0.5, 2, 5]
 
-_COLUMNS = ["time", "status_num", "age", "size", "ncat", "hr_status"]
-_VALIDATION = OutsideData(
-    "the 1000 women of van Geloven et al.'s validation data",
-    "van-geloven-validation.rds",
-    "16006994a963dad458203c9fde1b178fa54add975b1c3409a3567f955ced71db",
-    lambda path: rp.read_table(path)[_COLUMNS].assign(development=False),
-)
-VAN_GELOVEN = OutsideData(
-    "the 1000 women of van Geloven et al.'s development data, and the 1000 of their validation data",
-    "van-geloven-development.rds",
-    "0e213f718f27a05a409426891b82529ff1395ec17c6eca117ca359389d400bda",
-    lambda path: pd.concat(
-        [rp.read_table(path)[_COLUMNS].assign(development=True), _VALIDATION.load(path.parent)], ignore_index=True
-    ),
-)
 _PAPER = "van Geloven et al., BMJ 2022"
 FIVE = Data.of("five invented rows, with two causes", time=[1, 2, 3, 4, 5], status=[2, 0, 1, 1, 0], x=[1, 0, 0, 1, 0])
 

@@ -57,7 +57,7 @@ def test_bad_options_are_refused(patients, function, options, message):
 def test_what_only_a_binary_outcome_has_is_refused_for_a_surv(patients):
     surv = rp.Surv(patients.time, patients.died)
     with pytest.raises(rp.InputError, match="survival outcome, method"):
-        rp.calibration_curve(surv, patients.p, horizon=5, method="loess")
+        rp.calibration_curve(surv, patients.p, horizon=5, method="lowess")
     with pytest.raises(rp.InputError, match="prevalence="):
         rp.decision_curve(surv, patients.p, horizon=5, prevalence=0.1)
     with pytest.raises(rp.InputError, match="binary outcome"):
