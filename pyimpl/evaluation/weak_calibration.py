@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from pyimpl.core.columns import check_choice, check_fraction
-from pyimpl.core.errors import InfiniteEstimateError, InputError
+from pyimpl.core.errors import InfiniteEstimateError, InputError, warn
 from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, Part, RowResult
 from pyimpl.core.small_samples import effective_size
 from pyimpl.core.surv import Surv
@@ -94,7 +94,7 @@ def pseudo_calibration(
 
     Parameters:
         surv: Follow-up, whose `cause` is the event of interest.
-        risk: The predicted risks, between 0 and 1.
+        risk: The predicted risks. If one is exactly 0 or 1, the results are NaN.
         horizon: The time by which they are predicted.
         level: The confidence level.
         nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
@@ -109,11 +109,13 @@ def pseudo_calibration(
     """
     (cohort, risks), level = read_followed(surv, risk, horizon, None, nan_policy), check_fraction(level, "level")
     if risks.min() == 0 or risks.max() == 1:
-        raise InputError(f"log(-log(1 - risk)) is infinite for {describe_extremes(risks)}. Use oe_ratio.", "risk")
-    x, y = LINKS["cloglog"].link(risks), Jackknife(cohort.follow_up).pseudo_values(cohort.follow_up.horizon)
-    line = np.column_stack([np.ones(len(x)), x])
-    (intercept,), ((variance,),) = _fit(line[:, :1], y, x)
-    coef, covariance = _fit(line, y, x)
+        warn(f"No intercept or slope: log(-log(1 - risk)) is infinite for {describe_extremes(risks)}.")
+        intercept, variance, coef, covariance = np.nan, np.nan, np.full(2, np.nan), np.full((2, 2), np.nan)
+    else:
+        x, y = LINKS["cloglog"].link(risks), Jackknife(cohort.follow_up).pseudo_values(cohort.follow_up.horizon)
+        line = np.column_stack([np.ones(len(x)), x])
+        (intercept,), ((variance,),) = _fit(line[:, :1], y, x)
+        coef, covariance = _fit(line, y, x)
     rows = {
         "intercept": Estimate.normal(intercept, np.sqrt(variance), level),
         "slope": Estimate.normal(1 + coef[1], np.sqrt(covariance[1, 1]), level),

@@ -65,6 +65,12 @@ def ordinal_log_loss(grade, risk, **options):
     return pd.Series([rp.ordinal_log_loss(grade, chances, **options)])
 
 
+def poisson_calibration(time, event, z, **options):
+    surv = rp.Surv(time, event)
+    at_risk = surv.raw_time - (0 if surv.raw_entry is None else surv.raw_entry)
+    return rp.poisson_calibration(surv, np.nan_to_num(at_risk) / COHORT["horizon"], z, **options)
+
+
 def smoother_optimism(z):
     return rp.smoother_optimism(z, np.ones((len(z), len(z))) / max(len(z), 1))
 
@@ -165,7 +171,7 @@ COLUMNS = {
     ),
     "oe_ratio": lambda time, event, risk, horizon, **o: rp.oe_ratio(rp.Surv(time, event), risk, horizon, **o),
     "ordinal_log_loss": ordinal_log_loss,
-    "poisson_calibration": lambda time, event, risk, x, **o: rp.poisson_calibration(rp.Surv(time, event), risk, x, **o),
+    "poisson_calibration": poisson_calibration,
     "pseudo_calibration": lambda time, event, risk, horizon, **o: rp.pseudo_calibration(
         rp.Surv(time, event), risk, horizon, **o
     ),

@@ -135,7 +135,6 @@ def curve(**options):
         (lambda: rp.brier_curve(SURV, RISK, 99), "No one is followed past"),
         (lambda: rp.brier_curve(SURV, RISK, 6, covariates=SURV.status == 0), "model of censoring cannot be fitted"),
         (lambda: rp.pseudo_calibration(SURV, np.full(len(X), 0.3), 6), "same risk"),
-        (lambda: rp.pseudo_calibration(SURV, RISK.round(), 6), "exactly 0 or 1"),
         (lambda: rp.pseudo_calibration(rp.Surv([1, 2, 8, 9], [1, 1, 0, 0]), [0.8, 0.7, 0.3, 0.2], 6), "infinite"),
         (lambda: rp.poisson_calibration(SURV, -TIME, X), "negative"),
         (lambda: rp.poisson_calibration(SURV, TIME, SURV.event), "infinite"),
