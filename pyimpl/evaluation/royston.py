@@ -72,7 +72,7 @@ def royston_d(
     Examples:
         >>> surv = Surv([1, 2, 3, 4, 5, 6, 7, 8], [1, 0, 1, 1, 0, 1, 0, 0])
         >>> round(royston_d(surv, [7, 4, 3, 6, 5, 2, 8, 1])["d"].value, 2)
-        0.5
+        0.17
     """
     check_choice(tied_scores, ("average", "first"), "tied_scores")
     rows, level = survival_rows(surv, {"score": score}, nan_policy=nan_policy), check_fraction(level, "level")

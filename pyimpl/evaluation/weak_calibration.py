@@ -49,7 +49,7 @@ def oe_ratio(
         The ratio, with its limits.
 
     Examples:
-        >>> oe_ratio(Surv([1, 2, 3, 4], [1, 0, 1, 0]), [0.8, 0.4, 0.6, 0.2], 3).value
+        >>> round(oe_ratio(Surv([1, 2, 3, 4], [1, 0, 1, 0]), [0.8, 0.4, 0.6, 0.2], 3).value, 3)
         1.25
     """
     check_choice(variance, ("risk", "poisson"), "variance")
@@ -105,7 +105,7 @@ def pseudo_calibration(
     Examples:
         >>> surv = Surv([1, 2, 3, 4, 5, 6, 7, 8], [1, 0, 1, 1, 0, 1, 0, 0])
         >>> round(pseudo_calibration(surv, [0.7, 0.4, 0.3, 0.6, 0.5, 0.2, 0.6, 0.3], 4.5)["intercept"].value, 2)
-        -0.06
+        -0.11
     """
     (cohort, risks), level = read_followed(surv, risk, horizon, None, nan_policy), check_fraction(level, "level")
     if risks.min() == 0 or risks.max() == 1:

@@ -68,7 +68,7 @@ def ordinal_log_loss(grade, risk, **options):
 def poisson_calibration(time, event, z, **options):
     surv = rp.Surv(time, event)
     at_risk = surv.raw_time - (0 if surv.raw_entry is None else surv.raw_entry)
-    return rp.poisson_calibration(surv, np.nan_to_num(at_risk) / COHORT["horizon"], z, **options)
+    return rp.poisson_calibration(surv, np.nan_to_num(at_risk / np.nanmax(at_risk, initial=0.001)), z, **options)
 
 
 def smoother_optimism(z):

@@ -50,10 +50,9 @@ def over_time(population: Population, cox: bool, rows: pd.DataFrame, n_boot: int
     times, risk = HORIZON * np.arange(1, 5) / 4, population.risk(rows["eta"])
     risks = 1 - np.power.outer(1 - risk, times / HORIZON)
     result: Any = rp.brier_curve(surv(rows), risks, times, covariates=rows[["x"]] if cox else None)
-    last = result.to_frame().xs(HORIZON, level="horizon")
-    return pd.concat([last, result.integrated.rename("integrated {}".format)]).drop(
-        ["reference", "integrated reference"]
-    )
+    last: pd.DataFrame = result.to_frame().xs(HORIZON, level="horizon")
+    integrated: pd.DataFrame = result.integrated.rename("integrated {}".format)
+    return pd.concat([last, integrated]).drop(["reference", "integrated reference"])
 
 
 def by_pseudo_values(population: Population, rows: pd.DataFrame) -> pd.DataFrame:
