@@ -13,6 +13,7 @@ _RMS = "library(rms); library(survival)"
 _LRM = f"{_RMS}; fit <- lrm({LOGISTIC}, data, x = TRUE, y = TRUE)"
 _CPH = f"{_RMS}; fit <- cph({COX}, data, x = TRUE, y = TRUE, surv = TRUE, time.inc = 1826)"
 _PSM = f"{_RMS}; fit <- psm({COX}, data, x = TRUE, y = TRUE)"
+_RANGES = "options(datadist = datadist(data))"
 _like_lrm, _like_cph = partial(rp.logistic, LOGISTIC, like="lrm"), partial(rp.cox, COX, like="cph")
 _validate = partial(rp.validate, seed=1)
 
@@ -124,5 +125,23 @@ JOBS = [
         InR("rms", 'calibrate(fit, cmethod = "KM", u = 1826, m = 500, B = n_boot)', _CPH),
         prepare=_like_cph,
         n_boot=48,
+    ),
+    job("`anova`, logistic", 5000, 2, rp.anova, InR("rms", "anova(fit)", _LRM), prepare=_like_lrm),
+    job("`effects`, Cox", 5000, 2, rp.effects, InR("rms", "summary(fit)", f"{_CPH}; {_RANGES}"), prepare=_like_cph),
+    job(
+        "`partial_effect`, every predictor",
+        5000,
+        2,
+        rp.partial_effect,
+        InR("rms", "Predict(fit)", f"{_LRM}; {_RANGES}"),
+        prepare=_like_lrm,
+    ),
+    job(
+        "`profile_limits`, logistic",
+        1000,
+        2,
+        rp.profile_limits,
+        InR("glm", "suppressMessages(confint(fit))", f"{_RMS}; fit <- glm({LOGISTIC}, binomial, data)"),
+        prepare=partial(rp.logistic, LOGISTIC),
     ),
 ]
