@@ -29,6 +29,7 @@ _RATIOS = {"ratio": "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
 class _Comparisons(EstimateTable):
     measure: str
     level: float
+    held: str
     notes: tuple[str, ...]
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Axes:
@@ -45,7 +46,8 @@ class _Comparisons(EstimateTable):
 
         ratios = "ratio" in self.table
         table = self.table[list(_RATIOS)].rename(columns=_RATIOS) if ratios else self.table
-        return plot_estimates(table.set_axis(self._labels()), ax, label or self.measure, self.level, log=ratios)
+        table, note = table.set_axis(self._labels()), self.held and f"(others at {self.held})"
+        return plot_estimates(table, ax, label or self.measure, self.level, log=ratios, note=note)
 
     def _labels(self) -> list[str]:
         return list(self.table.index)
@@ -65,6 +67,7 @@ class Effects(_Comparisons):
             difference in the linear predictor; and ratio, ratio_lower and ratio_upper, if the fit has ratios.
         measure: The name of the ratio.
         level: The confidence level.
+        held: The values at which the predictors that interact are held.
         notes: The title, and what is printed under the table.
         predictors: The predictor of each row.
     """
@@ -85,6 +88,7 @@ class Contrast(_Comparisons):
             linear predictor; and ratio, ratio_lower and ratio_upper, if the fit has ratios.
         measure: The name of the ratio.
         level: The confidence level.
+        held: The values at which the predictors that interact are held.
         notes: The title, and what is printed under the table.
         joint: The Wald test that all the differences are 0. Those that follow from others add no degree of freedom.
     """
@@ -126,10 +130,10 @@ def effects(fit: Fit, compare: Setting | None = None, *, at: Setting | None = No
     found = Differences.of(predictor, sides)
     table = with_limits(fit, found.estimate(predictor), found.se(predictor), check_fraction(level, "level"))
     ends = pd.DataFrame(list(words), columns=["low", "high"], dtype=object).infer_objects()
-    title = f"Effects from low to high{_scale(fit, level)}"
-    notes = (title, *_footnotes(fit, settings.describe(settings.interacting()), table))
+    held = settings.describe(settings.interacting())
+    notes = (f"Effects from low to high{_scale(fit, level)}", *_footnotes(fit, held, table))
     table = ends.join(with_ratios(fit, table)).set_axis(list(labels))
-    return Effects(table, measure_of(fit), level, notes, names)
+    return Effects(table, measure_of(fit), level, held, notes, names)
 
 
 def contrast(
@@ -183,10 +187,10 @@ def contrast(
     table, df = with_limits(fit, estimate, se, check_fraction(level, "level")), residual_df(fit)
     z = estimate / np.where(se > 0, se, np.nan)
     table = table.assign(z=z, p_value=2 * (special.ndtr(-np.abs(z)) if df is None else special.stdtr(df, -np.abs(z))))
-    held = [name for name in settings.interacting() if any(name not in side[0] for side in sides)]
-    notes = (f"Contrasts{_scale(fit, level)}", *_footnotes(fit, settings.describe(held), table))
+    held = settings.describe([name for name in settings.interacting() if any(name not in side[0] for side in sides)])
+    notes = (f"Contrasts{_scale(fit, level)}", *_footnotes(fit, held, table))
     joint = HypothesisTest.chi_squared("Joint Wald test", *_joint(fit, found, estimate, se))
-    return Contrast(with_ratios(fit, table).set_axis(labels), measure_of(fit), level, notes, joint)
+    return Contrast(with_ratios(fit, table).set_axis(labels), measure_of(fit), level, held, notes, joint)
 
 
 def _pairs(settings: Settings, compare: dict[str, list[Any]]) -> Iterator[tuple[str, str, Any, Any]]:

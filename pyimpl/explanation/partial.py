@@ -184,7 +184,7 @@ def partial_effect(
     notes = [f"{measure}{'' if scale == 'risk' else notes_on(fit)}, and its {100 * level:g}% limits:"]
     notes.append(f"Predictors that do not vary are held at {settings.describe(held)}." if held else "")
     notes.append(describe_infinite(fit.infinite) if fit.infinite else "")
-    factors = tuple(name for name, own in varying.items() if len(own) < 3 or settings.is_discrete(name))
+    factors = tuple(name for name, own in varying.items() if len(own) < 4 or settings.is_discrete(name))
     return PartialEffect(
         pd.DataFrame(table).join(found[["estimate", "lower", "upper"]]),
         second,

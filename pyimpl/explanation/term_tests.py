@@ -113,4 +113,4 @@ def _ratio_tests(fit: Fit, hypotheses: Sequence[Hypothesis]) -> pd.DataFrame:
     rank = np.concatenate([(~refit.aliased).sum(axis=1) for refit in refits])
     df = rank[place[0]] - rank[place[1:]]
     statistics = np.where(df > 0, 2 * np.maximum(loglik[place[0]] - loglik[place[1:]], 0), np.nan)
-    return chi_squared_table(hypotheses, statistics, df.tolist())
+    return chi_squared_table(hypotheses, statistics, df)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -39,11 +40,13 @@ def label_rows(ax: Axes, texts: dict[float, tuple[str, str]]) -> None:
         axis.tick_params(axis="y", length=0, labelsize="small")
 
 
-def plot_estimates(table: pd.DataFrame, ax: Axes | None, label: str, level: float, *, log: bool) -> Axes:
+def plot_estimates(
+    table: pd.DataFrame, ax: Axes | None, label: str, level: float, *, log: bool, note: str = ""
+) -> Axes:
     """A forest plot of any table of estimate, lower and upper, whose index labels the rows.
 
     A row with no estimate is left blank, as for a heading. One with no limits is written out, and is drawn only if it
-    is a reference, which has no effect. An infinite limit runs to the edge.
+    is a reference, which has no effect. An infinite limit runs to the edge. A `note` goes under the axis.
     """
     ax, null = row_axes(ax, len(table)), 1.0 if log else 0.0
     rows, (estimate, lower, upper) = np.arange(len(table)), table[["estimate", "lower", "upper"]].to_numpy(float).T
@@ -66,7 +69,7 @@ def plot_estimates(table: pd.DataFrame, ax: Axes | None, label: str, level: floa
         figures = "" if np.isnan(estimate[row]) else f"{estimate[row]:.{digits}f}"
         texts[row] = (as_text(name), f"{figures} {_span(lower[row], upper[row], digits)}" if limited[row] else figures)
     label_rows(ax, texts)
-    ax.set(xlabel=as_text(label), xlim=edges, ylim=(len(table) - 0.2, -1.5))
+    ax.set(xlabel=as_text("\n".join([label, *textwrap.wrap(note, 60)])), xlim=edges, ylim=(len(table) - 0.2, -1.5))
     if log:
         plain_ticks(ax.xaxis)
     return legible(ax)

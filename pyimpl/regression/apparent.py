@@ -33,11 +33,11 @@ def nagelkerke(gain: float, null_loglik: float, n: float) -> float:
     return float(np.expm1(-2 * gain / n) / np.expm1(2 * null_loglik / n)) if null_loglik < 0 else np.nan
 
 
-def without_idle_ratios(table: pd.DataFrame, design: Design, in_curves: Bools) -> pd.DataFrame:
+def without_idle_ratios(table: pd.DataFrame, design: Design, idle: Bools) -> pd.DataFrame:
     """exp() of an intercept or a scale compares nobody, and no patient can change one column of a curve alone."""
     if "ratio" not in table:
         return table
-    alone = np.array([bool(column.parts) for column in design.columns], dtype=bool) & ~in_curves
+    alone = np.array([bool(column.parts) for column in design.columns], dtype=bool) & ~idle
     shown = table.index.isin(np.array(design.names)[alone])
     if not shown.any():
         return table.drop(columns=_RATIOS)

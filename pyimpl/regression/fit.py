@@ -321,7 +321,9 @@ class Fit(Estimates):
             yield "No coefficients."
             return
         roles = Roles(self.frame.design)
-        yield without_idle_ratios(self.summary(), self.frame.design, roles.in_curves)
+        # Without an intercept, the levels of a factor are compared with nothing.
+        idle = roles.in_curves | (self.family.has_intercept and not self.n_intercepts)
+        yield without_idle_ratios(self.summary(), self.frame.design, idle)
         if len(self._slopes):
             yield "Wald tests, each with its interactions:" if max(map(len, roles.terms)) > 1 else "Wald tests:"
             yield wald_tests(self.predictor, [row for row in roles.hypotheses() if row.whole])

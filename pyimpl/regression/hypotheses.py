@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.types import Bools, Floats
+from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.formula.design import Design
 from pyimpl.formula.expressions import Expression, quote
 from pyimpl.models.predictor import Predictor
@@ -124,17 +124,19 @@ def wald_statistic(estimate: Floats, covariance: Floats) -> tuple[float, int]:
 def wald_tests(predictor: Predictor, hypotheses: Sequence[Hypothesis]) -> pd.DataFrame:
     """A collinear column is left out. There is no test of an infinite estimate, nor with a singular covariance."""
     coef, covariance = predictor.coef.to_numpy(), np.asarray(predictor.covariance)
-    infinite, statistics, sizes = predictor.coef.index.isin(predictor.infinite), [], []
-    for hypothesis in hypotheses:
-        tested = hypothesis.columns & ~np.isnan(coef)
-        statistic, rank = wald_statistic(coef[tested], covariance[np.ix_(tested, tested)])
-        sizes.append(int(tested.sum()))
-        statistics.append(statistic if 0 < rank == sizes[-1] and not infinite[tested].any() else np.nan)
+    tested = np.array([hypothesis.columns for hypothesis in hypotheses]) & ~np.isnan(coef)
+    infinite = np.array([name in predictor.infinite for name in predictor.design.names], dtype=bool)
+    # Every block of a covariance is as far from singular as the whole is, and then needs no check of its own.
+    whole = tested.any(axis=0)
+    regular = not infinite.any() and wald_statistic(coef[whole], covariance[whole][:, whole])[1] == whole.sum()
+    statistics, sizes = np.full(len(tested), np.nan), tested.sum(axis=1)
+    for row in np.flatnonzero((sizes > 0) & ~tested[:, infinite].any(axis=1)):
+        own, block = coef[tested[row]], covariance[tested[row]][:, tested[row]]
+        statistic, rank = (own @ np.linalg.solve(block, own), len(own)) if regular else wald_statistic(own, block)
+        statistics[row] = statistic if rank == len(own) else np.nan
     return chi_squared_table(hypotheses, statistics, sizes)
 
 
-def chi_squared_table(
-    hypotheses: Sequence[Hypothesis], statistics: Sequence[float] | Floats, df: Sequence[int]
-) -> pd.DataFrame:
+def chi_squared_table(hypotheses: Sequence[Hypothesis], statistics: Floats, df: Ints) -> pd.DataFrame:
     p_value = special.chdtrc(df, np.maximum(statistics, 0))
     return pd.DataFrame({"statistic": statistics, "df": df, "p_value": p_value}, [row.label for row in hypotheses])

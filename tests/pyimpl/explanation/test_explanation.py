@@ -180,6 +180,7 @@ def test_a_printed_fit_has_a_test_for_each_predictor_and_no_ratio_for_a_spline()
     assert list(coefficients.index[coefficients["ratio"] != ""]) == ["sexf"] and fit.summary()["ratio"].notna().all()
     pd.testing.assert_frame_equal(tests, rp.anova(fit).to_frame().loc[["age", "bili", "sex"]])
     assert f"R-squared = {fit.r_squared:.3f}" in repr(fit) and "NaN" not in repr(fit)
+    assert not any("ratio_lower" in repr(FAMILIES["logistic"](terms)) for terms in ("0 + sex", "rcs(age, 3) * sex"))
 
 
 def test_counts_have_the_indexes_of_their_patients():
@@ -191,6 +192,7 @@ def test_counts_have_the_indexes_of_their_patients():
 def test_plots_draw_the_numbers_of_their_tables():
     found, tests = rp.effects(COX), rp.anova(COX)
     assert_allclose(found.plot().lines[0].get_xdata(), found.to_frame()["ratio"])
+    assert "sex = f" in found.plot().get_xlabel()
     assert_allclose(tests.plot().lines[0].get_xdata(), tests.importance)
     curves = rp.partial_effect(COX, by="sex", horizon=2000, n_points=5)
     panels = curves.figure().axes
