@@ -1,6 +1,7 @@
 """Effects of a spline and an interaction, of which the truth is a special case; and profile limits in small samples."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,23 +27,24 @@ def _ratios(data: pd.DataFrame) -> pd.DataFrame:
     return rp.partial_effect(fit, {"x": _POINTS}, scale="ratio", at={"x": 0}).to_frame().set_index("x")
 
 
+_DESIGNS: list[tuple[str, int, Any, Any]] = [
+    ("`effects`, logistic, 300 rows", 300, {"x": 2 * COEF["x"], "z": COEF["z"]}, _effects),
+    ("`contrast`, Weibull, 300 rows", 300, dict.fromkeys(_POINTS, -COEF["z"]), _contrasts),
+    ("`partial_effect`, hazard ratios, 300 rows", 300, {x: np.exp(COEF["x"] * x) for x in _POINTS}, _ratios),
+    (
+        "`profile_limits`, logistic, 50 rows",
+        50,
+        COEF,
+        lambda data: rp.profile_limits(rp.logistic("y ~ x + z", data, separation="keep")),
+    ),
+    (
+        "`profile_limits`, Cox, 50 rows",
+        50,
+        COEF,
+        lambda data: rp.profile_limits(rp.cox("Surv(time, status) ~ x + z", data, separation="keep")),
+    ),
+]
 SCENARIOS = [
     Scenario(name, partial(cohort, n=n), truth, interval, cohorts=300, together=True)
-    for name, n, truth, interval in [
-        ("`effects`, logistic, 300 rows", 300, {"x": 2 * COEF["x"], "z": COEF["z"]}, _effects),
-        ("`contrast`, Weibull, 300 rows", 300, dict.fromkeys(_POINTS, -COEF["z"]), _contrasts),
-        ("`partial_effect`, hazard ratios, 300 rows", 300, {x: np.exp(COEF["x"] * x) for x in _POINTS}, _ratios),
-        (
-            "`profile_limits`, logistic, 50 rows",
-            50,
-            COEF,
-            lambda data: rp.profile_limits(rp.logistic("y ~ x + z", data, separation="keep")),
-        ),
-        (
-            "`profile_limits`, Cox, 50 rows",
-            50,
-            COEF,
-            lambda data: rp.profile_limits(rp.cox("Surv(time, status) ~ x + z", data, separation="keep")),
-        ),
-    ]
+    for name, n, truth, interval in _DESIGNS
 ]
