@@ -46,7 +46,8 @@ _RMS_TERMS = {
 
 def _plain_and_tied(terms: dict[str, str], tied: Data) -> dict[str, dict[str, Any]]:
     plain = {name: {"terms": text} for name, text in terms.items()}
-    return plain | {f"{name}-tied": {"terms": text, "case": {"data": tied}} for name, text in terms.items()}
+    on_ties = {"data": tied, "strategy": None}
+    return plain | {f"{name}-tied": {"terms": text, "case": on_ties} for name, text in terms.items()}
 
 
 def _saved(fit: Any) -> Any:

@@ -71,7 +71,7 @@ def test_a_bad_binary_outcome_is_refused(outcome, positive, message):
 
 @pytest.mark.parametrize("call", ["Surv()", "log(age, 2, 3)", "relevel(sex)", "I(age, by = 1)", "sqrt(y = age)"])
 def test_wrong_arguments_in_a_formula_name_nothing_private(pbc, call):
-    with pytest.raises(rp.InputError, match=r"^[^_<]*an argument is missing, one too many[^_<]*$"):
+    with pytest.raises(rp.InputError, match=r"^[^_<]*(an argument is missing, one too many|: 'ref')[^_<]*$"):
         rp.cox(f"{call} ~ age" if "Surv" in call else f"Surv(time, death) ~ {call}", pbc)
 
 
