@@ -45,7 +45,7 @@ validation:
 nav:
   - index.md
   - 中文: README.zh.md
-  - Start: [install.md, inputs.md, files.md, formulas.md, regression.md, effects.md, models.md, nomograms.md]
+  - Start: [install.md, inputs.md, files.md, formulas.md, regression.md, effects.md, selection.md, models.md, nomograms.md]
   - Evaluate a model:
       [evaluate.md, roc.md, calibration.md, decision-curves.md, reclassification.md, evaluate-command.md]
   - Survival:
@@ -69,6 +69,7 @@ nav:
       - api/time_dependent.md
       - api/planning.md
       - api/evaluation.md
+      - api/selection.md
       - api/validation.md
       - api/updating.md
       - api/nomograms.md

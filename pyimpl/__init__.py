@@ -19,6 +19,7 @@ SUBJECTS = (
     "time_dependent",
     "planning",
     "evaluation",
+    "selection",
     "validation",
     "updating",
     "nomograms",
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from pyimpl.pooling import *  # noqa: F403
     from pyimpl.reclassification import *  # noqa: F403
     from pyimpl.regression import *  # noqa: F403
+    from pyimpl.selection import *  # noqa: F403
     from pyimpl.survival import *  # noqa: F403
     from pyimpl.time_dependent import *  # noqa: F403
     from pyimpl.updating import *  # noqa: F403

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import interpolate, optimize
 
-from pyimpl.core.arrays import reciprocal, row_dots
+from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.plans import block_size
@@ -18,7 +18,8 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.types import Floats, Ints
 from pyimpl.explanation.combinations import with_ratios
-from pyimpl.kernels.newton import Rule, invert
+from pyimpl.kernels.newton import Objective, Rule, invert
+from pyimpl.kernels.profile import limits_by_newton
 from pyimpl.regression.fit import Fit, check_fit
 
 # Newton's method doubles its digits, so a last step of this many standard errors leaves an error of about its square.
@@ -73,6 +74,11 @@ def profile_limits(
 def likelihood_of(fit: Fit, wanted: str) -> Fit:
     """The part of a fit that its linear predictor is in, if twice a fall in its log-likelihood is chi-squared."""
     fit = check_fit(fit).parts[0]
+    if fit.penalty is not None:
+        own = " Firth's fit has its own, in summary()." if fit.like == "logistf" else ""
+        raise InputError(
+            f"Penalised estimates are not those of maximum likelihood, so they have no {wanted}.{own}", "fit"
+        )
     if fit.robust:
         raise InputError(f"A fit with robust standard errors has no {wanted}. Use Wald's.", "fit")
     found = fit.family.derivatives(fit.predictors, fit.solution.coef, ones(fit.n), fit.frame.offset)
@@ -97,33 +103,17 @@ def _exact(fit: Fit, columns: Ints, z: Floats) -> Floats:
 
 
 def _by_newton(fit: Fit, columns: Ints, z: Floats, targets: Floats) -> Floats:
-    """Go to the limit of the likelihood's quadratic approximation, and again (Venzon and Moolgavkar 1988).
-
-    It works in the basis of the predictors, where a coefficient is the product of a direction and the parameters.
-    Limits that do not settle are NaN.
-    """
-    family, predictors, limits = fit.family, fit.predictors, np.full(len(z), np.nan)
+    """In the basis of the predictors, where a coefficient is the product of a direction and the parameters."""
+    family, predictors, covariance = fit.family, fit.predictors, fit.solution.covariance[0]
     directions = np.pad(predictors.transform[0][columns], ((0, 0), (0, family.n_extra)))
-    covariance = fit.solution.covariance[0]
     wald = fit.solution.coef + covariance[columns] * (z / np.sqrt(covariance[columns, columns]))[:, None]
-    at, open_ = family.in_basis(predictors, wald, len(z)).copy(), np.arange(len(z))
     offset = fit.frame.offset if fit.frame.offset.any() else None
-    with np.errstate(all="ignore"):
-        for _ in range(_MAX_STEPS):
-            point = family.objective(predictors, np.ones((len(open_), fit.n)), offset).at(at[open_])
-            found, direction = point.derivatives(), directions[open_]
-            inverse, singular = invert(np.nan_to_num(found.information), scale=found.scale)
-            uphill, along = ((inverse @ vector[..., None])[..., 0] for vector in (found.score, direction))
-            room = 2 * (point.loglik - targets[open_]) + row_dots(found.score, uphill)
-            step = uphill + along * (np.sign(z[open_]) * np.sqrt(room / row_dots(direction, along)))[:, None]
-            at[open_] += step
-            length = row_dots(step, (found.information @ step[..., None])[..., 0])
-            sound = np.isfinite(length) & (singular.sum(axis=1) == fit.solution.aliased.sum())
-            settled = sound & (length < _SETTLED**2)
-            limits[open_[settled]] = row_dots(direction, at[open_])[settled]
-            if not len(open_ := open_[sound & ~settled]):
-                break
-    return limits
+
+    def objective(size: int) -> Objective:
+        return family.objective(predictors, np.ones((size, fit.n)), offset)
+
+    start, n_aliased = family.in_basis(predictors, wald, len(z)), int(fit.solution.aliased.sum())
+    return limits_by_newton(objective, start, directions, z, targets, n_aliased, _MAX_STEPS)
 
 
 def _by_search(fit: Fit, column: int, side: float, target: float) -> float:

@@ -54,6 +54,7 @@ class LikeGlm(Binomial):
 
     def __init__(self, y: Bools | Floats, weights: Floats | None = None, link: Link = LOGIT) -> None:
         self.y, self.weights, self.link, self._grouped = y.astype(float), weights, link, y.dtype != bool
+        self.bend = 1.0 if link is LOGIT else np.inf
 
     def terms(self, eta: Floats, extra: Floats) -> RowTerms:
         y, risk = self.y, self.link.risk(eta)
@@ -106,7 +107,7 @@ class LikeLrm(Binomial):
     It stops when the deviance falls by under 5e-4, and the gradient before that step was under 1e-6 per row.
     """
 
-    link = EXACT_LOGIT
+    link, bend = EXACT_LOGIT, 1.0
 
     def __init__(self, y: Bools, weights: Floats | None = None) -> None:
         self.y, self.weights, self._sign = y.astype(float), weights, np.where(y, 1.0, -1.0)

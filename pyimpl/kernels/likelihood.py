@@ -7,7 +7,7 @@ x is (n, p), or (B, n, p) where each replicate has its own. Counts and linear pr
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -25,7 +25,8 @@ class Likelihood(ABC):
     """`weights` are the case weights (n,), or None. A row that is counted twice is two rows; one of weight 2 is one.
 
     Without `has_intercept`, a constant in the linear predictor changes nothing, once it is added to the further
-    parameters too. `collinear` is the share of a column that must be its own.
+    parameters too. `collinear` is the share of a column that must be its own. Along any line, the third
+    derivative is at most `bend` times the second, times the largest change in a centred linear predictor.
     """
 
     weights: Floats | None = None
@@ -35,7 +36,9 @@ class Likelihood(ABC):
     extra_names: tuple[str, ...] = ()
     has_intercept = True
     collinear = 1e-11
+    bend = np.inf
     why_infinite = "separation: the outcome is predicted perfectly in some rows"
+    remedy = ""
 
     @property
     def n_extra(self) -> int:
@@ -75,16 +78,21 @@ class Likelihood(ABC):
         start: Floats | None = None,
         rule: Rule | None = None,
         exact_covariance: bool = True,
+        wrap: Callable[[Objective], Objective] | None = None,
     ) -> Solutions:
-        """The fits, along the path of the R function unless they have another `start` (1 or B, p + k) or `rule`."""
+        """The fits, along the path of the R function unless they have another `start` (1 or B, p + k) or `rule`.
+
+        `wrap` puts a penalty on the objective.
+        """
         predictors = x if isinstance(x, Predictors) else self.predictors(x)
         offset = offset if offset is not None and offset.any() else None
         if start is None:
             start, first = self.start(predictors, counts, offset)
         else:
             start, first = self.in_basis(predictors, start, len(counts)), None
+        objective = self.objective(predictors, counts, offset)
         return maximise(
-            self.objective(predictors, counts, offset),
+            objective if wrap is None else wrap(objective),
             start,
             rule or self.rule_for(predictors, counts),
             transform=self._bordered(predictors.transform, predictors.center[:, None] @ predictors.transform),

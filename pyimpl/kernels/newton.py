@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, Self
 
@@ -134,6 +134,13 @@ class Solutions:
 
     def take(self, lines: Bools | Ints) -> Solutions:
         return Solutions(*(getattr(self, field.name)[lines] for field in fields(self)))
+
+    @staticmethod
+    def joined(parts: Sequence[Solutions]) -> Solutions:
+        """The replicates of one after those of the other."""
+        return Solutions(
+            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Solutions))
+        )
 
     def put(self, lines: Bools, others: Solutions) -> None:
         """Replace some replicates by the same ones of `others`."""

@@ -57,7 +57,7 @@ class PartialLikelihood(Likelihood):
     """Follow-up in strata that are numbered from 0. Counts are whole numbers, and a fit starts from 0."""
 
     rule, second_rule = STOPPING_RULES["coxph"], CAUTIOUS
-    has_intercept = False
+    has_intercept, bend = False, 2.0
     # coxph calls a term redundant at a pivot of eps^0.75, which is on the scale of squares.
     collinear = float(np.finfo(float).eps ** 0.375)
     why_infinite = "monotone likelihood: every event has the highest, or the lowest, value among those at risk"

@@ -85,6 +85,12 @@ class Predictors:
             subset._products = self._products
         return subset
 
+    def head(self, n: int) -> Predictors:
+        """Shared predictors in their first n rows, with the basis that all rows gave."""
+        subset = copy.copy(self)
+        subset.x, subset.z = self.x[:n], self.z[..., :n]
+        return subset
+
     def take(self, lines: Bools) -> Predictors:
         """For the evaluation of a likelihood in some of the replicates."""
         if self.shared and self._mix is None:
@@ -121,6 +127,15 @@ class Predictors:
         else:
             gram = (self.z * weights[:, None]) @ self.z.mT
         return self.in_use(gram)
+
+    def squares(self, matrices: Floats) -> Floats:
+        """z' M z in each row of shared predictors, (B, n), for symmetric matrices (B, p, p)."""
+        matrices = matrices if self._mix is None else self._mix @ matrices @ self._mix.mT
+        if self._has_products(len(matrices)):
+            rows, columns = np.triu_indices(self.n_terms)
+            squares: Floats = (matrices[:, rows, columns] * np.where(rows == columns, 1, 2)) @ self._products
+            return squares
+        return np.array([row_dots(self.by_row @ matrix, self.by_row) for matrix in matrices])
 
     def in_use(self, squares: Floats) -> Floats:
         """Sums of squares of `by_row`, (B, p, p), as those of the columns that each replicate uses."""

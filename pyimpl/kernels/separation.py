@@ -35,7 +35,7 @@ def check_estimates(
         option = ' For the fit as R returns it, pass separation="keep".' if separation else ""
         raise InfiniteEstimateError(
             f"The estimate for {listing(fewest)} is infinite ({cause}). Drop the term, or merge its sparse levels."
-            f"{option}"
+            f"{likelihood.remedy if separation else ''}{option}"
         )
     infinite = tuple(terms[_unbounded(comparisons)]) if separation == "keep" else ()
     likelihood.check_maximum(solution, x, bool(infinite))

@@ -36,8 +36,11 @@ def refitted_risks(
         refuse_entry(old_fit.outcome, "Reclassification")
     horizon = read_horizon(old_fit.outcome, horizon)
     outcome, at = old_fit.family.target(horizon, positive)
+    plain = not any(fit.recipes or fit.penalty for fit in (old_fit, new_fit))
+    if like and not plain:
+        raise InputError("nricens would refit without the selection or the penalty. Leave out like=.", "like")
     refit_old, refit_new = (_refit(fit, at, like) for fit in (old_fit, new_fit))
-    added = _added_terms(old_fit, new_fit)
+    added = _added_terms(old_fit, new_fit) if plain else None
 
     def risks(counts: Floats) -> tuple[Floats, Floats, Bools]:
         (old, old_solution), (new, new_solution) = refit_old(counts), refit_new(counts)
@@ -47,9 +50,9 @@ def refitted_risks(
             new[same] = old[same]
         if like:
             return old, new, old_solution.diverging | new_solution.diverging
-        return old, new, old_fit.diverged(old_solution, counts) | new_fit.diverged(new_solution, counts)
+        return old, new, old_fit.source.diverged(old_solution, counts) | new_fit.source.diverged(new_solution, counts)
 
-    test = None if like else _test_if_nested(old_fit, new_fit)
+    test = None if like or not plain else _test_if_nested(old_fit, new_fit)
     return RiskPair(outcome, horizon, old_fit.frame.index, old_fit.n_omitted, True, risks, like is not None, test)
 
 
@@ -84,9 +87,9 @@ def _refit(fit: Fit, at: float, like: Like) -> _Refit:
         )
 
     def refit(counts: Floats) -> tuple[Floats, Solutions]:
-        solution = fit.refit(counts, exact_covariance=False)
+        solution = fit.repeat(counts).solution
         with np.errstate(all="ignore"):
-            return fit.family.link.risk(fit.family.indexes(fit.refitted(solution, counts), at)), solution
+            return fit.family.link.risk(fit.family.indexes(fit.source.refitted(solution, counts), at)), solution
 
     return refit
 

@@ -6,7 +6,7 @@ from pyimpl.regression.cox_fit import CoxFit, cox
 from pyimpl.regression.episodes import split_follow_up
 from pyimpl.regression.fine_gray_fit import FineGrayFit, fine_gray
 from pyimpl.regression.fit import Fit
-from pyimpl.regression.logistic_fit import LogisticFit, logistic
+from pyimpl.regression.logistic_fit import FirthFit, LogisticFit, logistic
 from pyimpl.regression.ordinal_fit import OrdinalFit, OrdinalModel, proportional_odds
 from pyimpl.regression.parametric_fit import ParametricFit, WeibullFit, parametric_survival, weibull
 from pyimpl.regression.proportional_hazards import ProportionalHazardsTest, proportional_hazards_test
@@ -15,6 +15,7 @@ __all__ = [
     "CauseSpecificFit",
     "CoxFit",
     "FineGrayFit",
+    "FirthFit",
     "Fit",
     "LogisticFit",
     "OrdinalFit",

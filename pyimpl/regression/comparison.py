@@ -49,6 +49,8 @@ def likelihood_ratio_test(smaller: Fit, larger: Fit) -> HypothesisTest:
         np.array_equal(a.frame.stratum, b.frame.stratum) for a, b in zip(smaller.parts, larger.parts, strict=True)
     ):
         raise InputError("The fits differ in kind, strata, ties or link, so their likelihoods cannot be compared.")
+    if smaller.penalty is not None or larger.penalty is not None:
+        raise InputError("A penalised fit is not at its greatest likelihood, so it has no likelihood-ratio test.")
     if smaller.robust or larger.robust:
         raise InputError("A fit with robust standard errors has no likelihood-ratio test. Use its Wald test.")
     if smaller.rank == larger.rank or not all(map(_is_nested, smaller.parts, larger.parts)):

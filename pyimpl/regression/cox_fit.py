@@ -42,6 +42,7 @@ from pyimpl.regression.family import (
     weights_of,
 )
 from pyimpl.regression.fit import Fit
+from pyimpl.regression.ridge import Amount, ridge_option
 
 
 class Cox(PartialLikelihood, SurvivalOutcome):
@@ -301,6 +302,7 @@ def cox(
     separation: Separation = "raise",
     init: Any = None,
     max_iterations: int | None = None,
+    penalty: Amount | None = None,
 ) -> CoxFit:
     """Fit h(t | x) = h0(t) exp(x'b + offset) by partial likelihood, as `survival::coxph`.
 
@@ -317,6 +319,7 @@ def cox(
         separation: With "keep", a fit with an infinite estimate is returned where R's stops, with a warning.
         init: The coefficients to start from, in order or by name. By default 0. The fit's tests stay those against 0.
         max_iterations: R's `iter.max`. With 0, the fit stays at `init`. A fit that this stops cannot be resampled.
+        penalty: A ridge penalty on the standardised coefficients, as `logistic` takes it.
 
     Returns:
         The fit.
@@ -330,4 +333,7 @@ def cox(
     check_choice(ties, ("efron", "breslow"), "ties")
     check_choice(like, STOPPING_RULES, "like")
     shared: dict[str, Any] = {"weights": weights, "cluster": cluster, "robust": robust, "separation": separation}
+    shared |= ridge_option(penalty)
+    if "penalty" in shared and like == "cph":
+        raise InputError('cph has no penalty. Leave out like="cph".', "penalty")
     return CoxFit.of(Cox, formula, data, ties=ties, like=like, init=init, max_iterations=max_iterations, **shared)

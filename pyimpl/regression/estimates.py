@@ -24,6 +24,7 @@ from pyimpl.kernels.predictors import linear_predictor, pieces
 from pyimpl.models.model import standard_errors
 from pyimpl.models.predictor import describe_infinite
 from pyimpl.regression.family import Family
+from pyimpl.regression.recipes import Penalty, Recipe
 
 _ADDITIVE = ("martingale", "response", "score", "dfbeta", "dfbetas")
 
@@ -41,6 +42,7 @@ class Estimates(RowResult):
         infinite: The terms that have no finite estimate, which only a fit made with `separation="keep"` can have.
         init: The parameters that the fit started from, if they were given.
         max_iterations: The limit on its steps, if one was given.
+        recipes: The steps by which its terms or its penalty were chosen, in order. Validation repeats them.
     """
 
     family: Family
@@ -51,6 +53,22 @@ class Estimates(RowResult):
     infinite: tuple[str, ...]
     init: Any = None
     max_iterations: int | None = None
+    recipes: tuple[Recipe, ...] = ()
+
+    @property
+    def penalty(self) -> Penalty | None:
+        """Any that the likelihood had. `loglik` is without it."""
+        return self.options.get("penalty")
+
+    @property
+    def shrinks(self) -> bool:
+        """Whether it has a penalty, or its `recipes` could give a resample one."""
+        return self.penalty is not None or any(recipe.penalises for recipe in self.recipes)
+
+    @property
+    def effective_df(self) -> float:
+        """The degrees of freedom of the predictors: the number of their coefficients, or less under a ridge penalty."""
+        return len(self._slopes) - self._spent
 
     @property
     def outcome(self) -> Any:
@@ -178,14 +196,14 @@ class Estimates(RowResult):
 
     @property
     def aic(self) -> float:
-        """Akaike's criterion, which counts every parameter that was estimated."""
-        return 2 * int(self._estimates.notna().sum()) - 2 * self.loglik
+        """Akaike's criterion, which counts every parameter that was estimated; under a ridge penalty, in part."""
+        return 2 * (int(self._estimates.notna().sum()) - self._spent) - 2 * self.loglik
 
     @property
     def likelihood_ratio(self) -> HypothesisTest:
         """The likelihood ratio test against the model with no predictors."""
         return HypothesisTest.chi_squared(
-            "Likelihood ratio test", 2 * (self.loglik - self.null_loglik), len(self._slopes)
+            "Likelihood ratio test", 2 * (self.loglik - self.null_loglik), self.effective_df
         )
 
     @property
@@ -200,6 +218,8 @@ class Estimates(RowResult):
     @property
     def score(self) -> HypothesisTest:
         """The score test against the model with no predictors; for a Cox fit, the log-rank test."""
+        if self.penalty is not None:
+            raise InputError("A score test takes no account of a penalty. Take it from the fit without one.")
         # R's functions stop short of the maximum, where the intercept's score is not yet 0.
         x, counts = self.frame.x[:, : self.n_intercepts], ones(self.n)
         null = self.family.solve(x, counts, offset=self.frame.offset, start=self._null.coef, rule=Rule())
@@ -284,7 +304,12 @@ class Estimates(RowResult):
     def _heading(self) -> str:
         notes = [self.family.title, self.like and f"like {self.like}", self.robust and "robust standard errors"]
         title = ", ".join(note for note in notes if note)
-        return f"{title}\n{self.frame.formula}\n{self._rows()}, {self.family.describe()}"
+        made = "".join(f"\n{step}" for step in (*self.recipes, self.penalty) if step)
+        return f"{title}\n{self.frame.formula}\n{self._rows()}, {self.family.describe()}{made}"
+
+    @cached_property
+    def _spent(self) -> float:
+        return 0 if self.penalty is None else float(self.penalty.spent(self.frame, self.solution)[0])
 
     def _residuals(self) -> dict[str, Any]:
         return self.family.residuals(self.frame.x, self._eta(self.solution)[0], self._extra)

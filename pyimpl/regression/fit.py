@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, Self
+from functools import cached_property, partial, reduce
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,8 @@ from pyimpl.regression.apparent import c_index, nagelkerke, without_idle_ratios
 from pyimpl.regression.estimates import Estimates
 from pyimpl.regression.family import Family, Refits, RowFamily
 from pyimpl.regression.hypotheses import Roles, wald_tests
-from pyimpl.regression.starts import read_start, solve_from
+from pyimpl.regression.recipes import Recipe, Repeated
+from pyimpl.regression.starts import read_start, solve_from, solve_penalised
 
 # The step of a central difference, at which the error of its formula and that of rounding are both near 1e-11.
 _NUDGE = 1e-5
@@ -36,7 +37,13 @@ _NUDGE = 1e-5
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fit(Estimates):
-    """A regression of any family. Every fit has these methods."""
+    """A regression of any family. Every fit has these methods.
+
+    Attributes:
+        origin: The fit that the first of any `recipes` started from.
+    """
+
+    origin: Fit | None = None
 
     @classmethod
     def of(
@@ -105,9 +112,16 @@ class Fit(Estimates):
         """
         if isinstance(frame.response, Surv) and not kind.takes_entry:
             refuse_entry(frame.response, "This kind of fit")
-        family, n = kind.of(frame, **options), len(frame.index)
+        own, n = dict(options), len(frame.index)
+        penalty = own.pop("penalty", None)
+        family = kind.of(frame, **own)
         start = None if init is None else read_start(family, frame, init)
-        solution, infinite = solve_from(family, frame, start, max_iterations, separation)
+        if penalty is None:
+            solution, infinite = solve_from(family, frame, start, max_iterations, separation)
+        elif init is None and max_iterations is None:
+            solution, infinite = solve_penalised(family, frame, penalty, separation)
+        else:
+            raise InputError("A penalised fit takes no init and no max_iterations.", "penalty")
         robust = cls._is_robust(family, frame) if robust is None else robust
         fields = {"family": family, "frame": frame, "options": options, "solution": solution, "robust": robust}
         fields |= {"init": start, "max_iterations": max_iterations}
@@ -240,10 +254,14 @@ class Fit(Estimates):
     @cached_property
     def predictors(self) -> Predictors:
         """The design matrix as the solver takes it, prepared once for all refits."""
+        if self.penalty is not None:
+            return self.penalty.predictors(self.family, self.frame)
         return self.family.predictors(self.frame.x)
 
     def refit(self, counts: Floats, *, used: Bools | None = None, **options: Any) -> Solutions:
-        """The same model, fitted anew to resamples, from the family's own start and with no lower limit on the steps.
+        """The same terms with the same penalty, fitted anew to resamples. To choose them anew too, see `repeat`.
+
+        Each starts from the family's own start, and has no lower limit on its steps.
 
         Parameters:
             counts: How often each row is in each of B resamples, (B, n).
@@ -257,7 +275,42 @@ class Fit(Estimates):
         if (self.max_iterations or 0) > self.family.rule.max_iterations:
             options.setdefault("rule", replace(self.family.rule, max_iterations=self.max_iterations or 0))
         predictors = self.predictors if used is None else self.predictors.only(used)
+        if self.penalty is not None:
+            return self.penalty.solve(self.family, self.frame, predictors, counts, **options)
         return self.family.solve(predictors, counts, offset=self.frame.offset, **options)
+
+    @property
+    def source(self) -> Fit:
+        """The fit with all the terms that any `recipes` chose among. Without those, it is this one."""
+        return self if self.origin is None else self.origin
+
+    def made_by(self, recipe: Recipe, before: Fit) -> Self:
+        """This fit, with the memory of the step that made it.
+
+        Parameters:
+            recipe: The step.
+            before: The fit that it was applied to, which has all columns of this one.
+
+        Returns:
+            A fit whose validation repeats that step, after any that made the other fit.
+        """
+        return replace(self, recipes=(*before.recipes, recipe), origin=before.source)
+
+    def repeat(self, counts: Floats) -> Repeated:
+        """All that made this fit, done anew in resamples.
+
+        Parameters:
+            counts: How often each row is in each of B resamples, (B, n).
+
+        Returns:
+            The solutions in the columns of `source`, and the columns that each of them kept.
+        """
+        used: Bools = np.ones((len(counts), self.source.frame.x.shape[1]), dtype=bool)
+        if not self.recipes:
+            return Repeated(self.refit(counts, exact_covariance=False), used)
+        for recipe in self.recipes:
+            solution, used = recipe.repeat(self.source, counts, used)
+        return Repeated(solution, used)
 
     def diverged(self, solution: Solutions, counts: Floats) -> Bools:
         """Which refits are at no finite maximum.
@@ -269,7 +322,8 @@ class Fit(Estimates):
         Returns:
             A flag for each resample.
         """
-        return diverged(self.family, solution, self.frame.x, counts)
+        x = self.frame.x if self.penalty is None else self.frame.x * self.penalty.free(self.frame)
+        return diverged(self.family, solution, x, counts)
 
     def refitted(self, solution: Solutions, counts: Floats) -> Refits:
         """The refits as the family takes them, to give every row's risk.
@@ -302,11 +356,25 @@ class Fit(Estimates):
             rows: Marks those to keep, among the rows that were used.
 
         Returns:
-            A new fit with the same options.
+            A new fit with the same options, in which any terms or penalty are chosen anew.
+        """
+        if self.origin is None:
+            return self.on_frame(self.frame.take(rows))
+        return cast(Self, reduce(lambda fit, recipe: recipe.apply(fit), self.recipes, self.origin.on_rows(rows)))
+
+    def on_frame(self, frame: ModelFrame) -> Self:
+        """A fit of the same kind, with the same options and no `recipes`.
+
+        Parameters:
+            frame: Its rows and columns.
+
+        Returns:
+            The new fit.
         """
         policy: Separation | None = "keep" if self.infinite else None
-        same = {"robust": self.robust, "separation": policy, "init": self.init, "max_iterations": self.max_iterations}
-        return self.of_frame(type(self.family), self.frame.take(rows), self.options, **same)
+        init = self.init if frame.design.names == self.frame.design.names else None
+        path: dict[str, Any] = {"init": init, "max_iterations": self.max_iterations}
+        return self.of_frame(type(self.family), frame, self.options, robust=self.robust, separation=policy, **path)
 
     @staticmethod
     def _check_robust(frame: ModelFrame, robust: bool | None) -> None:

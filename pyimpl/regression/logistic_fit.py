@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
 from pyimpl.core.inputs import refuse_horizon
+from pyimpl.core.results import HypothesisTest, normal_quantile
 from pyimpl.core.types import Bools, Column, Floats
 from pyimpl.formula.frame import ModelFrame
 from pyimpl.kernels.binomial import LikeGlm, LikeLrm, fit_intercept, intercept_loglik
@@ -24,11 +26,14 @@ from pyimpl.kernels.separation import Separation
 from pyimpl.models.model import LogisticModel
 from pyimpl.models.predictor import Predictor
 from pyimpl.regression.family import BinaryFamily, refuse_positive
+from pyimpl.regression.firth import Firth, FirthProfile
 from pyimpl.regression.fit import Fit
+from pyimpl.regression.ridge import Amount, ridge_option
 
 
 class _Logistic(BinaryFamily):
     title, link_name = "Logistic regression", "logit"
+    remedy = " Firth's method gives finite estimates: logistic(..., firth=True)."
 
     def null_fit(self, counts: Floats, offset: Floats | None = None) -> Solutions:
         if self.link_name == "logit" and self.outcome.dtype == bool and offset is not None and offset.any():
@@ -55,6 +60,7 @@ class Glm(LikeGlm, _Logistic):
         self.outcome, self.link_name, self.trials, self.has_ratios = outcome, link, trials, link == "logit"
         if link != "logit":
             self.title = f"Binary ({link}) regression"
+            self.remedy = ""
 
     @classmethod
     def of(cls, frame: ModelFrame, positive: Hashable | None = None, **options: Any) -> Self:
@@ -132,6 +138,50 @@ class LogisticFit(Fit):
         refuse_positive(positive)
 
 
+class _LikeLogistf(Glm):
+    like = "logistf"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FirthFit(LogisticFit):
+    """The result of `logistic(firth=True)`, whose limits and likelihood ratios come from the penalised likelihood."""
+
+    family: Glm
+
+    @property
+    def likelihood_ratio(self) -> HypothesisTest:
+        """The penalised likelihood ratio test against the model with no predictors."""
+        statistic = self._profile.statistic_of_all(self.n_intercepts)
+        return HypothesisTest.chi_squared("Penalised likelihood ratio test", statistic, len(self._slopes))
+
+    def summary(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The table of `logistf`.
+
+        Parameters:
+            level: That of the profile limits.
+
+        Returns:
+            estimate and se; the penalised likelihood ratio as statistic, with its p_value; lower and upper; then the
+            odds ratio with its limits.
+        """
+        table, known = super().summary(level=level).rename(columns={"z": "statistic"}), self.coef.notna().to_numpy()
+        if len(columns := np.flatnonzero(known)):
+            statistic, limits = self._profile.statistics(columns), self._profile.limits(columns, normal_quantile(level))
+            with np.errstate(over="ignore"):
+                found = np.column_stack([statistic, special.chdtrc(1, statistic), limits, np.exp(limits)])
+            table.loc[known, ["statistic", "p_value", "lower", "upper", "ratio_lower", "ratio_upper"]] = found
+        return table
+
+    @staticmethod
+    def _check_robust(frame: ModelFrame, robust: bool | None) -> None:
+        if robust or "cluster" in frame.groups:
+            raise InputError("Firth's fit has no robust standard errors, and so takes no cluster.", "firth")
+
+    @cached_property
+    def _profile(self) -> FirthProfile:
+        return FirthProfile(self.family, self.frame, self.predictors, self.solution)
+
+
 def logistic(
     formula: str,
     data: pd.DataFrame,
@@ -143,6 +193,8 @@ def logistic(
     cluster: str | Column | None = None,
     robust: bool | None = None,
     separation: Separation = "raise",
+    penalty: Amount | None = None,
+    firth: bool = False,
 ) -> LogisticFit:
     """Fit logit P(y = 1) = x'b + offset by maximum likelihood, as `glm(formula, binomial, data)`.
 
@@ -156,6 +208,9 @@ def logistic(
         cluster: The rows that belong together: a column's name, or one label per row.
         robust: Whether the covariance is a sandwich. By default it is if there is a cluster.
         separation: With "keep", a fit with an infinite estimate is returned where R's stops, with a warning.
+        penalty: A ridge penalty on the standardised coefficients, as in `lrm`: one amount, or one by kind, as in
+            `{"simple": 1, "nonlinear": 10, "interaction": 10, "nonlinear_interaction": 50}`.
+        firth: Whether it has Firth's penalty, as `logistf`, which gives finite estimates under separation.
 
     Returns:
         The fit.
@@ -169,4 +224,10 @@ def logistic(
     check_choice(like, ("glm", "lrm"), "like")
     check_choice(link, LINKS, "link")
     shared: dict[str, Any] = {"weights": weights, "cluster": cluster, "robust": robust, "separation": separation}
-    return LogisticFit.of(Glm if like == "glm" else Lrm, formula, data, positive=positive, link=link, **shared)
+    check_choice(firth, (True, False), "firth")
+    shared |= ridge_option(penalty)
+    if not firth:
+        return LogisticFit.of(Glm if like == "glm" else Lrm, formula, data, positive=positive, link=link, **shared)
+    if (like, link) != ("glm", "logit") or "penalty" in shared:
+        raise InputError("Firth's fit is for the logit link, and takes no like= and no other penalty.", "firth")
+    return FirthFit.of(_LikeLogistf, formula, data, positive=positive, link=link, penalty=Firth(), **shared)

@@ -27,6 +27,7 @@ from pyimpl.models.records import field
 from pyimpl.regression.family import RowFamily, Target, weights_of
 from pyimpl.regression.family_model import FamilyModel
 from pyimpl.regression.fit import Fit
+from pyimpl.regression.ridge import Amount, ridge_option
 
 MAX_LEVELS = 50
 
@@ -206,6 +207,7 @@ def proportional_odds(
     cluster: str | Column | None = None,
     robust: bool | None = None,
     separation: Separation = "raise",
+    penalty: Amount | None = None,
 ) -> OrdinalFit:
     """Fit logit P(y <= j) = threshold_j - x'b by maximum likelihood (McCullagh 1980), as `ordinal::clm`.
 
@@ -217,6 +219,7 @@ def proportional_odds(
         cluster: The rows that belong together: a column's name, or one label per row.
         robust: Whether the covariance is a sandwich. By default it is if there is a cluster.
         separation: With "keep", a fit with an infinite estimate is returned where it stopped, with a warning.
+        penalty: A ridge penalty on the standardised coefficients, as `logistic` takes it.
 
     Returns:
         The fit.
@@ -227,7 +230,7 @@ def proportional_odds(
         {'1|2': -9.13, '2|3': -7.17, '3|4': -5.37, 'albumin': -1.71}
     """
     shared: dict[str, Any] = {"weights": weights, "cluster": cluster, "robust": robust, "separation": separation}
-    return OrdinalFit.of(ProportionalOdds, formula, data, **shared)
+    return OrdinalFit.of(ProportionalOdds, formula, data, **shared, **ridge_option(penalty))
 
 
 def ordered_levels(outcome: Column, name: str) -> pd.Categorical:

@@ -17,6 +17,7 @@ from pyimpl.kernels.separation import Separation
 from pyimpl.models.model import CoxModel
 from pyimpl.regression.fit import Fit
 from pyimpl.regression.location_scale import Exponential, LocationScale, LogLogistic, LogNormal, Weibull
+from pyimpl.regression.ridge import Amount, ridge_option
 
 _FAMILIES = {"weibull": Weibull, "exponential": Exponential, "lognormal": LogNormal, "loglogistic": LogLogistic}
 
@@ -80,6 +81,7 @@ def parametric_survival(
     separation: Separation = "raise",
     init: Any = None,
     max_iterations: int | None = None,
+    penalty: Amount | None = None,
 ) -> ParametricFit:
     """Fit log T = x'b + offset + scale * W by maximum likelihood, as `survival::survreg`.
 
@@ -98,6 +100,7 @@ def parametric_survival(
         init: The coefficients to start from, in order or by name, with or without "Log(scale)" after them.
         max_iterations: The most steps to take; survreg takes one more than an `iter.max` above 0. With 0, the fit stays
             at its start. A fit that this stops cannot be resampled.
+        penalty: A ridge penalty on the standardised coefficients, as `logistic` takes it.
 
     Returns:
         The fit.
@@ -111,6 +114,7 @@ def parametric_survival(
     check_choice(distribution, _FAMILIES, "distribution")
     family = _FAMILIES[distribution]
     shared: dict[str, Any] = {"weights": weights, "cluster": cluster, "robust": robust, "separation": separation}
+    shared |= ridge_option(penalty)
     kind = WeibullFit if issubclass(family, Weibull) else ParametricFit
     return kind.of(family, formula, data, init=init, max_iterations=max_iterations, **shared)
 
@@ -125,6 +129,7 @@ def weibull(
     separation: Separation = "raise",
     init: Any = None,
     max_iterations: int | None = None,
+    penalty: Amount | None = None,
 ) -> WeibullFit:
     """`parametric_survival` with the Weibull distribution: S(t) = exp(-exp((log t - x'b) / scale)).
 
@@ -137,6 +142,7 @@ def weibull(
         separation: With "keep", an infinite coefficient is a warning, and not an error.
         init: The coefficients to start from.
         max_iterations: The most steps to take.
+        penalty: A ridge penalty on the standardised coefficients, as `logistic` takes it.
 
     Returns:
         The fit.
@@ -148,4 +154,5 @@ def weibull(
         ({'(Intercept)': 10.473, 'age': -0.032, 'log(bili)': -0.734}, 0.742)
     """
     shared: dict[str, Any] = {"weights": weights, "cluster": cluster, "robust": robust, "separation": separation}
+    shared |= ridge_option(penalty)
     return WeibullFit.of(Weibull, formula, data, init=init, max_iterations=max_iterations, **shared)

@@ -16,6 +16,7 @@ from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.separation import Separation, check_estimates
 from pyimpl.models.predictor import by_term
 from pyimpl.regression.family import Family
+from pyimpl.regression.recipes import Penalty
 
 
 def read_start(family: Family, frame: ModelFrame, init: Any) -> Floats:
@@ -57,6 +58,18 @@ def solve_from(
     if max_iterations > 1:
         warn(f"The fit did not converge in {max_iterations} iterations. Its numbers are where it stopped.")
     return solution, ()
+
+
+def solve_penalised(
+    family: Family, frame: ModelFrame, penalty: Penalty, separation: Separation | None
+) -> tuple[Solutions, tuple[str, ...]]:
+    """The solution, and the terms that are infinite, which can only be those that the penalty leaves free."""
+    solution = penalty.solve(family, frame, penalty.predictors(family, frame), ones(len(frame.x)))
+    if not (free := penalty.free(frame)).any() and not family.n_extra:
+        family.check_maximum(solution, frame.x, False)
+        return solution, ()
+    names = [*frame.design.names, *family.extra_names]
+    return solution, check_estimates(family, solution, frame.x * free, names, separation)
 
 
 def _check_start(family: Family, frame: ModelFrame, solution: Solutions, *, limited: bool) -> None:

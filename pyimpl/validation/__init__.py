@@ -1,5 +1,6 @@
 """Internal validation: performance corrected for optimism, and shrinkage."""
 
+from pyimpl.selection.backward import Backward
 from pyimpl.validation.any_pipeline import Optimism, optimism
 from pyimpl.validation.any_statistic import Bootstrap, boot
 from pyimpl.validation.calibration import Calibration, calibrate
@@ -7,7 +8,6 @@ from pyimpl.validation.folds import patient_folds
 from pyimpl.validation.linear_smoothers import SmootherOptimism, ridge_optimism, smoother_optimism
 from pyimpl.validation.ordinal import ordinal_log_loss
 from pyimpl.validation.performance import Validation, validate
-from pyimpl.validation.selection import Backward
 from pyimpl.validation.shrinkage import Shrinkage, shrink
 
 __all__ = [

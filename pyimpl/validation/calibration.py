@@ -21,12 +21,12 @@ from pyimpl.core.results import Part
 from pyimpl.core.surv import refuse_entry
 from pyimpl.core.types import Column, Floats, Jobs
 from pyimpl.regression.fit import Fit, check_fit
+from pyimpl.selection.backward import Backward
 from pyimpl.validation.competing import IncidenceGaps
 from pyimpl.validation.correction import correct
 from pyimpl.validation.curves import FEWEST_EVENTS, GroupGaps, LowessGaps, SplineGaps, risks
 from pyimpl.validation.hare_curve import TOO_FEW, HareGaps
 from pyimpl.validation.refits import Measure, Refitted, Refitter
-from pyimpl.validation.selection import Backward
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -18,6 +18,7 @@ from pyimpl.kernels.pairs import LatePairs, Pairs
 from pyimpl.kernels.separation import separated
 from pyimpl.regression.family import Refits, Target
 from pyimpl.regression.fit import Fit
+from pyimpl.regression.ridge import Ridge
 from pyimpl.validation.curves import log_hazards
 from pyimpl.validation.refits import Trained
 
@@ -51,6 +52,7 @@ class Indexes:
         self._likelihood, ranking = fit.family.recalibrating(), fit.family.ranking()
         self._pairs = Pairs(*ranking) if fit.entry is None else LatePairs(*ranking, fit.entry)
         self._is_binary = isinstance(fit.outcome, np.ndarray)
+        self._as_lrm_penalises = fit.like == "lrm" and isinstance(fit.penalty, Ridge) and not fit.recipes
         lacking = {"Dxy": fit.frame.design.strata and target is None}
         lacking["Intercept"] = fit.family.survival and not fit.family.has_intercept
         names = _OF_FOLLOW_UP if fit.family.survival else _OF_LEVELS
@@ -65,14 +67,27 @@ class Indexes:
     def apparent(self, whole: Trained) -> Floats:
         with np.errstate(all="ignore"):
             values: Floats = self._tables(whole, [(whole.counts, self._as_fitted(whole))])[0][0]
+        if self._as_lrm_penalises:
+            # Here alone, rms takes the likelihood ratio of D and Q without the penalty.
+            values[np.isin(self.names, ("D", "Q"))] += (
+                2 * self._cost(whole)[0] / self._family.weighted(whole.counts).sum()
+            )
         return values
 
     def _as_fitted(self, trained: Trained) -> _Line:
         zero = np.zeros(len(trained.eta))
         line = _Line(zero, zero + 1, trained.solution.loglik, zero, zero > 0)
-        line = line if is_calibrated(self._fit) else self._recalibrated(trained, trained.counts)
+        # A penalised fit has a slope above 1 in its own rows. rms takes it for 1, with the penalised likelihood.
+        if self._as_lrm_penalises:
+            line = line._replace(loglik=line.loglik - self._cost(trained))
+        elif not is_calibrated(self._fit) or self._fit.shrinks:
+            line = self._recalibrated(trained, trained.counts)
         # For follow-up, rms charges the training rows one degree of freedom for unreliability, and the test rows none.
         return line._replace(gain=line.gain - self._family.survival)
+
+    def _cost(self, trained: Trained) -> Floats:
+        assert isinstance(self._fit.penalty, Ridge)
+        return self._fit.penalty.cost(self._fit.frame, trained.solution.coef)
 
     def _recalibrated(self, trained: Trained, counts: Floats) -> _Line:
         family, likelihood, eta, first = self._family, self._likelihood, trained.eta, int(self._family.has_intercept)
@@ -173,7 +188,7 @@ class Indexes:
         if self._family.like != "cph":
             return log_hazard
         # rms raises the survival at the mean to a hazard ratio that is not centred, so far rows tie at 0 or 1.
-        origin = trained.solution.coef @ self._family.center(self._fit.frame.x)
+        origin = trained.solution.coef @ self._family.center(self._fit.source.frame.x)
         mean, stratum = np.average(eta, axis=1, weights=trained.counts)[:, None], self._fit.frame.stratum
         _, first, own = np.unique(stratum, return_index=True, return_inverse=True)
         survival: Floats = np.exp(-np.exp((log_hazard - eta)[:, first] + mean))[:, own] ** np.exp(eta + origin[:, None])

@@ -16,11 +16,11 @@ from pyimpl.core.results import Part
 from pyimpl.core.types import Column, Jobs
 from pyimpl.regression.family import refuse_positive
 from pyimpl.regression.fit import Fit
+from pyimpl.selection.backward import Backward
 from pyimpl.validation.competing import CompetingIndexes
 from pyimpl.validation.correction import CorrectedTable, correct, warn_of_gaps
 from pyimpl.validation.indexes import Indexes
 from pyimpl.validation.refits import Refitted, Refitter
-from pyimpl.validation.selection import Backward
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,10 +1,10 @@
-"""A fit made anew in each replicate, with any backward selection repeated."""
+"""A fit made anew in each replicate, with any selection or search for a penalty repeated."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,9 +21,9 @@ from pyimpl.kernels.newton import Solutions, invert
 from pyimpl.kernels.partial_likelihood import STOPPING_RULES
 from pyimpl.regression.family import Refits, Target
 from pyimpl.regression.fit import Fit, check_fit
+from pyimpl.selection.backward import Backward, select
 from pyimpl.validation.correction import Resampled, resampled_fields
 from pyimpl.validation.labelled_rows import LabelledRows
-from pyimpl.validation.selection import Backward, select
 
 _SEPARATED, _KEPT = "separated", "kept "
 _INFINITE = "an estimate is infinite (separation)"
@@ -71,9 +71,14 @@ class Refitter:
             )
         if self.backward and fit.family.weights is not None:
             raise InputError("bw= selects by tests that do not hold under case weights. Use optimism().", "bw")
-        self._estimated, self.terms = ~fit.solution.aliased[0], dict[str, Ints]()
+        if self.backward and (fit.recipes or fit.like == "logistf"):
+            raise InputError("bw= is not for Firth's fit, nor for one whose own selection is repeated already.", "bw")
+        self._estimated, self.terms = ~fit.source.solution.aliased[0], dict[str, Ints]()
+        # A column that is collinear among all terms need not be so among those that were chosen.
+        self._places = [_parameters(fit.source).index(name) for name in _parameters(fit)] if fit.recipes else []
+        self._estimated[self._places] |= ~fit.solution.aliased[0] if fit.recipes else False
         labels = [
-            *(column.term if column.parts else "" for column in fit.frame.design.columns),
+            *(column.term if column.parts else "" for column in fit.source.frame.design.columns),
             *fit.family.extra_terms,
         ]
         self._n_columns = len(labels)
@@ -113,6 +118,10 @@ class Refitter:
         kept: Bools = np.ones((1, len(self.terms)), dtype=bool)
         if self.backward and selects:
             solution, kept, _ = self._fit(block.training)
+        elif self.fit.recipes:
+            coef, own = np.zeros((1, len(self._estimated))), {column.term for column in self.fit.frame.design.columns}
+            coef[:, self._places] = solution.coef
+            solution, kept = replace(solution, coef=coef), np.array([[term in own for term in self.terms]])
         return self._trained(solution, block.training, block.test, kept)
 
     def score(self, measure: Measure, block: Block) -> Scores:
@@ -145,14 +154,19 @@ class Refitter:
         times = pd.Series({term: replicates.tallies[_KEPT + term] for term in self.terms})
         kept = pd.DataFrame({"selected": whole.kept[0], "times_kept": times, "share": times / len(replicates.values)})
         estimates = np.where(self._estimated, whole.solution.coef[0], np.nan)
-        coef = pd.Series(estimates, [*fit.frame.design.names, *fit.family.extra_names], name="coef")[fit.coef.index]
+        coef = fit.coef if fit.recipes else pd.Series(estimates, _parameters(fit), name="coef")[fit.coef.index]
         return fields | {"fit": fit, "coef": coef, "backward": self.backward, "kept": kept, "n_diverging": n_diverging}
 
     def _trained(self, solution: Solutions, training: Floats, test: Floats, kept: Bools) -> Trained:
-        return Trained(**vars(self.fit.refitted(solution, training)), test=test, solution=solution, kept=kept)
+        return Trained(**vars(self.fit.source.refitted(solution, training)), test=test, solution=solution, kept=kept)
 
     def _fit(self, counts: Floats) -> tuple[Solutions, Bools, Any]:
         """The solutions, the terms kept (B, terms), and why each replicate failed, or ""."""
+        if self.fit.recipes:
+            solution, used = self.fit.repeat(counts)
+            chosen = np.column_stack([used[:, columns].any(axis=1) for columns in self.terms.values()])
+            in_use = self._in_use(chosen) & np.pad(used, [(0, 0), (0, self.fit.family.n_extra)], constant_values=True)
+            return solution, chosen, self._failures(solution, counts, in_use)
         kept: Bools = np.ones((len(counts), len(self.terms)), dtype=bool)
         solution = self.fit.refit(counts, exact_covariance=self.backward is not None)
         reasons = self._failures(solution, counts, self._in_use(kept))
@@ -171,7 +185,7 @@ class Refitter:
 
     def _failures(self, solution: Solutions, counts: Floats, used: Bools) -> Any:
         """rms keeps a replicate with an infinite estimate, at the value where its fitter stopped."""
-        fit, never = self.fit, np.zeros(len(counts), dtype=bool)
+        fit, never = self.fit.source, np.zeros(len(counts), dtype=bool)
         causes = fit.family.why_unfit(counts) | {
             "too few events": counts @ fit.family.events() < self.fewest_events,
             "a term is constant or collinear in the sample": (solution.aliased & used).any(axis=1),
@@ -191,13 +205,13 @@ class Refitter:
                 "rule": STOPPING_RULES["coxph"],
                 "exact_covariance": False,
             }
-            used = self._in_use(trained.kept[lines]) if self.backward else None
-            lines[lines] = self.fit.refit(trained.counts[lines], used=used, **options).diverging
+            used = self._in_use(trained.kept[lines]) if self.backward or self.fit.recipes else None
+            lines[lines] = self.fit.source.refit(trained.counts[lines], used=used, **options).diverging
         return lines
 
     def _singular_for_cph(self, solution: Solutions, counts: Floats, used: Bools) -> Bools:
         """cph fails on a pivot under 1e-9 of the largest variance, with columns scaled by their mean deviation."""
-        fit, singular = self.fit, np.zeros(len(counts), dtype=bool)
+        fit, singular = self.fit.source, np.zeros(len(counts), dtype=bool)
         if fit.like == "cph" and (lines := solution.diverging).any():
             x, shares, used = fit.frame.x, counts[lines] / counts[lines].sum(axis=1, keepdims=True), used[lines]
             scale = reciprocal(np.array([row_dots(np.abs(x - share @ x).T, share) for share in shares])) * used
@@ -243,3 +257,12 @@ class Refitted(Resampled):
         yield from ("\n".join(lines), *body)
         if self.backward:
             yield from (f"Terms dropped while {self.backward}, in every replicate:", self.kept)
+        if fit.recipes:
+            yield "\n".join(["Repeated in every replicate:", *map(str, fit.recipes)])
+            yield self.kept if (self.kept["share"] < 1).any() else ""
+        elif fit.penalty is not None:
+            yield f"{fit.penalty} in every replicate"
+
+
+def _parameters(fit: Fit) -> list[str]:
+    return [*fit.frame.design.names, *fit.family.extra_names]

@@ -101,7 +101,7 @@ def shrink(
         factor = validate(fit, n_boot=n_boot, seed=seed, n_jobs=n_jobs)
     validation = factor if isinstance(factor, Validation) else None
     if validation is not None:
-        if not validation.fit.coef.equals(fit.coef):
+        if not validation.fit.coef.equals(fit.coef) or validation.fit.recipes != fit.recipes:
             raise InputError(
                 "That validation is of another fit, or of fewer rows. Pass validate(fit) for this one, or shrink the "
                 "validation's own .fit.",

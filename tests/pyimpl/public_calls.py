@@ -237,6 +237,10 @@ FORMULAS = FITS | {
     "survival_curves": lambda time, event, x, z, terms: rp.survival_curves(
         cox(time, event, x, z, terms), table(x=[0.5], z=[0])
     ),
+    "fastbw": lambda y, x, z, terms: rp.fastbw(logistic(y, x, z, terms)).fit,
+    "pentrace": lambda y, x, z, terms: rp.pentrace(logistic(y, x, z, terms)),
+    "screen": lambda y, x, z, terms: rp.screen(logistic(y, x, z, terms)),
+    "stepwise": lambda y, x, z, terms: rp.stepwise(logistic(y, x, z, terms)),
     "shrink": lambda y, x, z, terms: rp.shrink(logistic(y, x, z, terms), 0.9),
     "validate": lambda y, x, z, terms: rp.validate(logistic(y, x, z, terms), n_boot=2).to_frame()[["apparent"]],
     "validate: surv": lambda time, event, x, z, terms, horizon: rp.validate(

@@ -1,8 +1,8 @@
 """Backward selection from one fit's Wald statistics (Lawless and Singhal 1978), for many replicates at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -53,13 +53,34 @@ class Backward:
         return f"{self.type} {f'AIC <= {self.aics:g}' if self.rule == 'aic' else f'p > {self.sls:g}'}"
 
 
-def select(rule: Backward, coef: Floats, covariance: Floats, terms: dict[str, Ints]) -> Bools:
+class Deletion(NamedTuple):
+    """The replicates that drop a term in one step, that term, and its Wald statistic."""
+
+    lines: Ints
+    term: Ints
+    statistic: Floats
+
+
+def select(
+    rule: Backward, coef: Floats, covariance: Floats, terms: dict[str, Ints], present: Bools | None = None
+) -> Bools:
     """Which terms stay, (B, terms), from coefficients (B, p) and their covariance. `terms` gives their columns."""
+    kept = np.ones((len(coef), len(terms)), dtype=bool) if present is None else present.copy()
+    for step in deletions(rule, coef, covariance, terms, present):
+        kept[step.lines, step.term] = False
+    return kept
+
+
+def deletions(
+    rule: Backward, coef: Floats, covariance: Floats, terms: dict[str, Ints], present: Bools | None = None
+) -> Iterator[Deletion]:
+    """The steps of `select`. `present` (B, terms) are those that each replicate's fit has, by default all."""
     se = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
     se = np.where(se > 0, se, 1)
     coef, covariance = coef / se, covariance / (se[:, :, None] * se[:, None])
     df = np.array([len(columns) for columns in terms.values()])
-    kept, free = np.ones((len(coef), len(terms)), dtype=bool), ~np.isin(list(terms), rule.force)
+    kept = np.ones((len(coef), len(terms)), dtype=bool) if present is None else present.copy()
+    free = np.array([term not in rule.force for term in terms], dtype=bool)
     lines, (dropped_chi2, dropped_df) = np.arange(len(coef)), np.zeros((2, len(coef)))
     alike = {size: np.array([columns for columns in terms.values() if len(columns) == size]) for size in set(df)}
     for _ in range(free.sum()):
@@ -73,18 +94,19 @@ def select(rule: Backward, coef: Floats, covariance: Floats, terms: dict[str, In
         dropped_chi2, dropped_df = dropped_chi2 + own_chi2, dropped_df + own_df
         strength = _strength(rule, *((dropped_chi2, dropped_df) if rule.type == "residual" else (own_chi2, own_df)))
         drops = strength <= rule.aics if rule.rule == "aic" else 1 - strength > rule.sls
-        kept[lines[drops], weakest[drops]] = False
-        lines, weakest = lines[drops], weakest[drops]
+        drops &= (kept[lines] & free).any(axis=1)
+        lines, weakest, own_chi2 = lines[drops], weakest[drops], own_chi2[drops]
+        kept[lines, weakest] = False
         coef, covariance, dropped_chi2, dropped_df = (a[drops] for a in (coef, covariance, dropped_chi2, dropped_df))
         if not lines.size:
             break
+        yield Deletion(lines, weakest, own_chi2)
         for term in np.unique(weakest):
             these, columns = weakest == term, list(terms.values())[term]
             cross = (matrices := covariance[these])[:, :, columns]
             regression = cross @ _inverse(matrices, columns)
             coef[these] -= row_dots(regression, coef[these][:, None, columns])
             covariance[these] -= regression @ cross.mT
-    return kept
 
 
 def _inverse(covariance: Floats, columns: Ints) -> Floats:

@@ -1,0 +1,145 @@
+"""Stepwise selection by an information criterion."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from pyimpl.core.columns import check_choice, is_number
+from pyimpl.core.errors import InputError
+from pyimpl.core.resampling import ones
+from pyimpl.core.results import Part, RowResult
+from pyimpl.core.types import Bools, Floats
+from pyimpl.kernels.newton import Solutions
+from pyimpl.regression.fit import Fit
+from pyimpl.selection.moves import Path
+from pyimpl.selection.terms import Selection, Terms, check_coding, check_selectable, widened
+
+Direction = Literal["backward", "forward", "both"]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Stepwise(RowResult):
+    """The result of `stepwise`.
+
+    Attributes:
+        fit: The selected model. It remembers the selection, which `validate` and `calibrate` repeat.
+        terms: Its terms.
+        table: A row for the start and for each step: the `change`, its `df`, its likelihood ratio `statistic`, and the
+            `criterion` after it.
+    """
+
+    fit: Fit
+    terms: tuple[str, ...]
+    table: pd.DataFrame
+
+    def _parts(self) -> Iterable[Part]:
+        # Four digits would not tell the steps apart.
+        table = self.table.assign(criterion=self.table["criterion"].map("{:.2f}".format))
+        yield from (f"{self.fit.recipes[-1]}, in {self._rows()}:", table, self.fit.frame.formula)
+
+
+@dataclass(frozen=True)
+class _Steps(Selection):
+    """Without a `start`, it is all the terms."""
+
+    direction: Direction
+    k: float | str
+    force: tuple[str, ...]
+    start: tuple[str, ...] | None
+
+    def __str__(self) -> str:
+        by = self.k.upper() if isinstance(self.k, str) else f"a penalty of {self.k:g} for each parameter"
+        return f"Stepwise selection ({'both directions' if self.direction == 'both' else self.direction}) by {by}"
+
+    def apply(self, fit: Fit) -> Fit:
+        return self.result(fit).fit
+
+    def choose(self, source: Fit, terms: Terms, counts: Floats, allowed: Bools) -> Bools:
+        path = self._path(source, terms, counts, allowed)
+        for _ in path.moves():
+            pass
+        return path.kept
+
+    def result(self, fit: Fit) -> Stepwise:
+        terms, counts = Terms(fit), ones(fit.n)
+        path = self._path(fit, terms, counts, np.ones((1, len(terms.names)), dtype=bool))
+        names = [name for name, kept in zip(terms.names, path.kept[0], strict=True) if kept]
+        changes, fits = ["start"], [path.solution.take(np.array([0]))]
+        for move in path.moves():
+            name = terms.names[move.term[0]]
+            changes.append(f"{'-' if name in names else '+'} {name}")
+            names = [other for other in names if other != name] if name in names else [*names, name]
+            fits.append(move.solution)
+        steps = Solutions.joined(fits)
+        rank, deviance = pd.Series((~steps.aliased).sum(axis=1)), -2 * pd.Series(steps.loglik)
+        criterion = deviance - 2 * fit.family.constant(counts)[0] + path.price[0] * rank
+        table = {"change": changes, "df": rank.diff().abs(), "statistic": deviance.diff().abs(), "criterion": criterion}
+        # R lists the terms as they came, but each interaction after all simpler terms.
+        names.sort(key=lambda name: len(terms.variables[terms.names.index(name)]))
+        return Stepwise(
+            fit=self.selected(fit, names),
+            terms=tuple(names),
+            table=pd.DataFrame(table).rename_axis("step"),
+            n=fit.n,
+            n_omitted=fit.n_omitted,
+        )
+
+    def _path(self, fit: Fit, terms: Terms, counts: Floats, allowed: Bools) -> Path:
+        kept = allowed & (True if self.start is None else terms.with_margins(terms.marked(self.start + self.force)))
+        may_drop = ~terms.marked(self.force) & (self.direction != "forward")
+        if self.k == "bic":
+            # A partial likelihood has a factor for each event, and no other.
+            partial = fit.family.survival and not fit.family.has_intercept
+            price = np.log(np.maximum(counts @ fit.family.events() if partial else counts.sum(axis=1), 1))
+        else:
+            price = np.full(len(counts), 2.0 if self.k == "aic" else float(self.k))
+        return Path(fit, terms, counts, kept, may_drop, allowed & (self.direction != "backward"), price)
+
+
+def stepwise(
+    fit: Fit,
+    direction: Direction | None = None,
+    *,
+    k: float | Literal["aic", "bic"] = "aic",
+    force: str | Sequence[str] = (),
+    scope: str | None = None,
+    data: pd.DataFrame | None = None,
+) -> Stepwise:
+    """Drop or add one term at a time while that lowers -2 log L + k (parameters), as `step` and `MASS::stepAIC`.
+
+    No term leaves before its interactions, and none enters before its parts. Strata and offsets always stay. All
+    models are fitted to the rows of `fit`.
+
+    Parameters:
+        fit: The model to start from. Without a `scope` it is the largest one, and "forward" starts from `force`.
+        direction: "backward", "forward" or "both". As in R, the default is "both" if there is a scope, and otherwise
+            "backward".
+        k: The price of a parameter. "aic" is 2. "bic" is the log of the number of rows; for a Cox fit, of events.
+        force: The terms that always stay: the lower scope of R.
+        scope: Further terms that may enter, such as "age * sex" or ".^2": the upper scope of R.
+        data: With a scope, the table that the fit was made from.
+
+    Returns:
+        The path, and the selected fit. Its p-values and limits take no account of the selection.
+
+    Examples:
+        >>> from pyimpl import cox, load_dataset
+        >>> fit = cox("Surv(time, status == 2) ~ age + sex + log(bili) + albumin", load_dataset("pbc"))
+        >>> stepwise(fit).terms
+        ('age', 'log(bili)', 'albumin')
+    """
+    check_choice(direction, (None, "backward", "forward", "both"), "direction")
+    if not (k in ("aic", "bic") if isinstance(k, str) else is_number(k) and 0 <= k < np.inf):
+        raise InputError(f'k must be "aic", "bic" or a number from 0 up, not {k!r}.', "k")
+    if check_selectable(fit, "stepwise").robust and (fit.family.weights is not None or "cluster" in fit.frame.groups):
+        raise InputError("With clusters or sampling weights, the likelihood gives no AIC. Use fastbw.", "fit")
+    largest = widened(fit, scope, data)
+    check_coding(largest, terms := Terms(largest))
+    start = terms.named(Terms(fit).names, "scope") if scope is not None else () if direction == "forward" else None
+    direction = direction or ("backward" if scope is None else "both")
+    return _Steps(direction, k, terms.named(force, "force"), start).result(largest)
