@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ _MAX_LINES, _LINES_FOR_A_NUMBER = 2000, 4
 class PointAxis:
     """The terms of one column, with those of the `modifiers` that it interacts with. Their sum is in points.
 
-    It has a line for each combination of the modifiers' values.
+    It has a line for each combination of the modifiers' values. `at_ticks` has the points (lines, values).
     """
 
     span: AxisSpan
@@ -32,6 +32,7 @@ class PointAxis:
     predictor: Predictor
     zero: float = 0.0
     scale: float = 1.0
+    at_ticks: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
     @property
     def lines(self) -> list[tuple[int, ...]]:
@@ -67,10 +68,6 @@ class PointAxis:
             points = self.points(table_of([self.span, *self.modifiers], given))
         return points[: len(settings) * len(values)].reshape(len(settings), len(values))
 
-    def at_ticks(self) -> Floats:
-        """(lines, values)."""
-        return self.along(self.span.values, [self.setting(line) for line in self.lines])
-
 
 def point_axes(
     predictor: Predictor, spans: Mapping[str, AxisSpan], sign: int, interact: Mapping[str, Any], max_points: float
@@ -94,10 +91,15 @@ def point_axes(
             "ticks of its own axis, use at=.",
             "interact",
         )
-    ends = [_ends(axis) for axis in axes]
-    if not (longest := max((high - low for low, high in ends), default=0)):
+    sums = [_sums_at_ticks(axis) for axis in axes]
+    zeros = [float(np.nanmin(own)) for own in sums]
+    if not (longest := max((float(np.nanmax(own)) - zero for own, zero in zip(sums, zeros, strict=True)), default=0)):
         raise InputError("No predictor changes this model's risk, so there are no points to give.", "fit")
-    return [replace(axis, zero=low, scale=max_points / longest) for axis, (low, _) in zip(axes, ends, strict=True)]
+    scale = max_points / longest
+    return [
+        replace(axis, zero=zero, scale=scale, at_ticks=(own - zero) * scale)
+        for axis, own, zero in zip(axes, sums, zeros, strict=True)
+    ]
 
 
 def _groups(design: Design) -> list[list[str]]:
@@ -131,16 +133,16 @@ def _part(predictor: Predictor, names: list[str], sign: int) -> Predictor:
         if {relation.term, *relation.weights} <= set(design.names)
         and np.ptp(constants := list(relation.constants.values())) <= relation.tolerance
     ]
-    return Predictor.of(design, sign * predictor.values[own]).limited(relations)
+    return replace(Predictor.of(design, sign * predictor.values[own]), relations=tuple(relations))
 
 
-def _ends(axis: PointAxis) -> tuple[float, float]:
+def _sums_at_ticks(axis: PointAxis) -> Floats:
     names = listing(span.name for span in (axis.span, *axis.modifiers))
     remedy = "Give values at which its terms are finite, with ranges=, at= or interact=."
     try:
-        values = axis.at_ticks()
+        values = axis.along(axis.span.values, [axis.setting(line) for line in axis.lines])
     except InputError as error:
         raise InputError(f"The axis of {names} cannot be drawn. {error} {remedy}") from None
     if np.isnan(values).all() or (np.isnan(values).any() and not axis.predictor.relations):
         raise InputError(f"The model has no value at some of the ticks of {names}. {remedy}")
-    return float(np.nanmin(values)), float(np.nanmax(values))
+    return values

@@ -34,7 +34,7 @@ class Chart:
 
     @property
     def highest_total(self) -> float:
-        return sum(float(np.nanmax(axis.at_ticks())) for axis in self.axes)
+        return sum(float(np.nanmax(axis.at_ticks)) for axis in self.axes)
 
     def with_total(self, points: Sequence[Floats], data: pd.DataFrame) -> pd.DataFrame:
         """From each axis's points. The total is NaN where the model has no prediction."""

@@ -26,13 +26,19 @@ class Reading:
     `when` names the horizon, and `where` the stratum, whose place among the design's is `stratum`.
     """
 
-    link: Link
+    model: LogisticModel | CoxModel | FamilyModel
     shift: float = 0.0
     slope: float = 1.0
     subject: str = "Risk"
     when: str = ""
     where: str = ""
     stratum: int = 0
+
+    @property
+    def link(self) -> Link:
+        if isinstance(self.model, FamilyModel):
+            return self.model.family.link
+        return PROPORTIONAL_HAZARDS if isinstance(self.model, CoxModel) else LINKS[self.model.link]
 
     @property
     def label(self) -> str:
@@ -83,7 +89,7 @@ def readings_of(model: Model, horizons: Any, labels: Mapping[str, str]) -> list[
         return [reading for when, at in times.items() for reading in _by_stratum(model, when, at, labels)]
     if isinstance(model, OrdinalModel):
         return [
-            Reading(model.family.link, -threshold, subject=f"Risk of {value_text(level)}{above}")
+            Reading(model, -threshold, subject=f"Risk of {value_text(level)}{above}")
             for level, threshold in zip(model.levels[1:], model.parameters, strict=True)
             for above in ["" if level == model.levels[-1] else " or higher"]
         ]
@@ -91,7 +97,7 @@ def readings_of(model: Model, horizons: Any, labels: Mapping[str, str]) -> list[
         asked: Mapping[str, float | None] = times if model.family.survival else {"": None}
         return [_of_family(model, when, at) for when, at in asked.items()]
     assert isinstance(model, LogisticModel)
-    return [Reading(LINKS[model.link])]
+    return [Reading(model)]
 
 
 def _times(model: Model, horizons: Any) -> dict[str, float]:
@@ -115,7 +121,7 @@ def _by_stratum(model: CoxModel, when: str, at: float, labels: Mapping[str, str]
     with np.errstate(divide="ignore"):
         shifts = np.log(model.hazard_at(at, codes)).tolist()
     return [
-        Reading(PROPORTIONAL_HAZARDS, shift, when=when, where=f"{names} = {label}" if names else "", stratum=code)
+        Reading(model, shift, when=when, where=f"{names} = {label}" if names else "", stratum=code)
         for (code, label), shift in zip(strata.items(), shifts, strict=True)
     ]
 
@@ -126,4 +132,4 @@ def _of_family(model: FamilyModel, when: str, at: float | None) -> Reading:
     shift, slope = index[3], index[4] - index[3]
     if not np.allclose(index, shift + slope * eta, rtol=1e-9, atol=1e-9):
         raise InputError("A nomogram needs a family whose index is a straight line in the linear predictor.", "fit")
-    return Reading(model.family.link, float(shift), float(slope), when=when)
+    return Reading(model, float(shift), float(slope), when=when)

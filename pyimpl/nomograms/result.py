@@ -208,7 +208,8 @@ def nomogram(
     if not (is_number(max_points) and 0 < max_points <= _MAX_POINTS):
         raise InputError(f"max_points must be above 0 and at most {_MAX_POINTS}, not {max_points!r}.", "max_points")
     with concerning("ranges"):
-        predictor, spans = read_spans(model.predictor.offsets_as_terms(), getattr(fit, "ranges", None), ranges)
+        terms = model.predictor.offsets_as_terms() if model.predictor.design.offsets else model.predictor
+        predictor, spans = read_spans(terms, getattr(fit, "ranges", None), ranges)
     names = {name: str(check_names(labels, spans, "labels").get(name, name)) for name in spans}
     ticked = {name: spans[name].with_values(values, "at") for name, values in check_names(at, spans, "at").items()}
     interact, sign = check_names(interact, spans, "interact"), direction(model)
@@ -220,8 +221,9 @@ def nomogram(
     rows = [
         (axis.span.name, axis.given(line, names), value, points)
         for axis in axes
-        for line, own in zip(axis.lines, axis.at_ticks().tolist(), strict=True)
+        for line, own in zip(axis.lines, axis.at_ticks.tolist(), strict=True)
         for value, points in zip(axis.span.values, own, strict=True)
     ]
-    table = pd.DataFrame(rows, columns=["predictor", "given", "value", "points"]).dropna()
+    table = pd.DataFrame(rows, columns=["predictor", "given", "value", "points"])
+    table = table.dropna() if predictor.relations else table
     return Nomogram(model, table, Chart(predictor, spans, names, axes, readings, origin, step, max_points))

@@ -21,6 +21,7 @@ from pyimpl.formula.variables import Variable
 from pyimpl.models.predictor import Predictor
 from pyimpl.nomograms.steps import changes, interval_texts, middles, number_text, pretty, widened
 
+_MOST_CODES = 50
 _KEEP_LEVELS = ("factor", "as.factor", "ordered", "relevel", "strata", "strat")
 
 
@@ -67,6 +68,8 @@ class AxisSpan:
         values = [given] if np.ndim(given) == 0 else list(given)
         if self.limits:
             ticks = tuple(np.unique(as_numbers(values, option)).tolist())
+            if option == "at" and len(ticks) < 2:
+                raise InputError(f"The axis of {self.name} needs two ticks or more.", option)
             return replace(self, values=ticks, continuous=self.continuous or self.cuts is not None, cuts=None)
         known = {level_label(value): value for value in self.values}
         if not values or not known.keys() >= set(map(level_label, values)):
@@ -123,7 +126,7 @@ def read_spans(predictor: Predictor, *sources: Any) -> tuple[Predictor, dict[str
             read = columns_of((predictor := predictor.settled(source)).design.variables)
             source = ranges_of({name: Variable(quote(name)).evaluate(source) for name in read})
         found |= _given(source)
-    if found:
+    if found and predictor.design.variables.keys() - predictor.declared.keys():
         try:
             predictor = predictor.settled(table_of(found.values()))
         except InputError as error:
@@ -143,7 +146,8 @@ def read_spans(predictor: Predictor, *sources: Any) -> tuple[Predictor, dict[str
 
 def _given(source: object) -> dict[str, AxisSpan]:
     if isinstance(source, pd.DataFrame):
-        rows = source.reindex(columns=["minimum", "maximum", "levels"]).itertuples()
+        listed = source.get("levels", [None] * len(source))
+        rows = zip(source.index, source["minimum"], source["maximum"], listed, strict=True)
         return {
             str(name): _listed(str(name), levels) if np.ndim(levels) else _between(str(name), low, high)
             for name, low, high, levels in rows
@@ -166,12 +170,17 @@ def _between(name: str, low: Any, high: Any) -> AxisSpan:
     if not (is_number(low) and is_number(high) and low < high):
         raise InputError(f"The range of {name} must be two finite numbers, the lower first.", "ranges")
     limits = float(low), float(high)
-    return AxisSpan(name, (limits[0], sum(limits) / 2, limits[1]), limits, continuous=True)
+    # These values settle a published model's names, and factor(stage) needs the whole numbers for that.
+    whole = not (low % 1 or high % 1) and high - low <= _MOST_CODES
+    values = np.linspace(*limits, int(high - low) + 1 if whole else 3)
+    return AxisSpan(name, tuple(values.tolist()), limits, continuous=True)
 
 
 def _listed(name: str, values: Sequence[Any]) -> AxisSpan:
     if not len(values) or pd.isna(list(values)).any():
         raise InputError(f"The range of {name} must be its two ends, or a list of its levels.", "ranges")
+    if all(isinstance(value, str) for value in values):
+        return AxisSpan(name, tuple(dict.fromkeys(map(str, values))))
     column = read_column(pd.Series(list(values)), name)
     if isinstance(column, np.ndarray):
         distinct = np.unique(column).tolist()
@@ -204,7 +213,10 @@ def _keeps_levels(node: Node) -> bool:
 def _typed(levels: list[str]) -> tuple[Any, ...]:
     if set(levels) <= set(LOGICAL):
         return tuple(level == "TRUE" for level in levels)
-    floats = pd.to_numeric(pd.Series(levels), errors="coerce").astype(float).tolist()
+    try:
+        floats = [*map(float, levels)]
+    except ValueError:
+        return tuple(levels)
     return tuple(floats if np.isfinite(floats).all() and [*map(level_label, floats)] == levels else levels)
 
 
@@ -245,6 +257,13 @@ def _on_axis(span: AxisSpan, spans: Mapping[str, AxisSpan], design: Design) -> A
         cuts = changes(interval, low, high)
         return AxisSpan(name, tuple(middles(cuts, low, high).tolist()), span.limits, cuts=cuts)
     ticks = pretty(low, high).tolist()
-    for end, near, own in zip((0, -1), widened(low, high), span.limits, strict=True):
-        ticks[end] = next(filter(has_value, (ticks[end], near)), own)
+    if not all(map(_takes_any_number, variables)):
+        for end, near, own in zip((0, -1), widened(low, high), span.limits, strict=True):
+            ticks[end] = next(filter(has_value, (ticks[end], near)), own)
     return replace(span, values=tuple(ticks))
+
+
+def _takes_any_number(variable: Variable) -> bool:
+    return all(
+        node.function in (None, "rcs", "lsp", "pol") for node in Expression(variable.label).root.walk(learnt=False)
+    )

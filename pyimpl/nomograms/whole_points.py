@@ -123,7 +123,7 @@ def _score_line(axis: PointAxis, setting: list[Any]) -> ScoreLine:
         return points
 
     span = axis.span
-    if not span.continuous or len(span.values) == 1:
+    if not span.continuous:
         points = exact(span.values)
         return ScoreLine(span.texts, points.round(), points.round() - points)
     low, high = span.values[0], span.values[-1]

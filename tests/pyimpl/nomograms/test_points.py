@@ -1,5 +1,6 @@
 """A nomogram's points add up to the model's risk, exactly or as whole numbers."""
 
+import pickle
 import re
 
 import numpy as np
@@ -49,6 +50,19 @@ def test_a_published_model_needs_only_the_ranges_of_its_numbers():
 def test_the_ranges_settle_a_name_that_could_be_a_level():
     chart = rp.nomogram(rp.LogisticModel({"(Intercept)": 0, "sexf": -1}), ranges={"sex": ["m", "f"]})
     assert chart.points(pd.DataFrame({"sex": ["f", "m"]})).sex.tolist() == [0, 100]
+    staged = rp.LogisticModel({"(Intercept)": 0, "factor(stage)2": 1, "factor(stage)3": 4, "factor(stage)4": 2})
+    assert rp.nomogram(staged, ranges={"stage": (1, 4)}).table.points.tolist() == [0, 25, 100, 50]
+
+
+def test_it_can_be_sent_to_a_worker():
+    chart = fitted("cox")[1]
+    assert pickle.loads(pickle.dumps(chart)).risk(90).equals(chart.risk(90))
+
+
+def test_a_predictor_that_a_penalty_removed_has_no_points():
+    fit = rp.logistic("death ~ age + log(bili) + sex", TRIAL)
+    points = rp.nomogram(fit.model_with(fit.coef * [1, 0, 1, 0]), ranges=fit.ranges).points(TRIAL)
+    assert points.total.equals(points.bili.rename("total")) and points.bili.max() == pytest.approx(100)
 
 
 def test_a_predictor_that_only_chooses_a_line_has_no_points_of_its_own():
@@ -93,6 +107,7 @@ def test_follow_up_has_points_without_a_horizon_but_no_risks():
         ({"ranges": RANGES | {"age": 50}}, "two ends"),
         ({"ranges": RANGES | {"aeg": (1, 2)}}, "Did you mean 'age'"),
         ({"at": {"age": ["old"]}}, "number"),
+        ({"at": {"age": [40]}}, "two ticks"),
         ({"at": [40]}, "dict by column"),
         ({"interact": {"age": [40]}}, "use at="),
         ({"labels": {"sex": "Sex"}}, "the model lacks"),
