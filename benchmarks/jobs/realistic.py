@@ -67,8 +67,9 @@ JOBS = [
         partial(rp.nomogram, horizons=1826),
         InR(
             "rms",
-            "nomogram(fit, fun = function(lp) 1 - Survival(fit)(1826, lp))",
-            f"{_RMS}; options(datadist = datadist(data)); {_CPH}",
+            # Our call finds the ranges itself.
+            "{options(datadist = datadist(data[used])); nomogram(fit, fun = function(lp) 1 - Survival(fit)(1826, lp))}",
+            f"{_CPH}; used <- all.vars(~ {data.REGISTRY_TERMS})",
         ),
         prepare=_like_cph,
     ),

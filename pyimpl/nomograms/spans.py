@@ -146,7 +146,7 @@ def read_spans(predictor: Predictor, *sources: Any) -> tuple[Predictor, dict[str
 
 def _given(source: object) -> dict[str, AxisSpan]:
     if isinstance(source, pd.DataFrame):
-        listed = source.get("levels", [None] * len(source))
+        listed: Any = source.get("levels", [None] * len(source))
         rows = zip(source.index, source["minimum"], source["maximum"], listed, strict=True)
         return {
             str(name): _listed(str(name), levels) if np.ndim(levels) else _between(str(name), low, high)
