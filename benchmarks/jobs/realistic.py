@@ -127,7 +127,14 @@ JOBS = [
         prepare=_like_cph,
         n_boot=48,
     ),
-    job("`anova`, logistic", 5000, 2, rp.anova, InR("rms", "anova(fit)", _LRM), prepare=_like_lrm),
+    job(
+        "`anova`, likelihood ratios",
+        5000,
+        2,
+        partial(rp.anova, test="lr"),
+        InR("rms", 'anova(fit, test = "LR")', _LRM),
+        prepare=_like_lrm,
+    ),
     job("`effects`, Cox", 5000, 2, rp.effects, InR("rms", "summary(fit)", f"{_CPH}; {_RANGES}"), prepare=_like_cph),
     job(
         "`partial_effect`, every predictor",

@@ -340,3 +340,23 @@ def printed_indexes(data: pd.DataFrame) -> object:
         "c_index": [fit.c_index for fit in fits],
         "late": late.c_index,
     }
+
+
+@case(
+    requirement=EFFECTS,
+    data=TRIAL,
+    tolerance=ITERATIVE,
+    r=f"""
+        {RMS}
+        fit <- lrm({FORMULAS["logistic"]}, data, penalty = 2)
+        found <- summary(fit)
+        list(tests = unname(anova(fit)[, 1:2]), effects = unname(found[found[, "Type"] == 1, 4:7]))
+    """,
+)
+def with_a_penalty(data: pd.DataFrame) -> object:
+    """Tests and effects take the covariance of the penalised fit."""
+    fit = rp.logistic(FORMULAS["logistic"], data, like="lrm", penalty=2)
+    return {
+        "tests": _columns(rp.anova(fit).to_frame(), "statistic", "df"),
+        "effects": _columns(rp.effects(fit).to_frame(), "estimate", "se", "lower", "upper"),
+    }

@@ -161,6 +161,7 @@ def test_an_infinite_estimate_has_one_profile_limit_and_no_wald_test():
         (lambda: rp.anova(FAMILIES["logistic"]("1")), "no predictor"),
         (lambda: rp.anova(FAMILIES["fine-gray"]("age"), test="lr"), "robust"),
         (lambda: rp.profile_limits(rp.cox(f"{SURV} ~ bili", TRIAL, max_iterations=1)), "maximum likelihood"),
+        (lambda: rp.anova(rp.logistic("death ~ age", TRIAL, firth=True), test="lr"), "Penalised"),
         (lambda: rp.profile_limits(COX, like="confint"), "logistic fit"),
         (lambda: rp.contrast(COX, {"age": [1, 2, 3]}, {"age": [1, 2]}), "needs 3 or one"),
         (lambda: rp.partial_effect(COX, "age", by="age"), "cannot both"),
