@@ -7,18 +7,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError
 from pyimpl.core.inputs import survival_rows
+from pyimpl.core.resampling import ones
 from pyimpl.core.results import Estimate, EstimateTable, Part, RowResult
 from pyimpl.core.surv import Surv
-from pyimpl.core.types import Column, NanPolicy
+from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.evaluation.formula_limits import estimate_table
+from pyimpl.kernels.partial_likelihood import PartialLikelihood
 from pyimpl.kernels.ranks import dense_ranks
-from pyimpl.regression.cox_fit import cox
+from pyimpl.kernels.separation import check_estimates
 from pyimpl.regression.fine_gray_fit import fine_gray
 
 # The distance between the means of the two halves of a normal distribution.
@@ -85,13 +86,25 @@ def royston_d(
     if tied_scores == "average":
         ranks = dense_ranks(values)
         z = (np.bincount(ranks, z) / np.bincount(ranks))[ranks]
-    data = pd.DataFrame({"time": outcome.time, "status": outcome.status, "score": z / _KAPPA})
     competing = outcome.has_competing_risks
-    fit = (fine_gray if competing else cox)(f"Surv(time, status{', cause=1' if competing else ''}) ~ score", data)
-    d = Estimate.normal(fit.coef.iloc[0], fit.se.iloc[0], level)
+    d = Estimate.normal(*(_by_fine_gray if competing else _by_cox)(outcome, z / _KAPPA), level)
     # R-squared has no sign, so it is least at the D nearest to 0.
     sizes = np.array([d.value, np.clip(0, d.lower, d.upper), max(-d.lower, d.upper)]) ** 2
     r2, lower, upper = (sizes / (_HALF**2 + sizes)).tolist()
     se = float(2 * abs(d.value) * _HALF**2 / (_HALF**2 + sizes[0]) ** 2 * d.se)
     table = estimate_table({"d": d, "r2": Estimate(r2, se, lower, upper)})
     return RoystonD(table, "Fine-Gray" if competing else "Cox", level, n=rows.n, n_omitted=rows.n_omitted)
+
+
+def _by_cox(outcome: Surv, z: Floats) -> tuple[float, float]:
+    likelihood = PartialLikelihood(outcome.time, outcome.event)
+    fit = likelihood.solve(z[:, None], ones(len(z)))
+    if fit.aliased[0, 0]:
+        raise InputError("At every event, all who are at risk have the same score, so it separates no one.", "score")
+    check_estimates(likelihood, fit, z[:, None], ["score"])
+    return fit.coef[0, 0], np.sqrt(fit.covariance[0, 0, 0])
+
+
+def _by_fine_gray(outcome: Surv, z: Floats) -> tuple[float, float]:
+    fit = fine_gray("Surv(time, status, cause=1, censored=0) ~ score", outcome.to_frame().assign(score=z))
+    return fit.coef["score"], fit.se["score"]

@@ -7,7 +7,10 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, case
+from conformance.cases.datasets import with_columns
 from conformance.cases.survival.datasets import ALL_FOUR, GAMMOPATHY_TIED, GBSG, GBSG_TIED, ONE_CAUSE, SEVEN, TWO_CAUSES
+from conformance.cases.survival.r_code import GEESE_IN_R, PSEUDO_IN_R
+from conformance.cases.tolerances import JACKKNIFE
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
 
@@ -283,3 +286,34 @@ def two_groups(data: pd.DataFrame) -> object:
     """With two values of the linear predictor, the slope follows from each one's O:E."""
     surv, expected = rp.Surv(data.time, data.status, entry=data.entry), np.exp(data.x) * (data.time - data.entry) / 10
     return {"estimate": rp.poisson_calibration(surv, expected, data.x).to_frame().estimate.tolist()}
+
+
+@case(
+    requirement="The measures over follow-up leave out incomplete rows when asked, as R does",
+    data=with_columns(GBSG_TIED, time=lambda data: data.time.mask(data.index % 9 == 0)),
+    evidence=Evidence.TRANSCRIPTION,
+    tolerance=JACKKNIFE,
+    r=PSEUDO_IN_R
+    + GEESE_IN_R
+    + """
+        library(survival); library(riskRegression)
+        data <- na.omit(data)
+        y <- pseudo(data, 3)
+        list(pseudo = head(y), slope = intercept_and_slope(y, data$risk, 0.95)$slope$estimate,
+             oe = (1 - summary(survfit(Surv(time, status) ~ 1, data), times = 3)$surv) / mean(data$risk),
+             brier = Score(list(data$risk), Hist(time, status) ~ 1, data, times = 3)$Brier$score$Brier[2],
+             d = royston(coxph(Surv(time, status) ~ risk, data))[["D"]],
+             poisson = 1 + coef(glm(status ~ risk + offset(log(other)), poisson, data))[[2]])
+    """,
+)
+def incomplete_rows(data: pd.DataFrame) -> object:
+    """A ninth of the rows lack their time."""
+    surv = rp.Surv(data.time, data.status)
+    return {
+        "pseudo": rp.pseudo_values(surv, 3, nan_policy="omit").head(6).tolist(),
+        "slope": rp.pseudo_calibration(surv, data.risk, 3, nan_policy="omit")["slope"].value,
+        "oe": rp.oe_ratio(surv, data.risk, 3, nan_policy="omit").value,
+        "brier": rp.brier_curve(surv, data.risk, 3, nan_policy="omit")["brier"].estimate.tolist(),
+        "d": rp.royston_d(surv, data.risk, nan_policy="omit")["d"].value,
+        "poisson": rp.poisson_calibration(surv, data.other, data.risk, nan_policy="omit")["slope"].value,
+    }
