@@ -95,7 +95,9 @@ def _names(outcome: Expression, data: pd.DataFrame, given: dict[str, str]) -> di
         plain.pop("event", None)
     names = _USUAL_NAMES | plain | given
     for part, name in names.items():
-        if not isinstance(name, str) or list(names.values()).count(name) > 1:
+        if not isinstance(name, str):
+            raise InputError(f"{part} must be the name of a column, not {name!r}.", part)
+        if list(names.values()).count(name) > 1:
             raise InputError(f"The new columns need different names, not {listing(names.values())}.", part)
         if name in data.columns and (name not in outcome.columns or part not in _USUAL_NAMES):
             raise InputError(f"The data already have a column {name!r}. Give another name as {part}=.", part)

@@ -75,6 +75,7 @@ def examples():
         rp.validation_sample_size(0.3, 0.8, lp_normal=(-1, 1), like="pmvalsampsize", n_simulated=100_000)
         rp.development_sample_size(10, prevalence=0.3, auc=0.8)
         rp.read_table(ROOT / "fixtures" / "pbc.csv")
+        rp.split_follow_up("Surv(time, event)", table(time=[3, 8], event=[1, 0]), 5)
         rp.correct_intercept(LOGISTIC, 0.3, 0.4)
         rp.replace_baseline(COX, 0.7, {"x": 0.1}, horizon=5)
     return dict(found)
