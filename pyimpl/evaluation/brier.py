@@ -13,7 +13,7 @@ from pyimpl.core.columns import check_choice, check_fraction, is_number
 from pyimpl.core.errors import InputError, check_key, listing, plural
 from pyimpl.core.inputs import check_risks, survival_rows
 from pyimpl.core.results import Estimate, Part, RowResult
-from pyimpl.core.surv import Surv, check_horizon
+from pyimpl.core.surv import Surv, check_horizon, followed_past
 from pyimpl.core.types import Column, Floats, NanPolicy
 from pyimpl.evaluation.formula_limits import estimate_table
 from pyimpl.evaluation.squared_errors import Linearised, SquaredErrors
@@ -138,7 +138,8 @@ def brier_curve(
     times = np.minimum(times, check_horizon(rows.outcome, times.max(), option="horizons"))
     columns = [[check_risks(rows.columns[title], title) for title in titles] for titles in models.values()]
     row_weights = np.ones(rows.n) if rows.weights is None else rows.weights / rows.weights.mean()
-    errors = SquaredErrors(FollowUp(rows.outcome), row_weights, {title: rows.columns[title] for title in others}, like)
+    follow_up = FollowUp(followed_past(rows.outcome, times.max()))
+    errors = SquaredErrors(follow_up, row_weights, {title: rows.columns[title] for title in others}, like)
 
     found, order = {}, np.argsort(times)
     totals = [Linearised(0.0, np.zeros(rows.n))] * 2

@@ -57,6 +57,9 @@ def auc(estimator, outcome=surv, **options):
 
 def of_either_kind(outcome):
     return {
+        "brier_curve": lambda d, t: rp.brier_curve(outcome(d), {3: d.other, t: d.risk}),
+        "brier_curve: cox": lambda d, t: rp.brier_curve(outcome(d), d.risk, t, covariates=d[["x"]]),
+        "calibration_curve: loess": lambda d, t: rp.calibration_curve(outcome(d), d.risk, horizon=t, method="loess"),
         "calibration_curve": lambda d, t: rp.calibration_curve(outcome(d), d.risk, horizon=t),
         "calibration_curve: groups": lambda d, t: rp.calibration_curve(outcome(d), d.risk, horizon=t, method="groups"),
         "combine_markers": lambda d, t: rp.combine_markers(
@@ -69,6 +72,9 @@ def of_either_kind(outcome):
         "evaluate: models": lambda d, t: rp.evaluate(outcome(d), d[["risk", "other"]], t, **BOOT),
         "evaluate: pooled": lambda d, t: rp.evaluate(outcome(d), d.risk, t, by=d.centre, **BOOT).summary(),
         "landmark_roc": lambda d, t: rp.landmark_roc(outcome(d), d.x, 1.3, t - 1.3, patient=d.patient, visit=d.visit),
+        "oe_ratio": lambda d, t: rp.oe_ratio(outcome(d), d.risk, t),
+        "pseudo_calibration": lambda d, t: rp.pseudo_calibration(outcome(d), d.risk, t),
+        "pseudo_values": lambda d, t: rp.pseudo_values(outcome(d), t),
         "risk_distribution": lambda d, t: rp.risk_distribution(outcome(d), d.risk, horizon=t),
         "time_roc": auc("ipcw", outcome, cutoff=0.0),
         "time_roc: event-free": auc("ipcw", outcome, controls="event-free"),
