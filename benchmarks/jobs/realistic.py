@@ -127,6 +127,7 @@ JOBS = [
         prepare=_like_cph,
         n_boot=48,
     ),
+    job("`anova`, Wald tests", 5000, 2, rp.anova, InR("rms", "anova(fit)", _LRM), prepare=_like_lrm),
     job(
         "`anova`, likelihood ratios",
         5000,

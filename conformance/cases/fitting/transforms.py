@@ -250,8 +250,7 @@ def successes_and_failures(data: pd.DataFrame) -> object:
 @case(
     requirement="A fit keeps each variable's range and reference value, as rms::datadist",
     data=PBC,
-    strategy=resamples(PBC, 100),
-    variants=PBC_AND_TIED,
+    variants=PBC_AND_TIED | {"pbc": {"case": {"strategy": resamples(PBC, 100)}}},
     tolerances={"sex": EXACT, "sexes": EXACT},
     r="""
         numbers <- c("age", "bili", "chol", "stage", "edema", "trt")

@@ -19,9 +19,8 @@ CALIBRATION = "Calibration by pseudo-values is that of van Geloven et al."
 @case(
     requirement=VALUES,
     data=GBSG,
-    variants=ALL_FOUR,
+    variants=ALL_FOUR | {"untied": {"case": {"strategy": resamples(GAMMOPATHY_TIED, fewest=200)}}},
     tolerance=JACKKNIFE,
-    strategy=resamples(GAMMOPATHY_TIED, fewest=200),
     r=PSEUDO_IN_R + "list(values = unname(cbind(pseudo(data, 1), pseudo(data, 3), pseudo(data, 5)))[1:80 * 2, ])",
 )
 def jackknife(data: pd.DataFrame) -> object:

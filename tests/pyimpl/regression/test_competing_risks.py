@@ -180,7 +180,7 @@ def test_updates_keep_the_kind_of_model_and_the_competing_events(fit):
         (lambda fit: fit("Surv(time, status) ~ x", DATA), "cause = "),
         (lambda fit: fit(FORMULA, DATA).predict(), "horizon="),
         (lambda fit: fit(FORMULA, DATA).predict(horizon=1000), "1000"),
-        (lambda fit: rp.calibrate(fit(FORMULA, DATA), horizon=3, smoother="hare"), "smoother must be"),
+        (lambda fit: rp.calibrate(fit(FORMULA, DATA), horizon=3, smoother="hare"), "competing events"),
         (lambda fit: rp.update(fit(FORMULA, DATA), OUTCOME, DATA, "means"), "method must be one of"),
         (lambda fit: rp.update(fit(FORMULA, DATA), "Surv(time, status == 1)", DATA), "with its competing events"),
         (lambda fit: rp.replace_baseline(fit(FORMULA, DATA), 0.8, 0, horizon=3), "competing|Cox model"),
