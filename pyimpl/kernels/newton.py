@@ -108,7 +108,8 @@ class Rule:
 
 def _gains_a_share(trial: Trial) -> Bools:
     """Of what the slope promises (Armijo 1966). A step that overshoots to where the likelihood is flat does not."""
-    return (trial.gain >= 0.25 * (trial.score * trial.step).sum(axis=1)) | _has_no_gain(trial)
+    gains: Bools = trial.gain >= 0.25 * (trial.score * trial.step).sum(axis=1)
+    return gains | _has_no_gain(trial)
 
 
 CAUTIOUS = Rule(accepts=_gains_a_share)

@@ -151,7 +151,7 @@ class FirthFit(LogisticFit):
     @property
     def likelihood_ratio(self) -> HypothesisTest:
         """The penalised likelihood ratio test against the model with no predictors."""
-        statistic = self._profile.statistic_of_all(self.n_intercepts)
+        statistic = max(self._profile.statistic_of_all(self.n_intercepts), 0)
         return HypothesisTest.chi_squared("Penalised likelihood ratio test", statistic, len(self._slopes))
 
     def summary(self, *, level: float = 0.95) -> pd.DataFrame:

@@ -279,6 +279,8 @@ def proportional_hazards_test(
 def _columns(fit: CoxFit, terms: bool) -> dict[str, Ints]:
     """The positions of those that each row tests."""
     fit.check_maximum()
+    if fit.penalty is not None:
+        raise InputError("This score test takes no account of a penalty. Test the fit without one.", "fit")
     if fit.infinite:
         raise InputError(f"The estimate for {listing(fit.infinite)} is infinite, so it cannot be tested.", "fit")
     columns: dict[str, list[int]] = {}

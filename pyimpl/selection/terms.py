@@ -140,7 +140,8 @@ def widened(fit: Fit, scope: str | None, data: pd.DataFrame | None) -> Fit:
         if name not in names or not np.allclose(new.x[:, names.index(name)], values, rtol=1e-10, atol=0):
             raise InputError(f"With these data and this scope, {listing([name])} is not the fit's column.", "data")
     frame = replace(old, formula=new.formula, design=new.design, x=new.x, sources=new.sources)
-    return replace(fit, frame=frame, solution=fit.family.solve(frame.x, ones(fit.n), offset=frame.offset), infinite=())
+    solution = fit.family.solve(frame.x, ones(fit.n), offset=frame.offset)
+    return replace(fit, frame=frame, solution=solution, infinite=(), init=None)
 
 
 def refit_each(fit: Fit, counts: Floats, lines: Ints, used: Bools, start: Floats | None = None) -> Solutions:

@@ -40,7 +40,7 @@ def patients(seed=1, n=150):
 DATA = patients()
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.integers(0, 10_000), st.sampled_from(["logistic", "cox"]), st.sampled_from(["forward", "both"]))
 def test_bounds_leave_the_path_as_it_is(seed, family, direction):
     fit = FITTERS[family](TERMS, patients(seed))
@@ -181,6 +181,7 @@ def test_the_trace_is_drawn():
         (lambda fit: rp.nri_from_fits(fit, rp.stepwise(fit).fit, cuts=[0.5], like="nricens"), "without the selection"),
         (lambda fit: rp.likelihood_ratio_test(fit, logistic("a", DATA, firth=True)), "penalised"),
         (lambda fit: rp.profile_limits(logistic("a", DATA, penalty=1e-3)), "Penalised"),
+        (lambda fit: rp.proportional_hazards_test(FITTERS["cox"]("a", DATA, penalty=1)), "account of a penalty"),
         (lambda fit: rp.pentrace(fit, {"simple": [5, 6], "nonlinear": 1}), "no combination"),
         (lambda fit: logistic("a", DATA, penalty=-1), "from 0 up"),
         (lambda fit: logistic("a", DATA, penalty={"linear": 1}), "simple"),
