@@ -3,5 +3,28 @@
 from pyimpl.discrimination.bootstraps import AreaInterval, CoordinateIntervals
 from pyimpl.discrimination.comparison import ROCComparison, compare_roc
 from pyimpl.discrimination.curve import ROC, roc
+from pyimpl.discrimination.multiclass import MulticlassAUC, multiclass_auc
+from pyimpl.discrimination.obuchowski import obuchowski_variance
+from pyimpl.discrimination.power import ROCPower, binormal_power, compare_roc_power, roc_power
+from pyimpl.discrimination.smooth_curve import SmoothROC, smooth_roc
+from pyimpl.discrimination.venkatraman import VenkatramanTest, venkatraman_test
 
-__all__ = ["ROC", "AreaInterval", "CoordinateIntervals", "ROCComparison", "compare_roc", "roc"]
+__all__ = [
+    "ROC",
+    "AreaInterval",
+    "CoordinateIntervals",
+    "MulticlassAUC",
+    "ROCComparison",
+    "ROCPower",
+    "SmoothROC",
+    "VenkatramanTest",
+    "binormal_power",
+    "compare_roc",
+    "compare_roc_power",
+    "multiclass_auc",
+    "obuchowski_variance",
+    "roc",
+    "roc_power",
+    "smooth_roc",
+    "venkatraman_test",
+]

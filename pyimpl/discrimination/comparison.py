@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import special
 
 from pyimpl.core.columns import check_choice, check_fraction
-from pyimpl.core.errors import InputError, concerning, warn
+from pyimpl.core.errors import InputError, warn
 from pyimpl.core.plans import Block
 from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, Part, normal_quantile
 from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
@@ -19,7 +19,7 @@ from pyimpl.discrimination.area import Tally
 from pyimpl.discrimination.curve import ROC
 from pyimpl.discrimination.intervals import Resampling, curve_intervals, rest_on_few
 from pyimpl.discrimination.partial import Region
-from pyimpl.discrimination.sample import Direction, MarkerSample, read_samples
+from pyimpl.discrimination.sample import Direction, MarkerSample, read_two_samples
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,6 +44,8 @@ class ROCComparison(EstimateTable):
         covariance: That of the two estimates.
         curves: Those of a and of b.
         resampling: How resamples were drawn, or None for DeLong's test.
+        paired: Whether both markers are of the same patients.
+        region: The area or point that was compared.
     """
 
     method: str
@@ -53,6 +55,8 @@ class ROCComparison(EstimateTable):
     covariance: pd.DataFrame
     curves: tuple[ROC, ROC]
     resampling: Resampling | None
+    paired: bool
+    region: Region
 
     @property
     def difference(self) -> Estimate:
@@ -168,14 +172,7 @@ def compare_roc(
             "are given. For a cohort without weights, pass ones.",
             "weights_b",
         )
-    if y_b is None:
-        first, second = read_samples(y, {"a": a, "b": b}, weights, direction, positive, nan_policy)
-    else:
-        (first,) = read_samples(y, {"a": a}, weights, direction, positive, nan_policy)
-        with concerning("y_b", instead_of="outcome"), concerning("weights_b", instead_of="weights"):
-            (second,) = read_samples(y_b, {"b": b}, weights_b, direction, positive, nan_policy)
-    for sample in (first, second):
-        sample.check_two_of_each()
+    first, second = read_two_samples(y, a, b, y_b, weights, weights_b, direction, positive, nan_policy)
 
     df = None
     if resampling:
@@ -211,6 +208,8 @@ def compare_roc(
         covariance=pd.DataFrame(covariance[:2, :2], _ROWS[:2], _ROWS[:2]),
         curves=(curves[0], curves[1]),
         resampling=resampling,
+        paired=paired,
+        region=target,
     )
 
 

@@ -14,6 +14,8 @@ from pyimpl.discrimination.area import Tally
 
 Measures = dict[str, Floats]
 COUNTS = ("tp", "fp", "tn", "fn")
+RATIOS = ("ppv", "npv", "accuracy", "youden", "lr_positive", "lr_negative")
+_ROUNDING = 1e-14
 
 
 def thresholds_between(values: Floats) -> Floats:
@@ -44,6 +46,46 @@ def at_shares(tally: Tally, name: str, targets: Floats) -> tuple[Measures, Ints]
     if name == "specificity":
         return _measures(tally, other, given), np.where(on_point, reached, -1)
     return _measures(tally, given, other), np.where(on_point, x.shape[1] - 1 - reached, -1)
+
+
+def count_as_share(tally: Tally, name: str, counts: Floats) -> tuple[str, Floats]:
+    """The sensitivities or specificities at which one curve has these numbers in one of the four cells."""
+    share, total = ("sensitivity", tally.cases.sum()) if name in ("tp", "fn") else ("specificity", tally.controls.sum())
+    if ((counts < 0) | (counts > total)).any():
+        raise InputError(f"{name} is from 0 to {total:g} on this curve, not {listing(counts.tolist())}.", "values")
+    return share, (counts if name in ("tp", "tn") else total - counts) / total
+
+
+def crossings(tally: Tally, name: str, target: float) -> tuple[Measures, Ints]:
+    """Wherever one of the `RATIOS` equals the target on one curve, with the places as `at_shares` gives them.
+
+    Each is a ratio of linear functions of sensitivity and specificity, so between two points it is solved exactly.
+    """
+    sensitivity, specificity = (line[0] for line in tally.curve())
+    prevalence = tally.cases.sum() / (tally.cases.sum() + tally.controls.sum())
+    tp, tn = prevalence * sensitivity, (1 - prevalence) * specificity
+    fn, fp, one = prevalence * (1 - sensitivity), (1 - prevalence) * (1 - specificity), np.ones(len(tp))
+    above, below = {
+        "ppv": (tp, tp + fp),
+        "npv": (tn, tn + fn),
+        "accuracy": (tp + tn, one),
+        "youden": (sensitivity + specificity - 1, one),
+        "lr_positive": (sensitivity, 1 - specificity),
+        "lr_negative": (1 - sensitivity, specificity),
+    }[name]
+    gap = above - target * below
+    gap[np.abs(gap) <= _ROUNDING * below] = 0
+    on_points, before = np.flatnonzero((gap == 0) & (below > 0)), np.flatnonzero(gap[:-1] * gap[1:] < 0)
+    places = np.concatenate([on_points, before + gap[before] / (gap[before] - gap[before + 1])])
+    order = np.argsort(places)
+    shares = (np.interp(places[order], np.arange(len(gap)), line)[None] for line in (sensitivity, specificity))
+    return _measures(tally, *shares), np.concatenate([on_points, np.full(len(before), -1)])[order][None]
+
+
+def corners(tally: Tally, *, also_without_cases: bool) -> Ints:
+    """The points of one curve that no other beats in one share without losing in the other."""
+    gained, about_to_lose = np.append(True, tally.controls[0] > 0), np.append(tally.cases[0] > 0, True)
+    return np.flatnonzero(gained & (about_to_lose | (also_without_cases & (tally.curve()[0][0] == 0))))
 
 
 @dataclass(frozen=True)

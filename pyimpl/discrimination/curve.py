@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_choice, check_fraction
-from pyimpl.core.errors import warn
+from pyimpl.core.columns import as_numbers, check_choice, check_fraction
+from pyimpl.core.errors import InputError, warn
 from pyimpl.core.results import Estimate, Part, RowResult
-from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
+from pyimpl.core.types import Column, Floats, Ints, Jobs, NanPolicy
 from pyimpl.discrimination import coordinates
 from pyimpl.discrimination.area import Tally
 from pyimpl.discrimination.bootstraps import AreaInterval, CoordinateIntervals, CurveBootstrap
-from pyimpl.discrimination.coordinates import COUNTS, Criterion, Measures, at_points, at_shares, one_of
+from pyimpl.discrimination.coordinates import COUNTS, RATIOS, Criterion, Measures, at_points, at_shares, one_of
 from pyimpl.discrimination.intervals import Resampling
 from pyimpl.discrimination.partial import Region
 from pyimpl.discrimination.sample import Direction, MarkerSample, read_samples
@@ -128,8 +128,31 @@ class ROC(RowResult):
         name, targets = _targets(threshold, sensitivity, specificity)
         if name == "threshold":
             return _frame(targets, at_points(self._tally, self.sample.points(targets)))
-        measures, points = at_shares(self._tally, name, targets)
-        return _frame(np.where(points[0] < 0, np.nan, self.thresholds[points[0]]), measures)
+        return self._between(*at_shares(self._tally, name, targets))
+
+    def where(self, measure: str, values: Any) -> pd.DataFrame:
+        """The coordinates at given values of any measure: pROC's `coords(input=)`. Only points have thresholds.
+
+        Parameters:
+            measure: A column of `to_frame`, such as "fp" or "ppv".
+            values: One or more values of it.
+
+        Returns:
+            The columns of `to_frame`. A threshold, sensitivity, specificity or count has a row for each value, as in
+                `at`. The other measures rise and fall, and have one for each place where the curve has the value.
+        """
+        check_choice(measure, ("threshold", "sensitivity", "specificity", *RATIOS, *COUNTS), "measure")
+        if measure in COUNTS:
+            measure, values = coordinates.count_as_share(self._tally, measure, as_numbers(values, "values"))
+        if measure not in RATIOS:
+            return self.at(**{measure: values})
+        found = [coordinates.crossings(self._tally, measure, value) for value in as_numbers(values, "values")]
+        return pd.concat([self._between(*each) for each in found], ignore_index=True)
+
+    def local_maxima(self) -> pd.DataFrame:
+        """The upper corners of the curve, with the columns of `to_frame`: pROC's `coords("local maximas")`."""
+        points = coordinates.corners(self._tally, also_without_cases=self.like is not None)
+        return _frame(self.thresholds[points], at_points(self._tally, points))
 
     def best(
         self, method: Literal["youden", "closest"] = "youden", *, cost: float = 1.0, prevalence: float = 0.5
@@ -282,6 +305,9 @@ class ROC(RowResult):
     def _tally(self) -> Tally:
         return self.sample.observed[1]
 
+    def _between(self, measures: Measures, points: Ints) -> pd.DataFrame:
+        return _frame(np.where(points[0] < 0, np.nan, self.thresholds[points[0]]), measures)
+
     def _bootstrap(self, n_boot: int, seed: int | None, stratified: bool, n_jobs: Jobs) -> CurveBootstrap:
         resampling = Resampling.from_options(n_boot, seed, stratified, n_jobs)
         return CurveBootstrap(self.sample, resampling, self.level, plain=self.like is not None)
@@ -310,7 +336,8 @@ def roc(
         direction: Whether "higher" or "lower" values mean higher risk. "auto" is "lower" if the non-events have the
             higher median, which is pROC's default and can make a marker that ranks backwards look good.
         level: The confidence level of every interval of the curve.
-        like: "pROC" keeps DeLong's and the percentile limits as they are, however few rows decide them.
+        like: "pROC" keeps DeLong's and the percentile limits as they are, however few rows decide them. It also
+            gives pROC's local maxima, and its version of Obuchowski's variance.
         positive: The value of the outcome that is the event, unless that is 1 or True.
         nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
 
@@ -330,6 +357,12 @@ def roc(
     check_choice(like, (None, "pROC"), "like")
     (sample,) = read_samples(y, {"marker": marker}, weights, direction, positive, nan_policy)
     return ROC(sample, level, like, n=len(sample.y), n_omitted=sample.n_omitted)
+
+
+def check_curve(curve: object) -> ROC:
+    if not isinstance(curve, ROC):
+        raise InputError(f"curve must be the result of roc(y, marker), not a {type(curve).__name__}.", "curve")
+    return curve
 
 
 def _targets(threshold: Any, sensitivity: Any, specificity: Any) -> tuple[str, Floats]:

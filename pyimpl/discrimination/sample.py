@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_choice, labelled_like
-from pyimpl.core.errors import InputError, plural
+from pyimpl.core.errors import InputError, concerning, plural
 from pyimpl.core.inputs import binary_rows
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import describe_rows
@@ -158,7 +158,7 @@ def read_samples(
 ) -> list[MarkerSample]:
     """One sample for each marker, on the rows that have them all."""
     check_choice(direction, ("higher", "lower", "auto"), "direction")
-    columns = {name: _grades_as_numbers(marker) for name, marker in markers.items()}
+    columns = {name: grades_as_numbers(marker) for name, marker in markers.items()}
     rows = binary_rows(y, columns, positive=positive, nan_policy=nan_policy, weights=weights)
     events, automatic, samples = rows.outcome, direction == "auto", []
     for marker in rows.columns.values():
@@ -170,6 +170,29 @@ def read_samples(
     return samples
 
 
+def read_two_samples(
+    y: Column,
+    a: Column,
+    b: Column,
+    y_b: Column | None,
+    weights: Column | None,
+    weights_b: Column | None,
+    direction: Direction,
+    positive: Hashable | None,
+    nan_policy: NanPolicy,
+) -> tuple[MarkerSample, MarkerSample]:
+    """The markers of a test, which are of the same patients unless there is a `y_b`."""
+    if y_b is None:
+        first, second = read_samples(y, {"a": a, "b": b}, weights, direction, positive, nan_policy)
+    else:
+        (first,) = read_samples(y, {"a": a}, weights, direction, positive, nan_policy)
+        with concerning("y_b", instead_of="outcome"), concerning("weights_b", instead_of="weights"):
+            (second,) = read_samples(y_b, {"b": b}, weights_b, direction, positive, nan_policy)
+    for sample in (first, second):
+        sample.check_two_of_each()
+    return first, second
+
+
 def _median(marker: Floats, weights: Floats | None, rows: Bools) -> float:
     """Of some rows. Where exactly half of the weight is on each side of a gap, it is the middle of the gap."""
     if weights is None:
@@ -178,7 +201,7 @@ def _median(marker: Floats, weights: Floats | None, rows: Bools) -> float:
     return float(np.quantile(marker[rows], halves, weights=weights[rows], method="inverted_cdf").mean())
 
 
-def _grades_as_numbers(marker: Column) -> Column:
+def grades_as_numbers(marker: Column) -> Column:
     """An ordered categorical as the numbers that its levels name, if they rise, and otherwise as 1, 2, 3 and so on."""
     dtype = getattr(marker, "dtype", None)
     if not (isinstance(dtype, pd.CategoricalDtype) and dtype.ordered):

@@ -59,6 +59,12 @@ def best_cutoff(time, event, x, **options):
     return rp.best_cutoff(rp.Surv(time, event), x, method="lausen_1992", **options).to_frame().drop(columns="cutoff")
 
 
+def venkatraman_test(y, z, **options):
+    """Its markers have no ties, which it would order at random."""
+    other = pd.Series(z).astype(float) ** 2
+    return rp.venkatraman_test(y, z, other.to_numpy(), n_permutations=5, seed=1, **options).to_frame()[["statistic"]]
+
+
 def ordinal_log_loss(grade, risk, **options):
     low = np.asarray(pd.Series(risk), dtype=float)
     chances = pd.DataFrame({0: low, 1: (1 - low) / 2, 2: (1 - low) / 2}, pd.Series(risk).index)
@@ -177,6 +183,8 @@ COLUMNS = {
     ),
     "pseudo_values": lambda time, event, horizon, **o: rp.pseudo_values(rp.Surv(time, event), horizon, **o).describe(),
     "risk_distribution": lambda y, risk, **o: rp.risk_distribution(y, risk, **o),
+    "multiclass_auc": lambda grade, x, **o: rp.multiclass_auc(grade, x, direction="lower", **o),
+    "venkatraman_test": venkatraman_test,
     "roc": lambda y, x, **o: rp.roc(y, x, **o).auc,
     "royston_d": lambda time, event, x, **o: rp.royston_d(rp.Surv(time, event), x, **o),
     "spiegelhalter": lambda y, risk, **o: rp.spiegelhalter(y, risk, **o),
@@ -254,6 +262,7 @@ NO_PATIENTS = {
     "correct_intercept", "from_lifelines", "from_sklearn", "from_statsmodels", "list_datasets", "load_dataset",
     "load_model", "pool", "pool_jointly", "read_table", "replace_baseline", "show_progress", "validation_sample_size",
     "split_follow_up", "boot", "development_sample_size",
+    "binormal_power", "compare_roc_power", "obuchowski_variance", "roc_power", "smooth_roc",
 }  # fmt: skip
 
 

@@ -1,0 +1,170 @@
+"""Smoothed curves, coordinates at any input and the multi-class AUC, against pROC."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import pyimpl as rp
+from conformance.case import Deviation, Evidence, case, each
+from conformance.cases.discrimination.datasets import ASAH, TIED
+from conformance.data import Data
+
+SMOOTH = "smooth_roc equals pROC::smooth"
+COORDINATES = "ROC.where and ROC.local_maxima equal pROC::coords"
+MULTICLASS = "multiclass_auc equals pROC::multiclass.roc"
+SHARES = ["sensitivity", "specificity"]
+SIX = Data.of("six rows, of which the highest two have no event", y=[0, 1, 0, 1, 0, 0], a=[1, 2, 3, 4, 5, 6])
+GRADES = Data(
+    "aSAH: the Glasgow outcome score, with s100b and age",
+    lambda: rp.load_dataset("aSAH")[["gos6", "s100b", "age"]].astype({"gos6": int}),
+)
+
+
+@case(
+    requirement=SMOOTH,
+    data=ASAH,
+    variants=each("method", "binormal", "density", "normal", "lognormal", "exponential"),
+    r="""
+        curve <- pROC::roc(data$y, data$a, levels = 0:1, direction = "<")
+        options <- if (method %in% c("binormal", "density")) list(method = method) else
+            list(method = "fitdistr", density = method)
+        smooth <- do.call(pROC::smooth, c(list(curve), options))
+        shares <- c("sensitivity", "specificity")
+        set.seed(1)
+        list(auc = c(smooth$auc), partial = c(pROC::auc(smooth, partial.auc = c(1, 0.8))),
+             at = unname(as.matrix(pROC::coords(smooth, c(0.03, 0.5, 0.9), "specificity", ret = shares))),
+             best = unname(as.matrix(pROC::coords(smooth, "best", ret = shares))),
+             limits = c(pROC::ci.auc(smooth, boot.n = 10))[-2])
+    """,
+)
+def smoothed(data: pd.DataFrame, method: Any) -> object:
+    """The areas and points of a smoothed curve, and limits from smoothing each resample."""
+    smooth = rp.smooth_roc(rp.roc(data.y, data.a), method)
+    area = smooth.bootstrap_auc(n_boot=10, seed=1)
+    return {
+        "auc": smooth.auc,
+        "partial": smooth.partial_auc(specificity=(0.8, 1)),
+        "at": smooth.at(specificity=[0.03, 0.5, 0.9])[SHARES].to_numpy(),
+        "best": smooth.best()[SHARES].to_numpy(),
+        "limits": [area.lower, area.upper],
+    }
+
+
+@case(
+    requirement=SMOOTH,
+    data=TIED,
+    r="""
+        curve <- pROC::roc(data$y, 30 - data$a, levels = 0:1, direction = ">")
+        density <- pROC::smooth(curve, method = "density", bw = 0.8, n = 600)
+        binormal <- pROC::smooth(curve, n = 33)
+        list(density = c(density$auc), sensitivity = binormal$sensitivities[2:34],
+             specificity = binormal$specificities[2:34],
+             lognormal = c(pROC::smooth(curve, method = "fitdistr", density = "lognormal")$auc))
+    """,
+)
+def grid_and_direction(data: pd.DataFrame) -> object:
+    """A tied marker that falls with the risk. pROC lists each end of the curve twice."""
+    curve = rp.roc(data.y, 30 - data.a, direction="lower")
+    binormal = rp.smooth_roc(curve, n_points=33)
+    return {
+        "density": rp.smooth_roc(curve, "density", bandwidth=0.8, n_points=600).auc,
+        "sensitivity": binormal.sensitivity,
+        "specificity": binormal.specificity,
+        "lognormal": rp.smooth_roc(curve, "lognormal").auc,
+    }
+
+
+@case(
+    requirement=COORDINATES,
+    data=ASAH,
+    r="""
+        curve <- pROC::roc(data$y, data$a, levels = 0:1, direction = "<")
+        at <- function(x, input, ret) unname(as.matrix(pROC::coords(curve, x, input, ret = ret)))
+        shares <- c("se", "sp", "accuracy")
+        list(tp = at(c(0, 7.5, 12, 26, 41), "tp", shares), tn = at(c(0, 7.5, 12, 26, 72), "tn", shares),
+             fp = at(c(0.5, 7.5, 71.5), "fp", shares), fn = at(c(0.5, 7.5, 30.2), "fn", shares),
+             maxima = at("local maximas", "threshold", c("threshold", "se", "sp")))
+    """,
+)
+def counts_and_corners(data: pd.DataFrame) -> object:
+    """The points with a given number in one of the four cells, and the upper corners of the curve."""
+    curve = rp.roc(data.y, data.a)
+    cells = {"tp": [0, 7.5, 12, 26, 41], "tn": [0, 7.5, 12, 26, 72], "fp": [0.5, 7.5, 71.5], "fn": [0.5, 7.5, 30.2]}
+    found = {name: curve.where(name, counts)[[*SHARES, "accuracy"]].to_numpy() for name, counts in cells.items()}
+    return found | {"maxima": curve.local_maxima()[["threshold", *SHARES]].to_numpy()}
+
+
+@case(
+    requirement=COORDINATES,
+    data=ASAH,
+    r='list(tp = pROC::coords(pROC::roc(data$y, data$a, levels = 0:1, direction = "<"), 0, "fp", ret = "tp")$tp)',
+    deviation=Deviation(
+        "Of several points with the same number of errors of one kind, pROC takes the worst. Given the same points as "
+        "a sensitivity or specificity, it takes the best, as we do in both cases.",
+        "pROC at a specificity of 1",
+        'list(tp = pROC::coords(pROC::roc(data$y, data$a, levels = 0:1, direction = "<"), 1, "sp", ret = "tp")$tp)',
+        convention=True,
+    ),
+)
+def no_false_positives(data: pd.DataFrame) -> object:
+    """Many thresholds have no false positive."""
+    return {"tp": rp.roc(data.y, data.a).where("fp", 0).tp.item()}
+
+
+@case(
+    requirement=COORDINATES,
+    data=SIX,
+    r="""
+        found <- pROC::coords(pROC::roc(data$y, data$a, levels = 0:1, direction = "<"), "local maximas")$specificity
+        list(specificity = max(found[found < 1]), like = found)
+    """,
+    deviation=Deviation(
+        "pROC counts every point with a sensitivity of 0 as a local maximum, although the next one is more specific.",
+        "the last corner that finds an event",
+        "list(specificity = 2 / 4)",
+    ),
+)
+def corners_without_events(data: pd.DataFrame) -> object:
+    """The highest markers are those of non-events."""
+    found = rp.roc(data.y, data.a).local_maxima().specificity
+    like = rp.roc(data.y, data.a, like="pROC").local_maxima().specificity
+    return {"specificity": found[found < 1].max(), "like": like.to_numpy()}
+
+
+@case(
+    requirement="ROC.where finds every place with a predictive value",
+    data=SIX,
+    evidence=Evidence.CLOSED_FORM,
+    r="list(tp = c(9 / 7, 1, 6 / 7), fp = c(3, 7 / 3, 2))",
+)
+def predictive_value(data: pd.DataFrame) -> object:
+    """The PPV is 0.3 wherever there are 3 true positives for 7 false ones, which is at three places."""
+    found = rp.roc(data.y, data.a).where("ppv", 0.3)
+    return {"tp": found.tp.to_numpy(), "fp": found.fp.to_numpy()}
+
+
+@case(
+    requirement=MULTICLASS,
+    data=GRADES,
+    r="""
+        data$age[3] <- NA
+        centres <- c("1" = 0.5, "3" = 0.3, "4" = 0.2, "5" = 0.1)
+        chances <- prop.table(exp(-abs(outer(data$s100b, centres, "-"))), 1)
+        lower <- pROC::multiclass.roc(data$gos6, data$s100b, direction = ">")
+        list(lower = c(lower$auc), pairs = sapply(lower$rocs, pROC::auc),
+             auto = c(pROC::multiclass.roc(data$gos6, data$age, quiet = TRUE)$auc),
+             chances = c(pROC::multiclass.roc(data$gos6, round(chances, 6))$auc))
+    """,
+)
+def several_classes(data: pd.DataFrame) -> object:
+    """Four classes, by one marker and by a chance for each class."""
+    nearness = np.exp(-np.abs(np.subtract.outer(data.s100b.to_numpy(), [0.5, 0.3, 0.2, 0.1])))
+    chances = pd.DataFrame(nearness / nearness.sum(axis=1, keepdims=True), data.index, [1, 3, 4, 5]).round(6)
+    lower, age = rp.multiclass_auc(data.gos6, data.s100b, direction="lower"), data.age.mask(np.arange(len(data)) == 2)
+    return {
+        "lower": lower.auc,
+        "pairs": lower.table["auc"].to_numpy(),
+        "auto": rp.multiclass_auc(data.gos6, age, direction="auto", nan_policy="omit").auc,
+        "chances": rp.multiclass_auc(data.gos6, chances).auc,
+    }
