@@ -16,7 +16,8 @@ def evenly_ranked(x: Floats, weights: Floats) -> Ints:
     order = np.argsort(x, kind="stable")
     before = weights[order].cumsum() - weights[order]
     ranks = np.arange(N_POINTS) * before[-1] / (N_POINTS - 1)
-    return order[before.searchsorted(ranks + 10.0**-_DECIMALS, "right") - 1]
+    chosen: Ints = order[before.searchsorted(ranks + 10.0**-_DECIMALS, "right") - 1]
+    return chosen
 
 
 def extent(x: Floats, counts: Floats) -> tuple[Floats, Floats]:

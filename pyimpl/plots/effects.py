@@ -76,8 +76,8 @@ def _draw(ax: Axes, curves: Curves) -> None:
         if curves.is_factor:
             x = np.arange(len(table)) + 0.5 * (place - (len(curves.groups) - 1) / 2) / len(curves.groups)
             ax.vlines(x, table["lower"], table["upper"], color=style["color"], linestyle=[style["linestyle"]])
-            marker = _MARKERS[place % len(_MARKERS)]
-            ax.plot(x, table["estimate"], label=label, marker=marker, **style | {"linestyle": "none"})
+            style.update(marker=_MARKERS[place % len(_MARKERS)], linestyle="none")
+            ax.plot(x, table["estimate"], label=label, **style)
         else:
             table = table.sort_index()
             ax.fill_between(table.index, table["lower"], table["upper"], color=style["color"], alpha=0.15, linewidth=0)
@@ -85,7 +85,7 @@ def _draw(ax: Axes, curves: Curves) -> None:
     if curves.is_factor:
         levels = list(map(as_text, curves.groups[0][1].index))
         slanted = len(levels) * max(map(len, levels)) > 28
-        ax.set_xticks(range(len(levels)), levels, **({"rotation": 40, "ha": "right"} if slanted else {}))
+        ax.set_xticks(range(len(levels)), levels, rotation=40 if slanted else 0, ha="right" if slanted else "center")
         ax.set_xlim(-0.6, len(levels) - 0.4)
     ax.set_xlabel(as_text(curves.predictor))
 

@@ -63,6 +63,7 @@ class CauseSpecificFit(Fit):
             options: Those of the family, with the frames of causes that have their own terms as "others".
             robust: Whether the covariance is a sandwich. By default, as in `cox`.
             separation: With "keep", an infinite estimate is a warning, and not an error.
+            **path: The options of `Fit.of_frame` that set where each fit starts and stops.
 
         Returns:
             The fit.

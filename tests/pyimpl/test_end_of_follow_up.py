@@ -100,6 +100,8 @@ CALLS = {
     "interval_time_roc": lambda d, t: rp.interval_time_roc(
         d.time.clip(upper=5), d.time.where(d.status == 1, np.inf), d.x, t, **BOOT
     ),
+    "nomogram": lambda d, t: rp.nomogram(fit(d), [t]).risk([20, 60]).to_numpy(),
+    "partial_effect": lambda d, t: rp.partial_effect(fit(d), "x", scale="risk", horizon=t),
     "nri": lambda d, t: rp.nri(surv(d), d.other, d.risk, [0.3], horizon=t, **BOOT),
     "nri: ipw": lambda d, t: rp.nri(surv(d), d.other, d.risk, [0.3], horizon=t, estimator="ipw", **BOOT),
     "nri_from_fits": lambda d, t: rp.nri_from_fits(fit(d, "z"), fit(d), [0.3], horizon=t, **BOOT),
@@ -122,7 +124,7 @@ def assert_same(actual, expected):
 def test_every_function_with_a_horizon_is_here():
     functions = {name: getattr(rp, name) for name in rp.__all__ if inspect.isfunction(getattr(rp, name))}
     takes = {name for name, f in functions.items() if {"horizon", "horizons"} & set(inspect.signature(f).parameters)}
-    assert takes - {name.split(":")[0] for name in CALLS} == {"replace_baseline"}
+    assert takes - {name.split(":")[0] for name in CALLS} == {"development_sample_size", "replace_baseline"}
 
 
 @pytest.mark.parametrize("name", CALLS)

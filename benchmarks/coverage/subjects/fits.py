@@ -1,6 +1,7 @@
 """Two predictors, one normal and one binary, whose model is the one that is fitted."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,70 +39,68 @@ _ETA = PATIENTS.to_numpy() @ list(COEF.values())
 _BY_FOUR = dict(enumerate(-np.expm1(-np.exp(_ETA) / 2)))
 
 _SMALL, _SURV = partial(cohort, n=150), "Surv(time, status) ~ x + z"
-SCENARIOS = [
-    Scenario(name, simulate, truth, interval, together=True)
-    for name, simulate, truth, interval in [
-        ("`logistic`, 150 rows", _SMALL, COEF, lambda data: rp.logistic("y ~ x + z", data).summary()),
-        (
-            "`proportional_odds`, 150 rows",
-            _SMALL,
-            COEF,
-            lambda data: rp.proportional_odds("grade ~ x + z", data).summary(),
-        ),
-        ("`cox`, 150 rows", _SMALL, COEF, lambda data: rp.cox(_SURV, data).summary()),
-        (
-            "`cox(cluster=)`, 150 patients with 2 rows",
-            partial(cohort, n=150, copies=2),
-            COEF,
-            lambda data: rp.cox(_SURV, data, cluster="id").summary(),
-        ),
-        (
-            "`weibull`, 150 rows",
-            _SMALL,
-            {k: -v for k, v in COEF.items()},
-            lambda data: rp.weibull(_SURV, data).summary(),
-        ),
-        (
-            "`logistic(weights=, robust=True)`, a quarter of the non-events of 400 rows",
-            partial(sampled, n=400),
-            {"(Intercept)": INTERCEPT, **COEF},
-            lambda data: rp.logistic("y ~ x + z", data, weights="weight", robust=True).summary(),
-        ),
-        (
-            "`proportional_odds(cluster=)`, 150 patients with 2 rows",
-            partial(cohort, n=150, copies=2),
-            COEF,
-            lambda data: rp.proportional_odds("grade ~ x + z", data, cluster="id").summary(),
-        ),
-        (
-            "`predict_interval`, logistic, 150 rows, three patients",
-            _SMALL,
-            dict(enumerate(special.expit(INTERCEPT + _ETA))),
-            lambda data: rp.logistic("y ~ x + z", data).predict_interval(PATIENTS),
-        ),
-        (
-            "`predict_interval`, ordinal, the same",
-            _SMALL,
-            dict(enumerate(special.expit(_ETA - 1))),
-            lambda data: rp.proportional_odds("grade ~ x + z", data).predict_interval(PATIENTS, positive=3),
-        ),
-        (
-            "`predict_interval`, Cox, the same",
-            _SMALL,
-            _BY_FOUR,
-            lambda data: rp.cox(_SURV, data).predict_interval(PATIENTS, 4),
-        ),
-        (
-            "`predict_interval`, Cox, sampling weights, three patients",
-            partial(sampled, n=400),
-            _BY_FOUR,
-            lambda data: rp.cox(_SURV, data, weights="weight", robust=True).predict_interval(PATIENTS, 4),
-        ),
-        (
-            "`predict_interval`, Weibull, 150 rows, three patients",
-            _SMALL,
-            _BY_FOUR,
-            lambda data: rp.weibull(_SURV, data).predict_interval(PATIENTS, 4),
-        ),
-    ]
+_FITS: list[tuple[str, Any, Any, Any]] = [
+    ("`logistic`, 150 rows", _SMALL, COEF, lambda data: rp.logistic("y ~ x + z", data).summary()),
+    (
+        "`proportional_odds`, 150 rows",
+        _SMALL,
+        COEF,
+        lambda data: rp.proportional_odds("grade ~ x + z", data).summary(),
+    ),
+    ("`cox`, 150 rows", _SMALL, COEF, lambda data: rp.cox(_SURV, data).summary()),
+    (
+        "`cox(cluster=)`, 150 patients with 2 rows",
+        partial(cohort, n=150, copies=2),
+        COEF,
+        lambda data: rp.cox(_SURV, data, cluster="id").summary(),
+    ),
+    (
+        "`weibull`, 150 rows",
+        _SMALL,
+        {k: -v for k, v in COEF.items()},
+        lambda data: rp.weibull(_SURV, data).summary(),
+    ),
+    (
+        "`logistic(weights=, robust=True)`, a quarter of the non-events of 400 rows",
+        partial(sampled, n=400),
+        {"(Intercept)": INTERCEPT, **COEF},
+        lambda data: rp.logistic("y ~ x + z", data, weights="weight", robust=True).summary(),
+    ),
+    (
+        "`proportional_odds(cluster=)`, 150 patients with 2 rows",
+        partial(cohort, n=150, copies=2),
+        COEF,
+        lambda data: rp.proportional_odds("grade ~ x + z", data, cluster="id").summary(),
+    ),
+    (
+        "`predict_interval`, logistic, 150 rows, three patients",
+        _SMALL,
+        dict(enumerate(special.expit(INTERCEPT + _ETA))),
+        lambda data: rp.logistic("y ~ x + z", data).predict_interval(PATIENTS),
+    ),
+    (
+        "`predict_interval`, ordinal, the same",
+        _SMALL,
+        dict(enumerate(special.expit(_ETA - 1))),
+        lambda data: rp.proportional_odds("grade ~ x + z", data).predict_interval(PATIENTS, positive=3),
+    ),
+    (
+        "`predict_interval`, Cox, the same",
+        _SMALL,
+        _BY_FOUR,
+        lambda data: rp.cox(_SURV, data).predict_interval(PATIENTS, 4),
+    ),
+    (
+        "`predict_interval`, Cox, sampling weights, three patients",
+        partial(sampled, n=400),
+        _BY_FOUR,
+        lambda data: rp.cox(_SURV, data, weights="weight", robust=True).predict_interval(PATIENTS, 4),
+    ),
+    (
+        "`predict_interval`, Weibull, 150 rows, three patients",
+        _SMALL,
+        _BY_FOUR,
+        lambda data: rp.weibull(_SURV, data).predict_interval(PATIENTS, 4),
+    ),
 ]
+SCENARIOS = [Scenario(*each, together=True) for each in _FITS]

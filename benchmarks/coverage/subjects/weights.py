@@ -62,7 +62,8 @@ def areas(rows: pd.DataFrame, **_: Any) -> pd.DataFrame:
 
 
 def bootstraps(rows: pd.DataFrame, n_boot: int = RESAMPLING["n_boot"]) -> pd.DataFrame:
-    curve, draws = rp.roc(rows["y"], rows["score"], weights=rows.get("weight")), RESAMPLING | {"n_boot": max(n_boot, 2)}
+    curve = rp.roc(rows["y"], rows["score"], weights=rows.get("weight"))
+    draws: dict[str, Any] = RESAMPLING | {"n_boot": max(n_boot, 2)}
     at_threshold = curve.bootstrap_at(0, **draws)
     found = {
         "area": curve.bootstrap_auc(**draws).to_frame(),

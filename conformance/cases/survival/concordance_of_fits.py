@@ -136,5 +136,6 @@ def two_fits(data: pd.DataFrame) -> object:
 )
 def two_weighted_fits(data: pd.DataFrame) -> object:
     """The standard errors of two fits with the same weights."""
-    both = rp.compare_concordance(*(rp.cox(f"Surv(time, death) ~ {x}", data, weights="w") for x in ("age", "bili")))
+    a, b = (rp.cox(f"Surv(time, death) ~ {x}", data, weights="w") for x in ("age", "bili"))
+    both = rp.compare_concordance(a, b)
     return {"c": [both.a.value, both.b.value], "se": [both.a.se, both.b.se]}

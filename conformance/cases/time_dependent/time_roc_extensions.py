@@ -127,7 +127,7 @@ def designs(data: pd.DataFrame) -> object:
     """The estimate and five resamples under each design. Censoring is estimated from the whole cohort."""
     death, chosen = rp.Surv(data.time, data.death), (data.id % 3 == 1) & (data.time > 100)
     measured = data.bili.where(chosen | (data.death == 1))
-    designs = {
+    designs: dict[str, Any] = {
         "case_cohort": (measured, rp.CaseCohort(chosen)),
         "nested": (measured, rp.NestedCaseControl(chosen, per_case=2)),
         "missing": (data.chol, rp.MissingAtRandom(auxiliaries=data[["age", "albumin"]])),
@@ -156,7 +156,10 @@ def designs(data: pd.DataFrame) -> object:
 def six_rows(data: pd.DataFrame) -> object:
     """Both designs, solved by hand."""
     surv = rp.Surv(data.time, data.status)
-    designs = {"case_cohort": rp.CaseCohort(data.chosen), "nested": rp.NestedCaseControl(data.chosen, per_case=1)}
+    designs: dict[str, Any] = {
+        "case_cohort": rp.CaseCohort(data.chosen),
+        "nested": rp.NestedCaseControl(data.chosen, per_case=1),
+    }
     return {name: rp.time_roc(surv, data.x, 3.5, sampling=way, n_boot=0)[3.5].value for name, way in designs.items()}
 
 

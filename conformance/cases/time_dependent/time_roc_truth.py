@@ -137,7 +137,7 @@ def incident_static(data: pd.DataFrame) -> object:
 def sampled(data: pd.DataFrame) -> object:
     """A binormal cohort at t = 1, with the marker kept in a random third and in all events, or in all high rows."""
     (surv, marker), third = binormal_cohort(250_000), rp.RandomStream(1).runif(250_000) < 1 / 3
-    designs = {
+    designs: dict[str, Any] = {
         "case_cohort": (marker.where(third | surv.event), rp.CaseCohort(third)),
         "missing": (marker.where(third | (marker > 0)), rp.MissingAtRandom(marker > 0)),
     }
