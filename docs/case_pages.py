@@ -26,21 +26,32 @@ ROOT = Path(__file__).parents[1]
 # Which package a function is from, where a case calls it without `package::`. The pages are made without R.
 _EXPORTS = {
     "base": "sample",
-    "stats": "anova binom.test glm lm loess lowess prop.test quantile rnorm runif",
+    "stats": "anova binom.test glm lm loess lowess prop.test p.adjust quantile rnorm runif step",
+    "cmprsk": "crr cuminc",
+    "logistf": "logistf",
     "lme4": "glmer",
     "metafor": "rma rma.mv",
     "nricens": "get.risk.coxph nribin nricens",
     "predRupdate": "pred_predict pred_stacked_regression pred_update",
     "pROC": "auc ci.auc ci.coords ci.se ci.sp ci.thresholds coords cov roc roc.test var",
-    "riskRegression": "Score",
-    "rms": "calibrate cph lrm val.prob validate",
+    "prodlim": "jackknife",
+    "riskRegression": "CSC FGR plotCalibration Score",
+    "rms": "calibrate contrast cph fastbw lrm nomogram pentrace Predict psm val.prob validate",
     "survIDINRI": "IDI.INF",
-    "survival": "basehaz concordance coxph finegray survfit survreg",
+    "survival": "basehaz concordance cox.zph coxph finegray royston survdiff survfit survreg survSplit",
     "timeROC": "compare confint SeSpPPVNPV timeROC",
 }
+# R's generic functions are filed under the method that a function of ours stands for.
+_GENERICS = {
+    "anova": ("anova", "rms::anova.rms"),
+    "effects": ("summary", "rms::summary.rms"),
+    "profile_limits": ("confint", "stats::confint"),
+}
+# The folders of cases that are not named after a subject.
+_FOLDERS = {"fitting": "regression", "smoothing": "evaluation"}
 # A case is filed under a function of a later rank only if it calls none of an earlier one. All others come first.
 _LATER_RANKS = [
-    {"anova", "cph", "coxph", "glm", "lm", "loess", "lowess", "lrm", "roc", "survfit", "survreg"},
+    {"anova", "cph", "coxph", "glm", "lm", "loess", "lowess", "lrm", "ns", "psm", "roc", "survfit", "survreg"},
     {
         "Miwa",
         "pmvnorm",
@@ -114,16 +125,19 @@ def r_calls(case: Case) -> dict[str, list[str]]:
     code = case.r_code
     blanked = _R_TEXT.sub(lambda text: " " * len(text[0]), code)
     exports = {
-        name: package for package in ("base", "stats", *case.packages) for name in _EXPORTS.get(package, "").split()
+        name: f"{package}::{name}"
+        for package in ("base", "stats", *case.packages)
+        for name in _EXPORTS.get(package, "").split()
     }
+    exports |= dict(_GENERICS[name] for name in _PYTHON_CALL.findall(case.python_code) if name in _GENERICS)
     ranks: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for call in _R_CALL.finditer(blanked):
         name, depth, end = call[3], 1, call.end()
-        if package := call[2] or exports.get(name):
+        if function := f"{call[2]}::{name}" if call[2] else exports.get(name):
             while depth:
                 depth, end = depth + (blanked[end] == "(") - (blanked[end] == ")"), end + 1
-            rank = next((rank for rank, names in enumerate(_LATER_RANKS, 1) if name in names), 0)
-            ranks[rank][f"{package}::{name}"].append(_one_line(code[call.start() : end]))
+            rank = next((rank for rank, names in enumerate(_LATER_RANKS, 1) if function.partition("::")[2] in names), 0)
+            ranks[rank][function].append(_one_line(code[call.start() : end]))
     return dict(ranks[min(ranks)]) if ranks else {}
 
 
@@ -248,7 +262,8 @@ def _grouped(results: Iterable[Result], keys: Callable[[Case], Iterable[str]]) -
 
 
 def _subject(case: Case) -> str:
-    return case.python.__module__.split(".")[2]
+    folder = case.python.__module__.split(".")[2]
+    return _FOLDERS.get(folder, folder)
 
 
 def _by_subject(results: Iterable[Result]) -> Iterable[tuple[str, list[Result]]]:

@@ -100,7 +100,7 @@ CALLS = {
     "interval_time_roc": lambda d, t: rp.interval_time_roc(
         d.time.clip(upper=5), d.time.where(d.status == 1, np.inf), d.x, t, **BOOT
     ),
-    "nomogram": lambda d, t: rp.nomogram(fit(d), [t]).risk([20, 60]).to_numpy(),
+    "nomogram": lambda d, t: rp.nomogram(fit(d), [t]).risk([20, 60]).reset_index(drop=True),
     "partial_effect": lambda d, t: rp.partial_effect(fit(d), "x", scale="risk", horizon=t),
     "nri": lambda d, t: rp.nri(surv(d), d.other, d.risk, [0.3], horizon=t, **BOOT),
     "nri: ipw": lambda d, t: rp.nri(surv(d), d.other, d.risk, [0.3], horizon=t, estimator="ipw", **BOOT),

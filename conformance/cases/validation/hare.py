@@ -49,6 +49,7 @@ _GBSG = with_columns(
 def terms(data: pd.DataFrame, max_terms: int) -> object:
     """The terms that are chosen, their coefficients, and the risks. A knot that a term lacks is given as 0."""
     x, counts = data.x.to_numpy(float)[None], np.ones((1, len(data)))
+    # This is the fit inside rp.calibrate(smoother="hare").
     fit = hazard_regression(data.time.to_numpy(float), data.death.to_numpy(bool), x, counts, max_terms)
     time_knot, x_knot = (np.nan_to_num(knots[0], posinf=0, neginf=0) for knots in (fit.time_knot, fit.x_knot))
     columns = {"time_knot": time_knot, "in_x": 1.0 * (fit.x_knot[0] != ABSENT), "x_knot": x_knot}
