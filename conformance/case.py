@@ -139,8 +139,8 @@ class Case:
 
     @property
     def packages(self) -> list[str]:
-        """The R packages that the code names."""
-        found = _R_PACKAGE.findall(f"{self.r_code}\n{self.right_code or ''}")
+        """The R packages that the code names, outside its lines of comment."""
+        found = _R_PACKAGE.findall(re.sub(r"(?m)^ *#.*", "", f"{self.r_code}\n{self.right_code or ''}"))
         return sorted({attached or qualified for attached, qualified in found})
 
     def tolerance_of(self, quantity: str) -> Tolerance:

@@ -105,5 +105,5 @@ def test_what_it_cannot_do_is_refused(pbc, rows, fitted, options, message):
 
 def test_competing_risks_are_refused(pbc):
     fit = rp.fine_gray("Surv(time, status, cause = 2) ~ age", pbc)
-    with pytest.raises(rp.InputError, match="not 'hare'"):
+    with pytest.raises(rp.InputError, match="cannot allow for competing events"):
         rp.calibrate(fit, 2, horizon=2000, smoother="hare")

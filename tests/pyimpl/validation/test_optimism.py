@@ -191,7 +191,7 @@ def test_only_repeating_the_screening_removes_most_of_the_optimism_of_noise():
         (fit, ["auroc", "ordinal_log_loss"], {}, "ordinal outcome"),
         (fit, lambda model, rows: "good", {}, "must return a number"),
         (fit, [lambda model, rows: 1, lambda model, rows: 2], {}, "a name of its own"),
-        (fit, lambda model, rows: 1, {"threshold": 0.1}, "are for named measures"),
+        (fit, lambda model, rows: 1, {"threshold": 0.1}, "threshold= is for named measures"),
         (lambda rows: fit(rows).predict, "auroc", {}, "needs outcome="),
         (lambda rows: fit(rows).linear_predictor, "auroc", {"outcome": "death"}, "not a linear predictor"),
         (lambda rows: lambda data: data.chol / 2000, "auroc", {"outcome": "death"}, "no prediction for 28 rows"),
