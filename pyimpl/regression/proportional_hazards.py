@@ -19,6 +19,7 @@ from pyimpl.formula.splines import spline_basis
 from pyimpl.kernels.newton import invert
 from pyimpl.kernels.risk_sets import Denominators, RiskSets
 from pyimpl.regression.cox_fit import Cox, CoxFit, check_cox_fit
+from pyimpl.regression.fine_gray_fit import FineGrayFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +31,7 @@ _POINTS, _COLUMNS = 40, ["statistic", "df", "p_value"]
 
 def _kaplan_meier(family: Cox) -> Floats:
     """The risk just before each event. As in R, it takes no account of strata or weights."""
-    sets, counts = RiskSets(family.time, family.sets.event, entry=family.entry), ones(family.sets.n)
+    sets, counts = RiskSets(*family.ranking(), entry=family.entry), ones(family.sets.n)
     slots = Denominators(sets, counts, None, efron=False)
     surviving = 1 - sets.events(counts) / slots.by_tie(slots.sums(counts)[0])
     risk: Floats = 1 - np.append(np.cumprod(surviving[::-1])[-2::-1], [1, 1])[sets.tie_of_row]
@@ -217,7 +218,7 @@ def proportional_hazards_test(
     If the fit has robust errors, and also weights or a cluster with several events, the tests rest on a sandwich.
 
     Parameters:
-        fit: From `cox`.
+        fit: From `cox`; or from `fine_gray`, without weights or clusters, as R tests the rows that `finegray` makes.
         transform: The function of time: "km" for one minus the Kaplan-Meier curve, "rank", "identity", "log", or your
             own, which is given the times of all rows.
         terms: Whether the columns of a factor or a spline are tested together. If not, each has its own row.
@@ -234,7 +235,7 @@ def proportional_hazards_test(
         >>> proportional_hazards_test(fit).to_frame().statistic.round(3).to_dict()
         {'age': 0.209, 'sex': 2.608, 'GLOBAL': 2.771}
     """
-    family, events = check_cox_fit(fit).family, fit.family.events_in_order()
+    family, events = _checked(fit, transform).family, fit.family.events_in_order()
     for name, value in {"terms": terms, "single_df": single_df}.items():
         check_choice(value, (True, False), name)
     check_choice(like, (None, "cox.zph"), "like")
@@ -274,6 +275,16 @@ def proportional_hazards_test(
         n=fit.n,
         n_omitted=fit.n_omitted,
     )
+
+
+def _checked(fit: object, transform: Transform) -> CoxFit:
+    if not isinstance(fit, FineGrayFit):
+        return check_cox_fit(fit)
+    if fit.family.weights is not None or fit.clusters is not None:
+        raise InputError("A Fine-Gray fit with weights or clusters cannot be tested. Test it without them.", "fit")
+    if transform == "rank":
+        raise InputError('Under competing events, ranks would depend on how follow-up is split. Use "km".', "transform")
+    return fit
 
 
 def _columns(fit: CoxFit, terms: bool) -> dict[str, Ints]:

@@ -201,6 +201,30 @@ def like_finegray(data: pd.DataFrame, strata: str, weights: str | None, cluster:
 
 
 @case(
+    requirement="proportional_hazards_test of a Fine-Gray fit equals cox.zph on the rows of finegray",
+    data=TIED,
+    variants={
+        "untied": {"transform": "km", "strata": "", "case": {"data": UNTIED}},
+        "tied": {"transform": "km", "strata": ""},
+        "strata": {"transform": "log", "strata": "+ strata(meno)"},
+    },
+    r=f"""
+        library(survival)
+        data$id <- seq_len(nrow(data))
+        long <- finegray(as.formula(paste("Surv(time, factor(status)) ~ id", strata)), data)
+        long <- cbind(long[-1], data[long$id, ])
+        formula <- as.formula(paste("Surv(fgstart, fgstop, fgstatus) ~ {TERMS}", strata))
+        test <- cox.zph(coxph(formula, long, weights = fgwt), transform)
+        list(statistic = unname(test$table[, 1]), squares = unname(colSums(test$y^2)))
+    """,
+)
+def proportional_subdistribution_hazards(data: pd.DataFrame, transform: Any, strata: str) -> object:
+    """The tests, and the size of the scaled residuals."""
+    test = rp.proportional_hazards_test(rp.fine_gray(f"{FORMULA} {strata}", data, like="finegray"), transform)
+    return {"statistic": test.table.statistic.to_numpy(), "squares": (test.residuals**2).sum().to_numpy()}
+
+
+@case(
     requirement="Competing-risk fits are right",
     data=FIVE,
     evidence=Evidence.CLOSED_FORM,

@@ -258,15 +258,6 @@ def fine_gray(data: pd.DataFrame) -> object:
 )
 def weighted_cox(data: pd.DataFrame) -> object:
     """The same model as a Cox fit in which competing events stay at risk, and the test of its hazards."""
-    rows = data[data.development]
-    uncensored = rp.kaplan_meier(rp.Surv(rows.time, rows.status_num == 0))
-    longer = rows.assign(stop=rows.time.mask(rows.status_num == 2, rows.time.max()), event=rows.status_num == 1)
-    long = rp.split_follow_up("Surv(stop, event)", longer, np.unique(rows.time[rows.status_num == 0]))
-    now, at_exit = (
-        uncensored.at(times).survival.to_numpy() for times in (long.tstart, long.time.clip(upper=long.tstart))
-    )
-    weights = now / at_exit
-    fit = rp.cox(f"Surv(tstart, stop, event) ~ {_TERMS}", long, weights=weights)
-    test = rp.proportional_hazards_test(fit, "identity", like="cox.zph").to_frame()
-    coef = rp.fine_gray(_FORMULA, rows, like="finegray").coef
-    return {"coef": coef.tolist(), "zph": test.statistic.head(4).tolist(), "zph_p": test.p_value.tolist()}
+    fit = rp.fine_gray(_FORMULA, data[data.development], like="finegray")
+    test = rp.proportional_hazards_test(fit, "identity").to_frame()
+    return {"coef": fit.coef.tolist(), "zph": test.statistic.head(4).tolist(), "zph_p": test.p_value.tolist()}

@@ -208,3 +208,17 @@ def test_what_has_no_meaning_is_refused(fit, use, message):
 def test_a_cause_specific_fit_refuses(use, message):
     with pytest.raises(rp.InputError, match=message):
         use(rp.cause_specific_cox(FORMULA, DATA))
+
+
+@pytest.mark.parametrize(
+    ("options", "transform", "message"),
+    [
+        ({"weights": 1.5 + DATA.index % 2}, "km", "weights"),
+        ({"cluster": DATA.index // 2}, "km", "clusters"),
+        ({}, "rank", "ranks"),
+    ],
+)
+def test_a_fine_gray_fit_is_not_tested_where_the_test_would_not_hold(options, transform, message):
+    fit = rp.fine_gray(FORMULA, DATA, **{name: values.to_numpy() for name, values in options.items()})
+    with pytest.raises(rp.InputError, match=message):
+        rp.proportional_hazards_test(fit, transform)
