@@ -16,7 +16,8 @@ from pyimpl.formula.functions import level_label
 from pyimpl.kernels.absolute_risk import AbsoluteRisks, Ties
 from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.models.baselines import TabulatedBaseline, warn_of_no_event, warn_of_short_strata
-from pyimpl.models.model import CoxModel, Model, by_horizon
+from pyimpl.models.cox_model import CoxModel
+from pyimpl.models.model import Model, by_horizon
 from pyimpl.models.records import FORMAT, VERSION
 
 

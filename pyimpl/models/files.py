@@ -17,7 +17,8 @@ from pyimpl.core.errors import InputError, listing
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.models.baselines import Baseline, WeibullBaseline, tabulate
 from pyimpl.models.competing import CauseSpecificModel, FineGrayModel
-from pyimpl.models.model import CoxModel, LogisticModel, Model
+from pyimpl.models.cox_model import CoxModel
+from pyimpl.models.model import LogisticModel, Model
 from pyimpl.models.predictor import Predictor
 from pyimpl.models.predictor_record import PREDICTOR_FIELDS, read_predictor
 from pyimpl.models.records import FORMAT, VERSION, check_fields, field

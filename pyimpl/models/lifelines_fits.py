@@ -17,8 +17,8 @@ from pyimpl.formula.design import check_data
 from pyimpl.formula.expressions import quote
 from pyimpl.models.baselines import TabulatedBaseline
 from pyimpl.models.conversion import check_risks_agree, check_status, kind_of, trial_horizons
+from pyimpl.models.cox_model import CoxModel
 from pyimpl.models.foreign_terms import translate
-from pyimpl.models.model import CoxModel
 
 
 def from_lifelines(fitter: Any, data: pd.DataFrame) -> CoxModel:

@@ -15,8 +15,9 @@ from pyimpl.formula.design import INTERCEPT
 from pyimpl.formula.expressions import quote
 from pyimpl.models.baselines import TabulatedBaseline
 from pyimpl.models.conversion import check_risks_agree, check_status, kind_of, of_event, trial_horizons
+from pyimpl.models.cox_model import CoxModel
 from pyimpl.models.foreign_terms import translate
-from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.model import LogisticModel
 from pyimpl.models.relations import collinear_columns, learn_relations
 
 _LINKS = {"logit": "logit", "probit": "probit", "cloglog": "cloglog", "cauchy": "cauchit"}

@@ -13,7 +13,8 @@ from pyimpl.core.errors import InputError, concerning
 from pyimpl.core.types import Floats
 from pyimpl.kernels.links import LINKS, PROPORTIONAL_HAZARDS, Link
 from pyimpl.models.baselines import WeibullBaseline, warn_of_short_strata
-from pyimpl.models.model import CoxModel, LogisticModel, Model
+from pyimpl.models.cox_model import CoxModel
+from pyimpl.models.model import LogisticModel, Model
 from pyimpl.nomograms.spans import columns_of, value_text
 from pyimpl.regression.family_model import FamilyModel
 from pyimpl.regression.ordinal_fit import OrdinalModel

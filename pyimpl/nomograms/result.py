@@ -16,7 +16,8 @@ from pyimpl.core.errors import InputError, concerning
 from pyimpl.core.files import write_atomically
 from pyimpl.core.results import Part, Result
 from pyimpl.formula.design import INTERCEPT, check_data
-from pyimpl.models.model import CoxModel, Model
+from pyimpl.models.cox_model import CoxModel
+from pyimpl.models.model import Model
 from pyimpl.nomograms.axes import point_axes
 from pyimpl.nomograms.chart import Chart
 from pyimpl.nomograms.readings import check_single_sum, direction, readings_of

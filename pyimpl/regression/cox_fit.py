@@ -30,7 +30,7 @@ from pyimpl.kernels.partial_likelihood import (
 from pyimpl.kernels.predictors import linear_predictor
 from pyimpl.kernels.separation import Separation
 from pyimpl.models.baselines import TabulatedBaseline, reaches
-from pyimpl.models.model import CoxModel
+from pyimpl.models.cox_model import CoxModel
 from pyimpl.models.predictor import Predictor
 from pyimpl.models.relations import Relation, learn_relations
 from pyimpl.regression.family import (

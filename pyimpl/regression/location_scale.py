@@ -15,7 +15,7 @@ from pyimpl.kernels.likelihood import RowTerms
 from pyimpl.kernels.newton import Point, Rule, Solutions, Trial, invert
 from pyimpl.kernels.predictors import Predictors, linear_predictor
 from pyimpl.models.baselines import WeibullBaseline
-from pyimpl.models.model import CoxModel
+from pyimpl.models.cox_model import CoxModel
 from pyimpl.models.predictor import Predictor
 from pyimpl.regression.family import SurvivalFamily
 

@@ -14,7 +14,7 @@ from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.types import Column
 from pyimpl.kernels.separation import Separation
-from pyimpl.models.model import CoxModel
+from pyimpl.models.cox_model import CoxModel
 from pyimpl.regression.fit import Fit
 from pyimpl.regression.location_scale import Exponential, LocationScale, LogLogistic, LogNormal, Weibull
 from pyimpl.regression.ridge import Amount, ridge_option

@@ -17,7 +17,7 @@ from pyimpl.core.arrays import group_sums, reciprocal
 from pyimpl.core.types import Floats, Ints
 from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.models.baselines import Baseline, TabulatedBaseline, reaches
-from pyimpl.models.model import CoxModel
+from pyimpl.models.cox_model import CoxModel
 from pyimpl.regression.cox_fit import Cox
 from pyimpl.updating.cohort import Cohort
 

@@ -13,7 +13,8 @@ from pyimpl.core.errors import InputError, listing
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats
 from pyimpl.models.competing import CauseSpecificModel, of_cause
-from pyimpl.models.model import CoxModel, Model
+from pyimpl.models.cox_model import CoxModel
+from pyimpl.models.model import Model
 from pyimpl.regression.cause_specific import log_hazard_of, log_hazards_of_risk
 from pyimpl.regression.cox_fit import Cox
 from pyimpl.updating.cohort import check_competing, read_outcome

@@ -19,7 +19,8 @@ from pyimpl.kernels.life_table import LifeTable
 from pyimpl.kernels.partial_likelihood import relative_hazard
 from pyimpl.kernels.separation import check_estimates
 from pyimpl.models.baselines import Baseline, TabulatedBaseline, reaches
-from pyimpl.models.model import CoxModel, Model
+from pyimpl.models.cox_model import CoxModel
+from pyimpl.models.model import Model
 from pyimpl.regression.location_scale import Weibull
 from pyimpl.updating.forward import likelihood_ratio
 from pyimpl.updating.problem import Problem

@@ -9,7 +9,8 @@ import pandas as pd
 
 from pyimpl.core.errors import InputError, listing
 from pyimpl.models.competing import CauseSpecificModel, FineGrayModel
-from pyimpl.models.model import CoxModel, LogisticModel, Model
+from pyimpl.models.cox_model import CoxModel
+from pyimpl.models.model import LogisticModel, Model
 from pyimpl.regression.cause_specific import CauseSpecific
 from pyimpl.regression.cox_fit import Cox
 from pyimpl.regression.family import Family

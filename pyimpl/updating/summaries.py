@@ -11,7 +11,8 @@ from pyimpl.core.columns import check_fraction
 from pyimpl.core.errors import InputError
 from pyimpl.formula.design import INTERCEPT
 from pyimpl.kernels.links import LINKS
-from pyimpl.models.model import CoxModel, LogisticModel
+from pyimpl.models.cox_model import CoxModel
+from pyimpl.models.model import LogisticModel
 from pyimpl.models.predictor import ByTerm
 from pyimpl.regression.fit import Fit
 from pyimpl.updating.kinds import as_model
