@@ -187,7 +187,7 @@ def _counts(results: list[Result]) -> str:
     n = Counter(map(kind_of, results))
     published = f"in {n[Kind.PUBLISHED]} with a published table, " if n[Kind.PUBLISHED] else ""
     text = (
-        f"`rparity verify` replays {len(results)} cases. In {n[Kind.PACKAGE]}, rparity "
+        f"`rparity verify` replays {len(results):,} cases. In {n[Kind.PACKAGE]}, rparity "
         "[agrees with an R package](docs/r-to-python.md), mostly to ten digits or more. "
         f"In {n[Kind.CLOSED_FORM]} it agrees with a closed form, {published}and in "
         f"{n[Kind.TRANSCRIPTION]} with R code that we wrote. It [departs from R](docs/deviations.md) in "
