@@ -127,7 +127,9 @@ class HazardLikelihood(Objective):
         self.widths = np.diff(self.starts, append=np.inf)
         height = np.maximum(1 - self.starts[..., None] / splines.time_knot[:, None], 0)
         self.in_time = np.stack([height, (height > 0) / -splines.time_knot[:, None]], axis=2)
-        self._exposure = np.minimum(np.maximum(rows.time - self.starts[..., None], 0), self.widths[..., None])
+        # As one expression, this takes a user's mypy many minutes with NumPy 2.6's overloads.
+        since: Floats = rows.time - self.starts[..., None]
+        self._exposure: Floats = np.clip(since, 0, self.widths[..., None])
         # As a log, the count of a row that is not there keeps its hazard from overflowing.
         self._log_counts = np.where(self._exposure > 0, np.log(rows.counts)[:, None], -np.inf)
 

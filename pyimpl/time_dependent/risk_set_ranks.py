@@ -125,7 +125,9 @@ class _Smoother:
             centres = np.concatenate([np.floor(place), np.ceil(place)])
             reach = np.full(len(centres), len(times) * window.span / 2)
             if is_default:
-                reach = np.minimum(reach, np.maximum(centres / 2, np.maximum(reach / 4, _LEAST_REACH)))
+                least: Floats = np.maximum(reach / 4, _LEAST_REACH)
+                most: Floats = np.maximum(centres / 2, least)
+                reach = np.minimum(reach, most)
             self.weights = (np.abs(index - centres[:, None]) <= reach[:, None]).astype(np.float64)
             self.shares = np.array([1 - place % 1, place % 1])
             if is_default and (uneven := self.weights @ index != self.weights.sum(axis=1) * centres).any():

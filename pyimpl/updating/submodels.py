@@ -89,7 +89,7 @@ class Submodels:
     def fit(self, chosen: Submodel | list[Submodel]) -> Folded:
         """The same submodel in every resample, or each one's own."""
         cohort, size, first = self.cohort, self.size, self.cohort.n_intercepts
-        coef, extra = np.tile(cohort.old, (size, 1)), np.tile(cohort.extra, (size, 1))
+        coef, extra = (np.repeat(values[None], size, axis=0) for values in (cohort.old, cohort.extra))
         loglik, rank = np.zeros(size), np.zeros(size, dtype=np.intp)
         for submodel, lines in grouped([chosen] * size if isinstance(chosen, Submodel) else chosen):
             if submodel == ORIGINAL:
