@@ -20,7 +20,7 @@ class InputError(ValueError):
             `.option`.
     """
 
-    def __init__(self, message: str, option: str | None = None) -> None:
+    def __init__(self, message: str = "", option: str | None = None) -> None:
         super().__init__(message)
         self.option = option
 
