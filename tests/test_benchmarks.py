@@ -85,6 +85,6 @@ def test_only_the_table_of_that_name_is_rewritten(family, tmp_path):
 @pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
 def test_each_job_spans_a_hundredfold_and_runs(job):
     assert job.realistic or any(runs[-1].n >= 100 * runs[0].n for runs in job.series().values())
-    options = {} if job.n_boot is None else {"n_boot": min(job.n_boot, 40 if "draws" in job.name else 20)}
+    options = {} if job.n_boot is None else {"n_boot": min(job.n_boot, 40)}
     with warnings.catch_warnings(action="ignore"):
         job.call(job.prepare(job.data(2000 if job.realistic else min(*job.sizes, 500))), **options)
