@@ -24,7 +24,7 @@ pages: $(VENV)/installed
 	$(BIN)/python docs/case_pages.py
 
 docs: $(VENV)/installed-docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/python -m docs.build
 
 installs: $(VENV)/installed-test
 	$(BIN)/pytest .ci/test_installs.py -k "$(ONLY)" -n auto --maxprocesses 5 --dist loadgroup

@@ -1,6 +1,7 @@
+# Zensical reads this file. docs/build.py fills build/manual from docs/.
 site_name: rparity
+docs_dir: build/manual
 use_directory_urls: false
-hooks: [docs/readme_pages.py]
 plugins:
   - search
   - mkdocstrings:
@@ -24,12 +25,9 @@ plugins:
             separate_signature: true
             show_signature_annotations: true
             line_length: 100
-exclude_docs: |
-  *.py
-  __pycache__/
 theme:
-  name: material
   font: false
+  features: [content.code.copy, navigation.footer, navigation.top, search.highlight]
 extra_css: [site.css]
 markdown_extensions:
   - attr_list
@@ -39,9 +37,8 @@ markdown_extensions:
   - pymdownx.escapeall
   - toc: {toc_depth: 3}
 validation:
-  omitted_files: warn
-  unrecognized_links: warn
-  anchors: warn
+  invalid_links: true
+  invalid_link_anchors: true
 nav:
   - index.md
   - 中文: README.zh.md

@@ -3,18 +3,11 @@
 docs/contributing.md says how each kind of block is read.
 """
 
-import os
 import re
-import subprocess
-import sys
 import tomllib
-from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
-from io import StringIO
+from dataclasses import replace
 from itertools import zip_longest
-from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pytest
 import yaml
 
@@ -22,59 +15,13 @@ from conformance.case import Evidence
 from conformance.catalogue import GOLDENS, builtin_cases
 from conformance.runner import run_case
 from docs import case_pages
+from docs.examples import PAGES, ROOT, ExampleError, blocks, commands, run_page
+from docs.outputs import outputs, with_outputs
 
-ROOT = Path(__file__).parents[1]
-PAGES = {path.name: path for path in [*sorted(ROOT.glob("README*.md")), *sorted((ROOT / "docs").glob("*.md"))]}
 # A page that works on the files of another.
 CONTINUES = {"ci.md": "migration.md"}
 
-BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$|^<!-- printed -->\n\n?(.*?)(?:\n\n|\Z)', re.S | re.M)
-NEEDS_R = re.compile(r"RSession|rparity (compare|doctor|fuzz|import-model|record)|--live|--rparity-record")
-# These install, or run the tests themselves, so .ci/run runs them; or they time, which a test may not.
-NOT_IN_A_TEST = re.compile(r"make |pip install |pytest -n auto|rparity setup-r|python -m benchmarks")
 FIGURE = re.compile(r"-?\d+\.\d+(?:e-?\d+)?")
-
-
-@dataclass(frozen=True)
-class Block:
-    kind: str
-    file: str
-    text: str
-
-
-def blocks(page):
-    found = BLOCK.findall(page)
-    assert not re.search(r"^\s*(```|~~~)", BLOCK.sub("", page), re.M), "A fence is indented, unclosed or unusual."
-    return [Block("printed" if claim else kind, file, text or claim) for kind, file, text, claim in found]
-
-
-def commands(block):
-    """Each command of a block, with the output that is shown for it."""
-    text = block.text.replace("\\\n", "")
-    match block.kind:
-        case "sh":
-            return [(line, "") for line in text.splitlines()]
-        case "console":
-            return [tuple(part.split("\n", 1)) for part in re.split(r"^\$ ", text, flags=re.M)[1:]]
-        case "yaml":
-            steps = [step for job in yaml.safe_load(text)["jobs"].values() for step in job["steps"]]
-            return [(step["run"], "") for step in steps if "run" in step]
-    raise AssertionError(f"No test runs a block of the kind {block.kind!r}.")
-
-
-def run_commands(steps):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = os.environ | {"PATH": path, "COLUMNS": "200", "GITHUB_STEP_SUMMARY": "job.md"}
-    status = 0
-    for (command, shown), (following, _) in zip(steps, [*steps[1:], ("", "")], strict=True):
-        if NOT_IN_A_TEST.match(command):
-            continue
-        done = subprocess.run(["bash", "-c", f"(exit {status}); {command}"], env=env, capture_output=True, text=True)
-        status = done.returncode
-        # doctor exits 1 in an R that lacks the packages from CRAN.
-        excused = following == "echo $?" or (command.startswith("rparity doctor") and status == 1)
-        assert status == 0 or excused, f"{command}\n{done.stdout}{done.stderr}"
-        assert words(shown) in words(done.stdout), done.stdout
 
 
 def words(output):
@@ -82,21 +29,19 @@ def words(output):
     return " ".join(re.sub(r"─+|\b1[0-6]\.\d\b", "", output).split())
 
 
-def run_page(examples):
-    names, output = {"__name__": "example"}, StringIO()
-    for block in examples:
+def check_page(examples):
+    output = ""
+    for block, steps in zip(examples, run_page(examples), strict=True):
         if block.file:
-            Path(block.file).parent.mkdir(parents=True, exist_ok=True)
-            Path(block.file).write_text(block.text, "utf-8")
-        elif block.kind == "python":
-            with redirect_stdout(output):
-                exec(block.text, names)
-            plt.close("all")
-            check_figures(" ".join(re.findall(r"^print\(.*  # (.*)", block.text, re.M)), output.getvalue())
+            continue
+        if block.kind == "python":
+            output += "".join(step.printed for step in steps)
+            check_figures(" ".join(re.findall(r"^print\(.*  # (.*)", block.text, re.M)), output)
         elif block.kind == "printed":
-            check_figures(block.text, output.getvalue())
+            check_figures(block.text, output)
         else:
-            run_commands(commands(block))
+            for (_, shown), step in zip(commands(block), steps, strict=True):
+                assert words(shown) in words(step.printed), step.printed
 
 
 def check_figures(claim, output):
@@ -109,19 +54,18 @@ def check_figures(claim, output):
 def pages_with_examples():
     for name, path in PAGES.items():
         if examples := blocks(path.read_text("utf-8")):
-            live = any(NEEDS_R.search(block.text) for block in examples)
+            live = any(block.needs_r for block in examples)
             yield pytest.param(name, examples, id=name, marks=[pytest.mark.live] * live)
 
 
-@pytest.mark.filterwarnings("ignore::pyimpl.core.errors.RparityWarning")
 @pytest.mark.parametrize(("page", "examples"), list(pages_with_examples()))
 def test_examples_run(page, examples, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     if page in CONTINUES:
         earlier = blocks(PAGES[CONTINUES[page]].read_text("utf-8"))
-        run_page([block for block in earlier if block.file or block.kind == "python"])
-    run_page(examples)
+        check_page([block for block in earlier if block.file or block.kind == "python"])
+    check_page(examples)
 
 
 @pytest.mark.parametrize(
@@ -140,8 +84,56 @@ def test_examples_run(page, examples, tmp_path, monkeypatch):
     ],
 )
 def test_a_wrong_or_unread_example_is_noticed(page):
-    with pytest.raises(AssertionError):
-        run_page(blocks(page))
+    with pytest.raises((AssertionError, ExampleError)):
+        check_page(blocks(page))
+
+
+def in_the_site(page):
+    return with_outputs("page", page, outputs(blocks(page)))
+
+
+def test_output_follows_the_statement_that_gave_it():
+    text, _ = in_the_site("Before.\n\n```python\nx = 2\nprint(x * 21)  # why\n\n[x, '```']\ny = x\n```\n\nAfter.\n")
+    assert text.split("\n\n") == [
+        "Before.",
+        "```python\nx = 2\nprint(x * 21)  # why\n```",
+        "````{.text .output .no-copy}\n42\n````",
+        "```python\n[x, '```']\n```",
+        "````{.text .output .no-copy}\n[2, '```']\n````",
+        "```python\ny = x\n```",
+        "After.\n",
+    ]
+
+
+def test_a_figure_follows_the_last_statement_that_drew_on_it():
+    code = "import matplotlib.pyplot as plt\nax = plt.gca()\nplt.figure()\nax.set_xlabel('Age')\nplt.ylabel('Risk')"
+    text, figures = in_the_site(f"<!-- thumbnails -->\n\n### A `curve`, drawn\n\n```python\n{code}\nx = 1\n```\n")
+    assert re.findall(r'(.*)\n```\n\n<div class="figures">.* alt="(.*)"', text) == [
+        ("ax.set_xlabel('Age')", "Age"),
+        ("plt.ylabel('Risk')", "Risk"),
+    ]
+    assert list(figures) == ["figures/page-1.svg", "figures/page-2.svg"]
+    assert "<!-- Risk -->" in figures["figures/page-2.svg"]
+    assert '<a href="#a-curve-drawn"><img src="figures/page-1.svg"' in text
+    assert ".output" not in text
+
+
+def test_the_site_shows_our_warnings_and_the_output_of_commands():
+    fit = "import pyimpl as rp\nfit = rp.logistic('I(status == 2) ~ chol', rp.load_dataset('pbc'))"
+    text, _ = in_the_site(f"```python\n{fit}\n```\n\n```sh\necho $((6 * \\\n  7))\n```\n")
+    assert re.search(r"^\w+Warning: .*134", text, re.M)
+    assert "\n42\n" in text
+
+
+def test_the_site_runs_nothing_that_may_need_r():
+    page = "```python\nRSession()\n```\n\n```sh\nfalse\n```\n\n```python\n6 * 7\n```\n"
+    assert in_the_site(page)[0] == page + "\n````{.text .output .no-copy}\n42\n````\n"
+
+
+def test_every_page_is_in_the_site_s_navigation():
+    listed = re.findall(r"[\w./-]+\.md", str(yaml.safe_load((ROOT / "mkdocs.yml").read_text("utf-8"))["nav"]))
+    pages = {path.relative_to(ROOT / "docs").as_posix() for path in (ROOT / "docs").rglob("*.md")}
+    assert sorted(listed) == sorted(pages | {"index.md", "README.zh.md"})
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -1,0 +1,1 @@
+"""The manual's pages, and the code that makes a site of them."""
