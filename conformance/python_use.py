@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import site
 import sys
 import sysconfig
@@ -12,12 +13,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import packages_distributions, version
+from importlib.metadata import Distribution, distributions, version
 from pathlib import Path
 from typing import Any
 
 _OURS = ("conformance", "pyimpl", "rbridge", "rparity_fixtures")
 _SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share")
+_MODULE_FILE = re.compile(r"^(\w+)(?:[/.][^,\n]*)?\.(?:py|so|pyd),", re.MULTILINE)
 _watched: list[set[str]] = []
 
 
@@ -47,8 +49,8 @@ def watching(use: PythonUse) -> Iterator[None]:
         read = {Path(file) for file in opened if _is_users(file) and not file.endswith((".py", ".pyc"))}
         use.code = sorted(path for path in code if path.is_file())
         use.data = sorted(path for path in read if _is_input(path, started))
-        owners = {owner for name in modules for owner in _distributions().get(name, ()) if owner}
-        use.versions = {name: _version(name) for name in sorted(owners, key=str.casefold)}
+        owners = {_name(owner) for owner, offered in _installed() if not offered.isdisjoint(modules)}
+        use.versions = {name: _version(name) for name in sorted(filter(None, owners), key=str.casefold)}
 
 
 @cache
@@ -89,5 +91,22 @@ def _not_users() -> tuple[str, ...]:
     return tuple(folder + os.sep for folder in folders)
 
 
-_distributions = cache(packages_distributions)
+@cache
+def _installed() -> list[tuple[Distribution, set[str]]]:
+    """Each library with its top-level modules. `packages_distributions` takes half a second, for its Path objects."""
+    return [(library, _top_level(library)) for library in distributions()]
+
+
+def _top_level(library: Distribution) -> set[str]:
+    if declared := (library.read_text("top_level.txt") or "").split():
+        return set(declared)
+    files = library.read_text("RECORD") or "".join(f"{file},\n" for file in library.files or ())
+    return set(_MODULE_FILE.findall(files))
+
+
+@cache
+def _name(library: Distribution) -> str | None:
+    return next(iter(library.metadata.get_all("Name") or ()), None)
+
+
 _version = cache(version)

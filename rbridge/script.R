@@ -1,6 +1,8 @@
 # Runs one script of a user's in this R, as Rscript would, and replies with its results and with what was observed.
 # The same file runs under rpy2 and under a site's own Rscript.
 local(envir = new.env(parent = baseenv()), {
+  # Our own code runs too briefly to repay compiling it, so R's compiler is on only for the script.
+  jit <- compiler::enableJIT(0)
   for (part in c("values.R", "watch.R", "document.R"))
     sys.source(file.path(Sys.getenv("RPARITY_BRIDGE"), part), environment(), toplevel.env = baseenv())
   if (!l10n_info()$`UTF-8`) suppressWarnings(Sys.setlocale("LC_CTYPE", "C.UTF-8"))
@@ -48,6 +50,8 @@ local(envir = new.env(parent = baseenv()), {
   }
 
   run <- function() {
+    compiler::enableJIT(jit)
+    on.exit(compiler::enableJIT(0))
     if (file.exists(".Renviron")) readRenviron(".Renviron")
     if (!is.null(request$profile)) source(request$profile)
     if (is.function(globalenv()$.First)) globalenv()$.First()

@@ -12,13 +12,22 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import rpy2.rinterface as ri
-from rpy2.rinterface_lib import callbacks, embedded
+# On import, rpy2 starts an Rscript to ask for one environment variable, which needs no package and no compiler.
+_BARE_RSCRIPT = {"R_SCRIPT_DEFAULT_PACKAGES": "NULL", "R_ENABLE_JIT": "0"}
+# R starts with a small heap, and loading a package then spends a third of its time on collecting garbage.
+_ROOM = ("--min-nsize=3000k", "--min-vsize=128M")
 
 
-def evaluate(file: Path) -> Any:
+def evaluate(file: Path, *options: str) -> Any:
+    bare = {name: value for name, value in _BARE_RSCRIPT.items() if name not in os.environ}
+    os.environ.update(bare)
+    import rpy2.rinterface as ri
+    from rpy2.rinterface_lib import callbacks, embedded
+
+    for name in bare:
+        del os.environ[name]
     callbacks.consolewrite_print = callbacks.consolewrite_warnerror = sys.stderr.write
-    embedded.set_initoptions(("rparity", "--quiet", "--no-save", "--no-restore", "--no-init-file"))
+    embedded.set_initoptions(("rparity", "--quiet", "--no-save", "--no-restore", "--no-init-file", *options))
     ri.initr(interactive=False)
     os.environ["RPARITY_RPY2"] = version("rpy2")
     return ri.evalr(file.read_text("utf-8"))
@@ -39,6 +48,6 @@ def serve() -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        evaluate(Path(sys.argv[1]))
+        evaluate(Path(sys.argv[1]), *_ROOM)
     else:
         serve()

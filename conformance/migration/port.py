@@ -25,13 +25,17 @@ from conformance.quantities import Unreadable
 from conformance.runner import PythonFailed, describe_error, source_file
 from rbridge.scratch import exchange
 
-# The request holds the data, so it is deleted before the slow imports.
+# The request holds the data, so it is deleted before the slow imports. Those make no garbage, so the collector is kept
+# from searching them, both now and as Python ends.
 _CHILD = """
-import os, pathlib
+import gc, os, pathlib
 path = pathlib.Path(os.environ["RPARITY_SCRATCH"], "request")
 request = path.read_bytes()
 path.unlink()
+gc.disable()
 from conformance.migration.port import serve
+gc.freeze()
+gc.enable()
 path.with_name("reply").write_bytes(serve(request))
 """
 _LAST_OUTPUT = 2000

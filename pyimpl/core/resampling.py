@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from pyimpl.core.arrays import quantiles
 from pyimpl.core.columns import check_whole
@@ -68,7 +68,7 @@ def draw_cells(counts: Floats, n_boot: int, seed: int) -> Floats:
     Unlike resamples, they have something in a cell that is empty in the data.
     """
     uniform = RandomStream(seed).runif(n_boot * counts.size).reshape(n_boot, *counts.shape)
-    cells: Floats = special.gammaincinv(counts + 0.5, uniform)
+    cells: Floats = scipy.special.gammaincinv(counts + 0.5, uniform)
     return cells
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from pyimpl.core.errors import check_key, plural
 from pyimpl.core.types import Floats
@@ -15,12 +15,12 @@ from pyimpl.core.types import Floats
 
 def normal_quantile(level: float) -> float:
     """The multiple of a standard error that gives a two-sided interval."""
-    return float(special.ndtri((1 + level) / 2))
+    return float(scipy.special.ndtri((1 + level) / 2))
 
 
 def normal_p_value(z: float) -> float:
     """Two-sided."""
-    return float(2 * special.ndtr(-abs(z)))
+    return float(2 * scipy.special.ndtr(-abs(z)))
 
 
 def wilson_limits(share: Floats, n: Floats, level: float) -> tuple[Floats, Floats]:
@@ -184,7 +184,7 @@ class HypothesisTest(Result):
         Returns:
             The test, whose p-value is NaN if there are no degrees of freedom.
         """
-        p_value = special.chdtrc(df, max(statistic, 0)) if df > 0 else np.nan
+        p_value = scipy.special.chdtrc(df, max(statistic, 0)) if df > 0 else np.nan
         return cls(method, float(statistic), float(p_value), df)
 
     def _parts(self) -> Iterable[Part]:

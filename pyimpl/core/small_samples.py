@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy
 
 from pyimpl.core.arrays import reciprocal
 from pyimpl.core.results import normal_quantile
@@ -78,7 +78,7 @@ def student_limits(table: pd.DataFrame, size: Floats, multiple: float) -> pd.Dat
     estimate, se, lower, upper = _columns(table)
     if (few := size < MANY).any():
         df, inflation = _student(size)
-        margin = -special.stdtrit(df, special.ndtr(-multiple)) * inflation * se
+        margin = -scipy.special.stdtrit(df, scipy.special.ndtr(-multiple)) * inflation * se
         lower, upper = np.where(few, estimate - margin, lower), np.where(few, estimate + margin, upper)
     return _with(table, np.clip([lower, upper], -1, 1), too_few(size) | (few & (se < NO_ERROR)))
 
@@ -86,7 +86,7 @@ def student_limits(table: pd.DataFrame, size: Floats, multiple: float) -> pd.Dat
 def student_p_value(z: Floats, size: Floats) -> Floats:
     """The two-sided test that goes with `student_limits`, of z = estimate / se."""
     df, inflation = _student(size)
-    tail = np.where(size < MANY, special.stdtr(df, -np.abs(z) / inflation), special.ndtr(-np.abs(z)))
+    tail = np.where(size < MANY, scipy.special.stdtr(df, -np.abs(z) / inflation), scipy.special.ndtr(-np.abs(z)))
     return np.where(too_few(size), np.nan, 2 * tail)
 
 
