@@ -110,10 +110,13 @@ def difference_of_errors(data: pd.DataFrame) -> object:
           fit <- coxph(Surv(time, status) ~ x + cubic, data[i, ], model = TRUE)
           1 - c(summary(survfit(fit, data, se.fit = FALSE), times = 3)$surv) - data$risk
         }
+        # Each summary asks for the same resamples.
+        known <- utils::hashtab()
+        once <- function(i) { if (is.null(known[[i]])) known[[i]] <<- curve(i); known[[i]] }
         summaries <- list(ici = mean, e50 = median, e90 = function(x) quantile(x, 0.9, names = FALSE), emax = max)
         lapply(summaries, function(summary) {
           size <- function(gaps) summary(abs(gaps))
-          distance(function(i) { gaps <- curve(i); c(size(gaps[i]), gaps[evenly_ranked(data$risk)]) }, size)$limits
+          distance(function(i) { gaps <- once(i); c(size(gaps[i]), gaps[evenly_ranked(data$risk)]) }, size)$limits
         })
         """,
     ),

@@ -8,10 +8,15 @@ MIXTURE_IN_R = """
       }
       df <- nrow(x) - ncol(x)
       positive <- pchisq(at(0)$q, df)
+      root <- function(u) uniroot(function(s) log(at(exp(s))$q / qchisq(u, df)), c(-60, 150), tol = 1e-13)$root
+      # Every integral asks for the same points.
+      known <- utils::hashtab()
       # The mean of f over tau^2, which is 0 or else gives Q the quantile u of chi-squared.
       mean <- function(f) {
-        root <- function(u) uniroot(function(s) log(at(exp(s))$q / qchisq(u, df)), c(-60, 150), tol = 1e-13)$root
-        one <- function(s) f(at(exp(root(exp(s))))) * exp(s)
+        one <- function(s) {
+          if (is.null(known[[s]])) known[[s]] <<- at(exp(root(exp(s))))
+          f(known[[s]]) * exp(s)
+        }
         (1 - positive) * f(at(0)) + integrate(Vectorize(one), -32, log(positive), rel.tol = 1e-10)$value
       }
       below <- function(value, at, new) mean(function(fit)
