@@ -11,8 +11,10 @@ ONLY ?=
 verify: $(VENV)/installed
 	$(BIN)/rparity verify $(if $(DATA_DIR),--data-dir "$(DATA_DIR)")
 
+# Hundreds of tests start Python, which would compile our code each time where PYTHONDONTWRITEBYTECODE is set.
 test: $(VENV)/installed-test r
-	RPARITY_DATA_DIR="$(DATA_DIR)" $(BIN)/pytest -n auto
+	$(BIN)/python -m compileall -q conformance pyimpl rbridge
+	RPARITY_DATA_DIR="$(DATA_DIR)" $(BIN)/pytest -n auto --dist worksteal
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .

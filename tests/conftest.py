@@ -1,5 +1,10 @@
+import gc
 import os
+import pickle
 import sys
+from contextlib import suppress
+from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 
 # Tests run side by side, so threads inside each would only compete.
@@ -11,6 +16,8 @@ from hypothesis import HealthCheck, settings
 
 import pyimpl as rp
 from conformance import ci
+from conformance.runner import run_case
+from pyimpl.core.files import write_atomically
 from rbridge import RSession
 
 # The tests say for themselves when they stand for a CI server.
@@ -36,6 +43,32 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "r" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.live)
+
+
+def pytest_collection_finish():
+    # The libraries and the tests stay to the end, so the collector need not search them again and again.
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def run_builtin_case(tmp_path_factory, pytestconfig):
+    """`run_case`, with Python's answer computed once for the replay, the live run and the pages, by any worker."""
+    own = tmp_path_factory.getbasetemp()
+    answers = (own.parent if hasattr(pytestconfig, "workerinput") else own) / "answers"
+
+    def run(case, goldens, **options):
+        @wraps(case.python)
+        def remembered(*arguments, **keywords):
+            if (path := answers / f"{case.id}.pickle").exists():
+                return pickle.loads(path.read_bytes())
+            answer = case.python(*arguments, **keywords)
+            with suppress(pickle.PicklingError, AttributeError, TypeError):
+                write_atomically(path, pickle.dumps(answer))
+            return answer
+
+        return replace(run_case(replace(case, python=remembered), goldens, **options), case=case)
+
+    return run
 
 
 @pytest.fixture(scope="session")

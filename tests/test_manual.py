@@ -170,7 +170,8 @@ def stale_lines(written, current):
     ]
 
 
-def test_the_pages_from_the_cases_are_current():
+def test_the_pages_from_the_cases_are_current(run_builtin_case, monkeypatch):
+    monkeypatch.setattr(case_pages, "run_case", run_builtin_case)
     for path, current in case_pages.pages(case_pages.replay()).items():
         assert stale_lines(path.read_text("utf-8"), current)[:1] == [], f"{path.name} is stale: run `make pages`."
 

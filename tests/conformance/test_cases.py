@@ -12,7 +12,7 @@ import pyimpl
 from conformance.case import Evidence
 from conformance.catalogue import GOLDENS, builtin_cases
 from conformance.data import OutsideData
-from conformance.runner import run_against, run_case
+from conformance.runner import run_against
 from conformance.scope import cran_packages
 from conformance.verdict import Verdict
 from rbridge.environment import pins
@@ -60,24 +60,24 @@ HARD_INPUTS = {
 }
 
 
-def check(case, data_dir, r=None):
+def check(run, case, data_dir, r=None):
     if isinstance(case.data, OutsideData) and data_dir is None:
         pytest.skip(f"{case.id} needs {case.data.file}: set DATA_DIR")
-    result = run_case(case, GOLDENS, r=r, data_dir=data_dir)
+    result = run(case, GOLDENS, r=r, data_dir=data_dir)
     assert result.verdict in (Verdict.AGREES, Verdict.KNOWN_DEVIATION), result.judgement.reason
 
 
 @every_case
-def test_replay(case, data_dir):
-    check(case, data_dir)
+def test_replay(run_builtin_case, case, data_dir):
+    check(run_builtin_case, case, data_dir)
 
 
 @every_case
-def test_live(case, data_dir, r):
+def test_live(run_builtin_case, case, data_dir, r):
     needed = cran_packages(case)
     if absent := needed and sorted(set(needed) - set(r.versions(needed))):
         pytest.skip(f"{case.id} was replayed, not run live: R lacks {', '.join(absent)}")
-    check(case, data_dir, r)
+    check(run_builtin_case, case, data_dir, r)
 
 
 def test_every_hard_input_has_its_cases():
