@@ -96,6 +96,8 @@ def _variable(
     try:
         stored = {label: Expression(fixed).stated({})[Expression(fixed).label].record()} if fixed else {}
         variable, learnt = Variable.stated(label, stored, levels or None), False
+        if variable.unlearnt and rows is None:
+            raise InputError(f"{variable.unlearnt[0]} needs its levels.")
     except InputError as error:
         if rows is None:
             raise InputError(

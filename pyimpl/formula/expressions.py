@@ -48,6 +48,7 @@ _BETWEEN = {
     "^": 10,
 }
 _BEFORE = {"!": 3, "+": 9, "-": 9}
+_OF_FACTOR = ("x", "levels", "labels")
 _NO_DATA = pd.DataFrame()
 
 
@@ -136,6 +137,15 @@ class Node:
     def ranked(self) -> str:
         """The call that fixes its order, if it is an ordered factor in an inequality."""
         return self.label if self.function == RANKING else f"{RANKING}({self.label})"
+
+    @cached_property
+    def labelled(self) -> str | None:
+        """The call that fixes which values get its labels, if it is a factor() with labels and no levels."""
+        if self.function != "factor" or self.options.keys() & _OF_FACTOR[: len(self.arguments)]:
+            return None
+        bound = dict(zip(_OF_FACTOR, self.arguments, strict=False)) | dict(self.options)
+        given = {name for name, node in bound.items() if node.label != "NULL"}
+        return f"{RANKING}(factor({bound['x'].label}))" if given - {"ordered"} == {"x", "labels"} else None
 
 
 class _Parser:
@@ -244,6 +254,10 @@ class Expression:
         """Those of its transforms, by their labels."""
         return {node.label: node for node in self.root.walk(learnt=False) if node.function in TRANSFORMS}
 
+    def labellings(self) -> dict[str, Node]:
+        """Its calls of factor() that have labels and no levels, by the calls that fix their levels."""
+        return {node.labelled: node for node in self.root.walk(learnt=False) if node.labelled}
+
     def stated(self, stored: Mapping[str, Mapping[str, Any]]) -> dict[str, Transform]:
         """Its transforms without data: from the constants in their calls, and what is `stored` under those calls."""
 
@@ -256,7 +270,8 @@ class Expression:
             return TRANSFORMS[str(node.function)].learn(None, **options | dict(stored.get(node.label, {})))
 
         compared = [side for node in self.root.walk() if node.function in _INEQUALITIES for side in node.arguments]
-        calls = self.calls() | {side.ranked: _parse(side.ranked) for side in compared if side.ranked in stored}
+        implied = [*(side.ranked for side in compared), *self.labellings()]
+        calls = self.calls() | {call: _parse(call) for call in implied if call in stored}
         if strangers := stored.keys() - {self.label, *calls}:
             raise InputError(f"{self.label} has no call {min(strangers)}.")
         return {label: self._apply(learn, node) for label, node in calls.items()}
@@ -285,6 +300,9 @@ class Expression:
             ]
         if node.function not in TRANSFORMS:
             options = {key: self._value(item, data, transforms) for key, item in node.options.items()}
+            if node.labelled:
+                options = dict(zip(_OF_FACTOR, values, strict=False)) | options
+                values, options["levels"] = [], _occurring(node.labelled, options["x"], transforms)
             return _call(OPERATORS.get(node.function) or FUNCTIONS[node.function], values, options)
         if node.label not in transforms:
             options = {key: self._value(item, data, {}) for key, item in node.options.items()}
@@ -331,6 +349,13 @@ def _ranked(call: str, value: Any, transforms: dict[str, Transform]) -> Any:
     if call not in transforms and is_ordered(value):
         transforms[call] = TRANSFORMS[RANKING].learn(value)
     return transforms[call].basis(value)[0] if call in transforms else value
+
+
+def _occurring(call: str, value: Any, transforms: dict[str, Transform]) -> list[str]:
+    """The values that occurred in the fit, in their order."""
+    if call not in transforms:
+        transforms[call] = TRANSFORMS[RANKING].learn(FUNCTIONS["factor"](value))
+    return list(transforms[call].levels() or ())
 
 
 def _literal(value: Any) -> str:

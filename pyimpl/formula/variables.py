@@ -58,6 +58,12 @@ class Variable:
         """Those that its outermost call gives on any data."""
         return self.transforms[self.label].levels() if self.label in self.transforms else None
 
+    @cached_property
+    def unlearnt(self) -> list[str]:
+        """Its calls of factor() whose labels are for values that only the data of the fit could tell."""
+        labellings = Expression(self.label).labellings()
+        return [node.label for call, node in labellings.items() if call not in self.transforms]
+
     def seen_in(self, values: Values, *, drop_unused: bool) -> Variable:
         """A factor knows only the levels of these rows."""
         if not isinstance(values, Factor):
@@ -82,6 +88,11 @@ class Variable:
 
     def evaluate(self, data: pd.DataFrame) -> Values:
         """On new rows, before any expansion."""
+        if self.unlearnt:
+            raise InputError(
+                f"The model does not know which values get the labels in {self.unlearnt[0]}. Write levels= in that "
+                "call, or fit the model again."
+            )
         return _evaluate(self.label, data, dict(self.transforms))
 
     def codes(self, values: Values) -> Ints:

@@ -15,7 +15,7 @@ import pandas as pd
 
 from pyimpl.core.errors import InputError
 from pyimpl.formula.expressions import Expression, Node
-from pyimpl.formula.functions import FUNCTIONS, level_label
+from pyimpl.formula.functions import FUNCTIONS
 from pyimpl.formula.transform import Transform
 from pyimpl.formula.transforms import RANKING, TRANSFORMS
 from pyimpl.formula.variables import Variable
@@ -131,12 +131,8 @@ def _node(node: Node, variable: Variable, spans: Mapping[str, AxisSpan]) -> dict
         for place, side in enumerate(node.arguments):
             if side.function != RANKING and side.ranked in variable.transforms:
                 arguments[place] = _transformed(RANKING, variable.transforms[side.ranked], arguments[place])
-    if node.function == "factor" and len(given) > 2 and given[1] is None and given[2] is not None:
-        # The labels go to the values that occur, which one patient does not show.
-        span = spans[node.columns[0]]
-        if "input" not in arguments[0] or span.continuous or span.cuts is not None:
-            raise InputError(f"A calculator needs the levels of {node.label}. Write them in the call.")
-        arguments[1] = {"constant": [*map(level_label, span.values)]}
+    if node.labelled:
+        arguments[1] = {"constant": variable.transforms[node.labelled].levels()}
     return {"function": node.function, "arguments": arguments}
 
 

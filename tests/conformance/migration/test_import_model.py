@@ -143,6 +143,8 @@ def test_a_fit_with_no_equal_is_refused(saved, r, call, message):
         (f"coxph({Y} ~ age + bili:strata(trt), trial, x = TRUE)", False),
         (f"coxph({Y} ~ I(age - mean(age)) + cut(bili, 2), trial)", True),
         ("lrm(death ~ ns(age, 3) + sex, trial)", True),
+        (f"coxph({Y} ~ age + factor(trt, labels = c('a', 'b')), trial)", True),
+        ("glm(death ~ age + factor(trt, labels = c('a', 'b')), binomial, trial)", False),
         (f"cph({Y} ~ poly(age, 2) + scale(bili), trial, x = TRUE, y = TRUE)", True),
     ],
 )

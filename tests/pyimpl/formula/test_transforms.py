@@ -26,6 +26,7 @@ EACH = [
     "ns(age, 2, Boundary.knots = range(age))",
     "rcs(age, 3) + (rcs(age, 3) %ia% grade):bili + rms::rcs(albumin, 3) %ia% log(bili) + protime %ia% albumin",
     "ifelse(age > 50, ifelse(bili > 2, 'ill', 'old'), sex)",
+    "factor(trt, labels = c('a', 'b')) + I(age * (factor(x = sex, levels = NULL, labels = 1:2) == '2'))",
 ]
 
 
@@ -56,6 +57,26 @@ def test_a_patient_alone_gets_the_risk_of_the_fit(graded, tmp_path, terms):
     for row in (0, 7, 311):
         patient = graded.iloc[[row]].astype({"grade": str, "sex": str})
         assert model.predict(patient).item() == model.predict(graded)[row] == fit.predict()[row]
+
+
+def test_labels_stay_with_the_values_of_the_fit(pbc, tmp_path):
+    fit = rp.logistic("death ~ age + factor(trt, labels = c('drug', 'placebo'))", pbc)
+    model, stated = reloaded(fit, tmp_path), rp.logistic("death ~ age + factor(trt)", pbc)
+    reversed_ = pbc.assign(trt=pd.Categorical(pbc.trt, [2, 1]))
+    np.testing.assert_allclose(model.predict(reversed_), stated.predict(), rtol=1e-12)
+    with pytest.raises(rp.InputError, match="'0' are not among the levels"):
+        model.predict(pbc.assign(trt=pbc.trt - 1))
+
+
+def test_labels_without_values_give_no_risk(pbc, tmp_path):
+    """As in a file that an earlier release wrote."""
+    record = json.loads(rp.logistic("death ~ factor(trt, labels = c('drug', 'placebo'))", pbc).model.to_json())
+    for variable in record["variables"].values():
+        del variable["inner"]
+    (tmp_path / "old.json").write_text(json.dumps(record))
+    model = rp.load_model(tmp_path / "old.json")
+    with pytest.raises(rp.InputError, match="Write levels="):
+        model.predict(pbc)
 
 
 @pytest.mark.filterwarnings("ignore:cut")
