@@ -62,6 +62,7 @@ nav:
       - api/discrimination.md
       - api/survival.md
       - api/pooling.md
+      - api/imputation.md
       - api/models.md
       - api/reclassification.md
       - api/time_dependent.md

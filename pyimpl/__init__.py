@@ -15,6 +15,7 @@ SUBJECTS = (
     "survival",
     "pooling",
     "models",
+    "imputation",
     "reclassification",
     "time_dependent",
     "planning",
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from pyimpl.discrimination import *  # noqa: F403
     from pyimpl.evaluation import *  # noqa: F403
     from pyimpl.explanation import *  # noqa: F403
+    from pyimpl.imputation import *  # noqa: F403
     from pyimpl.io import *  # noqa: F403
     from pyimpl.models import *  # noqa: F403
     from pyimpl.nomograms import *  # noqa: F403

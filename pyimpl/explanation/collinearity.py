@@ -29,7 +29,7 @@ def vif(fit: Fit, *, by_term: bool = False) -> pd.Series[float]:
         {'bili': 3.96, 'log(bili)': 4.12, 'age': 1.09}
     """
     check_choice(by_term, (True, False), "by_term")
-    predictor = check_fit(fit).predictor
+    predictor = check_fit(fit, pooled=True).predictor
     if predictor.infinite:
         raise InputError(f"{describe_infinite(predictor.infinite)} It has no variance to inflate.", "fit")
     columns = predictor.design.columns

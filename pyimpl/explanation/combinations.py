@@ -93,4 +93,5 @@ def measure_of(fit: Fit) -> str:
 def notes_on(fit: Fit) -> str:
     """What a reader must know of the fit, to go after a title."""
     cause = f"for the hazard of cause {fit.outcome.causes[0]}" if len(fit.parts) > 1 else ""
-    return "".join(f", {note}" for note in (cause, "with robust standard errors" if fit.robust else "") if note)
+    notes = cause, "with robust standard errors" if fit.robust else "", "after imputation" if fit.is_pooled else ""
+    return "".join(f", {note}" for note in notes if note)

@@ -159,7 +159,7 @@ def partial_effect(
         >>> partial_effect(fit, {"bili": [1, 5]}, horizon=1826).to_frame()["estimate"].round(2).tolist()
         [0.13, 0.55]
     """
-    settings, level = Settings(check_fit(fit), at), check_fraction(level, "level")
+    settings, level = Settings(check_fit(fit, pooled=True), at), check_fraction(level, "level")
     scale = ("linear_predictor" if horizon is None else "risk") if scale is None else scale
     _check_scale(fit, scale, horizon, positive)
     if positive is None and fit.family.usual_positive is not None:
@@ -258,7 +258,7 @@ def _linear_predictors(
         threshold = fit.family.extra_names[fit.family.target(None, positive).at]
         x, eta, names = np.column_stack([x, -np.ones(len(x))]), eta - fit.coef[threshold], [*names, threshold]
     else:
-        x = x - fit.family.center(fit.frame.x)
+        x = x - fit.center.to_numpy()
     se = standard_errors(x, fit.covariance.loc[names, names].to_numpy(), np.isin(names, fit.infinite))
     return with_limits(fit, eta, se, level)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, cast
 
@@ -60,10 +60,7 @@ class ModelFrame:
 
     def ranges(self) -> pd.DataFrame:
         """A row for each column that the terms read. See `Estimates.ranges`."""
-        names = self.design.names
-        return ranges_of(
-            {name: self.x[:, names.index(quote(name))] if own is None else own for name, own in self.sources.items()}
-        )
+        return ranges_of({name: self._source(name) for name in self.sources})
 
     def take(self, rows: Bools) -> ModelFrame:
         """Some of its rows, with the same columns."""
@@ -74,6 +71,37 @@ class ModelFrame:
         sources = {name: None if column is None else column[rows] for name, column in self.sources.items()}
         taken = {name: getattr(self, name)[rows] for name in by_row}
         return replace(self, **taken, kept=kept, groups=groups, sources=sources)
+
+    def with_terms(self, names: Sequence[str]) -> ModelFrame:
+        """Some of its terms, in that order. New rows then need only the variables of those."""
+        design = self.design
+        places = [k for k, column in enumerate(design.columns) if not column.parts]
+        places += [k for name in names for k, own in enumerate(design.columns) if own.parts and own.term == name]
+        columns = tuple(design.columns[k] for k in places)
+        labels = {*design.strata, *design.offsets, *(label for column in columns for label, _ in column.parts)}
+        variables = {label: variable for label, variable in design.variables.items() if label in labels}
+        read = {name for label in variables for name in Expression(label).columns}
+        sources = {name: self._source(name) for name in self.sources if name in read}
+        terms = " + ".join([*names, *design.strata, *design.offsets]) or "1"
+        formula = f"{self.response_label} ~ {terms}" + (" - 1" if self.through_origin else "")
+        design = replace(design, variables=variables, columns=columns)
+        return replace(self, formula=formula, design=design, x=self.x[:, places], sources=sources)
+
+    def with_values(self, data: pd.DataFrame, design: Design) -> ModelFrame:
+        """The same patients with the predictors in `data`, under a design that has learnt all that it needs."""
+        values, n = design.evaluate(data), len(data)
+        x, offset, stratum = design.matrix(values, n), design.offset(values, n), design.stratum(values, n)
+        if lacking := int((np.isnan(x).any(axis=1) | np.isnan(offset) | (stratum < 0)).sum()):
+            raise InputError(f"Some term has no value in {plural(lacking, 'row')}.")
+        return replace(self, design=design, x=x, offset=offset, stratum=stratum, sources=_sources(design, values))
+
+    def predictor_table(self) -> pd.DataFrame:
+        """The columns that the terms read."""
+        return pd.DataFrame({name: as_column(self._source(name)) for name in self.sources}, range(len(self.index)))
+
+    def _source(self, name: str) -> Values:
+        own = self.sources[name]
+        return self.x[:, self.design.names.index(quote(name))] if own is None else own
 
 
 def model_frame(

@@ -41,7 +41,7 @@ from pyimpl.regression.family import (
     refuse_positive,
     weights_of,
 )
-from pyimpl.regression.fit import Fit
+from pyimpl.regression.fit import Fit, check_fit
 from pyimpl.regression.ridge import Amount, ridge_option
 
 
@@ -155,11 +155,6 @@ class CoxFit(Fit):
     def ties(self) -> str:
         """The method for tied events."""
         return str(self.options["ties"])
-
-    @property
-    def center(self) -> pd.Series[float]:
-        """The values of the columns at which the linear predictor is 0."""
-        return pd.Series(self._center, self.frame.design.names, name="center", copy=True)
 
     def baseline_hazard(self, *, centered: bool = True) -> pd.DataFrame:
         """The cumulative hazard at each time of follow-up, as `basehaz`, with any offset at its mean.
@@ -285,6 +280,8 @@ class CoxFit(Fit):
 
 
 def check_cox_fit(fit: object) -> CoxFit:
+    if isinstance(fit, Fit):
+        check_fit(fit)
     if not isinstance(fit, CoxFit) or fit.family.competing_risks:
         raise InputError(f"This needs a fit from cox(), not a {type(fit).__name__}.", "fit")
     return fit

@@ -6,7 +6,7 @@ import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import Any, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,10 @@ class Fit(Estimates):
 
     Attributes:
         origin: The fit that the first of any `recipes` started from.
+        is_pooled: Whether it stands for the fits of several imputed data sets.
     """
+
+    is_pooled: ClassVar[bool] = False
 
     origin: Fit | None = None
 
@@ -137,6 +140,11 @@ class Fit(Estimates):
     def parts(self) -> tuple[Fit, ...]:
         """The fit of each linear predictor. Most fits have one, and are their own only part."""
         return (self,)
+
+    @property
+    def center(self) -> pd.Series[float]:
+        """The values of the columns at which the linear predictor, less any intercept, is 0."""
+        return pd.Series(self._center, self.frame.design.names, name="center", copy=True)
 
     @cached_property
     def c_index(self) -> float:
@@ -437,11 +445,18 @@ class Fit(Estimates):
         return eta, frame.stratum, frame.index
 
 
-def check_fit(fit: object, option: str = "fit") -> Fit:
+def check_fit(fit: object, option: str = "fit", *, pooled: bool = False) -> Fit:
+    """A `pooled` one is for a method that reads only the estimates, their covariance and the ranges."""
     if not isinstance(fit, Fit):
         raise InputError(
             f"This needs a fit, such as one from logistic() or cox(), not a {type(fit).__name__}. For any other "
             "model, use optimism().",
+            option,
+        )
+    if fit.is_pooled and not pooled:
+        raise InputError(
+            "This needs the rows or the likelihood of one data set, and the fit is pooled over imputations. Apply it "
+            "to each of fit.fits; or to compare models, use pooled_test().",
             option,
         )
     return fit

@@ -14,8 +14,7 @@ from pyimpl.core.errors import InputError, concerning, listing, suggestion
 from pyimpl.core.plans import block_size
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.formula.expressions import Expression, quote
-from pyimpl.formula.frame import ModelFrame, model_frame
+from pyimpl.formula.frame import model_frame
 from pyimpl.kernels.newton import Rule, Solutions
 from pyimpl.regression.fit import Fit, check_fit
 from pyimpl.regression.recipes import Recipe, Repeated
@@ -81,7 +80,7 @@ class Selection(Recipe):
 
     def selected(self, fit: Fit, names: Sequence[str]) -> Fit:
         """The fit of some terms, in that order."""
-        return fit.on_frame(_with_terms(fit.frame, names)).made_by(self, fit)
+        return fit.on_frame(fit.frame.with_terms(names)).made_by(self, fit)
 
 
 def check_selectable(fit: Fit, method: str, *, penalised: bool = False) -> Fit:
@@ -157,26 +156,3 @@ def refit_each(fit: Fit, counts: Floats, lines: Ints, used: Bools, start: Floats
 
 def _spelling(term: object) -> tuple[str, ...]:
     return tuple(sorted(str(term).replace(" ", "").split(":")))
-
-
-def _formula(frame: ModelFrame, names: Sequence[str]) -> str:
-    terms = " + ".join([*names, *frame.design.strata, *frame.design.offsets]) or "1"
-    return f"{frame.response_label} ~ {terms}" + (" - 1" if frame.through_origin else "")
-
-
-def _with_terms(frame: ModelFrame, names: Sequence[str]) -> ModelFrame:
-    """New rows then need only the variables of those terms."""
-    design = frame.design
-    places = [k for k, column in enumerate(design.columns) if not column.parts]
-    places += [k for name in names for k, column in enumerate(design.columns) if column.parts and column.term == name]
-    columns = tuple(design.columns[k] for k in places)
-    labels = {*design.strata, *design.offsets, *(label for column in columns for label, _ in column.parts)}
-    variables = {label: variable for label, variable in design.variables.items() if label in labels}
-    read = {name for label in variables for name in Expression(label).columns}
-    sources = {
-        name: frame.x[:, design.names.index(quote(name))] if values is None else values
-        for name, values in frame.sources.items()
-        if name in read
-    }
-    design = replace(design, variables=variables, columns=columns)
-    return replace(frame, formula=_formula(frame, names), design=design, x=frame.x[:, places], sources=sources)

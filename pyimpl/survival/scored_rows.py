@@ -77,6 +77,8 @@ def of_fits(fits: Sequence[Any], others: Mapping[str, object], horizon: float | 
     for name, value in others.items():
         if value is not None:
             raise InputError(f"A fit brings its own rows, so it takes no {name}=. Name any other option.", name)
+    if any(fit.is_pooled for fit in fits):
+        raise InputError("A pooled fit has other rows in each imputation. Pass the risks of each to evaluate().")
     first, last = _of_fit(fits[0]), _of_fit(fits[-1])
     if horizon is not None and not fits[0].family.survival:
         raise InputError("horizon= is for a survival outcome, which this fit does not have. Leave it out.", "horizon")

@@ -263,6 +263,7 @@ NO_PATIENTS = {
     "load_model", "pool", "pool_jointly", "read_table", "replace_baseline", "show_progress", "validation_sample_size",
     "split_follow_up", "boot", "development_sample_size",
     "binormal_power", "compare_roc_power", "obuchowski_variance", "roc_power", "smooth_roc",
+    "fit_imputed", "pool_fits", "pool_scalar", "pooled_test",
 }  # fmt: skip
 
 

@@ -82,6 +82,9 @@ def examples():
         rp.binormal_power(0.05, (2, 1), (1.5, 1), (0.5, 0.5), power=0.8)
         rp.read_table(ROOT / "fixtures" / "pbc.csv")
         rp.split_follow_up("Surv(time, event)", table(time=[3, 8], event=[1, 0]), 5)
+        datasets = [table(y=COHORT["y"], x=COHORT["x"] + shift * COHORT["z"]) for shift in (0, 0.2)]
+        rp.pooled_test(rp.pool_fits(rp.fit_imputed(FUNCTIONS["logistic"], "y ~ x", datasets).fits))
+        rp.pool_scalar([1, 2], [1, 1])
         rp.correct_intercept(LOGISTIC, 0.3, 0.4)
         rp.replace_baseline(COX, 0.7, {"x": 0.1}, horizon=5)
     return dict(found)

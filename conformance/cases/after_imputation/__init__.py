@@ -1,0 +1,1 @@
+"""Cases for the analysis of imputed data sets."""
