@@ -1,4 +1,4 @@
-"""R's default random numbers: Mersenne Twister, normals by inversion, and `sample`."""
+"""R's default random numbers: Mersenne Twister, normals by inversion, gamma numbers, and `sample`."""
 
 import secrets
 from collections.abc import Sequence
@@ -10,7 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from pyimpl.core.columns import check_choice, check_whole
+from pyimpl.core import variates
+from pyimpl.core.columns import check_choice, check_whole, is_number
 from pyimpl.core.errors import InputError
 from pyimpl.core.types import Floats, Ints
 
@@ -77,6 +78,47 @@ class RandomStream:
             raise InputError(f"mean and sd must be finite, with sd >= 0, not {mean!r} and {sd!r}.")
         return np.full(n, float(mean)) if sd == 0 else mean + sd * as_normals(self.runif(2 * n))
 
+    def rexp(self, n: int, *, rate: float = 1.0) -> Floats:
+        """`rexp(n, rate)`.
+
+        Parameters:
+            n: How many to draw.
+            rate: The reciprocal of their mean.
+
+        Returns:
+            Exponential numbers.
+        """
+        scale = 1 / _check_positive(rate, "rate")
+        return np.array([scale * variates.exponential(self._uniform) for _ in range(_check_size(n, "n"))])
+
+    def rgamma(self, n: int, shape: float, *, rate: float = 1.0) -> Floats:
+        """`rgamma(n, shape, rate)`.
+
+        Parameters:
+            n: How many to draw.
+            shape: Their shape.
+            rate: The reciprocal of their scale.
+
+        Returns:
+            Gamma numbers.
+        """
+        shape, scale = _check_positive(shape, "shape"), 1 / _check_positive(rate, "rate")
+        return np.array(
+            [scale * variates.gamma(shape, self._uniform, self._normal) for _ in range(_check_size(n, "n"))]
+        )
+
+    def rchisq(self, n: int, df: float) -> Floats:
+        """`rchisq(n, df)`.
+
+        Parameters:
+            n: How many to draw.
+            df: Their degrees of freedom.
+
+        Returns:
+            Chi-squared numbers.
+        """
+        return self.rgamma(n, _check_positive(df, "df") / 2, rate=0.5)
+
     def sample(
         self, x: int | Sequence[Any] | NDArray[Any], size: int | None = None, *, replace: bool = False
     ) -> NDArray[Any]:
@@ -138,6 +180,12 @@ class RandomStream:
         generator.state = {"bit_generator": "MT19937", "state": {"key": np.array(key[51:], np.uint32), "pos": 624}}
         return generator
 
+    def _uniform(self) -> float:
+        return float(self.runif(1)[0])
+
+    def _normal(self) -> float:
+        return float(self.rnorm(1)[0])
+
     def _below(self, n: int, size: int) -> Ints:
         """`size` independent whole numbers below n."""
         if self.sample_kind == "rounding" or size == 0:
@@ -194,6 +242,12 @@ def as_normals(uniforms: Floats) -> Floats:
 
 def _words(bits: int) -> int:
     return bits // 16 + 1
+
+
+def _check_positive(value: float, name: str) -> float:
+    if not (is_number(value) and value > 0):
+        raise InputError(f"{name} must be a number above 0, not {value!r}.", name)
+    return float(value)
 
 
 def _check_size(size: int, name: str) -> int:

@@ -66,6 +66,29 @@ def sample(data: pd.DataFrame, kind: Any) -> object:
 @case(
     requirement=STREAM,
     data=NO_DATA,
+    tolerance=EXACT,
+    tolerances={"*gamma": ARITHMETIC, "chi_squared": ARITHMETIC},
+    r="""
+        set.seed(1)
+        shapes <- c(0.1, 0.5, 1, 3, 5, 14, 2000)
+        list(exponential = tail(rexp(300, 3), 20), chi_squared = rchisq(10, 7),
+             gamma = t(sapply(shapes, function(shape) tail(rgamma(400, shape, 2), 5))), next_uniform = runif(1))
+    """,
+)
+def gamma(data: pd.DataFrame) -> object:
+    """Exponential, chi-squared and gamma numbers, with a shape in each range where the algorithm changes."""
+    stream = rp.RandomStream(1)
+    return {
+        "exponential": stream.rexp(300, rate=3)[-20:],
+        "chi_squared": stream.rchisq(10, 7),
+        "gamma": [stream.rgamma(400, shape, rate=2)[-5:] for shape in (0.1, 0.5, 1, 3, 5, 14, 2000)],
+        "next_uniform": stream.runif(1),
+    }
+
+
+@case(
+    requirement=STREAM,
+    data=NO_DATA,
     evidence=Evidence.CLOSED_FORM,
     tolerance=EXACT,
     r="""
