@@ -102,14 +102,14 @@ def in_order(work: Callable[[Task], Done], tasks: Iterator[Task], n_jobs: Jobs) 
     if check_jobs(n_jobs) in ("auto", 1) or (n_jobs is None and "joblib" not in sys.modules):
         deadline, n_jobs = time.monotonic() + (_LONG_RUN if n_jobs == "auto" else np.inf), -1
         for task in tasks:
-            yield _single_threaded(work, task)
+            yield single_threaded(work, task)
             if time.monotonic() > deadline:
                 break
         else:
             return
     from joblib import Parallel, delayed
 
-    yield from Parallel(n_jobs, return_as="generator")(delayed(_single_threaded)(work, task) for task in tasks)
+    yield from Parallel(n_jobs, return_as="generator")(delayed(single_threaded)(work, task) for task in tasks)
 
 
 def check_jobs(n_jobs: Jobs) -> Jobs:
@@ -133,7 +133,7 @@ def describe_failures(failures: Counter[str]) -> str:
     return "; ".join(f"{reason} ({count:,})" for reason, count in failures.most_common(3))
 
 
-def _single_threaded(work: Callable[[Task], Done], task: Task) -> Done:
+def single_threaded(work: Callable[[Task], Done], task: Task) -> Done:
     """A threaded BLAS sums in another order, and joblib gives it more threads the fewer workers there are."""
     with _thread_pools().limit(limits=1, user_api="blas"):
         return work(task)

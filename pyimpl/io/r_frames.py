@@ -14,25 +14,29 @@ from pyimpl.io.typed_files import LABELS
 def read_r_frame(path: Path, encoding: str | None, name: str | None) -> tuple[pd.DataFrame, dict[str, str]]:
     """The table, and what each column is that it lacks. `name` picks a data frame in a workspace or a saved list."""
     with damage_refused():
-        frame = _chosen(read_r_object(path, encoding), name)
-        rows = attribute(frame, "row.names")
-        # R saves the numbers 1 to n as NA and n.
-        n = abs(rows[1]) if rows[:1] == [None] else frame["attributes"].get("row.names", {}).get("length", len(rows))
-        check_rows(n, "It")
-        columns, left_out = [], {}
-        for heading, item in zip(attribute(frame, "names"), frame["data"], strict=True):
-            try:
-                columns += read_columns(item, heading)
-            except UnknownColumnError as error:
-                left_out[heading] = str(error)
-        if len({len(values) for _, values in columns}) > 1:
-            raise ValueError("its columns have different lengths")
-        table = pd.DataFrame(dict(enumerate(values for _, values in columns)))
-        table.columns = pd.Index([heading for heading, _ in columns])
-        if columns and rows and isinstance(rows[0], str):
-            table.index = pd.Index(rows)
-        table.attrs = {LABELS: _labels(frame)}
-        return table, left_out
+        return as_table(_chosen(read_r_object(path, encoding), name))
+
+
+def as_table(frame: RObject) -> tuple[pd.DataFrame, dict[str, str]]:
+    """A data frame's table, and what each column is that it lacks."""
+    rows = attribute(frame, "row.names")
+    # R saves the numbers 1 to n as NA and n.
+    n = abs(rows[1]) if rows[:1] == [None] else frame["attributes"].get("row.names", {}).get("length", len(rows))
+    check_rows(n, "It")
+    columns, left_out = [], {}
+    for heading, item in zip(attribute(frame, "names"), frame["data"], strict=True):
+        try:
+            columns += read_columns(item, heading)
+        except UnknownColumnError as error:
+            left_out[heading] = str(error)
+    if len({len(values) for _, values in columns}) > 1:
+        raise ValueError("its columns have different lengths")
+    table = pd.DataFrame(dict(enumerate(values for _, values in columns)))
+    table.columns = pd.Index([heading for heading, _ in columns])
+    if columns and rows and isinstance(rows[0], str):
+        table.index = pd.Index(rows)
+    table.attrs = {LABELS: _labels(frame)}
+    return table, left_out
 
 
 def _chosen(saved: RObject, name: str | None) -> RObject:

@@ -265,6 +265,8 @@ NO_PATIENTS = {
     "binormal_power", "compare_roc_power", "obuchowski_variance", "roc_power", "smooth_roc",
     "fit_imputed", "pool_fits", "pool_scalar", "pooled_test",
 }  # fmt: skip
+# These are for rows with missing values, and what they draw depends on the order of the rows.
+INCOMPLETE = {"impute"}
 
 
 def takes(name):

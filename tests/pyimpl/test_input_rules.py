@@ -16,6 +16,7 @@ from tests.pyimpl.public_calls import (
     COLUMNS,
     FITS,
     FORMULAS,
+    INCOMPLETE,
     NO_PATIENTS,
     OPTIONS,
     assert_same,
@@ -41,7 +42,7 @@ def spoiled(column, value):
 
 def test_every_public_function_is_accounted_for():
     public = {name for name in rp.__all__ if inspect.isfunction(getattr(rp, name))}
-    assert public == {name.split(":")[0] for name in CALLS} | NO_PATIENTS
+    assert public == {name.split(":")[0] for name in CALLS} | NO_PATIENTS | INCOMPLETE
 
 
 # The column, its values, the message, and the calls for which that is no error.
