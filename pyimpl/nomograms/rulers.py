@@ -158,12 +158,14 @@ def _curve(axis: PointAxis, setting: list[Any], max_points: float) -> list[tuple
     """A track for each stretch in which the points only rise or only fall, with the value at which it starts."""
     main = list(axis.span.values)
     gaps = np.abs(np.diff(axis.along(main, [setting])[0])) / max_points
+    # Where the extremes and the ticks are all whole, the number may be a count, which has no fractions.
+    whole = not any(value % 1 for value in [*main, *(axis.span.limits or ())])
     finer = [
         value
         for (low, high), gap in zip(itertools.pairwise(main), gaps, strict=True)
         if gap > _WIDE
         for value in pretty(low, high, 10 if gap > 3 * _WIDE else 5).tolist()
-        if low < value < high
+        if low < value < high and not (whole and value % 1)
     ]
     x = np.unique(np.r_[np.linspace(main[0], main[-1], 1001), main, finer])
     points = axis.along(x, [setting])[0]

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from pyimpl.plots.fonts import legible
-from pyimpl.plots.style import BLUE, GREY, GUIDE, VERMILION, as_text, axes
+from pyimpl.plots.style import BLUE, GREY, GUIDE, VERMILION, as_text, axes, whole_ticks
 
 _INCHES_PER_ROW, _MAX_LABELS = 0.26, 120
 
@@ -129,6 +129,7 @@ def plot_bubbles(
     area = 200 * studies["weight"] / studies["weight"].max()
     ax.scatter(studies.index, studies["estimate"], area, facecolor="none", edgecolor=BLUE, linewidth=1.2, zorder=3)
     ax.set(xlabel=as_text(line.index.name), ylabel=as_text(label))
+    whole_ticks(ax, studies.index)
     if log:
         ax.set_yscale("log")
         plain_ticks(ax.yaxis)

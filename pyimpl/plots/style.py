@@ -1,9 +1,13 @@
 """The look that all plots share. Series differ in line or marker as well as in colour, so they survive greyscale."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import matplotlib.pyplot as plt
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
@@ -33,8 +37,17 @@ def axes(ax: Axes | None, *, square: bool = False) -> Axes:
 
 def next_series(ax: Axes) -> dict[str, Any]:
     """The style of the next series on these axes, as keywords for a line."""
-    colour, line = _SERIES[sum(line.get_gid() == "series" for line in ax.lines) % len(_SERIES)]
+    lap, place = divmod(sum(line.get_gid() == "series" for line in ax.lines), len(_SERIES))
+    # A colour that comes round again has another kind of line.
+    colour, line = _SERIES[place][0], _SERIES[(place + lap) % len(_SERIES)][1]
     return {"color": colour, "linestyle": line, "linewidth": 1.6, "gid": "series"}
+
+
+def whole_ticks(ax: Axes, x: pd.Index[Any]) -> None:
+    """Where all values are whole numbers, as years are, so are the ticks."""
+    if x.dtype.kind in "iuf" and (x.to_numpy(float) % 1 == 0).all():
+        ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+        ax.ticklabel_format(axis="x", useOffset=False)
 
 
 def as_text(label: object) -> str:

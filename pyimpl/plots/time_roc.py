@@ -21,7 +21,7 @@ def plot_curves(curves: Mapping[float, pd.DataFrame], table: pd.DataFrame, ax: A
         ax.plot(1 - curve["specificity"], curve["sensitivity"], label=text, **next_series(ax))
     # Some estimators' curves leave the unit square, and the limits follow them.
     ax.margins(0.02)
-    ax.set(xlabel="1 - specificity", ylabel="Sensitivity")
+    ax.set(xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity")
     ax.legend(loc="lower right", frameon=False)
     return legible(ax)
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pyimpl.plots.fonts import legible
-from pyimpl.plots.style import GUIDE, as_text, axes, next_series
+from pyimpl.plots.style import GUIDE, as_text, axes, next_series, whole_ticks
 
 _LABELS = {
     "oe_ratio": ("Observed / expected", 1),
@@ -41,6 +41,7 @@ def plot_coefficient(table: pd.DataFrame, ax: Axes | None, across: str, term: st
     ax.fill_between(x, table["lower"], table["upper"], color=style["color"], alpha=0.15, linewidth=0)
     ax.plot(x, table["estimate"], marker="o" if points else "", markersize=4, label=as_text(term), **style)
     ax.set(xlabel=across, ylabel="Coefficient")
+    whole_ticks(ax, table.index)
     ax.legend(frameon=False)
     return legible(ax)
 
@@ -55,5 +56,6 @@ def plot_over_time(table: pd.DataFrame, measure: str, ax: Axes | None) -> Axes:
             ax.fill_between(rows.index, rows["lower"], rows["upper"], color=style["color"], alpha=0.15, linewidth=0)
         ax.plot(rows.index, rows[measure], marker=marker, markersize=4, label=f"{name.title()} model", **style)
     ax.set(xlabel="Start of the period", ylabel=label)
+    whole_ticks(ax, rows.index)
     ax.legend(frameon=False)
     return ax

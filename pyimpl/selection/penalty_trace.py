@@ -43,7 +43,7 @@ class PenaltyTrace(RowResult):
     table: pd.DataFrame
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The three criteria against the effective degrees of freedom, with a line at the best penalty.
+        """The three criteria against the effective degrees of freedom and the penalty, with a line at the best.
 
         Parameters:
             ax: The axes to draw on, by default those of a new figure.
@@ -54,8 +54,8 @@ class PenaltyTrace(RowResult):
         from pyimpl.plots.penalties import plot_criteria
 
         criteria = self.table.set_index("df")[list(_CRITERIA)].rename(columns=_CRITERIA)
-        joined = isinstance(self.penalty, float)
-        return plot_criteria(criteria, self.fit.effective_df, str(self.fit.penalty or "No penalty"), joined, ax)
+        penalties = self.table["penalty"].tolist() if isinstance(self.penalty, float) else None
+        return plot_criteria(criteria, self.fit.effective_df, str(self.fit.penalty or "No penalty"), penalties, ax)
 
     def _parts(self) -> Iterable[Part]:
         yield from (f"{self.fit.recipes[-1]}, in {self._rows()}:", self.table)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -113,7 +113,7 @@ class Ladder(RowResult):
         return calibration_curve(self.outcome, risk, horizon=self.horizon, level=self.level)
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The apparent calibration of the steps, one over the other.
+        """The apparent calibration of the steps, one over the other. Their limits are in `figure`.
 
         Parameters:
             ax: The axes to draw on. By default, new ones.
@@ -122,7 +122,9 @@ class Ladder(RowResult):
             The axes.
         """
         for step in self.risks.columns:
-            ax = self.calibration_curve(step).plot(ax, label=STEP_TITLES[step])
+            curve = self.calibration_curve(step)
+            # So many bands would hide the curves.
+            ax = replace(curve, table=curve.table.assign(lower=np.nan, upper=np.nan)).plot(ax, label=STEP_TITLES[step])
         assert ax is not None
         return ax
 

@@ -41,6 +41,14 @@ def texts(ax):
     return [" ".join(text.get_text().split()) for text in ax.texts]
 
 
+@pytest.mark.parametrize(("lowest", "has_fractions"), [(1, False), (1.1, True)])
+def test_the_axis_of_a_count_gains_no_fractions(lowest, has_fractions):
+    model = rp.LogisticModel({"(Intercept)": -2, "log(nodes)": 0.5})
+    shown = texts(rp.nomogram(model, ranges={"nodes": (lowest, 35)}, at={"nodes": [1, 2, 10, 35]}).plot())
+    assert "4" in shown
+    assert ("1.4" in shown) == has_fractions
+
+
 @pytest.mark.parametrize("name", ["rms", "splines", "recodings", "functions", "empty cell", "cox", "weibull"])
 def test_no_labels_overlap(name):
     assert_readable(fitted(name)[1].plot(patient=TRIAL.iloc[[7]], linear_predictor=True))

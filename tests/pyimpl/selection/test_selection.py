@@ -162,6 +162,10 @@ def test_the_trace_is_drawn():
     found = rp.pentrace(logistic(TERMS, DATA))
     ax = found.plot()
     np.testing.assert_allclose(ax.lines[0].get_ydata(), found.table.aic_c[::-1])
+    (top,) = ax.child_axes
+    named = dict(zip((float(label.get_text()) for label in top.get_xticklabels()), top.get_xticks(), strict=True))
+    assert found.penalty in named and 3 < len(named) < len(found.table)
+    assert named == found.table.set_index("penalty").df[list(named)].to_dict()
     ax.figure.clear()
 
 

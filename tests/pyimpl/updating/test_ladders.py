@@ -166,7 +166,10 @@ def test_the_table_has_the_measures_of_evaluate(trial, model, outcome):
     assert ladder.to_frame().loc["extend", "coef albumin"] == ladder.updates["extend"].model.coef["albumin"]
     assert ladder.model is ladder.updates["closed_test"].model
     assert len(ladder.figure().axes) == len(ladder.steps)
-    assert {"Original model", "Full refit", "Closed test"} <= set(ladder.plot().get_legend_handles_labels()[1])
+    lines, names = (overlaid := ladder.plot()).get_legend_handles_labels()
+    assert {"Original model", "Full refit", "Closed test"} <= set(names)
+    assert len({(line.get_color(), line.get_linestyle()) for line in lines}) == len(names)
+    assert not any(band.get_paths() for band in overlaid.collections)
     assert ladder.chosen in repr(ladder)
 
 
