@@ -42,7 +42,7 @@ validation:
 nav:
   - index.md
   - 中文: README.zh.md
-  - Start: [install.md, inputs.md, files.md]
+  - Start: [install.md, gallery.md, inputs.md, files.md]
   - Develop a model: [formulas.md, regression.md, selection.md, effects.md, nomograms.md, models.md]
   - Evaluate a model:
       [evaluate.md, roc.md, calibration.md, decision-curves.md, reclassification.md, evaluate-command.md]
