@@ -7,6 +7,7 @@ from pyimpl.evaluation.comparison import ModelComparison
 from pyimpl.evaluation.cost import CostCurve, cost_curve
 from pyimpl.evaluation.distribution import RiskDistribution, risk_distribution
 from pyimpl.evaluation.goodness_of_fit import ValProb, hosmer_lemeshow, spiegelhalter, val_prob
+from pyimpl.evaluation.imputed import ImputedComparison, ImputedEvaluation
 from pyimpl.evaluation.performance import evaluate
 from pyimpl.evaluation.poisson import PoissonCalibration, poisson_calibration
 from pyimpl.evaluation.result import Evaluation
@@ -22,6 +23,8 @@ __all__ = [
     "CostCurve",
     "DecisionCurve",
     "Evaluation",
+    "ImputedComparison",
+    "ImputedEvaluation",
     "ModelComparison",
     "PoissonCalibration",
     "PseudoCalibration",

@@ -80,6 +80,14 @@ SURVIVAL_CORE = CORE | {"oe_ratio", "calibration_slope", "ici"}
 AT_THE_THRESHOLD = {name for name, measure in MEASURES.items() if measure.domain == "classification"}
 AT_THE_THRESHOLD |= {"net_benefit", "standardized_net_benefit"}
 
+_SHARES = ("auroc", "auc", "harrell_c", "uno_c", "sensitivity", "specificity", "ppv", "npv")
+POOLING_SCALES: dict[str, Literal["identity", "log", "logit"]] = {
+    **dict.fromkeys(_SHARES, "logit"),
+    "oe_ratio": "log",
+    "dor": "log",
+}
+"""Those on which a measure is nearer to normal than on its own (Marshall et al. 2009, Debray et al. 2019)."""
+
 
 def choose_rows(names: str | Iterable[str] | None, *, censored: bool, threshold: float | None) -> list[str]:
     """The measures that a user named, checked. With None, all that apply."""

@@ -32,6 +32,8 @@ class Patients:
     horizon: float | None
     n_omitted: int = 0
     weights: Floats | None = None
+    imputations: tuple[Patients, ...] = ()
+    """If these are the rows of several imputed data sets, one after the other: those of each."""
 
     @property
     def n(self) -> int:
@@ -117,6 +119,11 @@ class Patients:
         return replace(self, outcome=outcome, n_omitted=0, weights=None if self.weights is None else self.weights[rows])
 
     def __str__(self) -> str:
+        if self.imputations:
+            alike = len(set(map(str, self.imputations))) == 1
+            return (
+                f"{self.imputations[0]}, in {'each' if alike else 'the first'} of {len(self.imputations):,} imputations"
+            )
         nonevents, events, competing, censored = self.status().value_counts().tolist()
         text = f"{describe_rows(self.n, self.n_omitted)}: {plural(events, 'event')}"
         if self.horizon is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, overload
+from typing import Any, Literal, cast, overload
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ from pyimpl.evaluation.catalogue import CORE, SURVIVAL_CORE, choose_rows
 from pyimpl.evaluation.comparison import ModelComparison
 from pyimpl.evaluation.distances import SIZES, Distance
 from pyimpl.evaluation.formula_limits import formula_table
+from pyimpl.evaluation.imputed import by_imputation, pool_results
 from pyimpl.evaluation.limits import covering_table
 from pyimpl.evaluation.measures import Measures
 from pyimpl.evaluation.patients import Patients, read_patients, several_models, titled_risks
@@ -74,9 +75,13 @@ def evaluate(  # type: ignore[misc]
     calibration errors, which noise adds to; for the least expected cost, which it takes from; and where a handful of
     patients decide a measure.
 
+    After imputation, give a list with the risks in each imputed data set. Each is evaluated, and the measures are
+    pooled by Rubin's rules: areas and shares as logits, ratios as logarithms, and the rest as they are.
+
     Parameters:
-        outcome: 0 and 1, booleans, or any two values with `positive`; or a `Surv`.
-        risk: The predicted risks, from 0 to 1: one column, or a mapping or table of several models.
+        outcome: 0 and 1, booleans, or any two values with `positive`; or a `Surv`. If it was imputed, a list.
+        risk: The predicted risks, from 0 to 1: one column, or a mapping or table of several models. After imputation,
+            each model's is a list of columns.
         horizon: For a `Surv`, the time by which the risks are predicted.
         threshold: A risk at or above it is positive. Classification and clinical utility need one.
         n_boot: The number of resamples. With 0 there are no limits, except that a `Surv` has them from formulas for
@@ -100,6 +105,12 @@ def evaluate(  # type: ignore[misc]
         0.889
     """
     check_choice(like, (None, "guidance"), "like")
+    if imputations := by_imputation(outcome, risk):
+        options: dict[str, Any] = {"by": by, "measures": measures, "weights": weights, "level": level, "like": like}
+        options |= {"positive": positive, "nan_policy": nan_policy, "n_jobs": n_jobs}
+        seed = RandomStream(seed).seed
+        results = [evaluate(*given, horizon, threshold, n_boot, seed, **options) for given in imputations]
+        return cast(Evaluation | ModelComparison | Subgroups, pool_results(results))
     labels, codes = (None, {}) if by is None else _group_codes(by)
     titles, given = titled_risks(risk)
     cohort, columns = read_patients(outcome, given | codes, horizon, weights, positive, nan_policy)

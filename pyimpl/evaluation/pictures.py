@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -16,11 +17,12 @@ from pyimpl.core.surv import Surv
 from pyimpl.core.types import Floats
 from pyimpl.discrimination import roc
 from pyimpl.evaluation.binary import PARTIAL_SENSITIVITY
-from pyimpl.evaluation.calibration import CalibrationCurve, calibration_curve
+from pyimpl.evaluation.calibration import CalibrationCurve
 from pyimpl.evaluation.classification import classification_curve
 from pyimpl.evaluation.cost import cost_curve
 from pyimpl.evaluation.distribution import risk_distribution
 from pyimpl.evaluation.patients import Patients
+from pyimpl.evaluation.pooled_limits import curve_of
 from pyimpl.evaluation.utility import decision_curve
 from pyimpl.time_dependent import time_roc
 
@@ -69,12 +71,11 @@ def draw(cohort: Patients, risks: Risks, kind: Picture, ax: Axes | None, thresho
             case "calibration":
                 ax = smooth_or_grouped(cohort, risk, level).plot(ax, label=label)
             case "grouped_calibration":
-                groups = calibration_curve(
-                    outcome, risk, horizon=horizon, method="groups", weights=weights, level=level
-                )
-                ax = groups.plot(ax, label=label)
+                ax = curve_of(cohort, risk, method="groups", level=level).plot(ax, label=label)
             case "risks":
-                ax = risk_distribution(outcome, risk, horizon=horizon, weights=weights).plot(ax, threshold=threshold)
+                spread = risk_distribution(outcome, risk, horizon=horizon, weights=weights)
+                patients = (spread.table["n"] / (len(cohort.imputations) or 1)).round().astype(int)
+                ax = replace(spread, table=spread.table.assign(n=patients)).plot(ax, threshold=threshold)
             case "precision_recall" | "classification" | "predictive_values":
                 ax = classification_curve(outcome, risk, weights=weights).plot(ax, kind=kind, label=label)
             case "expected_cost":
@@ -101,7 +102,7 @@ def core_figure(cohort: Patients, risks: Risks, threshold: float | None, level: 
 
 def smooth_or_grouped(cohort: Patients, risk: Floats, level: float) -> CalibrationCurve:
     """Groups stand in where the default smoother cannot be fitted, which `evaluate` has warned of already."""
-    curve = partial(calibration_curve, cohort.outcome, risk, horizon=cohort.horizon, weights=cohort.uneven, level=level)
+    curve = partial(curve_of, cohort, risk, level=level)
     if cohort.horizon is None or not np.isin(risk, (0, 1)).any():
         with suppress(InputError):
             return curve()

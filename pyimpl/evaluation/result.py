@@ -11,11 +11,12 @@ import pandas as pd
 
 from pyimpl.core.results import EstimateTable, Part, RowResult
 from pyimpl.core.types import Floats
-from pyimpl.evaluation.calibration import CalibrationCurve, calibration_curve
+from pyimpl.evaluation.calibration import CalibrationCurve
 from pyimpl.evaluation.catalogue import MEASURES, describe_measures
 from pyimpl.evaluation.distances import Distance
 from pyimpl.evaluation.patients import Patients
 from pyimpl.evaluation.pictures import Picture, core_figure, draw
+from pyimpl.evaluation.pooled_limits import curve_of
 from pyimpl.evaluation.utility import DecisionCurve, decision_curve, treating_all
 
 if TYPE_CHECKING:
@@ -108,8 +109,7 @@ class Evaluation(EstimateTable, RowResult):
         Returns:
             The curve.
         """
-        cohort = self.cohort
-        return calibration_curve(cohort.outcome, self.risk, horizon=cohort.horizon, weights=cohort.weights, **options)
+        return curve_of(self.cohort, self.risk, **options)
 
     def decision_curve(self, **options: Any) -> DecisionCurve:
         """`decision_curve` on the same rows, with the same weights.

@@ -13,22 +13,19 @@ from scipy import special
 from pyimpl.core.errors import InputError, check_key, listing, suggestion, warn
 from pyimpl.core.results import Part, RowResult
 from pyimpl.discrimination import roc
-from pyimpl.evaluation.catalogue import MEASURES
+from pyimpl.evaluation.catalogue import MEASURES, POOLING_SCALES
 from pyimpl.evaluation.comparison import ModelComparison, with_limits
 from pyimpl.evaluation.distances import SIZES
 from pyimpl.evaluation.measures import Measures
 from pyimpl.evaluation.result import Evaluation
 from pyimpl.evaluation.sampling import sandwich
+from pyimpl.kernels.rubin import Rubin
 from pyimpl.pooling import Pooled, pool
 from pyimpl.pooling.studies import SCALES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Scale = Literal["identity", "log", "logit"]
-
-_SHARES = ("auroc", "auc", "harrell_c", "uno_c", "sensitivity", "specificity", "ppv", "npv")
-_SCALES: dict[str, Scale] = {**dict.fromkeys(_SHARES, "logit"), "oe_ratio": "log", "dor": "log"}
 _USUAL = ("auroc", "auc", "oe_ratio", "calibration_slope")
 _BIASED = {*SIZES, "expected_cost", "expected_cost_threshold"}
 _IDEAL = {"nearer 0": 0.0, "nearer 1": 1.0}
@@ -101,7 +98,10 @@ class Subgroups(RowResult):
             The summary, with the prediction interval, `regress()` and the forest plot.
         """
         measure = measure or self._main_measures(model)[0]
-        options = {"scale": _SCALES.get(measure, "identity"), "level": _of_model(self.overall, model).level} | options
+        options = {
+            "scale": POOLING_SCALES.get(measure, "identity"),
+            "level": _of_model(self.overall, model).level,
+        } | options
         table = self.estimates(measure, model=model)
         if measure in _BIASED and not (options.get("like") or _of_model(self.overall, model).like):
             raise InputError(
@@ -133,7 +133,7 @@ class Subgroups(RowResult):
         """
         rows, overall = {}, _of_model(self.overall, model)
         for measure in self._main_measures(model):
-            table, scale = self.estimates(measure, model=model), _SCALES.get(measure, "identity")
+            table, scale = self.estimates(measure, model=model), POOLING_SCALES.get(measure, "identity")
             if len(table := table[_poolable(table, scale)]) > 1 and (like or overall.like or measure not in _BIASED):
                 pooled = pool(table["estimate"], table["se"], scale=scale, level=overall.level, like=like)
                 rows[measure] = pooled.to_frame().assign(**_pooled_treat_all(table, pooled))
@@ -196,6 +196,9 @@ def _of_model(result: Evaluation | ModelComparison, model: str | None) -> Evalua
 
 
 def _standard_error(result: Evaluation, measure: str) -> float:
+    if each := getattr(result, "imputations", ()):
+        values, errors = np.array([[one[measure].value, _standard_error(one, measure)] for one in each]).T
+        return float(np.sqrt(Rubin(values, errors**2).total))
     cohort, y, estimate = result.cohort, result.cohort.event, result[measure].value
     match measure:
         case _ if np.isnan(estimate):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pyimpl.core.errors import InputError
 from pyimpl.core.types import Floats
-from pyimpl.imputation.rubin import mean_of
+from pyimpl.kernels.rubin import mean_of
 from pyimpl.models.baselines import TabulatedBaseline
 from pyimpl.models.cox_model import CoxModel
 from pyimpl.models.predictor import Predictor

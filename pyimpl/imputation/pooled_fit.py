@@ -15,8 +15,9 @@ from pyimpl.core.errors import InputError, listing
 from pyimpl.core.results import HypothesisTest, Part, normal_quantile
 from pyimpl.core.types import Floats, Ints
 from pyimpl.imputation.pooled_baselines import pooled_hazards
-from pyimpl.imputation.rubin import Analyses, Pooling, Rubin, mean_of
+from pyimpl.imputation.rubin import Analyses, Pooling
 from pyimpl.imputation.shared_design import typical_ranges
+from pyimpl.kernels.rubin import Rubin, mean_of
 from pyimpl.models.competing import CauseSpecificModel
 from pyimpl.models.cox_model import CoxModel
 from pyimpl.models.model import Model
@@ -201,6 +202,9 @@ class PooledFit(Pooling, Fit):
         _refuse(_ROWS)
 
     def model_with(self, coef: Floats | pd.Series[float], extra: Floats | None = None) -> Model:
+        _refuse(_ROWS)
+
+    def moved_to(self, frames: Any) -> Self:
         _refuse(_ROWS)
 
     def on_frame(self, frame: Any) -> Self:

@@ -17,8 +17,9 @@ from pyimpl.core.results import Part, Result
 from pyimpl.core.types import Bools, Floats
 from pyimpl.explanation.profile import likelihood_of
 from pyimpl.imputation.pooled_fit import PooledFit
-from pyimpl.imputation.rubin import Analyses, Pooling, adjusted_df, mean_of
+from pyimpl.imputation.rubin import Analyses, Pooling
 from pyimpl.imputation.statsmodels_results import is_statsmodels, loglik_at, slopes_of
+from pyimpl.kernels.rubin import adjusted_df, mean_of
 from pyimpl.regression.comparison import likelihood_ratio_test
 from pyimpl.regression.fit import Fit
 from pyimpl.regression.hypotheses import Roles, wald_statistic
@@ -62,6 +63,8 @@ class PooledTests(Result):
         yield self.table
         if self.table["statistic"].isna().any():
             yield "There is no test of collinear terms, of an infinite estimate, or with too few clusters."
+        if self.method == "D1" and (self.table["df2"] == 4).any():
+            yield "Where df1 (m - 1) is 4, so is df2, however little is missing. More imputations give more power."
 
 
 def pooled_test(
