@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import reduce
 
 import pandas as pd
 
 from pyimpl.core.errors import InputError
-from pyimpl.formula.frame import ModelFrame
 from pyimpl.regression.fit import Fit
 
 
@@ -24,7 +22,7 @@ def on_shared_design(fits: Sequence[Fit]) -> list[Fit]:
         try:
             each = zip(source.parts, designs, strict=True)
             frames = [part.frame.with_values(part.frame.predictor_table(), design) for part, design in each]
-            source = with_other_causes(source, frames).on_frame(frames[0])
+            source = source.moved_to(frames).on_frame(frames[0])
         except InputError as error:
             raise InputError(
                 f"Fit {number} learnt other knots or levels than the first, and cannot be made with those. {error}",
@@ -32,14 +30,6 @@ def on_shared_design(fits: Sequence[Fit]) -> list[Fit]:
             ) from error
         shared.append(reduce(lambda before, recipe: recipe.apply(before), fit.recipes, source))
     return shared
-
-
-def with_other_causes(fit: Fit, frames: Sequence[ModelFrame]) -> Fit:
-    """A cause that has terms of its own has its frame among the options. `frames` has one for each of the `parts`."""
-    if not fit.options.get("others"):
-        return fit
-    by_cause = dict(zip(fit.outcome.causes, frames, strict=True))
-    return replace(fit, options={**fit.options, "others": {cause: by_cause[cause] for cause in fit.options["others"]}})
 
 
 def typical_ranges(fits: Sequence[Fit]) -> pd.DataFrame:

@@ -168,6 +168,15 @@ class CauseSpecificFit(Fit):
         each = zip(self.parts, columns, starts, strict=True)
         return stacked([part.refit(counts, used=own, start=first, **options) for part, own, first in each])
 
+    def moved_to(self, frames: Sequence[ModelFrame]) -> Self:
+        by_cause = dict(zip(self.causes, frames, strict=True))
+        options = {**self.options, "others": {cause: by_cause[cause] for cause in self.options["others"]}}
+        family = self.family.of(frames[0], **options)
+        causes = {
+            cause: self.causes[cause].moved_to([own]) for cause, own in zip(family.causes, family.frames, strict=True)
+        }
+        return replace(self, frame=frames[0], family=family, options=options, causes=causes, n=len(frames[0].index))
+
     def _parts(self) -> Iterable[Part]:
         yield self._heading()
         for cause, part in self.causes.items():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any, ClassVar, Self, cast
@@ -383,6 +383,18 @@ class Fit(Estimates):
         init = self.init if frame.design.names == self.frame.design.names else None
         path: dict[str, Any] = {"init": init, "max_iterations": self.max_iterations}
         return self.of_frame(type(self.family), frame, self.options, robust=self.robust, separation=policy, **path)
+
+    def moved_to(self, frames: Sequence[ModelFrame]) -> Self:
+        """This fit with other values in its columns, ready for `refit` and `repeat`. Nothing is estimated anew.
+
+        Parameters:
+            frames: One for each of the `parts`, with the same design.
+
+        Returns:
+            A fit with the old estimates in the new rows.
+        """
+        options = {name: value for name, value in self.options.items() if name != "penalty"}
+        return replace(self, frame=frames[0], family=self.family.of(frames[0], **options), n=len(frames[0].index))
 
     @staticmethod
     def _check_robust(frame: ModelFrame, robust: bool | None) -> None:

@@ -199,7 +199,7 @@ def optimism(
         raise InputError("An estimator needs outcome=, the name of the column that it is to predict.", "outcome")
     else:
         trainer = partial(fit_estimator, train, outcome, columns(outcome), tune_by_patient)
-    model, named = trainer(data.copy(), patient, _seed_of(plan.seed, -1)), None
+    model, named = trainer(data.copy(), patient, seed_of(plan.seed, -1)), None
     options = {"horizon": horizon, "threshold": threshold, "thresholds": thresholds, "positive": positive}
     if names:
         outcome, options["positive"] = _outcome_of(model, outcome, positive)
@@ -264,7 +264,7 @@ class _PipelineScores:
     def __call__(self, names: pd.Index[str], block: Block) -> Scores:
         (rows,) = block.rows
         try:
-            model = self.trainer(self.data.take(rows), self.patient[rows], _seed_of(self.seed, block.first))
+            model = self.trainer(self.data.take(rows), self.patient[rows], seed_of(self.seed, block.first))
             values, infinite = self._values(model, names, block)
         except Exception as error:
             message = " ".join(f"{type(error).__name__}: {error}".split())
@@ -285,7 +285,7 @@ class _PipelineScores:
         return [item for measure in self.own for item in measure(model, self.data.take(rows)).items()]
 
 
-def _seed_of(seed: int, replicate: int) -> int:
+def seed_of(seed: int, replicate: int) -> int:
     """A seed for one replicate's own random choices, whichever worker runs it."""
     return int(np.random.SeedSequence([seed % 2**32, replicate + 1]).generate_state(1)[0] >> 1)
 

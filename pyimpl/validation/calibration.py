@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -16,17 +16,18 @@ from pyimpl.core.columns import check_choice, check_fraction, check_whole
 from pyimpl.core.errors import InputError, plural, warn
 from pyimpl.core.inputs import check_cuts
 from pyimpl.core.plans import Method
-from pyimpl.core.replicates import run_replicates
 from pyimpl.core.results import Part
 from pyimpl.core.surv import refuse_entry
 from pyimpl.core.types import Column, Floats, Jobs
+from pyimpl.kernels.rubin import Rubin
 from pyimpl.regression.fit import Fit, check_fit
 from pyimpl.selection.backward import Backward
 from pyimpl.validation.competing import IncidenceGaps
 from pyimpl.validation.correction import correct
 from pyimpl.validation.curves import FEWEST_EVENTS, GroupGaps, LowessGaps, SplineGaps, risks
 from pyimpl.validation.hare_curve import TOO_FEW, HareGaps
-from pyimpl.validation.refits import Measure, Refitted, Refitter
+from pyimpl.validation.imputed_refits import Imputing, refitter_of
+from pyimpl.validation.refits import Refitted, Trained
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -44,7 +45,7 @@ class Calibration(Refitted):
 
     Attributes:
         table: The observed risk at each predicted one, apparent and corrected, with its limits.
-        risk: The predicted risk of each row.
+        risk: The predicted risk of each row; after imputation, in each data set.
         smoother: How the observed risks were estimated.
     """
 
@@ -64,14 +65,16 @@ class Calibration(Refitted):
         risk, weights = self.risk.to_numpy()[known], self.fit.family.weights
         if self.smoother == "km":
             # The groups lie in order of risk.
-            by_group = np.repeat((self.table["predicted"] - self.table["corrected"]).to_numpy(), self.table["rows"])
+            rows = (self.table["rows"] * (len(known) // self.n)).round().astype(int)
+            by_group = np.repeat((self.table["predicted"] - self.table["corrected"]).to_numpy(), rows)
             gaps = by_group[np.argsort(np.argsort(risk, kind="stable"))]
         elif len(curve) < 2:
             gaps = np.full(len(risk), np.nan)
         else:
             line = make_interp_spline(curve["predicted"], curve["corrected"], k=1)
             gaps = risk - line(risk, extrapolate=self.smoother != "lowess")
-        sizes, shares = np.abs(gaps[~np.isnan(gaps)]), None if weights is None else weights[known][~np.isnan(gaps)]
+        sizes = np.abs(gaps[~np.isnan(gaps)])
+        shares = None if weights is None else np.resize(weights, len(known))[known][~np.isnan(gaps)]
         errors = [np.nan] * 3
         if len(sizes):
             most = (
@@ -80,7 +83,7 @@ class Calibration(Refitted):
                 else np.quantile(sizes, 0.9, method="inverted_cdf", weights=shares)
             )
             errors = [np.average(sizes, weights=shares), np.average(sizes**2, weights=shares), most]
-        return pd.Series(errors, ["mean_absolute", "mean_squared", "quantile_90"], name="error")
+        return pd.Series(errors, ["mean_absolute", "mean_squared", "quantile_90"], float, "error")
 
     def to_frame(self, *, scale: Literal["risk", "survival"] = "risk") -> pd.DataFrame:
         """The curve as a table.
@@ -145,6 +148,7 @@ def calibrate(
     cluster: Column | None = None,
     group: Column | None = None,
     repeats: int = 1,
+    imputation: Imputing = None,
     level: float = 0.95,
     n_jobs: Jobs = None,
 ) -> Calibration:
@@ -172,6 +176,8 @@ def calibrate(
         group: One label per row, to sample within each group. Rows that lack either label are dropped with a warning,
             and the result's `fit` is made without them.
         repeats: The number of splits in cross-validation.
+        imputation: What made the data sets of the fit, to be repeated in every replicate; by default that of
+            `fit_imputed`. "fixed" resamples the completed rows instead, which misses the imputation's own optimism.
         level: The confidence level.
         n_jobs: The number of workers, which changes no result.
 
@@ -186,42 +192,47 @@ def calibrate(
         >>> groups.to_frame(scale="survival").corrected.round(6).tolist()
         [0.312523, 0.809462, 0.957207]
     """
-    if check_fit(fit).entry is not None:
+    if check_fit(fit, pooled=True).entry is not None:
         refuse_entry(fit.outcome, "A calibration curve")
-    refitter, level = Refitter(fit, bw, cluster, group), check_fraction(level, "level")
+    refitter, level = refitter_of(fit, bw, cluster, group, imputation), check_fraction(level, "level")
     fit = refitter.fit
     options = {"at": at, "n_knots": n_knots, "max_terms": max_terms, "cuts": cuts, "group_size": group_size}
     smoother = _check_smoother(fit, smoother, options)
     plan, target = refitter.plan(method, n_boot, seed, repeats), refitter.target(horizon, positive, needs_controls=True)
     # rms takes its points and its errors from the risks of the full model, even where it selects terms.
-    risk, own = risks(fit.family, refitter.whole(selects=not refitter.like_rms), target)[0], fit.family
-    if fit.like == "cph":
+    full, own = refitter.whole(selects=not refitter.like_rms), fit
+    by_row = refitter.in_data(lambda one, model: risks(one.family, model, target)[0], fit, full)
+    risk = np.sort(by_row).mean(axis=0)
+    if fit.like == "cph" and refitter.like_rms:
         # rms refits with Efron's ties, whatever the fit had.
-        refitter.fit = replace(fit, family=own.of(fit.frame, **{**fit.options, "ties": "efron"}))
-        refitter.fewest_events, own = FEWEST_EVENTS, refitter.fit.family if refitter.backward else own
-    family, whole, columns = refitter.fit.family, refitter.whole(), dict[str, Any]()
-    gaps: Measure
+        refitter.fit = replace(fit, family=fit.family.of(fit.frame, **{**fit.options, "ties": "efron"}))
+        refitter.fewest_events, own = FEWEST_EVENTS, refitter.fit if refitter.backward else own
+    whole, columns = refitter.whole(), dict[str, Any]()
+    make: Callable[..., Any]
     if smoother == "lowess":
-        gaps = LowessGaps(family, target, predicted := _points(at, risk, smoother))
-        apparent = gaps(whole)[0][0]
+        make = partial(LowessGaps, at=(predicted := _points(at, risk, smoother)))
     elif smoother == "spline":
         predicted = _points(at, risk, smoother)
         knots = check_whole(3 if n_knots is None else n_knots, "n_knots", low=3, high=7)
-        gaps = SplineGaps(family, target, predicted, knots)
-        apparent = SplineGaps(own, target, predicted, knots)(whole)[0][0]
+        make = partial(SplineGaps, at=predicted, n_knots=knots)
     elif smoother == "hare":
         predicted = _points(at, risk[~np.isnan(risk)], smoother)
         terms = check_whole(5 if max_terms is None else max_terms, "max_terms", low=2, high=20)
-        gaps = HareGaps(family, target, predicted, terms)
-        apparent = HareGaps(own, target, predicted, terms)(whole)[0][0]
+        make = partial(HareGaps, at=predicted, max_terms=terms)
     else:
-        edges, kind = _cuts(cuts, group_size, risk), IncidenceGaps if family.competing_risks else GroupGaps
-        gaps, (groups,) = kind(family, target, *edges), kind(own, target, *edges).groups(whole, [whole.counts])
-        predicted, apparent = groups["predicted"][0], (groups["observed"] - groups["predicted"])[0]
-        columns = {name: groups[name][0].astype(int) for name in ("rows", "events")} | {"se": groups["se"][0]}
+        edges, side = _cuts(cuts, group_size, risk)
+        make = partial(IncidenceGaps if fit.family.competing_risks else GroupGaps, cuts=edges, side=side)
+
+    def gaps_of(one: Fit) -> Any:
+        return make(one.family, refitter.target_in(one))
+
+    if smoother == "km":
+        predicted, apparent, columns = _groups(refitter.in_data(partial(_of_groups, gaps_of), own, whole))
+    else:
+        apparent = refitter.in_data(lambda one, model: gaps_of(one)(model)[0][0], own, whole).mean(axis=0)
 
     size = len(predicted)
-    replicates = run_replicates(partial(refitter.score, gaps), plan, n_jobs=n_jobs)
+    replicates = refitter.run(gaps_of, plan, n_jobs)
     table = correct(apparent, replicates, range(size), level=level, like_rms=refitter.like_rms)
     curve = table[["apparent", "corrected", "lower", "upper"]].add(predicted, axis=0)
     rest = table[["optimism", "training", "test", "mc_error", "n"]]
@@ -232,12 +243,28 @@ def calibrate(
         cause = TOO_FEW if smoother == "hare" else cause
         warn(f"There is no corrected value at {missing:,} of {plural(size, 'point')}: {cause}.")
     refitter.fit = fit
+    each = {number: pd.Series(line, fit.frame.index, name="risk") for number, line in enumerate(by_row, 1)}
     return Calibration(
         table=table,
-        risk=pd.Series(risk, fit.frame.index, name="risk"),
+        risk=pd.concat(each, names=["imputation"]) if len(each) > 1 else each[1],
         smoother=smoother,
         **refitter.fields(replicates, level, whole),
     )
+
+
+def _of_groups(gaps_of: Callable[[Fit], Any], fit: Fit, whole: Trained) -> Floats:
+    (groups,) = gaps_of(fit).groups(whole, [whole.counts])
+    return np.vstack([groups[name] for name in ("rows", "events", "predicted", "observed", "se")])
+
+
+def _groups(found: Floats) -> tuple[Floats, Floats, dict[str, Any]]:
+    """The predicted risks, the gaps and the further columns, from a line of `_of_groups` for each data set."""
+    rows, events, predicted, observed, se = found.mean(axis=0)
+    if len(found) == 1:
+        rows, events = rows.astype(int), events.astype(int)
+    else:
+        se = np.sqrt(Rubin(found[:, 3], found[:, 4] ** 2).total)
+    return predicted, observed - predicted, {"rows": rows, "events": events, "se": se}
 
 
 def _check_smoother(fit: Fit, smoother: Smoother | None, options: dict[str, object]) -> Smoother:

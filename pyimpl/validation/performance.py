@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from pyimpl.core.columns import check_fraction
 from pyimpl.core.plans import Method
-from pyimpl.core.replicates import run_replicates
 from pyimpl.core.results import Part
 from pyimpl.core.types import Column, Jobs
 from pyimpl.regression.family import refuse_positive
@@ -19,8 +17,9 @@ from pyimpl.regression.fit import Fit
 from pyimpl.selection.backward import Backward
 from pyimpl.validation.competing import CompetingIndexes
 from pyimpl.validation.correction import CorrectedTable, correct, warn_of_gaps
+from pyimpl.validation.imputed_refits import Imputing, refitter_of
 from pyimpl.validation.indexes import Indexes
-from pyimpl.validation.refits import Refitted, Refitter
+from pyimpl.validation.refits import Refitted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,6 +72,7 @@ def validate(
     cluster: Column | None = None,
     group: Column | None = None,
     repeats: int = 1,
+    imputation: Imputing = None,
     level: float = 0.95,
     n_jobs: Jobs = None,
 ) -> Validation:
@@ -97,6 +97,8 @@ def validate(
         group: One label per row, to sample within each group. Rows that lack either label are dropped with a warning,
             and the result's `fit` is made without them.
         repeats: The number of splits in cross-validation.
+        imputation: What made the data sets of the fit, to be repeated in every replicate; by default that of
+            `fit_imputed`. "fixed" resamples the completed rows instead, which misses the imputation's own optimism.
         level: The confidence level.
         n_jobs: The number of workers, which changes no result.
 
@@ -110,18 +112,22 @@ def validate(
         >>> validate(fit, seed=1).to_frame().loc["Dxy", ["apparent", "corrected", "lower", "upper"]].round(4).tolist()
         [0.6398, 0.6351, 0.5512, 0.7196]
     """
-    refitter, level, target = Refitter(fit, bw, cluster, group), check_fraction(level, "level"), None
+    refitter, level, target = refitter_of(fit, bw, cluster, group, imputation), check_fraction(level, "level"), None
     fit = refitter.fit
     if fit.family.survival and horizon is None:
         refuse_positive(positive)
     else:
         target = refitter.target(horizon, positive, needs_controls=fit.family.competing_risks)
     # rms gives up on a Cox fit that needs all its iterations, except where it refits with cph itself for the curves.
-    if fit.like == "cph" and not (fit.frame.design.strata and target):
+    if fit.like == "cph" and refitter.like_rms and not (fit.frame.design.strata and target):
         refitter.iteration_limit = fit.family.rule.max_iterations
-    indexes = (CompetingIndexes if fit.family.competing_risks else Indexes)(fit, target)
+
+    def indexes_of(own: Fit) -> CompetingIndexes | Indexes:
+        return (CompetingIndexes if fit.family.competing_risks else Indexes)(own, target and refitter.target_in(own))
+
     plan, whole = refitter.plan(method, n_boot, seed, repeats), refitter.whole()
-    replicates = run_replicates(partial(refitter.score, indexes), plan, n_jobs=n_jobs)
-    table = correct(indexes.apparent(whole), replicates, indexes.names, level=level, like_rms=refitter.like_rms)
+    replicates = refitter.run(indexes_of, plan, n_jobs)
+    apparent = refitter.in_data(lambda own, model: indexes_of(own).apparent(model), fit, whole).mean(axis=0)
+    table = correct(apparent, replicates, indexes_of(fit).names, level=level, like_rms=refitter.like_rms)
     warn_of_gaps(table, replicates, "a model has no term left, or its test rows have too few events or are separated")
     return Validation(table=table, **refitter.fields(replicates, level, whole))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,10 +14,10 @@ import pandas as pd
 from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.errors import InputError, listing, suggestion, warn
 from pyimpl.core.plans import Block, Method, Plan, make_plan
-from pyimpl.core.replicates import Replicates, Scores
+from pyimpl.core.replicates import Replicates, Scores, run_replicates
 from pyimpl.core.results import Part
 from pyimpl.core.surv import check_horizon
-from pyimpl.core.types import Bools, Column, Floats, Ints
+from pyimpl.core.types import Bools, Column, Floats, Ints, Jobs
 from pyimpl.kernels.newton import Solutions, invert
 from pyimpl.kernels.partial_likelihood import STOPPING_RULES
 from pyimpl.regression.family import Refits, Target
@@ -132,14 +133,23 @@ class Refitter:
             return Scores(np.empty(0), failures)
         trained = self._trained(solution.take(usable), block.training[usable], block.test[usable], kept[usable])
         training, test, infinite = measure(trained)
-        tallies = Counter({_KEPT + term: int(n) for term, n in zip(self.terms, kept[usable].sum(axis=0), strict=True)})
         separated = infinite.any(axis=1)
         if self.like_rms:
             separated |= self._infinite_for_rms(trained)
         else:
             test = np.where(infinite, np.nan, test)
-        tallies[_SEPARATED] = int(separated.sum())
-        return Scores(np.stack([training, test], axis=1), failures, tallies)
+        return Scores(np.stack([training, test], axis=1), failures, self._tallies(kept[usable], separated))
+
+    def target_in(self, fit: Fit) -> Target:
+        """The `target` in the rows of a fit that `in_data` or `run` hands over."""
+        return fit.family.target(**self._asked)
+
+    def in_data(self, find: Callable[[Fit, Trained], Floats], fit: Fit, whole: Trained) -> Floats:
+        """What is found of the model of all rows: one line, or after imputation one for each data set."""
+        return find(fit, whole)[None]
+
+    def run(self, measure_of: Callable[[Fit], Measure], plan: Plan, n_jobs: Jobs) -> Replicates:
+        return run_replicates(partial(self.score, measure_of(self.fit)), plan, n_jobs=n_jobs)
 
     def fields(self, replicates: Replicates, level: float, whole: Trained) -> dict[str, Any]:
         """The fields of a Refitted, with a warning of replicates that failed or were separated."""
@@ -156,6 +166,10 @@ class Refitter:
         estimates = np.where(self._estimated, whole.solution.coef[0], np.nan)
         coef = fit.coef if fit.recipes else pd.Series(estimates, _parameters(fit), name="coef")[fit.coef.index]
         return fields | {"fit": fit, "coef": coef, "backward": self.backward, "kept": kept, "n_diverging": n_diverging}
+
+    def _tallies(self, kept: Bools, separated: Any) -> Counter[str]:
+        times = {_KEPT + term: int(n) for term, n in zip(self.terms, kept.sum(axis=0), strict=True)}
+        return Counter(times | {_SEPARATED: int(separated.sum())})
 
     def _trained(self, solution: Solutions, training: Floats, test: Floats, kept: Bools) -> Trained:
         return Trained(**vars(self.fit.source.refitted(solution, training)), test=test, solution=solution, kept=kept)
@@ -234,6 +248,7 @@ class Refitted(Resampled):
         kept: For each term, whether it is `selected` in all rows, and in how many replicates it was kept.
         n_diverging: The replicates with an infinite estimate. Unless the fit is like rms, they have failed; or if only
             a regression on their predictions is infinite, they lack the values that come from that.
+        imputed: How any imputation was dealt with, in words.
     """
 
     fit: Fit
@@ -243,13 +258,14 @@ class Refitted(Resampled):
     backward: Backward | None
     kept: pd.DataFrame
     n_diverging: int
+    imputed: str = ""
 
     def _report(self, title: str, body: Iterable[Part]) -> Iterator[Part]:
-        fit, like_rms = self.fit, self.fit.like in _LIKE_RMS
+        fit, like_rms = self.fit, self.fit.like in _LIKE_RMS and not self.imputed
         lines = [f"{title}: {fit.family.title}" + (f", like {fit.like}" if fit.like else ""), fit.frame.formula]
         if self.positive is not None:
             lines.append(f"The event is the level {self.positive!r} or a higher one")
-        lines.append(self._describe(like_rms or self.plan.method == "boot"))
+        lines += filter(None, [self._describe(like_rms or self.plan.method == "boot"), self.imputed])
         if like_rms and self.n_diverging:
             lines.append(f"Replicates with an infinite estimate (separation), which were kept: {self.n_diverging:,}")
         elif partly := self.n_diverging - self.failures[_INFINITE]:
