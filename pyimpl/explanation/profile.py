@@ -19,11 +19,11 @@ from pyimpl.core.results import normal_quantile
 from pyimpl.core.types import Floats, Ints
 from pyimpl.explanation.combinations import with_ratios
 from pyimpl.kernels.newton import Objective, Rule, invert
-from pyimpl.kernels.profile import limits_by_newton
+from pyimpl.kernels.profile import limits_by_newton, limits_by_secants
+from pyimpl.kernels.secants import MANY_TERMS
 from pyimpl.regression.fit import Fit, check_fit
 
-# Newton's method doubles its digits, so a last step of this many standard errors leaves an error of about its square.
-_SETTLED, _MAX_STEPS = 1e-4, 12
+_MAX_STEPS = 12
 # A gain in log-likelihood that no fit leaves untaken.
 _SHORT_OF_MAXIMUM = 1e-3
 _MAX_STRIDES = 30
@@ -113,7 +113,14 @@ def _by_newton(fit: Fit, columns: Ints, z: Floats, targets: Floats) -> Floats:
         return family.objective(predictors, np.ones((size, fit.n)), offset)
 
     start, n_aliased = family.in_basis(predictors, wald, len(z)), int(fit.solution.aliased.sum())
-    return limits_by_newton(objective, start, directions, z, targets, n_aliased, _MAX_STEPS)
+    limits = np.full(len(z), np.nan)
+    if len(covariance) > MANY_TERMS:
+        forward = family.in_basis(predictors, np.eye(len(covariance)), len(covariance))
+        limits = limits_by_secants(objective(len(z)), start, directions, z, targets, forward.T @ covariance @ forward)
+    if (left := np.isnan(limits)).any():
+        wanted = start[left], directions[left], z[left], targets[left]
+        limits[left] = limits_by_newton(objective, *wanted, n_aliased, _MAX_STEPS)
+    return limits
 
 
 def _by_search(fit: Fit, column: int, side: float, target: float) -> float:

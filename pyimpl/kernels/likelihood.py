@@ -185,7 +185,7 @@ class RowObjective(Objective):
             own, *score = (np.where(self.weighted > 0, values, 0) for values in (terms.loglik, *terms.score))
             curvature = {pair: np.where(self.weighted > 0, values, 0) for pair, values in terms.curvature.items()}
             loglik, terms = row_dots(self.weighted, own), RowTerms(own, score, curvature)
-        return Point(loglik, lambda: self._derivatives(terms))
+        return Point(loglik, lambda: self._derivatives(terms), lambda: self._score(terms))
 
     def take(self, lines: Bools) -> RowObjective:
         offset = self.offset if self.offset is None or self.offset.ndim == 1 else self.offset[lines]
@@ -196,17 +196,20 @@ class RowObjective(Objective):
         move: Floats = np.abs(self.predictors.combine(step[:, :p]) * (self.weighted > 0)).max(axis=1)
         return move / self.likelihood.unit(coef[:, p:])
 
-    def _derivatives(self, terms: RowTerms) -> Derivatives:
+    def _score(self, terms: RowTerms) -> Floats:
         by_eta, *by_extra = terms.score
         score = self.predictors.project(self.weighted * by_eta)
         if by_extra:
             score = np.column_stack([score, *(row_dots(self.weighted, values) for values in by_extra)])
+        return score
 
+    def _derivatives(self, terms: RowTerms) -> Derivatives:
         def squares() -> Floats:
             pairs = combinations_with_replacement(range(len(terms.score)), 2)
             return self._summed({(i, j): terms.score[i] * terms.score[j] for i, j in pairs})
 
-        return Derivatives(score, self._summed(terms.curvature), None, None if self.likelihood.concave else squares)
+        stand_in = None if self.likelihood.concave else squares
+        return Derivatives(self._score(terms), self._summed(terms.curvature), None, stand_in)
 
     def _summed(self, by_pair: Mapping[tuple[int, int], Floats]) -> Floats:
         gram, p, k = (

@@ -37,10 +37,14 @@ class Derivatives(NamedTuple):
 
 
 class Point(NamedTuple):
-    """An objective's value (B,). Its derivatives cost more, and are not always needed."""
+    """An objective's value (B,). Its derivatives cost more, and are not always needed.
+
+    `score` gives the first of them alone, where that saves most of the cost.
+    """
 
     loglik: Floats
     derivatives: Callable[[], Derivatives]
+    score: Callable[[], Floats] | None = None
 
 
 class Objective(ABC):

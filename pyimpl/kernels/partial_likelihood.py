@@ -208,7 +208,11 @@ class _Objective(Objective):
             numerator = row_dots(self._events, np.minimum(eta, _LARGEST_LOG_SCORE, out=eta))
             score = np.multiply(np.exp(eta, out=eta), score, out=eta)
         totals = self.slots.totals(score)
-        return Point(numerator - totals.log_sum(), partial(self._derivatives, score, totals))
+        return Point(
+            numerator - totals.log_sum(),
+            partial(self._derivatives, score, totals),
+            lambda: self.predictors.project(self._events - self._expected(score, totals)),
+        )
 
     def take(self, lines: Bools) -> _Objective:
         counts, offset = self.counts[lines], None if self.offset is None else self.offset[lines]
@@ -220,9 +224,12 @@ class _Objective(Objective):
         move: Floats = np.ptp(self.predictors.combine(step) * (self.counts > 0), axis=1)
         return move
 
+    def _expected(self, score: Floats, totals: Totals) -> Floats:
+        return score * self.slots.spread(*totals.reciprocals(1))
+
     def _derivatives(self, score: Floats, totals: Totals) -> Derivatives:
         """The information is the squares of the columns over the expected events, less those of the means."""
-        expected = score * self.slots.spread(*totals.reciprocals(1))
+        expected = self._expected(score, totals)
         squares, gradient = self.predictors.gram(expected), self.predictors.project(self._events - expected)
         (at_risk, tied), (c0, c1, c2) = self.slots.sums(score, self.predictors.by_row), totals.reciprocals(2)
         # c0 A A' - c1 (A D' + D A') + c2 D D' is two squares, once A has given up its share c1 / c0 of D.

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from pyimpl.core.arrays import row_dots
-from pyimpl.core.types import Bools, Floats
+from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.kernels.newton import Derivatives, Objective, Point, invert
-
-# A last step of this many standard errors leaves an error of about its square in a limit.
-_SETTLED = 1e-5
+from pyimpl.kernels.secants import SETTLED, follow_secants
 
 
 def limits_by_newton(
@@ -34,17 +33,36 @@ def limits_by_newton(
             point = objective(len(open_)).at(at[open_])
             found, direction = point.derivatives(), directions[open_]
             inverse, singular = invert(np.nan_to_num(found.information), scale=found.scale)
-            uphill, along = ((inverse @ vector[..., None])[..., 0] for vector in (found.score, direction))
-            room = 2 * (point.loglik - targets[open_]) + row_dots(found.score, uphill)
-            step = uphill + along * (np.sign(z[open_]) * np.sqrt(room / row_dots(direction, along)))[:, None]
+            pull = _towards_limit(directions, z, targets, open_, point.loglik, found.score, inverse)
+            step = (inverse @ pull[..., None])[..., 0]
             at[open_] += step
             length = row_dots(step, (found.information @ step[..., None])[..., 0])
             sound = np.isfinite(length) & (singular.sum(axis=1) == n_aliased)
-            settled = sound & (length < _SETTLED**2)
+            settled = sound & (length < SETTLED**2)
             limits[open_[settled]] = row_dots(direction, at[open_])[settled]
             if not len(open_ := open_[sound & ~settled]):
                 break
     return limits
+
+
+def limits_by_secants(
+    objective: Objective, start: Floats, directions: Floats, z: Floats, targets: Floats, inverse: Floats
+) -> Floats:
+    """The same from the score alone, and the `inverse` (p, p) of the information at the maximum."""
+    each = np.broadcast_to(inverse, (len(z), *inverse.shape))
+    reached = follow_secants(objective, start, each, partial(_towards_limit, directions, z, targets))
+    return np.where(reached.settled, row_dots(directions, reached.coef), np.nan)
+
+
+def _towards_limit(
+    directions: Floats, z: Floats, targets: Floats, lines: Ints, loglik: Floats, score: Floats, inverse: Floats
+) -> Floats:
+    """The inverse times this is the step to the limit of the quadratic approximation."""
+    direction = directions[lines]
+    rise, spread = (row_dots(vector, (inverse @ vector[..., None])[..., 0]) for vector in (score, direction))
+    reach = np.sign(z[lines]) * np.sqrt((2 * (loglik - targets[lines]) + rise) / spread)
+    pull: Floats = score + direction * reach[:, None]
+    return pull
 
 
 @dataclass(frozen=True)
@@ -67,11 +85,14 @@ class Restricted(Objective):
 
         def derivatives() -> Derivatives:
             found = point.derivatives()
-            return Derivatives(
-                (found.score[:, None] @ self.basis)[:, 0], self.basis.mT @ found.information @ self.basis
-            )
+            return Derivatives(self._along(found.score), self.basis.mT @ found.information @ self.basis)
 
-        return Point(point.loglik, derivatives)
+        score = point.score
+        return Point(point.loglik, derivatives, None if score is None else lambda: self._along(score()))
 
     def take(self, lines: Bools) -> Self:
         return replace(self, objective=self.objective.take(lines), origin=self.origin[lines], basis=self.basis[lines])
+
+    def _along(self, score: Floats) -> Floats:
+        along: Floats = (score[:, None] @ self.basis)[:, 0]
+        return along

@@ -13,7 +13,7 @@ from pyimpl.core.plans import block_size
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.formula.frame import ModelFrame
 from pyimpl.kernels.jeffreys import FIRTH_RULE, Jeffreys
-from pyimpl.kernels.newton import Objective, Rule, Solutions, maximise
+from pyimpl.kernels.newton import Objective, Rule, Solutions, invert, maximise
 from pyimpl.kernels.objectives import step_below
 from pyimpl.kernels.predictors import Predictors, linear_predictor
 from pyimpl.kernels.profile import Restricted, limits_by_newton
@@ -24,6 +24,8 @@ from pyimpl.regression.recipes import Penalty
 _FOR_VALUE = Rule(step_below(1e-7), max_iterations=1000)
 # A limit that differs from Wald's by this share of its margin is checked from so many starts.
 _FAR, _STARTS = 0.25, 7
+# A share of the information.
+_SLIGHT = 0.05
 
 
 @dataclass(frozen=True)
@@ -90,12 +92,29 @@ class FirthProfile:
 
     @cached_property
     def _top(self) -> tuple[Floats, float]:
-        at = self.family.in_basis(self.predictors, self.solution.coef, 1)
-        return at, float(self._objective(1).at(at).loglik[0])
+        return self._estimate, float(self._objective(1).at(self._estimate).loglik[0])
+
+    @cached_property
+    def _is_large(self) -> bool:
+        """Whether each coefficient has so much information that the penalty adds little to it."""
+        plain, augmented = (
+            Jeffreys(self._plain(1), self.family.y, self.solution.aliased, kind).at(self._estimate).derivatives()
+            for kind in (False, True)
+        )
+        gains = np.linalg.eigvals(invert(plain.information)[0] @ augmented.information).real
+        return bool(gains.max(initial=0) < 1 + _SLIGHT)
+
+    @cached_property
+    def _estimate(self) -> Floats:
+        return self.family.in_basis(self.predictors, self.solution.coef, 1)
+
+    def _plain(self, size: int) -> Any:
+        return self.family.objective(self.predictors, np.ones((size, len(self.frame.x))), self.frame.offset)
 
     def _objective(self, size: int) -> Objective:
-        plain = self.family.objective(self.predictors, np.ones((size, len(self.frame.x))), self.frame.offset)
-        return Jeffreys(cast(Any, plain), self.family.y, self.solution.aliased.repeat(size, axis=0))
+        return Jeffreys(
+            self._plain(size), self.family.y, self.solution.aliased.repeat(size, axis=0), not self._is_large
+        )
 
     def _blocks(self, size: int) -> list[slice]:
         step = block_size(len(self.frame.x))

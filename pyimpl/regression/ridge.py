@@ -81,13 +81,14 @@ class Ridge(Penalty):
         )
         wrap = partial(Penalised, precision=np.broadcast_to(precision, (len(counts), *precision.shape[1:])))
         if family.like != "lrm":
-            options = {"start": _without_predictors(family, frame), "rule": Rule()} | options
+            start = options["start"] if "start" in options else _without_predictors(family, frame)
+            options = {"start": start, "rule": Rule()} | options
         solution = family.solve(predictors, counts, offset=frame.offset, wrap=wrap, **options)
-        return replace(solution, loglik=solution.loglik + self.cost(frame, solution.coef[:, :p]))
+        return replace(solution, loglik=solution.loglik + _cost(matrix, solution.coef[:, :p]))
 
     def cost(self, frame: ModelFrame, coef: Floats) -> Floats:
         """What it takes off the log-likelihood (B,)."""
-        return row_dots(coef @ self.matrix(frame), coef) / 2
+        return _cost(self.matrix(frame), coef)
 
     def free(self, frame: ModelFrame) -> Bools:
         return np.equal(self._amounts(frame.design), 0)
@@ -106,6 +107,10 @@ def ridge_option(penalty: Amount | None) -> dict[str, Any]:
     """For the options of a fit. A penalty of 0 is none."""
     ridge = Ridge.of(0 if penalty is None else penalty)
     return {"penalty": ridge} if any(asdict(ridge).values()) else {}
+
+
+def _cost(matrix: Floats, coef: Floats) -> Floats:
+    return row_dots(coef @ matrix, coef) / 2
 
 
 def _kinds(design: Design) -> Ints:

@@ -7,20 +7,25 @@ on the likelihood does not rule out. The path is the one that fitting them all w
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from pyimpl.core.arrays import reciprocal, row_dots
+from pyimpl.core.plans import block_size
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.kernels.newton import Solutions, invert
+from pyimpl.kernels.profile import Restricted
+from pyimpl.kernels.secants import MANY_TERMS, follow_secants
 from pyimpl.regression.fit import Fit
 from pyimpl.selection.terms import Terms, refit_each
 
 # Bounds are eased by this much, for the rounding error in the tests that they come from.
 _SLACK = 1e-3
+# A term that enters and moves a linear predictor by more than this may be on its way to infinity.
+_MODEST_MOVE = 4.0
 
 
 class Move(NamedTuple):
@@ -32,12 +37,19 @@ class Move(NamedTuple):
 
 
 class _Outlook(NamedTuple):
-    """For each move (B, terms): the likely and the least change in deviance, and the parameters to start from."""
+    """For each move (B, terms): the likely and the least change in deviance, and the parameters to start from.
+
+    The `information` is that of each resample's model so far, for all parameters, each in its `unit`. `forward` takes
+    those to the basis of the predictors.
+    """
 
     likely: Floats
     least: Floats
     start: Floats
     regular: Bools
+    information: Floats
+    unit: Floats
+    forward: Floats
 
 
 @dataclass
@@ -88,7 +100,7 @@ class Path:
             if not len(rows):
                 continue
             place[rows, terms] = sum(len(fit.coef) for fit in fits) + np.arange(len(rows))
-            fits.append(new := self._fitted(lines[rows], terms, outlook.start[rows, terms], outlook.regular[rows]))
+            fits.append(new := self._moved(lines, rows, terms, outlook))
             df = now.aliased[rows].sum(axis=1) - new.aliased.sum(axis=1)
             found = np.nan_to_num(2 * (now.loglik[rows] - new.loglik) + self.price[lines[rows]] * df, nan=np.inf)
             # A term that adds nothing to the others is never added, and is dropped before all else, the last one first.
@@ -97,9 +109,40 @@ class Path:
         best, moving = change.argmin(axis=1), change.min(axis=1) < 0
         return Move(lines[moving], best[moving], Solutions.joined(fits or [now]).take(place[each, best][moving]))
 
-    def _fitted(self, lines: Ints, terms: Ints, start: Floats, regular: Bools) -> Solutions:
-        """From near the answer. Where that is no sure way to it, as under separation, along the family's own path."""
+    def _moved(self, lines: Ints, rows: Ints, terms: Ints, outlook: _Outlook) -> Solutions:
+        """The fits after each move of a term in one of the `rows` of the outlook. They may lack their covariance."""
+        lines, start, regular = lines[rows], outlook.start[rows, terms], outlook.regular[rows]
         used = self.terms.used(self.kept[lines] ^ (terms[:, None] == np.arange(self.kept.shape[1])))
+        if start.shape[1] <= MANY_TERMS or not regular.any():
+            return self._fitted(lines, used, start, regular)
+        size = block_size(self.fit.n)
+        blocks = (slice(first, first + size) for first in range(0, len(rows), size))
+        fits = Solutions.joined([self._near(lines[at], used[at], start[at], rows[at], outlook) for at in blocks])
+        if (left := ~(fits.converged & regular)).any():
+            for name, values in vars(self._fitted(lines[left], used[left], start[left], regular[left])).items():
+                getattr(fits, name)[left] = values
+        return fits
+
+    def _near(self, lines: Ints, used: Bools, start: Floats, rows: Ints, outlook: _Outlook) -> Solutions:
+        """By secants, from the information before the move."""
+        fit, now, forward = self.fit, self.solution.take(lines), outlook.forward
+        held = np.pad(~used, ((0, 0), (0, fit.family.n_extra)))
+        inverse, left_out = invert(outlook.information[rows], skip=held)
+        whole = fit.family.objective(
+            fit.predictors, self.counts[lines], fit.frame.offset if fit.frame.offset.any() else None
+        )
+        objective = Restricted(whole, np.zeros(start.shape), np.broadcast_to(forward.T, inverse.shape))
+        reached = follow_secants(objective, np.where(held, 0, start * reciprocal(outlook.unit)), inverse)
+        sound = reached.settled & (left_out == held).all(axis=1)
+        if (enters := (now.aliased & ~held).any(axis=1)).any():
+            before = now.coef * reciprocal(outlook.unit) @ forward
+            with np.errstate(all="ignore"):
+                sound &= ~enters | (whole.move(before, reached.coef @ forward - before) < _MODEST_MOVE)
+        coef, unknown = reached.coef * outlook.unit, np.full(inverse.shape, np.nan)
+        return replace(now, coef=coef, covariance=unknown, aliased=held, loglik=reached.loglik, converged=sound)
+
+    def _fitted(self, lines: Ints, used: Bools, start: Floats, regular: Bools) -> Solutions:
+        """From near the answer. Where that is no sure way to it, as under separation, along the family's own path."""
         if not regular.any():
             return refit_each(self.fit, self.counts, lines, used)
         fits = refit_each(self.fit, self.counts, lines, used, start)
@@ -144,7 +187,8 @@ class Path:
             rate = fit.family.bend * np.sqrt((fit.predictors.squares(whole[:, :p, :p]) * (counts > 0)).max(axis=1))
         kept = self.kept[lines]
         least = np.where(kept, _least_loss(statistic, rate[:, None]), -_most_gain(statistic, rate[:, None]))
-        return _Outlook(np.where(kept, statistic, -statistic), least - _SLACK, start * unit, regular)
+        likely = np.where(kept, statistic, -statistic)
+        return _Outlook(likely, least - _SLACK, start * unit, regular, information, unit, forward)
 
 
 def _least_loss(wald: Floats, rate: Floats) -> Floats:
