@@ -26,7 +26,8 @@ def _is_tolerable(trial: Trial) -> Bools:
     return trial.gain >= -_TOLERANCE
 
 
-_ADDING = Rule(_is_level, _is_tolerable, max_refusals=13)
+# Beyond a knot with no events the hazard falls towards 0, and polspline follows it however little is left.
+_ADDING = Rule(_is_level, _is_tolerable, max_refusals=13, singular=0)
 _DROPPING = replace(_ADDING, max_refusals=10)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.kernels.newton import Derivatives, Objective, Point, invert
+from pyimpl.kernels.newton import Derivatives, Objective, Point
 
 # In place of a knot: a term that does not depend on the variable, and one that is linear in x.
 ABSENT, LINEAR = np.inf, -np.inf
@@ -162,18 +162,9 @@ class HazardLikelihood(Objective):
         return exponential_moments(lines[:, :, 0] @ self.in_x + self._log_counts, slope, exposure, self.widths)
 
     def at(self, coef: Floats) -> Point:
-        """The score is given in the metric of the information, so that the solver takes no term to be aliased.
-
-        Beyond a knot with no events the hazard falls towards 0, and polspline follows it however little is left.
-        """
         moments = self.moments(coef)
-
-        def newton_step() -> Derivatives:
-            found = self.derivatives(moments)
-            step = invert(found.information, tolerance=0)[0] @ found.score[..., None]
-            return Derivatives(step[..., 0], np.broadcast_to(np.eye(coef.shape[1]), found.information.shape))
-
-        return Point(row_dots(self._observed, coef) - moments[:, :, 0].sum(axis=(1, 2)), newton_step)
+        loglik = row_dots(self._observed, coef) - moments[:, :, 0].sum(axis=(1, 2))
+        return Point(loglik, lambda: self.derivatives(moments))
 
     def derivatives(self, moments: Floats) -> Derivatives:
         size = len(moments)

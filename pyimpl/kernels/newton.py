@@ -98,6 +98,7 @@ class Rule:
     By default the search goes on to the maximum. R's functions stop short of it, each in its own way, so their digits
     need their rule. Some count a refused step as an iteration, and glm's covariance `lags` one step behind. A search
     also ends where it `arrives`, which is judged by the replicates' lines, coefficients, log-likelihood and score.
+    A term is aliased where its pivot is at most the share `singular` of the information.
     """
 
     settles: Callable[[Trial], Bools] = _has_no_gain
@@ -108,6 +109,7 @@ class Rule:
     counts_refusals: bool = False
     lags: bool = False
     arrives: Callable[[Ints, Floats, Floats, Floats], Bools] | None = None
+    singular: float = _SINGULAR
 
 
 def _gains_a_share(trial: Trial) -> Bools:
@@ -183,7 +185,7 @@ class _Search:
         size, found = len(start), first.derivatives()
         self.lines, self.coef, self.loglik = np.arange(size), start.astype(float), first.loglik.copy()
         self.first_information = found.information if found.stand_in is None else found.stand_in()
-        self.first_inverse, self.aliased = invert(self.first_information, scale=found.scale)
+        self.first_inverse, self.aliased = invert(self.first_information, scale=found.scale, tolerance=rule.singular)
         self.score, self.inverse = found.score.copy(), self.first_inverse.copy()
         self.step = (self.inverse @ self.score[..., None])[..., 0]
         self.iterations, self.refusals = np.zeros((2, size), dtype=np.intp)
@@ -243,12 +245,13 @@ class _Search:
 
     def _aim(self, found: Derivatives, which: Bools) -> None:
         """Find the next step of some of the replicates that are still iterating."""
-        lines = self.lines[which]
-        direction, left_out = invert(found.information[which], skip=self.aliased[lines])
+        lines, tolerance = self.lines[which], self.rule.singular
+        direction, left_out = invert(found.information[which], skip=self.aliased[lines], tolerance=tolerance)
         self.score[lines], self.inverse[lines] = found.score[which], direction
         self.flat[lines] = flat = (left_out != self.aliased[lines]).any(axis=1)
         if found.stand_in is not None and flat.any():
-            direction[flat] = invert(found.stand_in()[which][flat], skip=self.aliased[lines[flat]])[0]
+            stand_in = found.stand_in()[which][flat]
+            direction[flat] = invert(stand_in, skip=self.aliased[lines[flat]], tolerance=tolerance)[0]
         self.step[lines] = (direction @ found.score[which][..., None])[..., 0]
 
     def _stop(self, settled: Bools, move: Floats | None) -> None:
