@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import pairwise
-
 import numpy as np
 from scipy import special
 
@@ -52,7 +48,7 @@ class PseudoLoess(_PseudoCurve):
         super().__init__(cohort, risk, at)
         self._span, self._like = _SPAN if span is None else check_span(span), like
         self.name = f"loess of pseudo-values (span {self._span:.4g}, degree 1)"
-        self._fit = _Lines.through(self._values, self._rows, self._sums, self._span)
+        self._fit = Loess.fit(self._values, self._rows[None], self._sums[None], self._span, degree=1)
         if np.isnan(self._fit.value).any():
             raise nothing_to_fit(self._span, "nearest_neighbour")
 
@@ -83,37 +79,6 @@ class PseudoLoess(_PseudoCurve):
         except ValueError:
             return None
         return float(model.outputs.one_delta), float(model.outputs.one_delta**2 / model.outputs.two_delta)
-
-
-@dataclass(frozen=True, eq=False)
-class _Lines(Loess):
-    """One sample's loess with a straight line at each vertex."""
-
-    @classmethod
-    def through(cls, x: Floats, rows: Floats, sums: Floats, span: float) -> _Lines:
-        windows = cls.fit(x, rows[None], sums[None], span)
-        value, slope = np.array([operator @ sums for operator in windows._operators(x, rows)]).T
-        return replace(windows, value=value[None], slope=slope[None])
-
-    def _cells(self, x: Floats, rows: Floats) -> Iterator[tuple[int, Floats, Floats]]:
-        for cell, pair in enumerate(pairwise(self._operators(x, rows))):
-            yield cell, self.vertices[0, cell : cell + 2], np.concatenate(pair)
-
-    def _operators(self, x: Floats, rows: Floats) -> Iterator[Floats]:
-        """(2, m) for each vertex: what a unit of y at each x adds to the value and the slope there."""
-        for vertex, radius in zip(self.vertices[0], self.radius[0], strict=True):
-            inside, operator = np.flatnonzero(np.abs(x - vertex) < radius), np.zeros((2, len(x)))
-            if not inside.size:
-                yield operator + np.nan
-                continue
-            design = np.vander((x[inside] - vertex) / radius, 2, increasing=True).T
-            weighted = design * (1 - np.abs(design[1]) ** 3) ** 3
-            # With one value of x in the window, R takes the shortest solution after scaling the columns.
-            gram = weighted * rows[inside] @ design.T
-            lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))[:, None]
-            inverse = np.linalg.pinv(gram / lengths / lengths.T, 1e-13, hermitian=True) / lengths / lengths.T
-            operator[:, inside] = inverse / [[1], [radius]] @ weighted
-            yield operator
 
 
 class PseudoNeighbours(_PseudoCurve):

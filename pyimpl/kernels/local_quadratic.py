@@ -1,7 +1,7 @@
 """R's default `loess(y ~ x)` (Cleveland, Grosse and Shyu 1992), with standard errors in O(n).
 
-R does not fit at every x. It halves the data into cells, fits a tricube-weighted quadratic at each cell's ends,
-the vertices, and joins their values and slopes by cubics.
+R does not fit at every x. It halves the data into cells, fits a tricube-weighted quadratic (or with a degree of
+1, a line) at each cell's ends, the vertices, and joins their values and slopes by cubics.
 
 Data come as m distinct values of x in increasing order, with the rows at each and the sum of their y, both (B, m).
 """
@@ -41,14 +41,17 @@ class Loess:
     radius: Floats
     value: Floats
     slope: Floats
+    degree: int
 
     @classmethod
-    def fit(cls, x: Floats, rows: Floats, sums: Floats, span: float = SPAN, sizes: Floats | None = None) -> Self:
+    def fit(
+        cls, x: Floats, rows: Floats, sums: Floats, span: float = SPAN, sizes: Floats | None = None, degree: int = 2
+    ) -> Self:
         """With case weights, `rows` and `sums` are weighted. As in R, the windows go by the `sizes` in rows."""
         ranks = Ranks(x, rows if sizes is None else sizes)
         vertices = _vertices(ranks, span)
         radius = _radius(ranks, vertices, span)
-        return cls(vertices, radius, *_local_quadratics(x, rows, sums, vertices, radius))
+        return cls(vertices, radius, *_local_fits(x, rows, sums, vertices, radius, degree), degree)
 
     def at(self, x: Floats) -> Floats:
         """The curves (B, m) at increasing x. They mean nothing outside a replicate's own range."""
@@ -90,7 +93,8 @@ class Loess:
 
     def _cells(self, x: Floats, rows: Floats) -> Iterator[tuple[int, Floats, Floats]]:
         """Each cell's number, its ends, and the operator (4, m) that gives the value and slope at both."""
-        operators = (_operator(x, rows, *vertex) for vertex in zip(self.vertices[0], self.radius[0], strict=True))
+        windows = zip(self.vertices[0], self.radius[0], strict=True)
+        operators = (_operator(x, rows, *window, self.degree) for window in windows)
         for cell, pair in enumerate(pairwise(operators)):
             yield cell, self.vertices[0, cell : cell + 2], np.concatenate(pair)
 
@@ -158,40 +162,42 @@ def _radius(ranks: Ranks, vertices: Floats, span: float) -> Floats:
     return radius
 
 
-def _local_quadratics(x: Floats, rows: Floats, sums: Floats, vertices: Floats, radius: Floats) -> tuple[Floats, Floats]:
+def _local_fits(
+    x: Floats, rows: Floats, sums: Floats, vertices: Floats, radius: Floats, degree: int
+) -> tuple[Floats, Floats]:
     """The value and slope at each vertex, by normal equations in a basis that all share wherever that is safe."""
-    origin = x[len(x) // 2]
-    powers = np.ones((5, len(x)))
-    for power in range(1, 5):
+    origin, size = x[len(x) // 2], degree + 1
+    powers = np.ones((2 * degree + 1, len(x)))
+    for power in range(1, len(powers)):
         np.multiply(powers[power - 1], x - origin, out=powers[power])
-    moments, targets = np.empty((*vertices.shape, 5)), np.empty((*vertices.shape, 3))
+    moments, targets = np.empty((*vertices.shape, len(powers))), np.empty((*vertices.shape, size))
     for slot in range(vertices.shape[1]):
         weights = _tricube(x, vertices[:, slot, None], radius[:, slot, None])
-        moments[:, slot], targets[:, slot] = (weights * rows) @ powers.T, (weights * sums) @ powers[:3].T
+        moments[:, slot], targets[:, slot] = (weights * rows) @ powers.T, (weights * sums) @ powers[:size].T
     with np.errstate(all="ignore"):
         unit = moments[..., ::2] ** -0.5
-        gram = moments[..., np.add.outer(range(3), range(3))] * unit[..., None] * unit[..., None, :]
+        gram = moments[..., np.add.outer(range(size), range(size))] * unit[..., None] * unit[..., None, :]
         delicate = ~(np.linalg.det(gram) > _WELL_POSED)
-        gram[delicate] = np.eye(3)
-        constant, linear, square = (np.linalg.solve(gram, (targets * unit)[..., None])[..., 0] * unit).T
-        step = (vertices - origin).T
+        gram[delicate] = np.eye(size)
+        constant, linear, *higher = (np.linalg.solve(gram, (targets * unit)[..., None])[..., 0] * unit).T
+        step, square = (vertices - origin).T, higher[0] if higher else 0
         value, slope = (constant + step * (linear + step * square)).T, (linear + 2 * step * square).T
     for line, slot in np.argwhere(delicate):
-        operator = _operator(x, rows[line], vertices[line, slot], radius[line, slot])
+        operator = _operator(x, rows[line], vertices[line, slot], radius[line, slot], degree)
         value[line, slot], slope[line, slot] = operator @ sums[line]
     return value, slope
 
 
-def _operator(x: Floats, rows: Floats, vertex: float, radius: float) -> Floats:
+def _operator(x: Floats, rows: Floats, vertex: float, radius: float, degree: int) -> Floats:
     """(2, m): what a unit of y at each x adds to the value and the slope at a vertex.
 
-    With fewer than three distinct x in the window, R takes the shortest solution after scaling the columns.
+    With too few distinct x in the window, R takes the shortest solution after scaling the columns.
     """
     weights = _tricube(x, np.array([vertex]), np.array([radius])) * rows
     if not (used := weights > 0).any():
         return np.full((2, len(x)), np.nan)
     root = np.sqrt(weights[used])
-    design = np.vander((x[used] - vertex) / radius, 3, increasing=True) * root[:, None]
+    design = np.vander((x[used] - vertex) / radius, degree + 1, increasing=True) * root[:, None]
     lengths = np.linalg.norm(design, axis=0)
     lengths[lengths == 0] = 1
     inverse = np.linalg.pinv(design / lengths, _RANK_TOLERANCE)[:2] / (lengths[:2] * [1, radius])[:, None]
