@@ -12,6 +12,7 @@ from benchmarks.jobs import (
     realistic,
     reclassification,
     regression,
+    selection,
     studies,
     time_roc,
     updating,
@@ -21,6 +22,7 @@ from benchmarks.jobs import (
 FAMILIES = {
     "realistic": realistic.JOBS,
     "regression": regression.JOBS,
+    "selection": selection.JOBS,
     "competing": competing.JOBS,
     "groups": groups.JOBS,
     "cox_checks": cox_checks.JOBS,

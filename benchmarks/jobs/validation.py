@@ -1,16 +1,19 @@
-"""validate and calibrate against rms, and the optimism of a pipeline against a loop."""
+"""validate and calibrate against rms, the optimism of a pipeline against a loop, and boot."""
 
 from functools import partial
 
+import numpy as np
+
 import pyimpl as rp
 from benchmarks import data
-from benchmarks.job import SORTING, InR, Job, Run, tenfold
+from benchmarks.job import LINEAR, SORTING, InR, Job, Run, tenfold
 from conformance.cases.datasets import PBC, PBC_BINARY
 
 _LOGISTIC, _COX = (f"{outcome} ~ {' + '.join(data.TRIAL_TERMS)}" for outcome in ("y", "Surv(time, death)"))
 _LRM = f"library(rms); fit <- lrm({_LOGISTIC}, data, x = TRUE, y = TRUE)"
 _CPH = f"library(rms); library(survival); fit <- cph({_COX}, data, x = TRUE, y = TRUE, surv = TRUE, time.inc = 2000)"
 _REGISTRY, _HARE = f"Surv(time, status) ~ {data.REGISTRY_TERMS}", "calibrate(fit, u = 2000, B = n_boot)"
+_AUC = 'c(pROC::auc(data$y[i], data$p[i], levels = 0:1, direction = "<"))'
 _LOOP = f"""
     auc <- function(fit, rows) somers2(predict(fit, rows), rows$y)[["C"]]
     auc(glm({_LOGISTIC}, binomial, data), data) - mean(replicate(n_boot, {{
@@ -87,5 +90,25 @@ JOBS = [
         partial(rp.optimism, partial(rp.logistic, _LOGISTIC), "auroc", seed=1),
         InR("glm, somers2", _LOOP, "library(Hmisc)"),
         n_boot=20,
+    ),
+    Job(
+        "`boot` of a mean",
+        LINEAR,
+        data.binary,
+        tenfold(100),
+        lambda rows, n_boot: rp.boot(rows["p"].to_numpy(), np.mean, n_boot=n_boot, seed=1),
+        InR("boot", 'boot.ci(boot(data$p, function(x, i) mean(x[i]), n_boot), type = "perc")', "library(boot)"),
+        n_boot=2000,
+        runs=[Run(10_000, faster=2)],
+    ),
+    Job(
+        "`boot` of an AUC",
+        SORTING,
+        data.binary,
+        tenfold(100),
+        lambda rows, n_boot: rp.boot(rows, lambda own: rp.roc(own["y"], own["p"]).auc, n_boot=n_boot, seed=1),
+        InR("boot, pROC", f'boot.ci(boot(data, function(data, i) {_AUC}, n_boot), type = "perc")', "library(boot)"),
+        n_boot=200,
+        runs=[Run(10_000, faster=2)],
     ),
 ]
