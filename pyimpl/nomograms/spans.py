@@ -114,7 +114,7 @@ def table_of(spans: Iterable[AxisSpan], given: Mapping[str, Any] | None = None) 
         own = np.array(span.values, dtype=object if isinstance(span.values[0], str) else None)
         first = np.asarray(given[span.name], own.dtype) if span.name in given else own[[len(own) // 2] * n]
         columns[span.name] = np.concatenate([first, np.resize(own, extra)])
-    return pd.DataFrame(columns, pd.RangeIndex(n + extra))
+    return pd.DataFrame(columns, pd.RangeIndex(n + extra), copy=False)
 
 
 def read_spans(predictor: Predictor, *sources: Any) -> tuple[Predictor, dict[str, AxisSpan]]:

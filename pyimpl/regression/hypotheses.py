@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, reduce
+from operator import and_, or_
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
+from scipy.linalg import lapack
 
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.formula.design import Design
@@ -84,7 +87,7 @@ class Roles:
 
     def _of_term(self, term: tuple[str, ...]) -> Iterator[Hypothesis]:
         label, own = " * ".join(term), self.terms.get(term, self._none)
-        pooled = np.logical_and.reduce([self.involving[name] for name in term])
+        pooled = reduce(and_, (self.involving[name] for name in term))
         curved = self._any(self.curved[name] for name in term)
         yield Hypothesis(label, pooled, whole=True)
         if len(term) == 1 and (pooled & ~own).any():
@@ -101,10 +104,10 @@ class Roles:
                 yield Hypothesis(f"{label}: nonlinear in {name}", one)
 
     def _any(self, columns: Iterable[Bools]) -> Bools:
-        found: Bools = np.logical_or.reduce([self._none, *columns])
-        return found
+        return reduce(or_, columns, self._none)
 
 
+@lru_cache(maxsize=4096)
 def _predictor_of(label: str) -> str:
     columns = set(Expression(label).columns)
     return columns.pop() if len(columns) == 1 else label
@@ -116,7 +119,7 @@ def wald_statistic(estimate: Floats, covariance: Floats) -> tuple[float, int]:
     if not (np.isfinite(covariance).all() and np.isfinite(estimate).all()):
         return np.nan, len(estimate)
     varies = se > 0
-    values, vectors = np.linalg.eigh(covariance[np.ix_(varies, varies)] / np.outer(se[varies], se[varies]))
+    values, vectors = np.linalg.eigh(covariance[varies][:, varies] / np.outer(se[varies], se[varies]))
     kept = values > _SINGULAR * values.max(initial=0)
     return float(((estimate[varies] / se[varies]) @ vectors[:, kept]) ** 2 @ (1 / values[kept])), int(kept.sum())
 
@@ -131,12 +134,14 @@ def wald_tests(predictor: Predictor, hypotheses: Sequence[Hypothesis]) -> pd.Dat
     regular = not infinite.any() and wald_statistic(coef[whole], covariance[whole][:, whole])[1] == whole.sum()
     statistics, sizes = np.full(len(tested), np.nan), tested.sum(axis=1)
     for row in np.flatnonzero((sizes > 0) & ~tested[:, infinite].any(axis=1)):
-        own, block = coef[tested[row]], covariance[tested[row]][:, tested[row]]
-        statistic, rank = (own @ np.linalg.solve(block, own), len(own)) if regular else wald_statistic(own, block)
+        columns = tested[row].nonzero()[0]
+        own, block = coef[columns], covariance.take(columns, 0).take(columns, 1)
+        statistic, rank = (own @ lapack.dgesv(block, own)[2], len(own)) if regular else wald_statistic(own, block)
         statistics[row] = statistic if rank == len(own) else np.nan
     return chi_squared_table(hypotheses, statistics, sizes)
 
 
 def chi_squared_table(hypotheses: Sequence[Hypothesis], statistics: Floats, df: Ints) -> pd.DataFrame:
     p_value = special.chdtrc(df, np.maximum(statistics, 0))
-    return pd.DataFrame({"statistic": statistics, "df": df, "p_value": p_value}, [row.label for row in hypotheses])
+    labels = pd.Index([row.label for row in hypotheses])
+    return pd.DataFrame({"statistic": statistics, "df": df, "p_value": p_value}, labels, copy=False)

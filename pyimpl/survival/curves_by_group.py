@@ -69,7 +69,16 @@ class CurvesByGroup(RowResult, Generic[Curve]):
     @property
     def table(self) -> pd.DataFrame:
         """The groups' tables, by group and time."""
-        return self._stacked(curve.table for curve in self.curves.values())
+        # A table for each group, and joining those, would take longer than the curves.
+        parts, groups = [curve._table_columns for curve in self.curves.values()], self._groups.index()
+        own_times = [curve._followed.times for curve in self.curves.values()]
+        times, step = np.unique(np.concatenate(own_times), return_inverse=True)
+        levels: Any = groups.levels if isinstance(groups, pd.MultiIndex) else [groups]
+        codes: Any = groups.codes if isinstance(groups, pd.MultiIndex) else [np.arange(len(groups))]
+        levels, codes = [*levels, times], [*(np.repeat(code, list(map(len, own_times))) for code in codes), step]
+        index = pd.MultiIndex(levels, codes, names=[*groups.names, "time"], verify_integrity=False)
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return pd.DataFrame(columns, index, copy=False)
 
     def to_frame(self) -> pd.DataFrame:
         """Each group's curve at each of its times of follow-up, as a table of your own."""

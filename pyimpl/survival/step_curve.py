@@ -45,7 +45,7 @@ class StepCurve(RowResult):
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row per time of follow-up. It is built on first use."""
-        return pd.DataFrame(self._values | self._band, pd.Index(self._followed.times, name="time"))
+        return pd.DataFrame(self._table_columns, pd.Index(self._followed.times, name="time"))
 
     def to_frame(self) -> pd.DataFrame:
         """The curve at each time of follow-up, as a table of your own."""
@@ -206,6 +206,10 @@ class StepCurve(RowResult):
     def _unknown(cls, columns: dict[str, Floats], where: Bools) -> dict[str, Floats]:
         return {name: np.where(where, np.nan, columns[name]) for name in cls._AT_START} if where.any() else {}
 
+    @property
+    def _table_columns(self) -> dict[str, Any]:
+        return self._values | self._band
+
     @cached_property
     def _band(self) -> dict[str, Floats]:
         """The limits at every time. Most of the work of a small curve is in those of the beta product."""
@@ -232,7 +236,7 @@ class StepCurve(RowResult):
 
     def _crossings(self, height: float, *, to_end: bool) -> list[float]:
         """When the share that has not had the event falls to this height, with the limits."""
-        times, values, crossings = self._followed.times, self._values | self._band, []
+        times, values, crossings = self._followed.times, self._table_columns, []
         if "survival" in values:
             curves = [values[name] for name in ("survival", "lower", "upper")]
         else:

@@ -28,6 +28,7 @@ Interval = Literal["percentile", "basic", "normal", "bca"]
 MAX_DRAWN_ROWS = 500_000_000
 _INTERVALS = {"percentile": "percentile", "basic": "basic", "normal": "normal", "bca": "BCa"}
 _ROUNDING = 1e-14
+_ONLY = "statistic"
 
 
 class PlanByRow(Plan):
@@ -56,34 +57,53 @@ class UserStatistic:
     vectorized: bool
     names: tuple[Hashable, ...] = ()
 
-    def named(self, block: Block) -> dict[Hashable, Floats]:
-        """Each quantity's value in each sample. Unless the function is vectorized, the block has one sample."""
+    def observed(self) -> dict[Hashable, Floats]:
+        """Each quantity's value for all rows."""
+        whole = Block.whole(len(self.data))
         if self.vectorized:
-            return _as_named(self.function(self.data.copy(), block.training), len(block.rows))
-        if isinstance(self.data, np.ndarray):
-            return _as_named(self.function(self.data[block.rows[0]]), None)
-        sample = self.data.take(block.rows[0])
-        sample.index = pd.RangeIndex(len(sample))
-        return _as_named(self.function(sample), None)
+            return _as_named(self.function(self.data.copy(), whole.training), 1)
+        return _as_named(self.function(self._sample(whole.rows[0])), None)
 
     def score(self, block: Block) -> Scores:
         """A line holds the number of its replicate, and then the quantities."""
-        alone = (replace(block, first=block.first + line, rows=[rows]) for line, rows in enumerate(block.rows))
-        lines, tallies = [np.empty((0, 1 + len(self.names)))], Counter[str]()
-        failures: dict[int, str] = {}
-        for part in [block] if self.vectorized else alone:
-            numbers = part.first + np.arange(len(part.rows))
-            try:
-                with _collected_warnings() as notes, np.errstate(all="ignore"):
-                    found = self.named(part)
-                if found.keys() != set(self.names):
-                    raise InputError("The statistic gave other quantities than for all rows.")
-            except (ValueError, ArithmeticError, LookupError) as error:
-                failures |= dict.fromkeys((numbers - block.first).tolist(), f"{type(error).__name__}: {error}")
-            else:
-                lines.append(np.array([numbers, *(found[name] for name in self.names)]).T)
-                tallies.update(notes)
-        return Scores(np.concatenate(lines), failures, tallies)
+        size, tallies, failures = len(block.rows), Counter[str](), dict[int, str]()
+        lines = np.empty((size, 1 + len(self.names)))
+        lines[:, 0] = block.first + np.arange(size)
+        with _collected_warnings() as notes, np.errstate(all="ignore"):
+            for line in range(1 if self.vectorized else size):
+                notes.clear()
+                try:
+                    if self.vectorized:
+                        lines[:, 1:] = self._in_order(self.function(self.data.copy(), block.training), size)
+                    else:
+                        lines[line, 1:] = self._in_order(self.function(self._sample(block.rows[line])), None)
+                except (ValueError, ArithmeticError, LookupError) as error:
+                    failed = range(size) if self.vectorized else [line]
+                    failures |= dict.fromkeys(failed, f"{type(error).__name__}: {error}")
+                else:
+                    if notes:
+                        tallies.update(notes)
+        return Scores(np.delete(lines, list(failures), axis=0), failures, tallies)
+
+    def _sample(self, rows: Ints) -> Any:
+        if isinstance(self.data, np.ndarray):
+            return self.data[rows]
+        if isinstance(self.data, pd.Series):
+            # Its own `take` spends most of its time on the index.
+            values = self.data.to_numpy() if isinstance(self.data.dtype, np.dtype) else self.data.array
+            return pd.Series(values[rows], dtype=self.data.dtype, name=self.data.name, copy=False)
+        sample = self.data.take(rows)
+        sample.index = pd.RangeIndex(len(sample))
+        return sample
+
+    def _in_order(self, found: Any, size: int | None) -> Floats | float:
+        """What the function returned, as (samples, quantities)."""
+        if size is None and isinstance(found, float) and self.names == (_ONLY,):
+            return found
+        named = _as_named(found, size)
+        if named.keys() != set(self.names):
+            raise InputError("The statistic gave other quantities than for all rows.")
+        return np.array([named[name] for name in self.names]).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,7 +274,7 @@ def boot(
             "n_boot",
         )
     measure = UserStatistic(statistic, data, vectorized)
-    observed = measure.named(Block.whole(plan.n))
+    observed = measure.observed()
     measure = replace(measure, names=tuple(observed))
     done = run_replicates(measure.score, plan, n_jobs=n_jobs, may_fail=0.5)
     if done.failures:
@@ -315,7 +335,7 @@ def _as_named(found: Any, size: int | None) -> dict[Hashable, Floats]:
         each = "" if size is None else f", for each of the {plural(size, 'line')} of counts"
         raise InputError(f"statistic must return a number, or a sequence, Series or dict of them{each}.", "statistic")
     if not labelled:
-        names = ["statistic"] if len(values) == 1 else list(range(len(values)))
+        names = [_ONLY] if len(values) == 1 else list(range(len(values)))
     if len(set(names)) < len(names):
         raise InputError(f"statistic gave two quantities the same name: {listing(names)}.", "statistic")
     return dict(zip(names, values, strict=True))

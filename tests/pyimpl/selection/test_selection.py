@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from scipy import special
 
 import pyimpl as rp
+from pyimpl.explanation import profile
+from pyimpl.selection import moves
 from pyimpl.selection.terms import Terms
 
 TERMS = "a * g + b + c + d"
@@ -48,6 +50,22 @@ def test_bounds_leave_the_path_as_it_is(seed, family, direction):
     fit.family.bend = np.inf
     pd.testing.assert_frame_equal(bounded, rp.stepwise(fit, direction).table, atol=1e-7)
     assert bounded.criterion.is_monotonic_decreasing
+
+
+@pytest.mark.filterwarnings("ignore::pyimpl.core.errors.RparityWarning")
+@pytest.mark.parametrize("family", FITTERS)
+def test_secant_steps_end_where_newtons_do(family, monkeypatch):
+    """They are taken only with many terms. `lone` would have an infinite estimate, and is tried in vain."""
+    data = DATA.assign(lone=1.0 * (DATA.index == (~DATA.y & ~DATA.event & (DATA.grade == 0)).idxmax()))
+    fit, small = FITTERS[family](TERMS, data), FITTERS[family]("c", data)
+    found = []
+    for many in (0, 100):
+        for module in (moves, profile):
+            monkeypatch.setattr(module, "MANY_TERMS", many)
+        forward = rp.stepwise(small, k="bic", scope=f"{TERMS} + lone", data=data)
+        found.append([rp.stepwise(fit, "both", k="bic").table, forward.table, rp.profile_limits(fit)])
+    for by_secants, by_newton in zip(*found, strict=True):
+        pd.testing.assert_frame_equal(by_secants, by_newton, rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize("family", FITTERS)
