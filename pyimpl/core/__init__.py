@@ -2,7 +2,7 @@
 
 from pyimpl.core.errors import InfiniteEstimateError, InputError, RparityWarning
 from pyimpl.core.progress import show_progress
-from pyimpl.core.random_stream import RandomStream
+from pyimpl.core.random_stream import RandomStream, Seed
 from pyimpl.core.results import Estimate, HypothesisTest
 from pyimpl.core.surv import Surv
 
@@ -13,6 +13,7 @@ __all__ = [
     "InputError",
     "RandomStream",
     "RparityWarning",
+    "Seed",
     "Surv",
     "show_progress",
 ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from numbers import Integral
 from statistics import NormalDist
-from typing import Any, Literal
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,36 @@ from pyimpl.core.types import Floats, Ints
 
 _LARGEST_INTEGER = 2**31 - 1
 _LARGEST_POOL = 10**7
+LARGEST_SKIP = 10**10
+
+SampleKind = Literal["rejection", "rounding"]
+
+
+class Seed(int):
+    """A place in the middle of R's random stream. It can be given wherever a `seed` is.
+
+    Parameters:
+        seed: The number that R's `set.seed` was given.
+        skip: How many uniform numbers R has drawn since. A normal number takes two.
+        sample_kind: "rounding" is the sampler of R before 3.6.
+
+    Examples:
+        >>> bool(RandomStream(Seed(1, skip=2)).runif(1)[0] == RandomStream(1).runif(3)[2])
+        True
+    """
+
+    skip: int
+    sample_kind: SampleKind
+
+    def __new__(cls, seed: int, *, skip: int = 0, sample_kind: SampleKind = "rejection") -> Self:
+        check_choice(sample_kind, get_args(SampleKind), "sample_kind")
+        place = super().__new__(cls, check_whole(seed, "seed", low=-_LARGEST_INTEGER, high=_LARGEST_INTEGER))
+        place.skip, place.sample_kind = check_whole(skip, "skip", low=0, high=LARGEST_SKIP), sample_kind
+        return place
+
+    def __repr__(self) -> str:
+        kind = "" if self.sample_kind == "rejection" else f", sample_kind={self.sample_kind!r}"
+        return f"Seed({int(self)}, skip={self.skip}{kind})"
 
 
 class RandomStream:
@@ -32,11 +62,12 @@ class RandomStream:
         [9, 4, 7, 1, 2, 5, 3, 10, 6, 8]
     """
 
-    def __init__(self, seed: int | None = None, *, sample_kind: Literal["rejection", "rounding"] = "rejection") -> None:
-        check_choice(sample_kind, ("rejection", "rounding"), "sample_kind")
+    def __init__(self, seed: int | None = None, *, sample_kind: SampleKind = "rejection") -> None:
+        check_choice(sample_kind, get_args(SampleKind), "sample_kind")
         seed = secrets.randbelow(_LARGEST_INTEGER) if seed is None else seed
-        self.seed = check_whole(seed, "seed", low=-_LARGEST_INTEGER, high=_LARGEST_INTEGER)
-        self.sample_kind = sample_kind
+        self._start = seed if isinstance(seed, Seed) else Seed(seed)
+        self.seed: int = seed if isinstance(seed, Seed) else int(seed)
+        self.sample_kind = self._start.sample_kind if sample_kind == "rejection" else sample_kind
         self._unused = np.empty(0, dtype=np.int64)
 
     def __repr__(self) -> str:
@@ -172,12 +203,8 @@ class RandomStream:
 
     @cached_property
     def _generator(self) -> np.random.MT19937:
-        """R fills the state from a linear congruential sequence, less its first 51 values."""
-        state, key, generator = self.seed, [], np.random.MT19937(0)
-        for _ in range(51 + 624):
-            state = (69069 * state + 1) % 2**32
-            key.append(state)
-        generator.state = {"bit_generator": "MT19937", "state": {"key": np.array(key[51:], np.uint32), "pos": 624}}
+        generator = seeded_twister(self.seed)
+        generator.random_raw(self._start.skip, output=False)
         return generator
 
     def _uniform(self) -> float:
@@ -232,6 +259,21 @@ class RandomStream:
         words = self._peek(count)
         self._unused = self._unused[count:]
         return words
+
+
+def seeded_twister(seed: int) -> np.random.MT19937:
+    """R fills the state from a linear congruential sequence, less its first 51 values."""
+    state, key = int(seed), []
+    for _ in range(51 + 624):
+        state = (69069 * state + 1) % 2**32
+        key.append(state)
+    return twister(np.array(key[51:], np.uint32), 624)
+
+
+def twister(key: NDArray[np.uint32], position: int) -> np.random.MT19937:
+    generator = np.random.MT19937(0)
+    generator.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}
+    return generator
 
 
 def as_normals(uniforms: Floats) -> Floats:

@@ -41,6 +41,25 @@ def draws(data: pd.DataFrame, seed: int) -> object:
 @case(
     requirement=STREAM,
     data=NO_DATA,
+    variants=each("sampler", "Rejection", "Rounding"),
+    tolerance=EXACT,
+    r="""
+        before <- RNGkind()
+        suppressWarnings(set.seed(5, sample.kind = sampler))
+        invisible(c(runif(1000), rnorm(150)))
+        drawn <- sample(50)
+        RNGkind(sample.kind = before[3])
+        list(permutation = drawn)
+    """,
+)
+def midstream(data: pd.DataFrame, sampler: Any) -> object:
+    """A place in the stream after other draws, with either sampler."""
+    return {"permutation": rp.RandomStream(rp.Seed(5, skip=1300, sample_kind=sampler.lower())).sample(50)}
+
+
+@case(
+    requirement=STREAM,
+    data=NO_DATA,
     variants={"rejection": {"kind": "Rejection"}, "rounding": {"kind": "Rounding"}},
     tolerance=EXACT,
     r="""
