@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -63,6 +64,7 @@ class Golden:
     outside: list[str] = field(default_factory=list)
     log: str = ""
     functions: str = ""
+    calls: bytes = b""
     seal: Seal | None = None
     format_version: int = FORMAT_VERSION
 
@@ -113,6 +115,7 @@ class Golden:
             outside=list(dict.fromkeys(outside)),
             log=run.log,
             functions=run.functions,
+            calls=run.calls,
         )
         refused = run.error if isinstance(run.error, RError) and _is_refusal(run.error, case) else None
         try:
@@ -138,7 +141,7 @@ class Golden:
                 f"The script takes data from {' and '.join(self.outside)}, so its files cannot seal the golden. Set "
                 f"{SECRET_SETTING} to a secret that those who replay it share, or keep the rows if the data are public."
             )
-        bare = replace(self, values={}, right={}, warnings=[], error=None, log="", functions="")
+        bare = replace(self, values={}, right={}, warnings=[], error=None, log="", functions="", calls=b"")
         return replace(bare, seal=Seal.of(self.text().encode(), self._inputs(case, data), bare.text().encode(), secret))
 
     def opened(self, case: Case, data: pd.DataFrame, record: str = RECORD) -> Self:
@@ -201,6 +204,7 @@ class Golden:
         for key in _TABLES:
             fields[key] = {name: Quantity.from_json(item) for name, item in fields[key].items()}
         fields["files"] = [InputFile(**file) for file in fields.get("files", [])]
+        fields["calls"] = base64.b64decode(fields.get("calls", ""))
         fields["seal"] = Seal(**fields["seal"]) if "seal" in fields else None
         return cls(**fields, format_version=version)
 
@@ -211,8 +215,8 @@ class Golden:
         """JSON with one line per quantity, so that a diff shows which ones changed."""
         tables = {key: {name: item.to_json() for name, item in getattr(self, key).items()} for key in _TABLES}
         fields = vars(self) | tables | {"files": list(map(asdict, self.files)), "seal": self.seal and asdict(self.seal)}
-        version = fields.pop("format_version")
-        for key in ("files", "settings", "outside", "log", "functions", "seal"):
+        version, fields["calls"] = fields.pop("format_version"), base64.b64encode(self.calls).decode()
+        for key in ("files", "settings", "outside", "log", "functions", "calls", "seal"):
             if not fields[key]:
                 del fields[key]
         fields = {"format": FORMAT, "format_version": version, "checksum": _checksum(fields)} | fields

@@ -83,10 +83,11 @@ def run_against(
     data_dir: Path | None = None,
     write: bool = False,
     record: str = RECORD,
+    judging: Callable[[Result, pd.DataFrame], Judgement] | None = None,
 ) -> Result:
     """As `run_case`, with the golden at `path`, or with none. With `write`, R records it first.
 
-    `record` is how the user records this golden, for messages.
+    `record` is how the user records this golden, for messages. `judging` takes the place of running and judging Python.
     """
     started, result, data = time.perf_counter(), Result(case, Judgement(Verdict.NOT_RUN)), pd.DataFrame()
     with warnings.catch_warnings(record=True, action="always") as caught:
@@ -98,7 +99,7 @@ def run_against(
                 result.live = Golden.ask(r, case, data)
                 if path and write:
                     _write(result, data, path)
-            result.judgement = _judged(result, data)
+            result.judgement = (judging or _judged)(result, data)
         except COULD_NOT_RUN as error:
             result.live = error.observed if isinstance(error, ScriptFailed) else result.live
             result.judgement, result.own_words = (

@@ -19,7 +19,9 @@ knit_document <- function(code, progress) {
   knitr::opts_hooks$set(rparity = function(options) {
     starts <- which(lines == options$code[1] & seq_along(lines) > progress$line)
     if (length(starts)) progress$line <- starts[1]
+    progress$next_line <- progress$line + length(options$code)
     if (!is.null(options$child)) note_files(options$child, "code")
+    for (child in options$child) note_sourced(child, document = TRUE)
     uncaught <- if (utils::packageVersion("knitr") >= "1.42") NA else FALSE
     utils::modifyList(options, list(cache = FALSE, fig.keep = "none", fig.path = file.path(tempdir(), "figure-"),
                                     warning = uncaught, message = uncaught, screenshot.force = FALSE))

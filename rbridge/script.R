@@ -3,12 +3,12 @@
 local(envir = new.env(parent = baseenv()), {
   # Our own code runs too briefly to repay compiling it, so R's compiler is on only for the script.
   jit <- compiler::enableJIT(0)
-  for (part in c("values.R", "watch.R", "document.R"))
+  for (part in c("values.R", "watch.R", "document.R", "call_sites.R", "call_arguments.R", "calls.R"))
     sys.source(file.path(Sys.getenv("RPARITY_BRIDGE"), part), environment(), toplevel.env = baseenv())
   if (!l10n_info()$`UTF-8`) suppressWarnings(Sys.setlocale("LC_CTYPE", "C.UTF-8"))
   request <- read_request()
   progress <- new.env()
-  progress$line <- 0
+  progress$line <- progress$next_line <- 0
 
   # What a script expects of Rscript or of RStudio, and cannot have here.
   stand_in <- function() {
@@ -41,6 +41,7 @@ local(envir = new.env(parent = baseenv()), {
     progress$depth <- evaluate(quote((function() base::sys.nframe())()))$value
     for (i in seq_along(code$expressions)) {
       progress$line <- code$lines[i]
+      progress$next_line <- max(c(code$lines, Inf)[i + 1], progress$line + 1)
       result <- evaluate(code$expressions[[i]])
       progress$value <- result$value
       # Printing draws a plot, which may fail or use random numbers.
@@ -67,7 +68,7 @@ local(envir = new.env(parent = baseenv()), {
       quit_script = function(status) if (status == 0) progress$value else stop("the script quit with status ", status)
     )
     progress$line <- 0
-    if (!length(request$quantities)) return(value)
+    if (!length(request$quantities)) return(if (is.null(request$calls)) value)
     Map(function(name, code) {
       withCallingHandlers(eval(parse(text = code, encoding = "UTF-8"), globalenv()), error = function(e) {
         stop("in the quantity ", name, ": ", conditionMessage(e), call. = FALSE)
@@ -77,7 +78,9 @@ local(envir = new.env(parent = baseenv()), {
 
   stand_in()
   watch()
+  if (!is.null(request$calls)) watch_calls(request$calls, request, progress)
   reply <- attempt(run, function() progress$line, whole = TRUE, on_warning = function(text) {
+    note_warning(text)
     cat("Warning: ", text, "\n", sep = "", file = stderr())
   })
   options(warn = 0)
@@ -86,5 +89,6 @@ local(envir = new.env(parent = baseenv()), {
   settings <- list(contrasts = paste(getOption("contrasts"), collapse = ", "), collation = Sys.getlocale("LC_COLLATE"))
   about <- list(version = as.character(getRversion()), rpy2 = Sys.getenv("RPARITY_RPY2"), settings = settings,
                 functions = readable(as.character(unlist(lapply(functions, deparse)))))
+  if (!is.null(request$calls)) about$calls <- plain(recording(), "calls")
   write_reply(c(reply, about, plain(observations(), "observations")))
 })

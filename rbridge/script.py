@@ -29,7 +29,8 @@ class Script:
 
     R starts in `root`, and reads the .Rprofile there. The code runs in `folder`, and takes `path` for its file.
     `quantities` are R expressions by name, evaluated after it. Without them, the result is its last value.
-    `rscript` is the site's own Rscript, to use in place of rpy2.
+    `rscript` is the site's own Rscript, to use in place of rpy2. `calls` is the plan that calls.R follows, if the
+    script's calls are to be recorded; it then has no last value.
     """
 
     path: Path
@@ -39,6 +40,7 @@ class Script:
     seed: int | None = None
     rscript: Path | None = None
     timeout: float = DEFAULT_TIMEOUT
+    calls: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class ScriptRun:
     `versions` has R's and that of each namespace that was loaded. `settings` are its contrasts and collation.
     `outside` describes the sources of data that are no files, and `private_data` names the packages that have data and
     came from no public repository. `functions` is the code of the functions that were left in the workspace.
+    `calls` are the recorded calls, in the bytes of rbridge.wire.
     """
 
     value: RValue
@@ -73,6 +76,7 @@ class ScriptRun:
     outside: tuple[str, ...]
     private_data: tuple[str, ...]
     functions: str
+    calls: bytes = b""
 
 
 def run_script(script: Script, code: str, data: pd.DataFrame | None = None) -> ScriptRun:
@@ -88,6 +92,7 @@ def run_script(script: Script, code: str, data: pd.DataFrame | None = None) -> S
         "profile": profile.name if profile.is_file() else None,
         "quantities": script.quantities,
         "seed": script.seed,
+        "calls": script.calls,
     }
     request = pack(named_list(**{name: encode(value, name) for name, value in fields.items()}))
     done = exchange(command, request, variables, timeout=script.timeout, folder=script.root)
@@ -95,7 +100,12 @@ def run_script(script: Script, code: str, data: pd.DataFrame | None = None) -> S
         raise RTimeout.after(script.timeout)
     if done.status or done.reply is None:
         raise RCrash.at(done.status, done.output)
-    reply = cast("dict[str, Any]", decode(unpack(done.reply)))
+    wire, calls = unpack(done.reply), b""
+    if script.calls is not None:
+        names = wire["attributes"]["names"]["data"]
+        calls = pack(wire["data"].pop(place := names.index("calls")))
+        del names[place]
+    reply = cast("dict[str, Any]", decode(wire))
 
     def texts(key: str) -> tuple[str, ...]:
         return tuple(reply[key].values.tolist())
@@ -117,6 +127,7 @@ def run_script(script: Script, code: str, data: pd.DataFrame | None = None) -> S
         texts("outside"),
         texts("private_data"),
         "\n".join(texts("functions")),
+        calls,
     )
 
 

@@ -63,10 +63,11 @@ redefine <- function(name, place, definition) {
 # Has `action(package)` called whenever a namespace has been loaded, before anything can use it.
 on_each_load <- function(action) {
   original <- getHook
+  force(action)
   hook <- function(package, ...) action(package)
   redefine("getHook", baseenv(), function(hookName) {
     hooks <- original(hookName)
-    if (grepl("^UserHook::.*::onLoad$", hookName)) unique(c(list(hook), hooks)) else hooks
+    if (grepl("^UserHook::.*::onLoad$", hookName)) c(list(hook), Filter(function(other) !identical(other, hook), hooks)) else hooks
   })
 }
 
@@ -74,9 +75,15 @@ on_each_load <- function(action) {
 begin_with <- function(step, name, place) {
   changed <- get(name, place)
   body(changed) <- call("{", step, body(changed))
+  replace_function(name, place, changed)
+}
+
+# In a package's namespace, and where the package is attached.
+replace_function <- function(name, place, changed) {
   redefine(name, place, changed)
   attached <- paste0("package:", environmentName(place))
-  if (attached %in% setdiff(search(), "package:base")) redefine(name, as.environment(attached), changed)
+  if (attached %in% setdiff(search(), "package:base") && exists(name, attached, inherits = FALSE))
+    redefine(name, as.environment(attached), changed)
 }
 
 noting <- function(argument, how) {

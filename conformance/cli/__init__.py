@@ -20,7 +20,9 @@ from conformance.cli.terminal import COULD_NOT_RUN, errors
 from conformance.earlier_report import withdraw
 
 # The commands that write a report of agreement, each with the option that names its folder.
-_REPORTING = dict.fromkeys(("verify", "compare", "diff", "check-bundle"), "--out") | {"import-model": "--report"}
+_REPORTING = dict.fromkeys(("verify", "compare", "shadow", "diff", "check-bundle"), "--out") | {
+    "import-model": "--report"
+}
 
 app = typer.Typer(
     help="R's methods for clinical prediction models in Python, checked against R number by number.",

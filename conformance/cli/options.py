@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 REPORT = Path("rparity-report")
 TIMEOUT = 600
+_AUDIT = "For an auditor"
 SURVIVAL, RESAMPLING, _READING = "Time to event", "Resampling", "Reading the file, if its content leaves a doubt"
 
 
@@ -56,6 +57,22 @@ SettingsFile = Annotated[
 ]
 Keys = Annotated[list[str] | None, option("COL", "Match the rows of tables by this column. It can be repeated.")]
 KeepRows = Annotated[bool, flag("--keep-rows", "Write goldens and reports in the clear, patients' values included.")]
+GoldenFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--golden", dir_okay=False, help="R's answer: recorded if the file is absent, otherwise replayed without R."
+    ),
+]
+RecordAnew = Annotated[bool, flag("--record", "Have R write the golden anew.")]
+RequireGolden = Annotated[bool, flag("--require-golden", "Exit 2 if the golden is absent, as in CI.")]
+Log = Annotated[bool, flag("--log", "Print all that R printed, also in a replay.")]
+BundleFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--bundle", metavar="FILE.zip", help="Also write all the evidence, without the data.", rich_help_panel=_AUDIT
+    ),
+]
+Sign = Annotated[Path | None, option("KEY", "Sign the bundle with this private key.", _AUDIT)]
 Rscript = Annotated[Path | None, option("PATH", "Your site's own Rscript, with its libraries, in place of our R.")]
 Baseline = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="An earlier report.json, to show what has changed.")

@@ -1,5 +1,6 @@
 """The start and the end of a command that compares: write the report, print it in brief, and exit with its verdict."""
 
+import textwrap
 from pathlib import Path
 from typing import NoReturn
 
@@ -11,6 +12,7 @@ from conformance.cli.terminal import console, errors, family_table, new_table, p
 from conformance.earlier_report import withdraw
 from conformance.report import write_report
 from conformance.report.baseline import changes, read_baseline
+from conformance.report.calls import NOT_CHECKED, places
 from conformance.report.record import Record, unabridged
 from conformance.report.summary import Group, grouped, headline, is_users, remarks
 from conformance.report.text import describe_case, describe_changes, describe_pairs
@@ -37,6 +39,8 @@ def finish(record: Record, results: list[Result], out: Path, baseline: Record | 
     record = record if in_ci() else unabridged(record, results)
     if record["command"] == "verify":
         _print_suite(record)
+    elif "shadow" in record:
+        _print_calls(record)
     else:
         _print_comparison(record)
     if record["baseline"]:
@@ -68,6 +72,28 @@ def _print_comparison(record: Record) -> None:
     for line in [*describe_pairs(case), *remarks(case), *describe_case(case, record["sides"])]:
         console.print(line)
     console.print(headline(record), style="bold")
+
+
+def _print_calls(record: Record) -> None:
+    found = places(record)
+    if found:
+        rows = [[one.name, one.function, f"{one.n_calls:,}", one.verdict, str(one.digits or "")] for one in found]
+        print_columns(["Where", "Function", "Calls", "Verdict", "Digits"], rows)
+    for place in found:
+        start = f"{place.name}, {place.function}"
+        for text in place.defects:
+            console.print(f"{start}: {text}", style="yellow")
+        for case in [case for case in place.cases if case["verdict"] == "differs"][:1]:
+            console.print(f"{start} differs:", style="red")
+            console.print(
+                textwrap.indent("\n".join([case["python_code"], *describe_case(case, record["sides"])]), "  ")
+            )
+        for text in place.gaps:
+            console.print(f"{start}: {text}")
+    if failure := record["shadow"]["failure"]:
+        errors.print(f"Error: {failure}", style="red")
+    console.print(headline(record), style="bold")
+    console.print(NOT_CHECKED)
 
 
 def _print_suite(record: Record) -> None:

@@ -46,8 +46,12 @@ def write_bundle(
     golden: Path | None,
     reading: Mapping[str, Any],
     signer: signatures.PrivateKey | None,
+    more: Mapping[str, Any] | None = None,
 ) -> None:
-    """`golden` is the file that was used, if any, and `reading` has the options with which the data were read."""
+    """`golden` is the file that was used, if any, and `reading` has the options with which the data were read.
+
+    `more` is whatever else a replay must know.
+    """
     case, files = pair.case, files_of([result], pair.files)
     assert case.script is not None
     code = [file for file, role in files.items() if role in _CODE_ROLES or _is_imported_code(file, role)]
@@ -69,7 +73,8 @@ def write_bundle(
         **{key: record[key] for key in ("created", "command_line", "git", "intended_use", "operator", "exit_code")},
         "run": {role: place(file) for file, role in pair.files.items()}
         | {"folder": place(Path.cwd()), "quantities": dict(case.script.quantities), "keys": case.matching.keys}
-        | {"seed": case.script.seed, "keep_rows": case.keep_rows, "reading": reading},
+        | {"seed": case.script.seed, "keep_rows": case.keep_rows, "reading": reading}
+        | dict(more or {}),
         "data": {place(file): sha256(file.read_bytes()) for file in files if file not in code},
         "members": {name: sha256(content) for name, content in members.items()},
     }

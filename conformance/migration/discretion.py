@@ -16,14 +16,14 @@ from conformance.runner import Result
 from pyimpl.core.errors import plural
 
 # Names that say that a number sums up many rows; and those that say that it picks one out.
-_STATISTICS = set(
+STATISTICS = set(
     """accuracy aic alpha auc auroc average avg beta bias bic brier chi chisq ci coef coefficient coefficients coefs
     concordance conf confint cor corr correlation count counts cov covariance deviance df dxy effect err estimate
     estimates events hr ici idi intercept ipa kappa lcl likelihood loglik lower lrt lsmean lsmeans mean means mse n nobs
     npv nri nrow odds oe or p parameter params ppv pr proportion pval pvalue pvalues ratio rmse rr sd se sensitivity
     sigma slope specificity squared stat statistic std stderr sum total ucl upper var variance vcov""".split()  # noqa: SIM905
 )
-_ONE_ROW = set(
+ONE_ROW = set(
     """each first fitted highest individual last lowest max maximum median min minimum patient pred predict predicted
     quantile range resid residual residuals row subject""".split()  # noqa: SIM905
 )
@@ -36,7 +36,7 @@ _LOG_LINES = 2000
 
 def discreet(result: Result, code: str) -> Result:
     """`code` is the text that the report prints anyway."""
-    case, judgement = result.case, result.judgement
+    case = result.case
     quantities = [
         f"{name} = {expression}" for name, expression in (case.script.quantities if case.script else {}).items()
     ]
@@ -46,7 +46,12 @@ def discreet(result: Result, code: str) -> Result:
     files = [path.name for path in (*result.r_files(), *result.python.code, *result.inputs.files)]
     packages = [*(result.r.versions if result.r else ()), *result.python.versions]
     allowed = AllowList("\n".join([code, helpers, *files, *packages]), result.inputs, case.public)
-    view = _View(result, code, allowed)
+    return shown_by(View(result, code, allowed), result)
+
+
+def shown_by(view: View, result: Result) -> Result:
+    """What a view lets a report hold of a result."""
+    judgement, allowed = result.judgement, view.allowed
     judgement = replace(
         judgement,
         message=judgement.message if result.own_words else allowed.message(judgement.message),
@@ -69,12 +74,16 @@ def _without_values(answer: Golden, allowed: AllowList) -> Golden:
         texts = [line for _, line in run]
         log += texts if shown else [f"<{plural(len(texts), 'line')} withheld>"]
     warnings, error = list(map(allowed.message, answer.warnings)), answer.error and allowed.message(answer.error)
-    return replace(answer, values={}, right={}, warnings=warnings, error=error, log="\n".join(log), functions="")
+    return replace(
+        answer, values={}, right={}, warnings=warnings, error=error, log="\n".join(log), functions="", calls=b""
+    )
 
 
-class _View:
+class View:
+    """The comparisons of a result, without the names and values that no rule allows."""
+
     def __init__(self, result: Result, code: str, allowed: AllowList) -> None:
-        self._public, self._inputs, self._code, self._allowed = result.case.public, result.inputs, code, allowed
+        self._public, self._inputs, self._code, self.allowed = result.case.public, result.inputs, code, allowed
         self._places: dict[tuple[str, ...], dict[str, int]] = {}
 
     def of(self, comparisons: list[Comparison]) -> list[Comparison]:
@@ -85,7 +94,7 @@ class _View:
     def _one(self, item: Comparison, in_a_record: bool) -> Comparison:
         if look_up(item.quantity, self._public):
             return item
-        name, allows = self._name(item.quantity), self._allowed.allows
+        name, allows = self._name(item.quantity), self.allowed.allows
         elements = [self._main(item), *item.worst] if item.element is not None else []
         shown = name == item.quantity and not in_a_record and all(self._shows(item, one) for one in elements)
 
@@ -112,38 +121,41 @@ class _View:
         for depth, part in enumerate(parts):
             siblings = self._places.setdefault(parts[:depth], {})
             place = siblings.setdefault(part, len(siblings) + 1)
-            shown.append(part if part == str(place) or self._allowed.allows(part) else f"[[{place}]]")
+            shown.append(part if part == str(place) or self.allowed.allows(part) else f"[[{place}]]")
         return "$".join(shown) + trait
 
     def _problem(self, item: Comparison) -> str:
         problem = item.problem or ""
-        text = _QUOTED.sub(lambda quote: quote[0] if self._allowed.allows(quote[0]) else WITHHELD, problem)
+        text = _QUOTED.sub(lambda quote: quote[0] if self.allowed.allows(quote[0]) else WITHHELD, problem)
         text = re.sub(f"{WITHHELD}(?:, {WITHHELD})+", WITHHELD, text)
         return text if text == problem or not item.position else f"{text}; the first is at {item.position}"
 
     def _names_someone(self, item: Comparison) -> bool:
         texts = [value for value in (item.actual, item.expected) if isinstance(value, str)]
-        return not _TRAIT.search(item.quantity) and not all(map(self._allowed.allows, texts))
+        return not _TRAIT.search(item.quantity) and not all(map(self.allowed.allows, texts))
 
     def _shows(self, item: Comparison, one: Element) -> bool:
         values = [value for value in (one.actual, one.expected) if value is not None and value == value]
         if _TRAIT.search(item.quantity):
-            return all(self._allowed.allows(str(value)) for value in values)
-        if not self._allowed.allows(one.label or "") or any(part.isdecimal() for part in item.quantity.split("$")):
+            return all(self.allowed.allows(str(value)) for value in values)
+        if not self.allowed.allows(one.label or "") or any(part.isdecimal() for part in item.quantity.split("$")):
             return False
-        few = item.size <= (_MOST_LABELLED if re.search(r"[^\W\d_]|%", one.label or "") else _MOST_UNLABELLED)
+        few = self._are_few(item, one)
         if texts := [value for value in values if isinstance(value, str)]:
-            return few and all(self._allowed.allows(text) and not self._allowed.is_a_cell(text) for text in texts)
+            return few and all(self.allowed.allows(text) and not self.allowed.is_a_cell(text) for text in texts)
         if self._inputs.are_results:
             return few and self._is_a_statistic(item, one)
         lengths = {float(len(table)) for table in self._inputs.tables}
         numbers = [float(value) for value in values if abs(float(value)) != float("inf")]
-        if any(number not in lengths and self._allowed.may_be_an_input(number) for number in numbers):
+        if any(number not in lengths and self.allowed.may_be_an_input(number) for number in numbers):
             return False
         # 0, 1 and other small whole numbers stand in any code, and are also patients' outcomes.
         r = one.expected
-        constant = isinstance(r, float) and self._allowed.is_in_code(r) and (r % 1 > 0 or abs(r) >= 1000)
+        constant = isinstance(r, float) and self.allowed.is_in_code(r) and (r % 1 > 0 or abs(r) >= 1000)
         return constant or (few and self._is_a_statistic(item, one))
+
+    def _are_few(self, item: Comparison, one: Element) -> bool:
+        return item.size <= (_MOST_LABELLED if re.search(r"[^\W\d_]|%", one.label or "") else _MOST_UNLABELLED)
 
     def _is_a_statistic(self, item: Comparison, one: Element) -> bool:
         """By its name, its label, or the function that R's code gives it by."""
@@ -152,7 +164,7 @@ class _View:
         whole = re.escape(item.quantity.partition("$")[0])
         calls = re.findall(rf"(?<![\w.]){whole}\s*=\s*((?:[\w.:]+\()+)", self._code)
         words = pieces_of(" ".join([item.quantity, one.label or "", *calls[:1]]))
-        return bool(words & _STATISTICS) and not words & _ONE_ROW
+        return bool(words & STATISTICS) and not words & ONE_ROW
 
     @staticmethod
     def _main(item: Comparison) -> Element:

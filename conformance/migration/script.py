@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +16,7 @@ from conformance.migration.port_matching import PortMatching
 from conformance.migration.project import project_root, working_folder
 from conformance.migration.settings import Settings
 from conformance.runner import Result, run_against
+from conformance.verdict import Judgement
 from pyimpl import InputError, read_table
 from pyimpl.core.columns import check_whole
 from pyimpl.core.errors import plural
@@ -27,11 +28,12 @@ from rbridge.session import DEFAULT_TIMEOUT
 
 @dataclass(frozen=True)
 class Migration:
-    """The case, and the files that it was made from, each with its role."""
+    """The case, and the files that it was made from, each with its role. `judging` is as in `run_against`."""
 
     case: Case
     settings: Settings
     files: dict[Path, str]
+    judging: Callable[[Result, pd.DataFrame], Judgement] | None = None
 
     def run(
         self, r: RSession, golden: Path | None, *, live: bool, record: bool, record_option: str, required: bool = False
@@ -46,7 +48,8 @@ class Migration:
             raise InputError(f"{golden} is an input, and cannot be the golden too. Name another file.")
         write = golden is not None and (record or not (required or golden.exists()))
         session = r if live or write or golden is None else None
-        result = run_against(self.case, golden, r=session, write=write, record=f"again with {record_option}")
+        again = f"again with {record_option}"
+        result = run_against(self.case, golden, r=session, write=write, record=again, judging=self.judging)
         self.settings.check_used([comparison.quantity for comparison in result.judgement.comparisons])
         return result
 
@@ -67,14 +70,12 @@ def migration(
     current: Path | None = None,
 ) -> Migration:
     """A port that is a function has no time limit. `current` stands for the current folder."""
-    if seed is not None:
-        check_whole(seed, "seed", low=0, high=2**31 - 1)
-    chosen, code, path = Settings.read(settings), _read_code(script), script.resolve()
+    chosen, code = Settings.read(settings), read_code(script)
+    how = script_at(script, code, current, seed, rscript, timeout)
     if isinstance(port, Path):
-        python: PortFile | PortFunction = PortFile(port, _read_code(port), seed, timeout, data is not None, current)
+        python: PortFile | PortFunction = PortFile(port, read_code(port), seed, timeout, data is not None, current)
     else:
         python = PortFunction(port, seed, data is not None)
-    folder, wanted = working_folder(path, code, current or Path.cwd()), {**chosen.quantities, **(quantities or {})}
     case = Case(
         id=case_id(script.stem),
         title=f"{script.name} against {port.name if isinstance(port, Path) else 'its port'}.",
@@ -84,13 +85,24 @@ def migration(
         python=python,
         evidence=Evidence.SCRIPT,
         matching=PortMatching(code, python.source, tuple(keys or chosen.keys), chosen.names, chosen.text),
-        script=Script(path, project_root(path.parent), folder, wanted, seed, rscript, timeout),
+        script=replace(how, quantities={**chosen.quantities, **(quantities or {})}),
         verbatim=True,
         keep_rows=keep_rows,
         **chosen.case_fields(),
     )
     roles = [(script, "script"), (port, "port"), (data, "data"), (settings, "settings")]
     return Migration(case, chosen, {file: role for file, role in roles if isinstance(file, Path)})
+
+
+def script_at(
+    path: Path, code: str, current: Path | None, seed: int | None, rscript: Path | None, timeout: float
+) -> Script:
+    """Where and how a user's file runs. `current` stands for the current folder."""
+    if seed is not None:
+        check_whole(seed, "seed", low=0, high=2**31 - 1)
+    path = path.resolve()
+    folder = working_folder(path, code, current or Path.cwd())
+    return Script(path, project_root(path.parent), folder, seed=seed, rscript=rscript, timeout=timeout)
 
 
 def case_id(name: str) -> str:
@@ -113,7 +125,7 @@ def _given(data: Path | pd.DataFrame | None, chosen: Settings, read: Callable[[P
     return Data(described, lambda: table)
 
 
-def _read_code(path: Path) -> str:
+def read_code(path: Path) -> str:
     """As R does, this lets a comment be in another encoding."""
     code = path.read_text("utf-8-sig", errors="surrogateescape")
     runs = code if path.suffix.lower() in DOCUMENTS else re.sub(r"""^([^#"'\n]*)#.*""", r"\1", code, flags=re.MULTILINE)

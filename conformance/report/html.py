@@ -3,6 +3,7 @@
 import json
 
 from conformance.data import sha256
+from conformance.report.calls import NOT_CHECKED, places
 from conformance.report.summary import Group, grouped, headline, is_users, remarks
 from pyimpl.reports.pages import render_page
 
@@ -13,7 +14,11 @@ def render_html(record_text: str) -> str:
     cases = record["cases"]
     return render_page(
         "conformance.report",
-        "conformance.html" if record["command"] == "verify" else "comparison.html",
+        "shadow.html"
+        if "shadow" in record
+        else "conformance.html"
+        if record["command"] == "verify"
+        else "comparison.html",
         headline=headline(record),
         record=record,
         record_sha256=sha256(record_text),
@@ -21,4 +26,6 @@ def render_html(record_text: str) -> str:
         families=grouped(cases, "family"),
         requirements=grouped(cases, "requirement"),
         remarks={case["id"]: remarks(case) for case in cases if is_users(case)},
+        not_checked=NOT_CHECKED,
+        places=places(record) if "shadow" in record else [],
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from conformance.report.calls import NOT_CHECKED, places
 from conformance.report.record import Record
 from conformance.report.summary import difference, failing, grouped, headline, is_users, remarks
 from pyimpl.reports.pages import printable
@@ -21,6 +22,15 @@ def render_markdown(record: Record) -> str:
         ]
         parts += table("", ["Family", *map(str.capitalize, verdicts), "Fewest digits"], rows, limit=len(rows))
         parts += table("", ["What the verdicts amount to", "Cases"], list(record["kinds"].items()))
+    elif "shadow" in record:
+        parts.append(NOT_CHECKED)
+        parts += table(
+            "Known defects of R",
+            ["Where", "Function", "What"],
+            [[one.name, one.function, text] for one in places(record) for text in one.defects],
+        )
+        calls = [[one.name, one.function, one.n_calls, one.verdict, one.digits] for one in places(record)]
+        parts += table("Calls", ["Where", "Function", "Calls", "Verdict", "Digits"], calls, limit=10 * _MAX_ROWS)
     else:
         quantities = sorted((item for case in cases for item in case["quantities"]), key=lambda item: item["agrees"])
         rows = [[q["quantity"], q["status"], q["digits"]] for q in quantities]

@@ -81,7 +81,8 @@ def build_record(
 
 def unabridged(record: Record, results: list[Result]) -> Record:
     """With all that the report leaves out. It is for the user's own terminal, and is never written."""
-    return record | {"cases": [_case(result, result) for result in results]}
+    cases = zip(record["cases"], results, strict=True)
+    return record | {"cases": [shown | _case(result, result) for shown, result in cases]}
 
 
 def joined(records: list[Record]) -> Record:

@@ -43,6 +43,8 @@ def headline(record: Record) -> str:
 
 def _outcome(record: Record) -> str:
     python, r = record["sides"]
+    if "shadow" in record:
+        return str(record["shadow"]["headline"])
     if record["exit_code"] == 2:
         return "The run is incomplete: not every case in scope could be run."
     if record["exit_code"] == 1:

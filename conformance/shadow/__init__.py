@@ -1,0 +1,1 @@
+"""Watching the statistical calls of an R script, and repeating each in Python."""

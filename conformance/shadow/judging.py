@@ -1,0 +1,148 @@
+"""From a repeated call to its verdict."""
+
+from __future__ import annotations
+
+import pkgutil
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from conformance.case import Case, Deviation
+from conformance.comparison import SIDES, Comparison, compare, compare_quantity
+from conformance.excuses import look_up
+from conformance.golden import Golden
+from conformance.inputs import Inputs
+from conformance.matching import Matching
+from conformance.migration.discretion import shown_by
+from conformance.quantities import Quantities, Quantity, to_quantities
+from conformance.runner import Result
+from conformance.shadow.showing import CallView, Shown
+from conformance.shadow.source import VALUE
+from conformance.shadow.steps import Step
+from conformance.tolerance import Tolerance
+from conformance.verdict import Judgement, Verdict, judge
+from pyimpl import InputError
+
+EIGHT_DIGITS = Tolerance(
+    "eight digits",
+    1e-8,
+    1e-12,
+    "Eight digits. The absolute part is for values that are 0 but for rounding. Where all of a quantity's values are "
+    "below 1, it shrinks with the largest of them, down to 1e-15.",
+)
+_LEAST_SCALE = 1e-3
+
+
+@dataclass(frozen=True)
+class CallMatching(Matching):
+    """Elements are paired by position, and keep R's labels. `shown` says what a report may print."""
+
+    shown: Shown
+
+    def compare(
+        self,
+        actual: Quantities,
+        expected: Quantities,
+        tolerance_of: Callable[[str], Tolerance],
+        inputs: Inputs,
+        sides: tuple[str, str] = SIDES,
+    ) -> list[Comparison]:
+        def one(name: str) -> Comparison:
+            tolerance = tolerance_of(name)
+            found = compare_quantity(name, actual[name], expected[name], scaled(tolerance, expected[name]), sides)
+            return replace(found, tolerance=tolerance)
+
+        lone = {name: expected[name] for name in expected if name not in actual}
+        return [*map(one, filter(actual.__contains__, expected)), *compare({}, lone, tolerance_of, sides)]
+
+    def discreet(self, result: Result) -> Result:
+        return result if result.case.keep_rows else shown_by(CallView(result, self.shown), result)
+
+
+def scaled(tolerance: Tolerance, expected: Quantity) -> Tolerance:
+    if tolerance is not EIGHT_DIGITS or expected.is_text:
+        return tolerance
+    largest = np.abs(expected.values[np.isfinite(expected.values)]).max(initial=_LEAST_SCALE)
+    return replace(tolerance, atol=tolerance.atol * min(largest, 1))
+
+
+def r_quantities(answer: object) -> Quantities:
+    """One for each name of an adapter's list. A matrix stays whole, since its columns may be named after patients."""
+    found = answer.items() if isinstance(answer, Mapping) else ()
+    whole = {name: replace(item, names=(item.names[0], None)) if _is_matrix(item) else item for name, item in found}
+    return to_quantities(whole)
+
+
+def judged(case: Case, step: Step) -> tuple[Case, Judgement, Golden]:
+    """The case gets the adapter's settings, and the deviation if the call meets a known defect of R's."""
+    repeat, values = step.repeat, r_quantities(step.recorded.quantities)
+    case = replace(case, ignore=repeat.ignore, tolerances=repeat.tolerances)
+    gaps = partial(_gaps, case, values)
+    corrected = r_quantities(step.recorded.right)
+    right = {gap.quantity: corrected[gap.quantity] for gap in gaps(corrected) if look_up(gap.quantity, repeat.defects)}
+    # R rightly has no value here, and a call with no value at all still has nothing to compare.
+    absent = dict.fromkeys(values, "R has no value here, and neither has Python.")
+    case = replace(case, missing=absent, deviation=_deviation(step, right) if right else None)
+    golden = Golden(case.id, values=values, right=right, warnings=step.recorded.warnings)
+    python = python_quantities(step, step.value, [name for name in values if not look_up(name, repeat.ignore)], values)
+    judgement = judge(case, python, golden, Inputs())
+    suspects = [name for name in python if look_up(name, repeat.defects) and name not in right]
+    if judgement.verdict is Verdict.DIFFERS or not (suspects and step.follows_defect):
+        return case, judgement, golden
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            met = gaps(python_quantities(step, step.right_value, suspects, values, right=True))
+    except InputError as error:
+        warnings.warn(f"This call follows R with like=. Without that, it is refused: {error}", stacklevel=1)
+        met = []
+    if met:
+        case = replace(case, deviation=_deviation(step, [*right, *(gap.quantity for gap in met)]))
+        judgement = replace(judgement, verdict=Verdict.KNOWN_DEVIATION, gaps=[*judgement.gaps, *met])
+    return case, judgement, golden
+
+
+def python_quantities(
+    step: Step, value: Any, names: Iterable[str], expected: Quantities, *, right: bool = False
+) -> Quantities:
+    found = {}
+    for name in filter(step.repeat.quantities.__contains__, names):
+        answer = step.session.evaluate(step.repeat.quantities[name], step.uses, right=right, **{VALUE: value})
+        found[name] = _like(unlabelled(answer), expected[name])
+    return found
+
+
+def unlabelled(answer: Any) -> Quantity:
+    array = answer.to_numpy() if hasattr(answer, "to_numpy") else [] if answer is None else answer
+    return to_quantities({VALUE: array})[VALUE]
+
+
+def _like(python: Quantity, r: Quantity) -> Quantity:
+    """R drops a dimension of one where Python keeps it, and the other way round."""
+    same = np.squeeze(python.values).shape == np.squeeze(r.values).shape
+    return Quantity(python.values.reshape(r.values.shape)) if same else python
+
+
+def _is_matrix(item: object) -> bool:
+    return len(getattr(item, "names", ())) == 2
+
+
+def _gaps(case: Case, values: Quantities, right: Quantities) -> list[Comparison]:
+    shared = {name: values[name] for name in right if name in values}
+    return [item for item in case.matching.compare(right, shared, case.tolerance_of, Inputs()) if not item.agrees]
+
+
+def _deviation(step: Step, quantities: Iterable[str]) -> Deviation:
+    """In the words of the cases that pin these defects."""
+    names = dict.fromkeys(look_up(name, step.repeat.defects) for name in quantities)
+    known = [pinned_defect(str(name)) for name in names]
+    reason, source = (" ".join(dict.fromkeys(getattr(one, key) for one in known)) for key in ("reason", "right_source"))
+    return Deviation(reason, source, step.repeat.right or "", all(one.convention for one in known))
+
+
+def pinned_defect(name: str) -> Deviation:
+    cases: tuple[Case, ...] = pkgutil.resolve_name(f"conformance.cases.{name}")
+    return next(case.deviation for case in cases if case.deviation)

@@ -1,0 +1,36 @@
+"""What R is told to watch."""
+
+import tomllib
+from importlib.resources import files
+from typing import Any
+
+from conformance.shadow.adapter import adapters
+from pyimpl.formula.functions import FUNCTIONS, OPERATORS
+from pyimpl.formula.transforms import TRANSFORMS
+
+SAMPLE = 100
+"""How many of the calls at one place are recorded by default."""
+_AROUND_COLUMNS = ("Surv", "strata", "strat", "cluster", "offset")
+
+
+def statistical() -> dict[str, Any]:
+    """The lists of statistical.toml."""
+    lists = tomllib.loads(files(__package__).joinpath("statistical.toml").read_text("utf-8"))
+    pattern = lists.pop("plain_names")
+    return {name: _words(entry) for name, entry in lists.items()} | {"plain_names": pattern}
+
+
+def plan(sample: float = SAMPLE) -> dict[str, Any]:
+    """For rbridge/calls.R."""
+    scripts = sorted(files(f"{__package__}.adapters").iterdir(), key=lambda file: file.name)
+    return statistical() | {
+        "functions": {name: one.plan() for name, one in adapters().items()},
+        "helpers": "\n".join(file.read_text("utf-8") for file in scripts if file.name.endswith(".R")),
+        "formula_functions": [*FUNCTIONS, *OPERATORS, *TRANSFORMS],
+        "around_columns": _AROUND_COLUMNS,
+        "sample": float(sample),
+    }
+
+
+def _words(entry: str | dict[str, str]) -> list[str] | dict[str, list[str]]:
+    return entry.split() if isinstance(entry, str) else {name: text.split() for name, text in entry.items()}

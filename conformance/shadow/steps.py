@@ -1,0 +1,90 @@
+"""The calls that Python has repeated so far, and their results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from conformance.migration.allow_list import AllowList
+from conformance.shadow.adapter import Repeat
+from conformance.shadow.prepared import Prepared
+from conformance.shadow.recording import Recorded, Recording
+from conformance.shadow.seeds import Seeds
+from conformance.shadow.source import Code, evaluate, identifier, names_in
+
+
+@dataclass(eq=False)
+class Step:
+    """A call in Python, whose result is `value`, and is called `variable`. It can name the steps that it `uses`."""
+
+    recorded: Recorded
+    repeat: Repeat
+    variable: Code
+    value: Any
+    uses: Mapping[str, Step]
+    session: Session = field(repr=False)
+    stands_for: Any = None
+
+    @property
+    def function(self) -> str:
+        return self.recorded.site.function
+
+    @property
+    def notes(self) -> Mapping[str, Any]:
+        return self.repeat.notes
+
+    @cached_property
+    def right_value(self) -> Any:
+        """The result if neither it nor an earlier call follows a defect of R's."""
+        if not self.follows_defect:
+            return self.value
+        return self.session.evaluate(self.repeat.right or self.repeat.code, self.uses, right=True)
+
+    @cached_property
+    def follows_defect(self) -> bool:
+        return self.repeat.right is not None or any(step.follows_defect for step in self.uses.values())
+
+
+class Session:
+    """`allowed` says which values may stand in code, since a report and a draft show it."""
+
+    def __init__(self, recording: Recording, allowed: AllowList) -> None:
+        self.recording, self.allowed = recording, allowed
+        self.prepared, self.seeds = Prepared(), Seeds()
+        self.steps: dict[int, Step] = {}
+        self._holders: dict[str, int] = {}
+        self._last_use: dict[int, int] = {}
+        for call in reversed(recording.calls):
+            for earlier in _used_by(call):
+                self._last_use[earlier] = max(
+                    self._last_use.get(earlier, 0), self._last_use.get(call.number, call.number)
+                )
+
+    def evaluate(self, code: str, uses: Mapping[str, Step], *, right: bool = False, **others: Any) -> Any:
+        variables = {name: self.prepared[name] for name in names_in(code) if name in self.prepared}
+        for name in names_in(code) & uses.keys():
+            step = uses[name]
+            variables[name] = step.stands_for if step.repeat.is_vector else step.right_value if right else step.value
+        with np.errstate(all="ignore"):
+            return evaluate(code, variables | others)
+
+    def add(self, recorded: Recorded, repeat: Repeat, value: Any, uses: Mapping[str, Step]) -> Step:
+        """The result takes the script's name, unless that holds data, or a result that is needed later."""
+        site = recorded.site
+        wanted = identifier(site.variable or f"{site.function.partition('::')[2].split('.')[0]}_{site.line}", ())
+        holder = self._holders.get(wanted)
+        reusable = holder is not None and self._last_use.get(holder, 0) < recorded.number
+        variable = wanted if reusable else identifier(wanted, self.prepared.taken)
+        self.prepared.taken.add(variable)
+        self._holders[variable] = recorded.number
+        self.steps[recorded.number] = Step(recorded, repeat, variable, value, uses, self)
+        return self.steps[recorded.number]
+
+
+def _used_by(call: Recorded) -> Iterator[int]:
+    for argument in call.arguments.values():
+        yield from argument.results()
