@@ -24,6 +24,7 @@ SUBJECTS = (
     "validation",
     "updating",
     "nomograms",
+    "tables",
 )
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from pyimpl.regression import *  # noqa: F403
     from pyimpl.selection import *  # noqa: F403
     from pyimpl.survival import *  # noqa: F403
+    from pyimpl.tables import *  # noqa: F403
     from pyimpl.time_dependent import *  # noqa: F403
     from pyimpl.updating import *  # noqa: F403
     from pyimpl.validation import *  # noqa: F403

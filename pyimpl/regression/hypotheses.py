@@ -44,7 +44,7 @@ class Roles:
 
     def __init__(self, design: Design) -> None:
         used = dict.fromkeys(label for column in design.columns for label, _ in column.parts)
-        names = {label: _predictor_of(label) for label in used}
+        names = {label: predictor_of(label) for label in used}
         self._strata = {names[label] for label in design.strata if label in used}
         self._strata -= {name for label, name in names.items() if label not in design.strata}
         nonlinear = {label: np.array(design.variables[label].nonlinear()) for label in used}
@@ -108,7 +108,7 @@ class Roles:
 
 
 @lru_cache(maxsize=4096)
-def _predictor_of(label: str) -> str:
+def predictor_of(label: str) -> str:
     columns = set(Expression(label).columns)
     return columns.pop() if len(columns) == 1 else label
 

@@ -247,6 +247,7 @@ FORMULAS = FITS | {
     ),
     "fastbw": lambda y, x, z, terms: rp.fastbw(logistic(y, x, z, terms)).fit,
     "pentrace": lambda y, x, z, terms: rp.pentrace(logistic(y, x, z, terms)),
+    "regression_table": lambda y, x, z, terms: rp.regression_table(logistic(y, x, z, terms)),
     "screen": lambda y, x, z, terms: rp.screen(logistic(y, x, z, terms)),
     "stepwise": lambda y, x, z, terms: rp.stepwise(logistic(y, x, z, terms)),
     "shrink": lambda y, x, z, terms: rp.shrink(logistic(y, x, z, terms), 0.9),
@@ -257,11 +258,12 @@ FORMULAS = FITS | {
 }
 CALLS = COLUMNS | TABLES | FORMULAS
 
-# These take files, summaries or another library's fit, or only reshape a table. Their own tests cover their input.
+# These take files, summaries or another library's fit, or only reshape or describe a table. Their own tests cover
+# their input.
 NO_PATIENTS = {
     "correct_intercept", "from_lifelines", "from_sklearn", "from_statsmodels", "list_datasets", "load_dataset",
     "load_model", "pool", "pool_jointly", "read_table", "replace_baseline", "show_progress", "validation_sample_size",
-    "split_follow_up", "boot", "development_sample_size",
+    "split_follow_up", "table_one", "boot", "development_sample_size",
     "binormal_power", "compare_roc_power", "obuchowski_variance", "roc_power", "smooth_roc",
     "fit_imputed", "pool_fits", "pool_scalar", "pooled_test",
 }  # fmt: skip

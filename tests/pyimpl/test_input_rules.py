@@ -218,7 +218,9 @@ def test_a_covariate_whose_square_overflows_is_refused(name):
 
 
 # These give a collinear term a row of its own, or under a penalty a share of the effect.
-@pytest.mark.parametrize("name", [n for n in FITTING if n not in ("anova", "vif", "pentrace", "screen", "stepwise")])
+@pytest.mark.parametrize(
+    "name", [n for n in FITTING if n not in ("regression_table", "anova", "vif", "pentrace", "screen", "stepwise")]
+)
 def test_of_collinear_terms_the_later_has_no_coefficient_and_changes_nothing(name):
     found = run(name, terms="x + I(2 * x)")
     if name in FITS:

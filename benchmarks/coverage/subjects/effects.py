@@ -27,8 +27,14 @@ def _ratios(data: pd.DataFrame) -> pd.DataFrame:
     return rp.partial_effect(fit, {"x": _POINTS}, scale="ratio", at={"x": 0}).to_frame().set_index("x")
 
 
+def _table(data: pd.DataFrame) -> pd.DataFrame:
+    table = rp.regression_table(rp.cox(f"Surv(time, status) ~ {_TERMS}", data), crude=False, compare={"x": (-1, 1)})
+    return table.to_frame().droplevel(["model", "comparison"])
+
+
 _DESIGNS: list[tuple[str, int, Any, Any]] = [
     ("`effects`, logistic, 300 rows", 300, {"x": 2 * COEF["x"], "z": COEF["z"]}, _effects),
+    ("`regression_table`, Cox, 300 rows", 300, {"x": 2 * COEF["x"], "z": COEF["z"]}, _table),
     ("`contrast`, Weibull, 300 rows", 300, dict.fromkeys(_POINTS, -COEF["z"]), _contrasts),
     ("`partial_effect`, hazard ratios, 300 rows", 300, {x: np.exp(COEF["x"] * x) for x in _POINTS}, _ratios),
     (
