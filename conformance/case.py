@@ -173,6 +173,10 @@ def case(
     return declare
 
 
+def case_id(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-") or "analysis"
+
+
 def each(option: str, *values: Any) -> dict[str, dict[str, Any]]:
     """Variants with one value each of a single option."""
     return {str(value).lower().replace("_", "-"): {option: value} for value in values}

@@ -96,7 +96,7 @@ class Golden:
         return replace(answer, versions=versions, right=right)
 
     def _from_script(self, case: Case, data: pd.DataFrame) -> Self:
-        script, read = case.script, case.matching.read
+        script, read = case.script, case.matching.read_script
         assert script is not None
         given = None if case.data is OWN_FILES else data
         run, *right = runs = [
@@ -121,10 +121,12 @@ class Golden:
         try:
             for error in (one.error for one in runs if one.error and one.error is not refused):
                 raise error
-            values, corrected = {} if refused else read(run.value), read(right[0].value) if right else {}
+            values, corrected = {} if refused else read(run), read(right[0]) if right else {}
         except (BridgeError, Unreadable) as error:
             raise ScriptFailed(error, observed) from error
-        return replace(observed, values=values, right=corrected, error=refused.message if refused else None)
+        # A script's calls are kept in place of values, to be repeated.
+        answer = replace(observed, values=values, right=corrected, calls=b"" if values else run.calls)
+        return replace(answer, error=refused.message if refused else None)
 
     def stored(self, case: Case, data: pd.DataFrame) -> Self:
         """As a file may hold it. No rule can show that a script's value is no patient's, so all are sealed."""

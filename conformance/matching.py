@@ -9,6 +9,7 @@ from conformance.comparison import SIDES, Comparison, Lead, compare
 from conformance.inputs import Inputs
 from conformance.quantities import Quantities, to_quantities
 from conformance.tolerance import Tolerance
+from rbridge.script import ScriptRun
 
 if TYPE_CHECKING:
     from conformance.runner import Result
@@ -24,6 +25,9 @@ class Matching:
 
     def read(self, answer: object) -> Quantities:
         return to_quantities(answer)
+
+    def read_script(self, run: ScriptRun) -> Quantities:
+        return self.read(run.value)
 
     def check_settings(self, python: Quantities, r: Quantities) -> None:
         """Refuse a setting that fits neither answer."""

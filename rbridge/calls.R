@@ -14,8 +14,6 @@ FAILED <- new.env()
 PASSED <- c("FUN", "fun", "f", ".f", ".fun", "fn", ".fn", "func", "dots[[1L]]")
 # These evaluate a call on the user's behalf.
 FORWARDERS <- c("update", "update.default", "update.formula", "with", "with.mids")
-# A call's results and arguments stay in memory, so its repeats are recorded only up to so many values.
-MOST_CELLS <- 2e6
 
 counts_as_statistical <- function(package) !package %in% calls$plan$plain_packages
 
@@ -77,8 +75,7 @@ enter <- function(key) {
   }
   tally$made <- tally$made + 1
   open <- list2env(list(n = own, frame = frame, tally = tally, warnings = character()))
-  if (!is.null(calls$plan$functions[[key]]) && tally$recorded < calls$plan$sample &&
-      (tally$cells < MOST_CELLS || is.infinite(calls$plan$sample))) {
+  if (!is.null(calls$plan$functions[[key]]) && tally$recorded < calls$plan$sample && tally$cells < calls$plan$most_values) {
     formal <- names(formals(sys.function(own)))
     open$given <- Filter(function(name) !eval(call("missing", as.name(name)), frame), formal)
     open$held <- held_arguments(frame, open$given, caller)

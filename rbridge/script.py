@@ -17,7 +17,7 @@ from rbridge.errors import BridgeError, RCrash, RTimeout, RUnavailable, failure_
 from rbridge.scratch import exchange
 from rbridge.session import DEFAULT_TIMEOUT
 from rbridge.values import RValue, decode, encode, named_list
-from rbridge.wire import pack, unpack
+from rbridge.wire import Wire, pack, unpack
 
 DOCUMENTS = (".rmd", ".qmd")
 _NO_PACKAGE = re.compile(r"""there is no package called [‘'"`]([\w.]+)|package [‘'"`]([\w.]+). (?:is )?required""")  # noqa: RUF001
@@ -82,7 +82,7 @@ class ScriptRun:
 def run_script(script: Script, code: str, data: pd.DataFrame | None = None) -> ScriptRun:
     """Run `code`, which is R or, by the ending of the script's name, R Markdown or Quarto. It sees `data`, if given."""
     profile = script.root / ".Rprofile"
-    command, variables, how_to_add = _host(script.rscript, own_profile=profile.is_file())
+    command, variables, how_to_add = _host("script.R", script.rscript, own_profile=profile.is_file())
     fields = {
         "code": code,
         "data": data,
@@ -94,13 +94,8 @@ def run_script(script: Script, code: str, data: pd.DataFrame | None = None) -> S
         "seed": script.seed,
         "calls": script.calls,
     }
-    request = pack(named_list(**{name: encode(value, name) for name, value in fields.items()}))
-    done = exchange(command, request, variables, timeout=script.timeout, folder=script.root)
-    if done.status is None:
-        raise RTimeout.after(script.timeout)
-    if done.status or done.reply is None:
-        raise RCrash.at(done.status, done.output)
-    wire, calls = unpack(done.reply), b""
+    wire, output = _ask(command, variables, fields, script.timeout, script.root)
+    calls = b""
     if script.calls is not None:
         names = wire["attributes"]["names"]["data"]
         calls = pack(wire["data"].pop(place := names.index("calls")))
@@ -120,7 +115,7 @@ def run_script(script: Script, code: str, data: pd.DataFrame | None = None) -> S
         reply.get("value"),
         error,
         tuple(dict.fromkeys(texts("warnings"))),
-        done.output,
+        output,
         tuple(map(_file_read, reply["files"].values())),
         {"R": texts("version")[0]} | versions | ({} if script.rscript else {"rpy2": texts("rpy2")[0]}),
         {name: value.values[0] for name, value in reply["settings"].items()},
@@ -131,11 +126,31 @@ def run_script(script: Script, code: str, data: pd.DataFrame | None = None) -> S
     )
 
 
+def survey_code(code: Mapping[str, str], plan: Mapping[str, Any], rscript: Path | None, timeout: float) -> RValue:
+    """What survey.R finds in the `code` of some files, by their names. None of it is run."""
+    command, variables, _ = _host("survey.R", rscript, own_profile=False)
+    documents = ["", *(name for name in code if name.lower().endswith(DOCUMENTS))]
+    return decode(_ask(command, variables, {"code": code, "documents": documents, "plan": plan}, timeout, BRIDGE)[0])
+
+
+def _ask(
+    command: list[str | Path], variables: dict[str, str], fields: Mapping[str, object], timeout: float, folder: Path
+) -> tuple[Wire, str]:
+    """R's reply, and what it printed."""
+    request = pack(named_list(**{name: encode(value, name) for name, value in fields.items()}))
+    done = exchange(command, request, variables, timeout=timeout, folder=folder)
+    if done.status is None:
+        raise RTimeout.after(timeout)
+    if done.status or done.reply is None:
+        raise RCrash.at(done.status, done.output)
+    return unpack(done.reply), done.output
+
+
 def _host(
-    rscript: Path | None, *, own_profile: bool
+    name: str, rscript: Path | None, *, own_profile: bool
 ) -> tuple[list[str | Path], dict[str, str], Callable[[list[str]], str]]:
     """The command, its environment, and a function that says how to add packages to this R."""
-    driver = BRIDGE / "script.R"
+    driver = BRIDGE / name
 
     def in_that_r(packages: list[str]) -> str:
         names = ", ".join(f'"{name}"' for name in packages)

@@ -48,8 +48,8 @@ class Bundle:
             if changed := sorted({name for name, _ in held.items() ^ manifest["members"].items()}):
                 raise InputError(f"{path.name} has been changed: {listing(changed)} is not as its manifest says.")
             run = manifest["run"]
-            places = [*members, *manifest["data"], *(run[key] for key in ("script", "port", "folder"))]
-            places += [run[key] for key in ("data", "settings") if key in run]
+            places = [*members, *manifest["data"], *(run[key] for key in ("script", "folder"))]
+            places += [run[key] for key in ("port", "data", "settings") if key in run]
             if not all(map(_stays_inside, places)):
                 raise ValueError("it names a file outside itself")
         except InputError:
@@ -63,8 +63,8 @@ class Bundle:
         record: Record = json.loads(self.members["report/report.json"])
         return record
 
-    def replay(self, sources: Sequence[Path], folder: Path, timeout: float) -> tuple[Migration, Result]:
-        """Lay out the code in `folder`, with the data from the files and folders `sources`, and run the port there."""
+    def lay_out(self, sources: Sequence[Path], folder: Path) -> list[Path]:
+        """Write the code and the golden into `folder`, with the data from the files and folders `sources`."""
         root, run = folder / CODE, self.manifest["run"]
         contents = {folder / name: item for name, item in self.members.items() if name.startswith(CODE)}
         contents |= {root / name: _found(name, digest, sources) for name, digest in self.manifest["data"].items()}
@@ -72,6 +72,11 @@ class Bundle:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         (root / run["folder"]).mkdir(parents=True, exist_ok=True)
+        return list(contents)
+
+    def replay(self, sources: Sequence[Path], folder: Path, timeout: float) -> tuple[Migration, Result]:
+        """Run the port of a comparison in `folder`."""
+        root, run, contents = folder / CODE, self.manifest["run"], self.lay_out(sources, folder)
         data, settings = (root / run[role] if role in run else None for role in ("data", "settings"))
         pair = migration(
             root / run["script"],

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from conformance.case import Case, Evidence
+from conformance.case import Case, Evidence, case_id
 from conformance.data import OWN_FILES, Data
 from conformance.migration.port import PortFile, PortFunction
 from conformance.migration.port_matching import PortMatching
@@ -90,6 +90,10 @@ def migration(
         keep_rows=keep_rows,
         **chosen.case_fields(),
     )
+    if chosen.calls:
+        from conformance.shadow.ported import against_calls
+
+        case = against_calls(case, chosen.calls)
     roles = [(script, "script"), (port, "port"), (data, "data"), (settings, "settings")]
     return Migration(case, chosen, {file: role for file, role in roles if isinstance(file, Path)})
 
@@ -103,10 +107,6 @@ def script_at(
     path = path.resolve()
     folder = working_folder(path, code, current or Path.cwd())
     return Script(path, project_root(path.parent), folder, seed=seed, rscript=rscript, timeout=timeout)
-
-
-def case_id(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-") or "analysis"
 
 
 def _given(data: Path | pd.DataFrame | None, chosen: Settings, read: Callable[[Path], pd.DataFrame]) -> Data:

@@ -19,6 +19,7 @@ _REASONS = ("ignore", "accept", "missing", "public")
 # The kind of each table's values, and an example of a line.
 _TABLES: dict[str, tuple[Any, str]] = {
     "quantities": (str, 'coef = "coef(fit)"'),
+    "calls": (list, 'line-12-coxph = ["coef", "se"]'),
     "tolerances": (dict, 'se = { rtol = 1e-4, reason = "..." }'),
     "names": (str, '"Std. Error" = "se"'),
     "factors": (list, 'sex = ["m", "f"]'),
@@ -40,6 +41,7 @@ class Settings:
     quantities: Mapping[str, str] = field(default_factory=dict)
     reasons: Mapping[str, Any] = field(default_factory=dict)
     text: str = ""
+    calls: Mapping[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, path: Path | None) -> Self:
@@ -63,9 +65,8 @@ class Settings:
         tolerances = {pattern: _tolerance(pattern, entry) for pattern, entry in tables["tolerances"].items()}
         reasons = {name: {key: _reason(name, key, entry) for key, entry in tables[name].items()} for name in _REASONS}
         default = tolerances.pop("*", RELATIVE)
-        return cls(
-            default, tolerances, tuple(keys), tables["names"], tables["factors"], tables["quantities"], reasons, text
-        )
+        given = {name: tables[name] for name in ("names", "factors", "quantities", "calls")}
+        return cls(default, tolerances, tuple(keys), reasons=reasons, text=text, **given)
 
     def case_fields(self) -> dict[str, Any]:
         return {"tolerance": self.tolerance, "tolerances": self.tolerances, **self.reasons}

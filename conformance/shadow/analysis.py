@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from conformance.case import Case, Evidence
+from conformance.case import Case, Evidence, case_id
 from conformance.data import OWN_FILES, Data
 from conformance.matching import Matching
+from conformance.migration.bundle import CODE, GOLDEN
 from conformance.migration.discretion import discreet
-from conformance.migration.script import Migration, case_id, read_code, script_at
+from conformance.migration.script import Migration, read_code, script_at
 from conformance.migration.settings import Settings
-from conformance.runner import Result
+from conformance.runner import Result, run_against
 from conformance.shadow.checking import Checker, Outcome, Source
 from conformance.shadow.judging import EIGHT_DIGITS, CallMatching
-from conformance.shadow.plan import SAMPLE, plan
+from conformance.shadow.plan import plan
 from conformance.shadow.recording import Recording
 from conformance.shadow.showing import Shown
 from conformance.shadow.steps import Session
 from conformance.verdict import Judgement, Verdict
+from pyimpl import InputError
 from rbridge.session import DEFAULT_TIMEOUT
 
 _PASSED = Data("what R passed to the call", OWN_FILES.load, in_files=True)
@@ -31,6 +35,13 @@ class Choices:
 
     skip: tuple[str, ...] = ()
     sample: float | None = None
+
+    @classmethod
+    def given(cls, skip: Sequence[str], sample: str | None) -> Self:
+        """As they are typed."""
+        if sample is not None and sample != "all" and not (sample.isdecimal() and int(sample)):
+            raise InputError(f"--sample takes a count of calls or 'all', not {sample!r}.")
+        return cls(tuple(skip), None if sample is None else math.inf if sample == "all" else float(sample))
 
 
 def watched(
@@ -53,7 +64,7 @@ def watched(
         r=code,
         python=Source(),
         evidence=Evidence.SCRIPT,
-        script=replace(script_at(script, code, current, seed, rscript, timeout), calls=plan(choices.sample or SAMPLE)),
+        script=replace(script_at(script, code, current, seed, rscript, timeout), calls=plan(choices.sample)),
         verbatim=True,
         keep_rows=keep_rows,
     )
@@ -96,6 +107,16 @@ class Analysis:
         """Those of the report: all that was not left out."""
         calls = [outcome.result for outcome in self.outcomes if outcome.left_out is None]
         return [*calls, *filter(None, [self.failure])]
+
+
+def replayed(run: Mapping[str, Any], folder: Path) -> tuple[Migration, Analysis]:
+    """Of a bundle that has been laid out in `folder`. `run` is from its manifest."""
+    choices, root = Choices.given(run["skip"], run["sample"]), folder / CODE
+    whole = watched(
+        root / run["script"], choices, seed=run["seed"], keep_rows=run["keep_rows"], current=root / run["folder"]
+    )
+    script = run_against(whole.case, folder / GOLDEN, record="`rparity shadow` again", judging=whole.judging)
+    return whole, Analysis.of(script, choices)
 
 
 class _WholeScript(Matching):

@@ -17,6 +17,7 @@ from conformance.shadow.steps import Session, Step
 _Choice = TypeVar("_Choice")
 _LONGEST_LITERAL = 30
 _COLUMN_OF = re.compile(r"""([^\W\d][\w.]*)(?:\$`?([^`$\[\]()]+)`?|\[\["([^"]+)"\]\]|\[, "([^"]+)"\])""")
+_NAMED = re.compile(r"[^\W\d][\w.]*(?:\[[\w.,$ \[\]]{,20}\]|\$[\w.]+)?")
 _DRAWS = re.compile(r"\b(?:sample|sample\.int|jitter|r(?:unif|norm|binom|exp|pois))\(")
 
 
@@ -103,9 +104,14 @@ class Call:
             return None if default is None else literal(default)
         found, argument = self.peek(name), self.argument(name)
         found = [found] if several and not isinstance(found, list) else found
-        if argument.constant and len(argument.series) <= _LONGEST_LITERAL:
+        # Code that a script has put together may hold values that the script itself does not.
+        if (
+            argument.constant
+            and len(argument.series) <= _LONGEST_LITERAL
+            and self._session.allowed.allows(argument.code)
+        ):
             return literal(found)
-        return self.constant(found, _name_of(argument, name))
+        return self.sourced(self.constant(found, self.name_for(name)), argument)
 
     def constant(self, value: Any, name: str) -> Code:
         """A literal if the allow-list shows it to be no patient's; and otherwise a prepared value of this `name`."""
@@ -137,7 +143,7 @@ class Call:
         if found := _COLUMN_OF.fullmatch(argument.code):
             label = self.constant(key := next(filter(None, found.groups()[1:])), "column")
             return Code(f"{self._session.prepared.table(found[1], {key: argument.series})}[{label}]")
-        return self.prepared(argument.series, _name_of(argument, name))
+        return self.sourced(self.prepared(argument.series, self.name_for(name)), argument)
 
     def prepared(self, value: Any, name: str) -> Code:
         """Any value of R's making, such as an array."""
@@ -147,11 +153,12 @@ class Call:
         """A DataFrame if it has the names of its columns, and otherwise an array."""
         argument = self.argument(name, "array", "table")
         if argument.array is None:
-            return self.table(argument, whole=True)
+            return self.table(name, whole=True)
         array = argument.array
         values = np.where(array.missing, np.nan, array.values)
         named = values.ndim == 2 and array.names[1]
-        return self.prepared(pd.DataFrame(values, columns=list(named)) if named else values, _name_of(argument, name))
+        found = pd.DataFrame(values, columns=list(named)) if named else values
+        return self.sourced(self.prepared(found, self.name_for(name)), argument)
 
     def table(self, name: str | Argument, columns: Iterable[str] | None = None, *, whole: bool = False) -> Code:
         """A DataFrame with those of `columns` that R's has, or with all. Unless `whole`, it may have others too."""
@@ -162,7 +169,7 @@ class Call:
             raise self.refusal(name)
         series = {key: item.series for key, item in found.items()}
         series = series or {"row": pd.Series(range(argument.about["rows"][0]))}
-        return self.prepared_table(series, _name_of(argument, name), whole=whole)
+        return self.sourced(self.prepared_table(series, self.name_for(name), whole=whole), argument)
 
     def prepared_table(self, columns: Mapping[str, pd.Series[Any]], name: str, *, whole: bool = False) -> Code:
         return self._session.prepared.table(name, columns, closed=whole)
@@ -176,7 +183,7 @@ class Call:
             raise self.refusal(name)
         keys = ("entry", "time", "status")[-argument.array.values.shape[1] :]
         columns = dict(zip(keys, map(pd.Series, argument.array.values.T), strict=True))
-        table = self.prepared_table(columns, argument.code if argument.code.isidentifier() else "follow_up")
+        table = self.sourced(self.prepared_table(columns, self.name_for(name)), argument)
         parts = {key: Code(f'{table}["{key}"]') for key in keys}
         return invoke("rp.Surv", parts["time"], parts["status"], cause=cause, entry=parts.get("entry"))
 
@@ -211,13 +218,19 @@ class Call:
             self._attempts[code] = self._session.evaluate(code, self.uses)
         return self._attempts[code]
 
+    def name_for(self, name: str | Argument) -> str:
+        """The script's name for an argument, as in `train` or `d[held_out, ]`; or else its own, with the line."""
+        code = self.argument(name).code if not isinstance(name, str) or self.has(name) else ""
+        if _NAMED.fullmatch(code) and self._session.allowed.allows(code):
+            return code
+        return f"{name if isinstance(name, str) and name[0] != '.' else 'values'}_{self._recorded.site.line}"
+
+    def sourced(self, prepared: Code, argument: Argument) -> Code:
+        """Notes which R code gave a prepared value, for the draft."""
+        if prepared in self._session.prepared:
+            self._session.prepared.sources.setdefault(prepared, argument.code)
+        return prepared
+
     def _use(self, step: Step) -> Step:
         self.uses |= {**step.uses, step.variable: step}
         return step
-
-
-def _name_of(argument: Argument, name: str | Argument) -> str:
-    """The script's name for it, as in `train` or `d[held_out, ]`; or else the argument's."""
-    if len(argument.code) <= 40 and re.fullmatch(r"[^\W\d][\w.]*(?:\[[\w.,$ \[\]]*\]|\$[\w.]+)?", argument.code):
-        return argument.code
-    return name.lstrip(".") if isinstance(name, str) and not name.startswith("..") else "values"

@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from conformance.case import Case
-from conformance.migration.script import case_id
 from conformance.quantities import Unreadable
 from conformance.runner import Result
 from conformance.shadow.adapter import NotUnderstood, adapters
 from conformance.shadow.call import Call
 from conformance.shadow.judging import judged
-from conformance.shadow.recording import Recorded, Site
+from conformance.shadow.recording import Recorded, Site, call_names
 from conformance.shadow.steps import Session, Step
 from conformance.verdict import Judgement, Verdict
 from pyimpl import InputError
@@ -47,6 +46,11 @@ class Outcome:
     count: int = 1
     step: Step | None = None
     left_out: str | None = None
+    recorded: bool = True
+
+    @property
+    def name(self) -> str:
+        return self.result.case.id.partition("/")[2]
 
     @property
     def checked(self) -> bool:
@@ -71,10 +75,10 @@ class Checker:
         recorded_at, others = Counter(call.site for call in recording.calls), Counter[str]()
         for site in recording.sites:
             for count, reason, option in self._unrecorded(site, recorded_at[site]):
-                others[name := f"{_name_of(site)}-not-recorded"] += 1
+                others[name := f"{site.name}-not-recorded"] += 1
                 case = self._case(name if others[name] == 1 else f"{name}-{others[name]}", site)
                 result = Result(case, Judgement(Verdict.NOT_RUN, reason), own_words=True)
-                found[case.id] = Outcome(site, result, count, left_out=self._skipped(site) or option)
+                found[case.id] = Outcome(site, result, count, left_out=self._skipped(site) or option, recorded=False)
         return list(found.values())
 
     def _checked(self, recorded: Recorded, name: str) -> Outcome:
@@ -142,16 +146,3 @@ class Checker:
         # A method also goes by the name of its generic.
         written += [name[:end] for name in written[:2] for end in range(len(name)) if name[end] == "."]
         return next((f"--skip {one}" for one in self._skip if any(fnmatchcase(name, one) for name in written)), None)
-
-
-def call_names(calls: Sequence[Recorded]) -> list[str]:
-    """Each call's name in its script, such as "line-12-coxph". One that comes again is numbered."""
-    seen, names = Counter[str](), []
-    for call in calls:
-        seen[name := _name_of(call.site)] += 1
-        names.append(name if seen[name] == 1 else f"{name}-{seen[name]}")
-    return names
-
-
-def _name_of(site: Site) -> str:
-    return case_id(f"{site.place}-{site.function.partition('::')[2]}")

@@ -51,19 +51,29 @@ class CallMatching(Matching):
         inputs: Inputs,
         sides: tuple[str, str] = SIDES,
     ) -> list[Comparison]:
-        def one(name: str) -> Comparison:
-            tolerance = tolerance_of(name)
-            found = compare_quantity(name, actual[name], expected[name], scaled(tolerance, expected[name]), sides)
-            return replace(found, tolerance=tolerance)
-
-        lone = {name: expected[name] for name in expected if name not in actual}
-        return [*map(one, filter(actual.__contains__, expected)), *compare({}, lone, tolerance_of, sides)]
+        return compare_by_position(actual, expected, tolerance_of, sides)
 
     def discreet(self, result: Result) -> Result:
         return result if result.case.keep_rows else shown_by(CallView(result, self.shown), result)
 
 
-def scaled(tolerance: Tolerance, expected: Quantity) -> Tolerance:
+def compare_by_position(
+    actual: Quantities, expected: Quantities, tolerance_of: Callable[[str], Tolerance], sides: tuple[str, str]
+) -> list[Comparison]:
+    def one(name: str) -> Comparison:
+        tolerance, r = tolerance_of(name), expected[name]
+        return replace(
+            compare_quantity(name, _like(actual[name], r), r, _scaled(tolerance, r), sides), tolerance=tolerance
+        )
+
+    lone = [
+        {name: own[name] for name in own if name not in other}
+        for own, other in ((actual, expected), (expected, actual))
+    ]
+    return [*map(one, filter(actual.__contains__, expected)), *compare(lone[0], lone[1], tolerance_of, sides)]
+
+
+def _scaled(tolerance: Tolerance, expected: Quantity) -> Tolerance:
     if tolerance is not EIGHT_DIGITS or expected.is_text:
         return tolerance
     largest = np.abs(expected.values[np.isfinite(expected.values)]).max(initial=_LEAST_SCALE)
@@ -88,14 +98,14 @@ def judged(case: Case, step: Step) -> tuple[Case, Judgement, Golden]:
     absent = dict.fromkeys(values, "R has no value here, and neither has Python.")
     case = replace(case, missing=absent, deviation=_deviation(step, right) if right else None)
     golden = Golden(case.id, values=values, right=right, warnings=step.recorded.warnings)
-    python = python_quantities(step, step.value, [name for name in values if not look_up(name, repeat.ignore)], values)
+    python = python_quantities(step, step.value, [name for name in values if not look_up(name, repeat.ignore)])
     judgement = judge(case, python, golden, Inputs())
     suspects = [name for name in python if look_up(name, repeat.defects) and name not in right]
     if judgement.verdict is Verdict.DIFFERS or not (suspects and step.follows_defect):
         return case, judgement, golden
     try:
         with warnings.catch_warnings(action="ignore"):
-            met = gaps(python_quantities(step, step.right_value, suspects, values, right=True))
+            met = gaps(python_quantities(step, step.right_value, suspects, right=True))
     except InputError as error:
         warnings.warn(f"This call follows R with like=. Without that, it is refused: {error}", stacklevel=1)
         met = []
@@ -105,13 +115,11 @@ def judged(case: Case, step: Step) -> tuple[Case, Judgement, Golden]:
     return case, judgement, golden
 
 
-def python_quantities(
-    step: Step, value: Any, names: Iterable[str], expected: Quantities, *, right: bool = False
-) -> Quantities:
+def python_quantities(step: Step, value: Any, names: Iterable[str], *, right: bool = False) -> Quantities:
     found = {}
     for name in filter(step.repeat.quantities.__contains__, names):
         answer = step.session.evaluate(step.repeat.quantities[name], step.uses, right=right, **{VALUE: value})
-        found[name] = _like(unlabelled(answer), expected[name])
+        found[name] = unlabelled(answer)
     return found
 
 

@@ -1,5 +1,6 @@
 """What R is told to watch."""
 
+import math
 import tomllib
 from importlib.resources import files
 from typing import Any
@@ -10,6 +11,7 @@ from pyimpl.formula.transforms import TRANSFORMS
 
 SAMPLE = 100
 """How many of the calls at one place are recorded by default."""
+_MOST_VALUES = 2e6
 _AROUND_COLUMNS = ("Surv", "strata", "strat", "cluster", "offset")
 
 
@@ -20,15 +22,16 @@ def statistical() -> dict[str, Any]:
     return {name: _words(entry) for name, entry in lists.items()} | {"plain_names": pattern}
 
 
-def plan(sample: float = SAMPLE) -> dict[str, Any]:
-    """For rbridge/calls.R."""
+def plan(sample: float | None = None) -> dict[str, Any]:
+    """For rbridge/calls.R. Without a `sample`, fewer calls are recorded where each brings many new values."""
     scripts = sorted(files(f"{__package__}.adapters").iterdir(), key=lambda file: file.name)
     return statistical() | {
         "functions": {name: one.plan() for name, one in adapters().items()},
         "helpers": "\n".join(file.read_text("utf-8") for file in scripts if file.name.endswith(".R")),
         "formula_functions": [*FUNCTIONS, *OPERATORS, *TRANSFORMS],
         "around_columns": _AROUND_COLUMNS,
-        "sample": float(sample),
+        "sample": float(sample or SAMPLE),
+        "most_values": math.inf if sample else _MOST_VALUES,
     }
 
 

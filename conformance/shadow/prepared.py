@@ -33,10 +33,14 @@ class _Table:
 
 
 class Prepared:
-    """A name that the script gives to other data later gets a number. `taken` has the names of results too."""
+    """A name that the script gives to other data later gets a number. `taken` has the names of results too.
+
+    `sources` has the R code that gave each, where that is known.
+    """
 
     def __init__(self) -> None:
         self.taken: set[str] = set()
+        self.sources: dict[str, str] = {}
         self._items: dict[str, Any] = {}
         self._versions: dict[str, list[Code]] = defaultdict(list)
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from conformance.case import case_id
 from rbridge import RArray
 from rbridge.values import RValue, decode
 from rbridge.wire import Wire, unpack
@@ -69,6 +70,10 @@ class Site:
     def place(self) -> str:
         return f"{self.file}:{self.line}" if self.file else f"line {self.line}"
 
+    @property
+    def name(self) -> str:
+        return case_id(f"{self.place}-{self.function.partition('::')[2]}")
+
 
 @dataclass(frozen=True, eq=False)
 class Recorded:
@@ -109,6 +114,15 @@ class Recording:
             function, file, number = line.split("\t")
             sites.append(Site(function, _file(file, script), int(number), made=count, forked=True))
         return cls(sites, calls, pool, _plain(parts["sample"])[0])
+
+
+def call_names(calls: Sequence[Recorded]) -> list[str]:
+    """Each call's name in its script, such as "line-12-coxph". One that comes again is numbered."""
+    seen, names = Counter[str](), []
+    for call in calls:
+        seen[name := call.site.name] += 1
+        names.append(name if seen[name] == 1 else f"{name}-{seen[name]}")
+    return names
 
 
 def as_series(array: RArray) -> pd.Series[Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -58,12 +57,15 @@ class Rows:
         if any(item.kind != "array" for item in found.values()) or len({len(i.series) for i in found.values()}) > 1:
             raise NotUnderstood("The variables of its formula are not understood.")
         columns = {key: item.series for key, item in found.items()}
-        data = call.argument("data").code if call.has("data") else "".join(argument.about.get("origin", ())[:1])
-        whole = call.prepared_table(columns, data if re.fullmatch(r"[^\W\d][\w.]*", data) else "data")
+        if call.has("data"):
+            whole = call.sourced(call.prepared_table(columns, call.name_for("data")), call.argument("data"))
+        else:
+            owners = [owner for owner in argument.about.get("origin", ()) if owner.isidentifier()]
+            whole = call.prepared_table(columns, owners[0] if owners else call.name_for("data"))
         if not call.has("subset"):
             return cls(call, argument, columns, whole, whole, None, named)
         chosen = _positions(call, len(next(iter(columns.values()))))
-        subset = call.prepared(chosen, "subset")
+        subset = call.sourced(call.prepared(chosen, call.name_for("subset")), call.argument("subset"))
         table = f"{whole}[{subset}]" if chosen.dtype == bool else f"{whole}.iloc[{subset}].reset_index(drop=True)"
         return cls(call, argument, columns, whole, Code(table), subset, named)
 
