@@ -10,6 +10,7 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,13 @@ _R_PACKAGE = re.compile(r"""\b(?:library|require)\(["']?([\w.]+)|([A-Za-z][\w.]*
 
 
 class Evidence(StrEnum):
-    """Where the expected values come from. Only the first is agreement with an R package."""
+    """Where the expected values come from. Only the first is independent agreement with an R package.
+
+    In the second, Python calls the package's own compiled solver, so an error in that would be on both sides.
+    """
 
     PACKAGE = "R package"
+    SHARED_SOLVER = "R package, with R's own solver on both sides"
     PUBLISHED = "published table"
     CLOSED_FORM = "closed form"
     TRANSCRIPTION = "our R transcription"
@@ -66,12 +71,24 @@ class Refusal:
 
 
 @dataclass(frozen=True)
+class Extra:
+    """An optional part of rparity that a case needs, and a module that is there if it is installed."""
+
+    name: str
+    module: str
+
+    @property
+    def installed(self) -> bool:
+        return find_spec(self.module) is not None
+
+
+@dataclass(frozen=True)
 class Case:
     """The R code sees `data` and ends in a named list. `python` takes the data and returns the same names.
 
     `options` are defined as variables in R, and passed as keywords to Python. `tolerances` overrides
     `tolerance` for the quantities that match a pattern such as `"*$se"`. `strategy` returns a hypothesis strategy
-    for other data on which the two sides must also agree.
+    for other data on which the two sides must also agree. Without its `extra`, a run names the case as left out.
 
     Four fields give a reason by pattern: to `ignore` a quantity, to `accept` that it differs, to expect that it is
     `missing` throughout, and to declare it `public`, so that a report may print it.
@@ -103,6 +120,7 @@ class Case:
     script: Script | None = None
     verbatim: bool = False
     keep_rows: bool = False
+    extra: Extra | None = None
 
     def __post_init__(self) -> None:
         if not _ID.fullmatch(self.id):

@@ -32,6 +32,8 @@ class Scope:
             return f"-k asks for ids that contain {self.keyword!r}"
         if isinstance(case.data, OutsideData) and self.data_dir is None:
             return f"no --data-dir was given for {case.data.file}"
+        if case.extra and not case.extra.installed:
+            return f"the extra {case.extra.name} is not installed"
         return None
 
     def why_not_live(self, case: Case) -> str | None:

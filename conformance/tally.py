@@ -11,6 +11,7 @@ from conformance.verdict import Verdict
 
 class Kind(StrEnum):
     PACKAGE = "agrees with an R package"
+    SHARED_SOLVER = "agrees with an R package whose solver it shares"
     PUBLISHED = "agrees with a published table"
     CLOSED_FORM = "agrees with a closed form"
     TRANSCRIPTION = "agrees with R code that we wrote"
@@ -26,6 +27,7 @@ class Kind(StrEnum):
 
 _AGREEMENTS = {
     Evidence.PACKAGE: Kind.PACKAGE,
+    Evidence.SHARED_SOLVER: Kind.SHARED_SOLVER,
     Evidence.PUBLISHED: Kind.PUBLISHED,
     Evidence.CLOSED_FORM: Kind.CLOSED_FORM,
     Evidence.TRANSCRIPTION: Kind.TRANSCRIPTION,

@@ -102,7 +102,9 @@ Each guide also lists where its conventions differ from R's."""
 
 
 def replay() -> list[Result]:
-    results = [run_case(case, GOLDENS) for case in builtin_cases() if not isinstance(case.data, OutsideData)]
+    """The cases that every installation can run."""
+    cases = [case for case in builtin_cases() if not (isinstance(case.data, OutsideData) or case.extra)]
+    results = [run_case(case, GOLDENS) for case in cases]
     if failed := [result.case.id for result in results if result.verdict in (Verdict.DIFFERS, Verdict.NOT_RUN)]:
         raise SystemExit(f"These cases do not agree with R: {', '.join(failed)}. Run `rparity verify`.")
     return sorted(results, key=lambda result: pyimpl.SUBJECTS.index(_subject(result.case)))

@@ -63,6 +63,8 @@ HARD_INPUTS = {
 def check(run, case, data_dir, r=None):
     if isinstance(case.data, OutsideData) and data_dir is None:
         pytest.skip(f"{case.id} needs {case.data.file}: set DATA_DIR")
+    if case.extra and not case.extra.installed:
+        pytest.skip(f"{case.id} needs the extra {case.extra.name}")
     result = run(case, GOLDENS, r=r, data_dir=data_dir)
     assert result.verdict in (Verdict.AGREES, Verdict.KNOWN_DEVIATION), result.judgement.reason
 
