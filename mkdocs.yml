@@ -43,7 +43,7 @@ nav:
   - index.md
   - 中文: README.zh.md
   - Start: [install.md, gallery.md, inputs.md, files.md]
-  - Develop a model: [formulas.md, regression.md, selection.md, effects.md, nomograms.md, tables.md, models.md]
+  - Develop a model: [formulas.md, regression.md, selection.md, lasso.md, effects.md, nomograms.md, tables.md, models.md]
   - Evaluate a model:
       [evaluate.md, roc.md, calibration.md, decision-curves.md, reclassification.md, evaluate-command.md]
   - Survival:
@@ -69,6 +69,7 @@ nav:
       - api/planning.md
       - api/evaluation.md
       - api/selection.md
+      - api/lasso.md
       - api/validation.md
       - api/updating.md
       - api/nomograms.md

@@ -21,6 +21,7 @@ SUBJECTS = (
     "planning",
     "evaluation",
     "selection",
+    "lasso",
     "validation",
     "updating",
     "nomograms",
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from pyimpl.explanation import *  # noqa: F403
     from pyimpl.imputation import *  # noqa: F403
     from pyimpl.io import *  # noqa: F403
+    from pyimpl.lasso import *  # noqa: F403
     from pyimpl.models import *  # noqa: F403
     from pyimpl.nomograms import *  # noqa: F403
     from pyimpl.planning import *  # noqa: F403

@@ -16,7 +16,7 @@ from pyimpl.core.results import EstimateTable, HypothesisTest, Part
 from pyimpl.explanation.combinations import Differences, measure_of, notes_on, residual_df, with_limits, with_ratios
 from pyimpl.explanation.settings import Setting, Settings, grid, shown
 from pyimpl.models.predictor import describe_infinite
-from pyimpl.regression.fit import Fit, check_fit
+from pyimpl.regression.fit import Fit, check_fit_with_errors
 from pyimpl.regression.hypotheses import wald_statistic
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def effects(fit: Fit, compare: Setting | None = None, *, at: Setting | None = No
         >>> effects(fit, {"age": (50, 60)}).to_frame()["ratio"].round(2).to_dict()
         {'age': 1.53, 'bili': 4.36, 'sex: m vs f': 1.04}
     """
-    settings, predictor = Settings(check_fit(fit, pooled=True), at), fit.predictor
+    settings, predictor = Settings(check_fit_with_errors(fit, pooled=True), at), fit.predictor
     rows = list(_pairs(settings, settings.checked(compare or {}, "compare")))
     if not rows:
         raise InputError("The fit has no predictor, so it has no effects.", "fit")
@@ -168,7 +168,7 @@ def contrast(
         age = 60, sex: m vs f    1.37
         Name: ratio, dtype: float64
     """
-    settings, predictor = Settings(check_fit(fit, pooled=True), None), fit.predictor
+    settings, predictor = Settings(check_fit_with_errors(fit, pooled=True), None), fit.predictor
     check_choice(average, (True, False), "average")
     second = {option: setting for option, setting in {"a2": a2, "b2": b2}.items() if setting is not None}
     if len(second) == 1:

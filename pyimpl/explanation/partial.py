@@ -16,7 +16,7 @@ from pyimpl.explanation.combinations import Differences, notes_on, standard_erro
 from pyimpl.explanation.settings import MAX_SETTINGS, Setting, Settings, grid, shown
 from pyimpl.models.predictor import describe_infinite
 from pyimpl.regression.family import refuse_positive
-from pyimpl.regression.fit import Fit, check_fit
+from pyimpl.regression.fit import Fit, check_fit_with_errors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -159,7 +159,7 @@ def partial_effect(
         >>> partial_effect(fit, {"bili": [1, 5]}, horizon=1826).to_frame()["estimate"].round(2).tolist()
         [0.13, 0.55]
     """
-    settings, level = Settings(check_fit(fit, pooled=True), at), check_fraction(level, "level")
+    settings, level = Settings(check_fit_with_errors(fit, pooled=True), at), check_fraction(level, "level")
     scale = ("linear_predictor" if horizon is None else "risk") if scale is None else scale
     _check_scale(fit, scale, horizon, positive)
     if positive is None and fit.family.usual_positive is not None:

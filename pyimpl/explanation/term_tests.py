@@ -15,7 +15,7 @@ from pyimpl.core.plans import block_size
 from pyimpl.core.results import HypothesisTest, Part, Result
 from pyimpl.explanation.combinations import notes_on
 from pyimpl.explanation.profile import likelihood_of
-from pyimpl.regression.fit import Fit, check_fit
+from pyimpl.regression.fit import Fit, check_fit_with_errors
 from pyimpl.regression.hypotheses import Hypothesis, Roles, chi_squared_table, wald_tests
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def anova(fit: Fit, *, test: Literal["wald", "lr"] = "wald") -> Anova:
         {'bili': 152.3, 'bili: nonlinear': 52.5, 'age': 34.2, 'TOTAL': 180.3}
     """
     check_choice(test, _METHODS, "test")
-    hypotheses = Roles(check_fit(fit, pooled=True).predictor.design).hypotheses()
+    hypotheses = Roles(check_fit_with_errors(fit, pooled=True).predictor.design).hypotheses()
     if not hypotheses[-1].columns.any():
         raise InputError("The fit has no predictor to test.", "fit")
     table = wald_tests(fit.predictor, hypotheses) if test == "wald" else _ratio_tests(fit, hypotheses)

@@ -76,7 +76,9 @@ class ModelFrame:
         """Some of its terms, in that order. New rows then need only the variables of those."""
         design = self.design
         places = [k for k, column in enumerate(design.columns) if not column.parts]
-        places += [k for name in names for k, own in enumerate(design.columns) if own.parts and own.term == name]
+        rank = {name: place for place, name in enumerate(names)}
+        named = (k for k, column in enumerate(design.columns) if column.parts and column.term in rank)
+        places += sorted(named, key=lambda k: rank[design.columns[k].term])
         columns = tuple(design.columns[k] for k in places)
         labels = {*design.strata, *design.offsets, *(label for column in columns for label, _ in column.parts)}
         variables = {label: variable for label, variable in design.variables.items() if label in labels}

@@ -82,7 +82,7 @@ def _model(record: Any) -> Model:
         )
     if (kind := field(record, "kind", str)) not in READERS:
         # A family adds its reader when it is defined.
-        import_module("pyimpl.regression")
+        import_module("pyimpl.lasso")
     if kind not in READERS:
         raise InputError(
             f'"kind" must be one of {listing(READERS, 20)}, not {kind!r}. Import a family of your own first.'

@@ -39,6 +39,7 @@ def without_idle_ratios(table: pd.DataFrame, design: Design, idle: Bools) -> pd.
         return table
     alone = np.array([bool(column.parts) for column in design.columns], dtype=bool) & ~idle
     shown = table.index.isin(np.array(design.names)[alone])
+    ratios = [name for name in _RATIOS if name in table]
     if not shown.any():
-        return table.drop(columns=_RATIOS)
-    return table.assign(**{name: table[name].astype(object).where(shown, "") for name in _RATIOS})
+        return table.drop(columns=ratios)
+    return table.assign(**{name: table[name].astype(object).where(shown, "") for name in ratios})

@@ -5,7 +5,7 @@ import pandas as pd
 
 from pyimpl.core.errors import InputError
 from pyimpl.core.results import HypothesisTest
-from pyimpl.regression.fit import Fit, check_fit
+from pyimpl.regression.fit import Fit, check_fit_with_errors
 
 
 def check_comparable(first: Fit, second: Fit) -> None:
@@ -37,7 +37,7 @@ def likelihood_ratio_test(smaller: Fit, larger: Fit) -> HypothesisTest:
         >>> likelihood_ratio_test(*fits)
         Likelihood ratio test: 28.74 on 1 df, p = 8.277e-08
     """
-    check_comparable(check_fit(smaller, "smaller"), check_fit(larger, "larger"))
+    check_comparable(check_fit_with_errors(smaller, "smaller"), check_fit_with_errors(larger, "larger"))
     if len(smaller.parts) == len(larger.parts):
         for a, b in zip(smaller.parts[1:], larger.parts[1:], strict=True):
             check_comparable(a, b)

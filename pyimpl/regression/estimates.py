@@ -99,6 +99,9 @@ class Estimates(RowResult):
                 "fit",
             )
 
+    def check_inference(self) -> None:
+        """Refuse a fit that has no standard errors or tests, such as a lasso's, for whatever needs them."""
+
     def by_row(self, labels: str | Column, name: str) -> pd.Series[Any]:
         """Labels of the rows that were used.
 

@@ -472,3 +472,9 @@ def check_fit(fit: object, option: str = "fit", *, pooled: bool = False) -> Fit:
             option,
         )
     return fit
+
+
+def check_fit_with_errors(fit: object, option: str = "fit", *, pooled: bool = False) -> Fit:
+    checked = check_fit(fit, option, pooled=pooled)
+    checked.check_inference()
+    return checked

@@ -76,7 +76,8 @@ class Refitter:
             raise InputError("bw= is not for Firth's fit, nor for one whose own selection is repeated already.", "bw")
         self._estimated, self.terms = ~fit.source.solution.aliased[0], dict[str, Ints]()
         # A column that is collinear among all terms need not be so among those that were chosen.
-        self._places = [_parameters(fit.source).index(name) for name in _parameters(fit)] if fit.recipes else []
+        places = {name: place for place, name in enumerate(_parameters(fit.source))}
+        self._places = [places[name] for name in _parameters(fit)] if fit.recipes else []
         self._estimated[self._places] |= ~fit.solution.aliased[0] if fit.recipes else False
         labels = [
             *(column.term if column.parts else "" for column in fit.source.frame.design.columns),
@@ -120,9 +121,9 @@ class Refitter:
         if self.backward and selects:
             solution, kept, _ = self._fit(block.training)
         elif self.fit.recipes:
-            coef, own = np.zeros((1, len(self._estimated))), {column.term for column in self.fit.frame.design.columns}
+            coef = np.zeros((1, len(self._estimated)))
             coef[:, self._places] = solution.coef
-            solution, kept = replace(solution, coef=coef), np.array([[term in own for term in self.terms]])
+            solution, kept = replace(solution, coef=coef), np.array([[coef[0, at].any() for at in self.terms.values()]])
         return self._trained(solution, block.training, block.test, kept)
 
     def score(self, measure: Measure, block: Block) -> Scores:

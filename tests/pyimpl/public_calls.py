@@ -245,6 +245,12 @@ FORMULAS = FITS | {
     "survival_curves": lambda time, event, x, z, terms: rp.survival_curves(
         cox(time, event, x, z, terms), table(x=[0.5], z=[0])
     ),
+    "elastic_net": lambda y, x, z, terms: rp.elastic_net(
+        f"y ~ {terms}", table(y=y, x=x, z=z), n_folds=0, n_lambdas=4
+    ).at(0.02),
+    "elastic_net: surv": lambda time, event, x, z, terms: rp.elastic_net(
+        f"Surv(time, event) ~ {terms}", table(time=time, event=event, x=x, z=z), n_folds=0, n_lambdas=4
+    ).at(0.02),
     "fastbw": lambda y, x, z, terms: rp.fastbw(logistic(y, x, z, terms)).fit,
     "pentrace": lambda y, x, z, terms: rp.pentrace(logistic(y, x, z, terms)),
     "regression_table": lambda y, x, z, terms: rp.regression_table(logistic(y, x, z, terms)),

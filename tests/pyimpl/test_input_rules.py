@@ -204,7 +204,10 @@ def test_a_risk_on_a_cut_is_in_the_higher_group(name):
     assert_same(run(name, cuts=np.arange(0, 1, 0.1)[[3, 6]]), above)
 
 
-@pytest.mark.parametrize("name", [*FITTING, "update", "update: surv", "update_ladder", "pool_models"])
+# A lasso keeps every estimate finite.
+@pytest.mark.parametrize(
+    "name", [*(n for n in FITTING if "elastic_net" not in n), "update", "update: surv", "update_ladder", "pool_models"]
+)
 def test_an_infinite_estimate_is_refused_by_the_name_of_its_term(name):
     outcome = next(COHORT[column] for column in ("y", "event", "grade") if column in takes(name))
     with pytest.raises(rp.InfiniteEstimateError, match="'x'"):

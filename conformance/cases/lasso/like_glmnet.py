@@ -1,0 +1,92 @@
+"""What glmnet gives at its defaults. The paths come from its own solver on both sides; the cross-validation is ours."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import pyimpl as rp
+from conformance.case import Evidence, case
+from conformance.cases.lasso.datasets import GENES, GLMSTAR, R_SETUP, SAME_SOLVER, TERMS, TRIAL, cohorts, shown
+
+SHARED: dict[str, Any] = {
+    "requirement": 'elastic_net(like="glmnet") equals glmnet at its defaults',
+    "evidence": Evidence.SHARED_SOLVER,
+    "extra": GLMSTAR,
+    "tolerance": SAME_SOLVER,
+}
+
+
+@case(
+    **SHARED,
+    data=TRIAL,
+    strategy=cohorts,
+    r=f"""{R_SETUP}
+        fit <- function(y, ...) {{
+          set.seed(1)
+          found <- suppressWarnings(cv.glmnet(x, y, nfolds = 4, nlambda = 30, ...))
+          c(shown(found), list(between = unname(as.matrix(coef(found, s = c(1e4, 0.05, 0))))))
+        }}
+        list(logistic = fit(data$death, family = "binomial"), ridge = fit(data$stage, alpha = 0),
+             cox = fit(Surv(data$time, data$death), family = "cox"))
+    """,
+)
+def defaults(data: pd.DataFrame) -> object:
+    """With coefficients between the lambdas of the path, and beyond its ends. The ties are Breslow's."""
+
+    def found(outcome: str, **own: Any) -> object:
+        fit = rp.elastic_net(f"{outcome} ~ {TERMS}", data, n_folds=4, seed=1, like="glmnet", n_lambdas=30, **own)
+        return shown(fit) | {"between": fit.coef_at([1e4, 0.05, 0]).to_numpy()}
+
+    return {
+        "logistic": found("death"),
+        "ridge": found("stage", alpha=0, family="linear"),
+        "cox": found("Surv(time, death)"),
+    }
+
+
+@case(
+    **SHARED,
+    data=TRIAL,
+    strategy=cohorts,
+    r=f"""{R_SETUP}
+        x <- as.matrix(data[c("age", "bili", "albumin", "protime", "edema")])
+        fit <- function(y, ...) shown(cv.glmnet(
+          x, y, offset = data$stage / 4, weights = data$w, foldid = data$fold, alpha = 0.7,
+          penalty.factor = c(0, 2, 1, Inf, 0.5), ...))
+        y <- stratifySurv(Surv(data$entry, data$time, data$death), data$sex)
+        list(auc = fit(data$death, family = "binomial", type.measure = "auc", standardize = FALSE, nlambda = 10),
+             linear = fit(data$time / 1000, lambda = c(0.01, 0.3, 0.1)),
+             deviance = fit(y, family = "cox", cox.ties = "breslow", nlambda = 10),
+             C = fit(y, family = "cox", cox.ties = "breslow", type.measure = "C", nlambda = 10))
+    """,
+)
+def options(data: pd.DataFrame) -> object:
+    """glmnet's C leaves out the offset and the strata."""
+    x, surv = data[["age", "bili", "albumin", "protime", "edema"]], rp.Surv(data.time, data.death, entry=data.entry)
+
+    def found(outcome: object, **own: Any) -> object:
+        own |= {"offset": data.stage / 4, "weights": data.w, "folds": data.fold}
+        return shown(rp.elastic_net(x, outcome, 0.7, like="glmnet", penalty_factor=[0, 2, 1, np.inf, 0.5], **own))
+
+    return {
+        "auc": found(data.death, measure="auc", standardize=False, n_lambdas=10),
+        "linear": found(data.time / 1000, lambdas=[0.01, 0.3, 0.1]),
+        "deviance": found(surv, strata=data.sex, n_lambdas=10),
+        "C": found(surv, strata=data.sex, measure="C", n_lambdas=10),
+    }
+
+
+@case(
+    **SHARED,
+    data=GENES,
+    r="""
+        library(glmnet)
+        fit <- suppressWarnings(cv.glmnet(as.matrix(data[-(1:4)]), data$z, foldid = rep(1:20, 2), nlambda = 10))
+        list(mean = unname(fit$cvm), se = unname(fit$cvsd), coef = coef(fit, s = "lambda.1se")[, 1])
+    """,
+)
+def small_folds(data: pd.DataFrame) -> object:
+    """With more columns than rows, and two rows in a fold, so that the standard error is taken between rows."""
+    fit = rp.elastic_net(data.iloc[:, 4:], data.z, like="glmnet", folds=np.arange(40) % 20, n_lambdas=10)
+    return {"mean": fit.path["cv_mean"].to_numpy(), "se": fit.path["cv_se"].to_numpy(), "coef": fit.at("1se").coef}
