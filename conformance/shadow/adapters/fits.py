@@ -9,23 +9,6 @@ _FIT = {"coef": "value.coef", "se": "value.se", "loglik": "value.loglik"}
 
 
 @adapter(
-    "stats::glm",
-    python="rp.logistic(formula, data)",
-    r="list(coef = coef(value), se = sqrt(diag(vcov(value))), loglik = as.numeric(logLik(value)))",
-    in_data=("subset", "weights", "offset"),
-    harmless=("model", "x", "y"),
-)
-def glm(call: Call) -> Repeat:
-    family = call.argument("family")
-    if family.about.get("family") != ["binomial"] and family.code not in ("binomial", '"binomial"'):
-        raise call.refusal("family")
-    rows = Rows.of(call, "formula", "weights")
-    link = call.constant(family.about.get("link", ["logit"])[0], "link")
-    options = {"link": None if link == '"logit"' else link, "weights": rows.name("weights")}
-    return Repeat(invoke("rp.logistic", rows.formula(), rows.table, **options), _FIT)
-
-
-@adapter(
     "survival::coxph",
     python="rp.cox(formula, data)",
     r="list(coef = coef(value), se = sqrt(diag(vcov(value))), loglik = value$loglik[2])",
