@@ -15,6 +15,8 @@ class Scope:
     live: bool = False
     without_cran: bool = False
     data_dir: Path | None = None
+    absent: frozenset[str] = frozenset()
+    """Packages that are installed only on request, and that this R lacks."""
 
     def select(self, cases: list[Case]) -> list[Case]:
         """The cases to run. There must be some: a run of none would prove nothing."""
@@ -38,10 +40,13 @@ class Scope:
 
     def why_not_live(self, case: Case) -> str | None:
         """Why a live run replays this case from its golden."""
+        if absent := sorted(self.absent.intersection(case.packages)):
+            return f"R lacks {', '.join(absent)}, which `rparity setup-r` leaves out"
         needed = cran_packages(case) if self.live and self.without_cran else []
         return f"--without-cran replays what needs {', '.join(needed)}" if needed else None
 
 
 def cran_packages(case: Case) -> list[str]:
-    """Those of its packages that only CRAN has for this platform."""
-    return [name for name in case.packages if name in pins().cran or name in installation().left_out()]
+    """Those of its packages that `rparity setup-r` does not take from conda-forge on this platform."""
+    elsewhere = {*pins().cran, *pins().on_request}
+    return [name for name in case.packages if name in elsewhere or name in installation().left_out()]

@@ -29,6 +29,7 @@ class Pins:
     core: list[str]
     conda_forge: dict[str, str]
     cran: dict[str, str]
+    on_request: dict[str, str]
 
     def conda_specs(self) -> dict[str, str]:
         """By R's name for each. Those that every platform must have come first."""
@@ -47,7 +48,7 @@ def conda_name(package: str) -> str:
 @cache
 def pins() -> Pins:
     declared = tomllib.loads(files("rbridge").joinpath("environment.toml").read_text("utf-8"))
-    return Pins(conda_forge=declared.pop("conda-forge"), **declared)
+    return Pins(conda_forge=declared.pop("conda-forge"), on_request=declared.pop("on-request"), **declared)
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,16 @@ GLMER = Tolerance("glmer's maximum", 0, 1e-6, FLAT_MAXIMUM.reason)
 GLMER_SE = Tolerance(
     "glmer's curvature", 2e-5, 0, "glmer takes its standard errors from finite differences of the deviance."
 )
+UNIROOT = Tolerance("uniroot", 5e-4, 0, "fisher.test stops its search for a root at about 1e-4, and scipy at the root.")
+SHAPIRO = Tolerance(
+    "scipy's normal quantiles", 1e-6, 0, "scipy's shapiro has its own approximate normal quantiles, to about 7 digits."
+)
+FINITE_CURVATURE = Tolerance(
+    "statsmodels' curvature",
+    1e-6,
+    0,
+    "ConditionalLogit takes its standard errors from finite differences of the score.",
+)
 LBFGS = Tolerance(
     "L-BFGS-B",
     0,

@@ -154,4 +154,4 @@ def test_no_golden_is_left_without_its_case():
 def test_cases_use_only_pinned_packages():
     with_r = {"base", "stats", "utils", "splines", "methods", "tools"}
     used = {package for case in CASES for package in case.packages}
-    assert used <= {*pins().conda_forge, *pins().cran, *with_r}
+    assert used <= {*pins().conda_forge, *pins().cran, *pins().on_request, *with_r}

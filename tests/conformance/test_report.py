@@ -8,6 +8,7 @@ import pandas as pd
 
 from conformance.case import Deviation, Evidence, Refusal
 from conformance.data import OutsideData, sha256
+from rbridge import RSession
 
 
 def test_the_page_shows_the_record(rparity):
@@ -92,6 +93,14 @@ def test_outside_data_are_in_scope_only_with_their_folder(rparity, toy, recorded
     (tmp_path / "x.csv").write_text(text + "7\n")
     run = rparity("verify", "--data-dir", tmp_path, cases=cases)
     assert (run.code, run.verdicts["toy/outside"]) == (2, "not run")
+
+
+def test_a_package_that_is_only_installed_on_request_may_be_absent(rparity, r, monkeypatch):
+    versions = RSession.versions
+    monkeypatch.setattr(RSession, "versions", lambda self, wanted=(): versions(self, set(wanted) - {"ROCR"}))
+    run = rparity("verify", "--live", "-k", "other-packages/rocr")
+    assert (run.code, run.record["cases"][0]["live"]) == (0, False)
+    assert "R lacks ROCR" in run.output
 
 
 def test_without_cran_replays_and_names_those_cases(rparity, r):

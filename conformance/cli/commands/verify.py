@@ -1,5 +1,6 @@
 """`rparity verify`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from conformance.cli import options
@@ -32,6 +33,7 @@ def verify(
     from conformance.scope import Scope
     from pyimpl.core.progress import progress_display
     from rbridge import RSession
+    from rbridge.environment import pins
 
     earlier = begin(out, baseline)
     everything, goldens = find_cases(folder, goldens, keep_rows=keep_rows, rscript=rscript, timeout=timeout)
@@ -39,6 +41,9 @@ def verify(
     cases = scope.select(everything)
     results: list[Result] = []
     with RSession(timeout=timeout) as session, progress_display() as update:
+        if live and folder is None:
+            wanted = pins().on_request
+            scope = replace(scope, absent=frozenset(wanted.keys() - session.versions(wanted)))
         for case in cases:
             update("Comparing with live R" if live else "Replaying R's answers", len(results), len(cases))
             r = session if live and not scope.why_not_live(case) else None
