@@ -1,5 +1,6 @@
 """What a fit says about its predictors: tests, effects, contrasts and curves."""
 
+from pyimpl.explanation.apparent_indexes import fit_indexes
 from pyimpl.explanation.collinearity import vif
 from pyimpl.explanation.comparisons import Contrast, Effects, contrast, effects
 from pyimpl.explanation.partial import PartialEffect, partial_effect
@@ -14,6 +15,7 @@ __all__ = [
     "anova",
     "contrast",
     "effects",
+    "fit_indexes",
     "partial_effect",
     "profile_limits",
     "vif",

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, case
+from conformance.case import Deviation, Evidence, case
 from conformance.cases.datasets import PBC
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
@@ -360,3 +360,56 @@ def with_a_penalty(data: pd.DataFrame) -> object:
         "tests": _columns(rp.anova(fit).to_frame(), "statistic", "df"),
         "effects": _columns(rp.effects(fit).to_frame(), "estimate", "se", "lower", "upper"),
     }
+
+
+@case(
+    requirement="fit_indexes equals the statistics that rms prints with a fit",
+    data=TRIAL,
+    tolerance=ITERATIVE,
+    r=f"""
+        {RMS}
+        shown <- function(fit) unname(fit$stats[grep("^(Dxy|Gamma|Tau-a|R2.*|Brier|g|gp)$", names(fit$stats))])
+        list(binary = shown(lrm(death ~ edema + sex, data, weights = stage)),
+             ordinal = shown(lrm(stage ~ {TERMS}, data)), penalised = shown(lrm(death ~ {TERMS}, data, penalty = 5)),
+             cox = shown(cph({FORMULAS["strata"]}, data)))
+    """,
+)
+def fit_statistics(data: pd.DataFrame) -> object:
+    """With weights and tied risks, with a penalty, and across strata."""
+    sizes = ["R2", "R2(n)", "R2(p,n)", "R2(m)", "R2(p,m)"]
+    of_levels, of_follow_up = ["Dxy", "Gamma", "Tau-a", *sizes, "Brier", "g", "gp"], [*sizes, "Dxy", "g"]
+    fits = {
+        "binary": rp.logistic("death ~ edema + sex", data, like="lrm", weights="stage"),
+        "ordinal": _fit(data, **KINDS["ordinal"]),
+        "penalised": rp.logistic(FORMULAS["logistic"], data, like="lrm", penalty=5),
+        "cox": _fit(data, **KINDS["strata"]),
+    }
+    return {
+        name: rp.fit_indexes(fit)[of_follow_up if fit.family.survival else of_levels].to_numpy()
+        for name, fit in fits.items()
+    }
+
+
+@case(
+    requirement="fit_indexes equals the statistics that rms prints with a fit",
+    data=TRIAL,
+    tolerance=ITERATIVE,
+    deviation=Deviation(
+        "psm takes the Dxy that it prints from a matrix of log times and statuses, in a form that hides the "
+        "censoring. That is far from the rank correlation, and from the one that validate gives for the same fit.",
+        "survival's concordance of the same linear predictor",
+        """
+        library(survival)
+        list(dxy = 2 * concordance(survreg(Surv(time, death) ~ age + log(bili), data))$concordance - 1)
+        """,
+    ),
+    r=f"""
+        {RMS}
+        found <- psm(Surv(time, death) ~ age + log(bili), data)$stats
+        list(dxy = found[["Dxy"]], others = unname(c(found[startsWith(names(found), "R2")], found["g"])))
+    """,
+)
+def parametric_dxy(data: pd.DataFrame) -> object:
+    """The indexes of a Weibull fit."""
+    found = rp.fit_indexes(rp.weibull("Surv(time, death) ~ age + log(bili)", data))
+    return {"dxy": found["Dxy"], "others": found[["R2", "R2(n)", "R2(p,n)", "R2(m)", "R2(p,m)", "g"]].to_numpy()}
