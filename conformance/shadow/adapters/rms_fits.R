@@ -1,0 +1,59 @@
+# Those of a fit's `stats` that fit_indexes has, in the order of INDEXES in rms_fits.py.
+rms_indexes <- function(fit) {
+  stats <- fit$stats
+  sized <- stats[startsWith(names(stats), "R2(")]
+  if (!length(sized)) return(NULL)
+  # rms leaves out what would only repeat the first two.
+  sized <- setNames(ifelse(is.na(sized), sized[1:2], sized), c("R2(n)", "R2(p,n)", "R2(m)", "R2(p,m)"))
+  c(stats["R2"], sized, stats[c("g", if (inherits(fit, "lrm")) c("C", "Gamma", "Tau-a", "Brier", "gp"))])
+}
+
+rms_vcov <- function(fit) as.matrix(vcov(fit, regcoef.only = TRUE, intercepts = "all"))
+
+# All that a fit prints.
+rms_fit <- function(fit) {
+  if (isTRUE(fit$fail)) stop("the fit failed")
+  se <- sqrt(diag(rms_vcov(fit)))
+  stats <- as.list(fit$stats)
+  loglik <- if (inherits(fit, "lrm")) -utils::tail(fit$deviance, 1) / 2 else utils::tail(fit$loglik, 1)
+  Filter(length, list(
+    coef = coef(fit), se = se, z = coef(fit) / se, p_value = 2 * pnorm(-abs(coef(fit) / se)), covariance = rms_vcov(fit),
+    n = stats$Obs, events = stats$Events, loglik = if (is.null(fit$penalty.matrix)) loglik, indexes = rms_indexes(fit),
+    dxy = stats[["Dxy"]], likelihood_ratio = unlist(stats[c("Model L.R.", "d.f.")]), likelihood_ratio_p = stats[["P"]],
+    score = stats[["Score"]], score_p = stats[["Score P"]], center = fit[["center"]], scale = fit[["scale"]]
+  ))
+}
+
+rms_psm_right <- function(fit) {
+  if (!is.null(fit[["y"]])) list(dxy = 2 * survival::concordancefit(fit[["y"]], fit$linear.predictors)$concordance - 1)
+}
+
+rms_facts <- function(fit) {
+  list(padded = inherits(fit$na.action, c("exclude", "delete")), coding = rms_coding(fit), levels = fit$yunique,
+       scored = any(fit$Design$assume == "scored"), offset = "offset" %in% all.names(fit$sformula),
+       penalty = if (!is.null(fit$penalty.matrix)) unname(unlist(fit$penalty)), iterations = fit$iter)
+}
+
+# As fitting_coding. An ordinal fit's intercepts are minus our thresholds, and a scored factor has a linear column.
+rms_coding <- function(fit) {
+  design <- fit$Design
+  scored <- which(design$assume == "scored")
+  intercepts <- seq_len(max(fit$non.slopes, 0))
+  if (!length(scored) && length(intercepts) < 2) return(NULL)
+  if (any(scored %in% design$interactions)) return(NA_real_)
+  ours <- diag(length(coef(fit)))
+  for (name in design$name[scored]) {
+    values <- design$parms[[name]]
+    at <- fit$assign[[name]]
+    ours[at, at] <- cbind(values[-1] - values[1], diag(length(at))[, -1])
+    ours[intercepts, at[1]] <- values[1]
+  }
+  if (length(intercepts) > 1) ours[intercepts, ] <- -ours[intercepts, ]
+  asplit(solve(ours), 1) |> lapply(as.vector)
+}
+
+# predict's result, whether it is a list or not.
+rms_predicted <- function(value) {
+  if (!is.list(value)) return(list(predicted = unname(if (is.matrix(value)) value[, ] else as.vector(value))))
+  lapply(Filter(length, list(predicted = value$linear.predictors, se = value$se.fit, lower = value$lower, upper = value$upper)), as.vector)
+}

@@ -1,0 +1,214 @@
+"""The fits of rms, and what is read off them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.fitting import Fitting, coding_of, earlier_fit
+from conformance.shadow.adapters.rms_fitting import (
+    COMPLEMENT,
+    Recipe,
+    rms_fit,
+    under_separation,
+    unscored,
+    with_levels_in_use,
+    without_offset,
+)
+from conformance.shadow.call import Call
+from conformance.shadow.rows import Rows
+from conformance.shadow.source import Code, invoke, literal
+from pyimpl import OrdinalFit
+from pyimpl.regression.ridge import KINDS
+
+INDEXES = ["R2", "R2(n)", "R2(p,n)", "R2(m)", "R2(p,m)", "g", "C", "Gamma", "Tau-a", "Brier", "gp"]
+_FIT: dict[str, Any] = {"r": "rms_fit(value)", "facts": "rms_facts(value)", "in_data": ("subset", "weights")}
+_STORED = ("model", "x", "y", "se.fit", "linear.predictors")
+_DISTRIBUTIONS = {"weibull": None} | {name: name for name in ("exponential", "lognormal", "loglogistic")}
+_RESIDUALS = ("martingale", "deviance", "score", "schoenfeld", "dfbeta", "dfbetas", "scaledsch")
+
+
+@adapter(
+    "rms::lrm",
+    python='rp.logistic(formula, data, like="lrm")',
+    harmless=(*_STORED, "trace", "var.penalty", "scale", "maxit", "tol"),
+    **_FIT,
+)
+def lrm(call: Call) -> Repeat:
+    """Its `maxit` and `tol` only decide whether it fails."""
+    call.only(method="lrm.fit", normwt=False)
+    if call.peek("maxit") == 1:
+        raise call.refusal("maxit")
+    call.ignore("penalty")
+    fitting, levels = _fitting(call, "lrm"), call.facts["levels"]
+    options: dict[str, object] = {"penalty": _penalty(call)}
+    if len(levels) > 2:
+        return _fitted(call, Recipe(fitting, "rp.proportional_odds", options))
+    positive = None if levels == [0, 1] else call.constant(levels[1], "positive")
+    return _fitted(call, Recipe(fitting, "rp.logistic", {"like": "lrm", "positive": positive} | options))
+
+
+@adapter(
+    "rms::cph",
+    python='rp.cox(formula, data, like="cph")',
+    harmless=(*_STORED, "residuals", "nonames", "surv", "time.inc", "singular.ok", "debug", "ties", "na.rm"),
+    **_FIT,
+)
+def cph(call: Call) -> Repeat:
+    """It takes coxph's `ties` among its dots, and makes no use of them."""
+    call.only(eps=1e-4, tol=1e-9)
+    options = {
+        "ties": call.choice("method", {"efron": None, "breslow": "breslow"}, "efron"),
+        "like": "cph",
+        "robust": call.flag("robust") or None,
+        "init": call.value("init", several=True),
+        "max_iterations": call.value("iter.max"),
+    }
+    return _fitted(call, Recipe(_fitting(call, "cph"), "rp.cox", options))
+
+
+@adapter(
+    "rms::psm",
+    python="rp.parametric_survival(formula, data, distribution)",
+    right="rms_psm_right(value)",
+    harmless=(*_STORED, "time.inc"),
+    **_FIT,
+)
+def psm(call: Call) -> Repeat:
+    distribution = call.choice("dist", _DISTRIBUTIONS, "weibull")
+    function = "rp.parametric_survival" if distribution else "rp.weibull"
+    repeat = _fitted(call, Recipe(_fitting(call, "psm"), function, {"distribution": distribution}))
+    return replace(repeat, defects={} if "dxy" in repeat.ignore else {"dxy": "fitting.effects:parametric_dxy"})
+
+
+@adapter(
+    "rms::robcov",
+    python="rp.logistic(formula, data, cluster=)",
+    r='rms_fit(value)[c("coef", "se", "z", "p_value", "covariance")]',
+)
+def robcov(call: Call) -> Repeat:
+    step, fitting = rms_fit(call, "fit", "lrm", "cph")
+    call.only(method="huber")
+    if "recipe" not in step.notes or "weights" in fitting.rows.extras or step.value.penalty:
+        raise NotUnderstood("It is not understood for a fit with weights, a penalty or imputations.")
+    change = {"cluster": Code(f"{call.column('cluster')}.to_numpy()")} if call.has("cluster") else {"robust": True}
+    recipe = replace(step.notes["recipe"], options={**step.notes["recipe"].options, **change})
+    return Repeat(recipe.code(), fitting.estimates(call), notes={**step.notes, "recipe": recipe})
+
+
+@adapter(
+    "rms::predict.lrm",
+    "rms::predict.cph",
+    "rms::predict.psm",
+    python="fit.linear_predictor(data)",
+    r="rms_predicted(value)",
+)
+def predict(call: Call) -> Repeat:
+    step, fitting = rms_fit(call, "object")
+    without_offset(step)
+    fit, name = step.value, "newdata" if call.has("newdata") else "..1"
+    kind = call.choice("type", ("lp", "fitted", "fitted.ind"), "lp")
+    call.only(**{"se.fit": False, "conf.int": False})
+    table = [fitting.new_rows(call, name)] if call.has(name) else []
+    code = invoke(f"{step.variable}.{'linear_predictor' if kind == 'lp' else 'predict'}", *table)
+    kint, is_ordinal = int(call.peek("kint", 1)), isinstance(fit, OrdinalFit)
+    if is_ordinal and kind == "lp":
+        code = Code(f"({code} - {step.variable}.coef.iloc[{kint - 1}])")
+    elif is_ordinal and kind == "fitted":
+        code = Code(f"{code}.iloc[:, :0:-1].cumsum(axis=1).iloc[:, ::-1]")
+    code = code if table else fitting.by_row(code)
+    return Repeat(code, {"predicted": "value"}, is_vector=kind == "lp" or not is_ordinal)
+
+
+@adapter(
+    "rms::residuals.lrm",
+    "rms::residuals.cph",
+    python="fit.residuals(kind)",
+    r="rms_predicted(value)",
+    harmless=("pl", "xlim", "ylim", "label.curves"),
+)
+def residuals(call: Call) -> Repeat:
+    step, fitting = rms_fit(call, "object", "lrm", "cph")
+    without_offset(step)
+    kinds: Mapping[str, str]
+    if fitting.kind == "cph":
+        kinds = {kind: kind for kind in _RESIDUALS}
+    elif isinstance(step.value, OrdinalFit):
+        kinds = {"li.shepherd": "probability"}
+    else:
+        kinds = {"li.shepherd": "response", "ordinary": "response"} | {
+            kind: kind for kind in ("score", "pearson", "deviance")
+        }
+    kind = call.choice("type", kinds, next(iter(kinds)))
+    if "weights" in fitting.rows.extras or step.value.penalty:
+        raise NotUnderstood("It is not understood for a fit with weights or a penalty.")
+    if kind not in ("martingale", "deviance", "response", "pearson", "probability"):
+        unscored(step)
+    code = invoke(f"{step.variable}.residuals", kind)
+    unpadded = kind in ("schoenfeld", "scaledsch") or (fitting.kind == "lrm" and call.peek("type", "li")[:1] == "l")
+    return Repeat(code if unpadded else fitting.by_row(code), {"predicted": "value"})
+
+
+@adapter("rms::vif", python="rp.vif(fit)", r="list(vif = value)")
+def vif(call: Call) -> Repeat:
+    step, fitting = earlier_fit(call, "fit", "lrm", "cph", "psm", "glm", "coxph")
+    unscored(step)
+    if fitting.coding is not None and fitting.kind != "lrm":
+        raise NotUnderstood("It is understood for treatment contrasts alone.")
+    return Repeat(invoke("rp.vif", step.variable), {"vif": "value"})
+
+
+@adapter(
+    "rms::lrtest",
+    python="rp.likelihood_ratio_test(smaller, larger)",
+    r="list(statistic = value$stats[1:2], p_value = value$stats[[3]])",
+)
+def lrtest(call: Call) -> Repeat:
+    fits = (earlier_fit(call, name)[0].variable for name in ("fit1", "fit2"))
+    quantities = {"statistic": "[value.statistic, value.df]", "p_value": "value.p_value"}
+    return Repeat(invoke("rp.likelihood_ratio_test", *fits), quantities, tolerances={"p_value": COMPLEMENT})
+
+
+def _fitting(call: Call, kind: str) -> Fitting:
+    rows = Rows.of(call, "formula", "weights")
+    if "weights" in rows.extras and (rows.columns[rows.extras["weights"]] == 0).any():
+        raise NotUnderstood("Some of its `weights` are 0.")
+    return Fitting(kind, rows, rows.text, with_levels_in_use(rows), coding_of(call), any(call.facts["padded"]), False)
+
+
+def _penalty(call: Call) -> object:
+    """rms has filled in the amount of each kind."""
+    if not (amounts := call.facts["penalty"]):
+        return None
+    if any(call.facts["scored"]):
+        raise NotUnderstood("Its `penalty` is not understood beside an ordered factor.")
+    codes = [call.constant(amount, "penalty") for amount in amounts]
+    return codes[0] if len(set(amounts)) == 1 else dict(zip(KINDS, codes, strict=True))
+
+
+def _fitted(call: Call, recipe: Recipe) -> Repeat:
+    fitting = recipe.fitting
+    quantities = fitting.estimates(call) | {
+        "n": "value.n",
+        "events": "value.n_events",
+        "loglik": "value.loglik",
+        "indexes": f"rp.fit_indexes(value)[{literal(INDEXES if fitting.kind == 'lrm' else INDEXES[:6])}]",
+        "dxy": 'rp.fit_indexes(value)["Dxy"]',
+        "likelihood_ratio": "[value.likelihood_ratio.statistic, value.likelihood_ratio.df]",
+        "likelihood_ratio_p": "value.likelihood_ratio.p_value",
+        "score": "value.score.statistic",
+        "score_p": "value.score.p_value",
+        "center": "value.center @ value.coef",
+        "scale": "value.scale",
+    }
+    ignore = {}
+    if any(call.facts["offset"]) and fitting.kind == "lrm":
+        ignore = dict.fromkeys(("indexes", "dxy"), "lrm leaves the offset out of the predictions that these describe.")
+    elif "weights" in fitting.rows.extras and fitting.kind != "lrm":
+        ignore = dict.fromkeys(("indexes", "dxy"), "For follow-up, rms leaves the weights out of Dxy and of some R2.")
+    if any(call.facts["scored"]) and fitting.kind == "cph":
+        ignore["center"] = "It depends on how rms codes an ordered factor, and no prediction does."
+    notes = fitting.notes | {"recipe": recipe, "scored": any(call.facts["scored"])}
+    code = recipe.code()
+    tolerances = {"*_p": COMPLEMENT} | under_separation(call.attempt(code))
+    return Repeat(code, quantities, ignore=ignore, tolerances=tolerances, notes=notes)

@@ -1,0 +1,52 @@
+library(rms)
+library(survival)
+d <- pbc[seq(1, 418, 2), ]
+d$death <- d$status == 2
+d$fate <- ifelse(d$death, "dead", "alive")
+d$arm <- c("drug", "placebo")[d$trt]
+d$grade <- factor(d$stage)
+d$rank <- ordered(d$stage)
+label(d$age) <- "Age"
+units(d$time) <- "Day"
+new <- pbc[seq(2, 40, 2), ]
+
+binary <- lrm(death ~ rcs(age, 3) * sex + log(bili) + chol, d, x = TRUE, y = TRUE)
+smaller <- update(binary, . ~ age + chol)
+text <- lrm(fate ~ arm + rank + albumin, data = d)
+coded <- lrm(hepato + 1 ~ rcs(bili, 3) + sex, d, subset = stage > 1, weights = trt)
+ridge <- lrm(death ~ rcs(age, 4) + grade, d, penalty = list(simple = 1, nonlinear = 5))
+shifted <- lrm(death ~ age + offset(log(bili)), d)
+ordinal <- lrm(stage ~ albumin + sex, d, x = TRUE, y = TRUE)
+lrm(death ~ age, d, weights = albumin, normwt = TRUE) # not run: `normwt`
+predict(binary)
+predict(binary, new, type = "fitted")
+predict(binary, newdata = new)
+predict(ordinal, new, kint = 2)
+predict(ordinal, new, type = "fitted")
+predict(ordinal, type = "fitted.ind")
+predict(shifted, new) # not run: offset
+resid(binary)
+residuals(binary, "deviance")
+residuals(binary, "score")
+residuals(ordinal)
+lrtest(smaller, binary)
+vif(binary)
+robcov(binary, d$id %% 40)
+robcov(ordinal)
+
+hazard <- cph(Surv(time, death) ~ age + log(bili) + arm + strat(sex), d, x = TRUE, y = TRUE, surv = TRUE, time.inc = 365)
+with(subset(d, stage > 1), cph(Surv(time, death) ~ rcs(age, 3) + grade, method = "breslow"))
+cph(Surv(time, status == 2) ~ age + rank, d)
+cph(Surv(time, death) ~ age + cluster(id %% 30), d, weights = albumin)
+predict(hazard)
+predict(hazard, d[1:20, ])
+residuals(hazard)
+residuals(hazard, "schoenfeld")
+residuals(hazard, "dfbeta")
+robcov(hazard)
+
+weibull <- psm(Surv(time, death) ~ age + log(bili) + sex, d) # known deviation
+normal <- psm(Surv(time, death) ~ age + chol, d, dist = "lognormal") # known deviation
+predict(normal)
+predict(weibull, new)
+vif(weibull)
