@@ -30,17 +30,21 @@ pooled <- function(x, name) {
 
 kind_of_result <- function(value) if (is.double(value) && is.null(dim(value)) && !is.object(value)) "numbers" else class(value)[1]
 
-remember <- function(value, number) {
+remember <- function(value, number, part = NULL) {
   kind <- kind_of_result(value)
   if (kind == "numbers") value <- as.vector(value)
-  results$by_class[[kind]] <- c(results$by_class[[kind]], list(list(value = value, number = number, computed = results$computed)))
+  results$by_class[[kind]] <- c(results$by_class[[kind]], list(list(value = value, number = number, part = part, computed = results$computed)))
+}
+
+remembered <- function(value) {
+  kind <- kind_of_result(value)
+  if (kind == "numbers") value <- as.vector(value)
+  Find(function(known) identical(known$value, value), results$by_class[[kind]], right = TRUE)
 }
 
 # The recorded call that gave this very value, if any did.
 earlier <- function(value) {
-  kind <- kind_of_result(value)
-  if (kind == "numbers") value <- as.vector(value)
-  found <- Find(function(known) identical(known$value, value), results$by_class[[kind]], right = TRUE)
+  found <- remembered(value)
   if (is.null(found) && is.object(value) && !is.data.frame(value) && !is.factor(value)) {
     for (tally in as.list(calls$tallies))
       if (identical(tally$last, value)) stop(errorCondition("unsampled", class = "rparity_unsampled"))
@@ -58,7 +62,8 @@ described_column <- function(x, name) {
 
 described <- function(x, name, computed = NULL, linked = TRUE, depth = 0) {
   if (is.null(x)) return(list(kind = "null"))
-  about <- list(class = class(x), result = if (linked) earlier(x)$number)
+  known <- if (linked) earlier(x)
+  about <- list(class = class(x), result = known$number, part = known$part)
   if (isS4(x) && inherits(x, "Matrix")) x <- as.matrix(x)
   c(about, if (inherits(x, "Surv")) {
     list(kind = "surv", at = pooled(x, name), type = attr(x, "type"), states = attr(x, "states"))

@@ -106,6 +106,8 @@ leave <- function(value) {
   } else {
     tally$recorded <- tally$recorded + 1
     calls$records[[length(calls$records) + 1]] <- record
+    fresh <- Filter(function(part) is.object(part) && is.null(remembered(part)), open$parts)
+    for (part in names(fresh)) remember(fresh[[part]], length(calls$records), part)
     remember(value, length(calls$records))
   }
 }
@@ -144,6 +146,7 @@ recorded <- function(open, value) {
     answers <- lapply(code[c("quantities", "right", "facts")], function(code) {
       plain(eval(parse(text = code, keep.source = FALSE), new.env(parent = place)), "the result")
     })
+    open$parts <- eval(parse(text = code$parts, keep.source = FALSE), place)
     open$columns <- arguments$columns
     c(answers, list(arguments = arguments$described))
   }, rparity_unsampled = function(e) list(unsampled = TRUE), error = function(e) list(problem = readable(conditionMessage(e))))
@@ -231,10 +234,12 @@ watch_calls_of <- function(package) {
   methods <- registered_methods(package)
   generics <- c(own, if (counts_as_statistical(package)) intersect(c(plan$generics, calls$generics), calls$words))
   calls$generics <- union(calls$generics, own)
-  methods <- stats::na.omit(methods[methods[, 1] %in% generics, 3])
+  # A method can be a generic itself, as pROC's ci.auc is. Its own methods are then watched in its place.
+  nested <- Filter(dispatches, intersect(methods[methods[, 1] %in% generics, 3], methods[, 1]))
+  methods <- setdiff(methods[methods[, 1] %in% c(generics, nested), 3], c(nested, NA))
   # Where a package registers no methods, R finds those that it exports.
   exported <- Filter(function(name) any(startsWith(name, paste0(own, "."))), if (length(own)) getNamespaceExports(package))
-  methods <- statistical_names(package, c(methods, exported), plan, methods = TRUE)
+  methods <- statistical_names(package, c(methods, setdiff(exported, c(own, nested))), plan, methods = TRUE)
   for (name in unique(c(adapted, setdiff(named, own), methods))) watch_function(name, package)
 }
 

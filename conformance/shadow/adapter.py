@@ -54,7 +54,8 @@ class Adapter:
     The R code sees the call's result as `value`, the arguments that were given as the list `arguments`, base R, stats,
     and the functions of the adapters' .R files. `r` ends in a named list of the quantities. `right` gives the right
     values of those that a known defect spoils, where Python has no `like=`. `facts` is a named list of what R chose or
-    looked up and Python must be told, such as a control value.
+    looked up and Python must be told, such as a control value. `parts` is a named list of the objects inside the result
+    that a script may pass on alone. A later call finds the name in its argument's `about["part"]`.
 
     `in_data` are the arguments that R evaluates among the columns of `data`, and `harmless` those that change no
     number. A formula keeps the functions that ours have, unless it is to be `of_columns`: then R computes every term,
@@ -67,6 +68,7 @@ class Adapter:
     r: str
     right: str = "NULL"
     facts: str = "NULL"
+    parts: str = "NULL"
     in_data: tuple[str, ...] = ()
     harmless: tuple[str, ...] = ()
     of_columns: bool = False
@@ -74,7 +76,7 @@ class Adapter:
 
     def plan(self) -> dict[str, Any]:
         """What R is told of it."""
-        code = {"quantities": self.r, "right": self.right, "facts": self.facts}
+        code = {"quantities": self.r, "right": self.right, "facts": self.facts, "parts": self.parts}
         options = {"in_data": ["", *self.in_data], "of_columns": self.of_columns, "whole_data": self.whole_data}
         return {name: textwrap.dedent(text) for name, text in code.items()} | options
 
