@@ -145,7 +145,7 @@ def check_thresholds(values: Any) -> Floats:
 
 
 def _measures(tally: Tally, sensitivity: Floats, specificity: Floats) -> Measures:
-    cases, controls = tally.cases.sum(axis=1, keepdims=True), tally.controls.sum(axis=1, keepdims=True)
+    cases, controls = (_whole(each.sum(axis=1, keepdims=True)) for each in (tally.cases, tally.controls))
     tp, tn = _whole(sensitivity * cases), _whole(specificity * controls)
     fn, fp = cases - tp, controls - tn
     with np.errstate(divide="ignore", invalid="ignore"):
