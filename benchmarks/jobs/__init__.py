@@ -9,6 +9,7 @@ from benchmarks.jobs import (
     files,
     follow_up,
     groups,
+    imputation,
     realistic,
     reclassification,
     regression,
@@ -34,6 +35,7 @@ FAMILIES = {
     "estimators": estimators.JOBS,
     "validation": validation.JOBS,
     "updating": updating.JOBS,
+    "imputation": imputation.JOBS,
     "studies": studies.JOBS,
     "files": files.JOBS,
 }

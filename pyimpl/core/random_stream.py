@@ -18,6 +18,8 @@ from pyimpl.core.types import Floats, Ints
 _LARGEST_INTEGER = 2**31 - 1
 _LARGEST_POOL = 10**7
 LARGEST_SKIP = 10**10
+# For fewer numbers than this, a loop is quicker than passes over arrays.
+_FEW = 250
 
 SampleKind = Literal["rejection", "rounding"]
 
@@ -193,10 +195,13 @@ class RandomStream:
             while len(distinct) < size:
                 distinct.update(dict.fromkeys(self._below(n, size - len(distinct)).tolist()))
             return np.array(list(distinct), dtype=np.intp)
+        slots = self._below_falling(n, size)
+        if size >= _FEW:
+            return _items_in(slots, n)
         # Each drawn item is replaced by the last of those that are left.
         moved: dict[int, int] = {}
         drawn = []
-        for last, slot in zip(range(n - 1, -1, -1), self._below_falling(n, size), strict=False):
+        for last, slot in zip(range(n - 1, -1, -1), slots.tolist(), strict=False):
             drawn.append(moved.get(slot, slot))
             moved[slot] = moved.pop(last, last)
         return np.array(drawn, dtype=np.intp)
@@ -227,20 +232,20 @@ class RandomStream:
                 return candidates[accepted].astype(np.intp, copy=False)
             tries *= 2
 
-    def _below_falling(self, n: int, size: int) -> list[int]:
+    def _below_falling(self, n: int, size: int) -> Ints:
         """A whole number below n, one below n - 1, and so on."""
-        found: list[int] = []
         if self.sample_kind == "rounding":
-            found = (self.runif(size) * (n - np.arange(size))).astype(np.intp).tolist()
-        while len(found) < size:
-            bits = (n - len(found) - 1).bit_length()
-            # No more candidates than there are numbers still to find with these bits, so none is left over.
-            count = min(size, n - 2**bits // 2) - len(found)
-            for candidate in self._candidates(bits, count).tolist():
-                if candidate < n - len(found):
-                    found.append(candidate)
-            self._take(count * _words(bits))
-        return found
+            return (self.runif(size) * (n - np.arange(size))).astype(np.intp)
+        found, left = [np.empty(0, dtype=np.intp)], n
+        while left > n - size:
+            bits = (left - 1).bit_length()
+            wanted = left - max(n - size, 2**bits // 2)
+            candidates = self._candidates(bits, 3 * wanted // 2 + 8)
+            places = _accepted(candidates, left)[:wanted]
+            self._take((int(places[-1]) + 1 if len(places) == wanted else len(candidates)) * _words(bits))
+            found.append(candidates[places])
+            left -= len(places)
+        return np.concatenate(found)
 
     def _candidates(self, bits: int, count: int) -> Ints:
         """The low bits of the joined top halves of the next word, or two. R skips a candidate that is too large."""
@@ -274,6 +279,37 @@ def twister(key: NDArray[np.uint32], position: int) -> np.random.MT19937:
     generator = np.random.MT19937(0)
     generator.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": position}}
     return generator
+
+
+def _accepted(candidates: Ints, limit: int) -> Ints:
+    """The places of those that are below the limit, which falls by one with each of them."""
+    if len(candidates) < _FEW:
+        places: list[int] = []
+        for place, room in enumerate((limit - candidates).tolist()):
+            if room > len(places):
+                places.append(place)
+        return np.array(places, dtype=np.intp)
+    # Each pass is right for a longer stretch than the last, and a few are enough.
+    room = limit - candidates
+    accepted = room > np.arange(len(room)) * 2 // 3
+    while ((revised := room + accepted > accepted.cumsum()) != accepted).any():
+        accepted = revised
+    return np.flatnonzero(accepted)
+
+
+def _items_in(slots: Ints, n: int) -> Ints:
+    """What is drawn from these slots of n, if each is then refilled with the last of the items that are left."""
+    size = len(slots)
+    ordered, draws = np.divmod(np.sort(slots.astype(np.int64) * size + np.arange(size)), size)
+    # Draw j moves the item in slot n - 1 - j, which the latest draw from that slot had moved there, and so on back.
+    origin, again = np.arange(size), ordered[1:] == ordered[:-1]
+    latest = np.append(~again, True) & (ordered >= n - size)
+    origin[n - 1 - ordered[latest]] = draws[latest]
+    while ((earlier := origin[origin]) != origin).any():
+        origin = earlier
+    items = slots.astype(np.intp)
+    items[draws[1:][again]] = n - 1 - origin[draws[:-1][again]]
+    return items
 
 
 def as_normals(uniforms: Floats) -> Floats:

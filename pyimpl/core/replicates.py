@@ -72,8 +72,7 @@ def run_replicates(
     usable, n_usable, done = np.ones(plan.size, dtype=bool), 0, 0
     failures: Counter[str] = Counter()
     tallies: Counter[str] = Counter()
-    # glibc returns freed arrays to the system, and faults them in again, until it has seen a larger one freed.
-    np.empty(3_200_000)
+    keep_freed_memory()
     with closing(in_order(score, plan.blocks(block_size), n_jobs)) as results:
         report("Resampling", 0, plan.size)
         for scores in results:
@@ -131,6 +130,11 @@ def check_resampled_values(n_boot: int, n_values: int) -> None:
 
 def describe_failures(failures: Counter[str]) -> str:
     return "; ".join(f"{reason} ({count:,})" for reason, count in failures.most_common(3))
+
+
+def keep_freed_memory() -> None:
+    """glibc returns freed arrays to the system, and faults them in again, until it has seen a larger one freed."""
+    np.empty(3_200_000)
 
 
 def single_threaded(work: Callable[[Task], Done], task: Task) -> Done:

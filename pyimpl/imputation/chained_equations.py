@@ -103,8 +103,9 @@ def _concerns(result: Imputation, asked: Specification) -> Iterator[str]:
         yield f"Dropped from the predictors: {found}."
     if len(later):
         yield (
-            f"Some models of {listing(later['column'].unique().tolist())} lost predictors that were collinear, or had "
-            f"a variance under 0.0001: {listing(later['dropped'].unique().tolist(), 3)}. See the result's log."
+            f"Some models of {listing(later['column'].unique().tolist())} lost predictors: "
+            f"{listing(later['dropped'].unique().tolist(), 3)}. Those were collinear, or they or the column had a "
+            "variance under 0.0001, for which a smaller unit is the cure. See the result's log."
         )
     if left := [name for name in table.index[table["imputed"] < table["missing"]] if asked.methods[name] != ""]:
         yield (

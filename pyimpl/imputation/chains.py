@@ -12,6 +12,7 @@ import pandas as pd
 from pyimpl.core.errors import InputError, concerning
 from pyimpl.core.progress import report
 from pyimpl.core.random_stream import RandomStream
+from pyimpl.core.replicates import keep_freed_memory
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.formula.expressions import Expression
 from pyimpl.formula.variables import Variable
@@ -99,6 +100,7 @@ def run_chains(
     data: pd.DataFrame, setup: Setup, learnt_from: Bools, *, m: int, maxit: int, donors: int, stream: RandomStream
 ) -> Chains:
     """The chains share one stream and take turns, as in mice, so they cannot run side by side."""
+    keep_freed_memory()
     predictors = {name: setup.predictors[name] for name in setup.methods}
     cells = Cells(data, setup.codings, used_as_predictors(predictors, setup.codings))
     lacking = {name: np.isnan(cells.values[name]) for name in setup.methods}

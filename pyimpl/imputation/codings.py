@@ -161,11 +161,6 @@ class Cells:
         return pd.DataFrame({name: self.codings[name].readable(self.values[name]) for name in names})
 
 
-def as_matrix(data: pd.DataFrame) -> Floats:
-    """Every column as numbers, (n, columns), as R's `data.matrix` but for counting from 0."""
-    return np.column_stack([Coding.of(column).encode(column) for _, column in data.items()])
-
-
 def completed(
     data: pd.DataFrame, codings: Mapping[Hashable, Coding], imputed: Mapping[Hashable, Floats]
 ) -> pd.DataFrame:

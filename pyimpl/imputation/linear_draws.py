@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.types import Floats, Ints
@@ -49,7 +50,7 @@ class LeastSquares:
         """Coefficients and a residual standard deviation, drawn under a flat prior."""
         n, mean, inverse = len(self.fitted), self.moments.mean[:-1], self.inverse
         gram = _bordered(n, n * mean, self.moments.products[:-1, :-1] + n * np.outer(mean, mean))
-        # Where R declines to invert X'X, mostly for a predictor in huge units, mice adds a ridge.
+        # Where R declines to invert X'X, as for a predictor that is far from 0 beside its spread, mice adds a ridge.
         if np.linalg.norm(gram, 1) * np.linalg.norm(inverse, 1) * np.finfo(float).eps > 1:
             scale = np.sqrt(np.outer(np.diagonal(gram), np.diagonal(gram)))
             inverse = np.linalg.inv(gram / scale + _RIDGE * np.eye(len(gram))) / scale
@@ -72,8 +73,11 @@ def pmm(training: Training, stream: RandomStream) -> Draw:
     else:
         fit = LeastSquares.of(x, y, training.moments)
     coef = fit.posterior(stream, training.notes)[0]
+    # Donors with the same mean stand in a random order. Without any, the quicker sort will do.
     shuffled = stream.indices(len(y))
-    order = shuffled[np.argsort(fit.fitted[shuffled], kind="stable")]
+    order: Ints = np.argsort(fit.fitted)
+    if not np.diff(fit.fitted[order]).all():
+        order = shuffled[np.argsort(fit.fitted[shuffled], kind="stable")]
     means, values, donors = fit.fitted[order], y[order], min(training.donors, len(y))
 
     def draw(x: Floats, stream: RandomStream) -> Floats:
@@ -142,9 +146,10 @@ def _quantified(x: Floats, y: Floats) -> Floats:
     levels, codes = np.unique(y, return_inverse=True)
     if len(levels) == 1:
         return y
-    own, triangle = np.linalg.qr(np.eye(len(levels))[codes])
-    theirs = np.linalg.qr(np.vstack([np.ones(len(y)), x]).T)[0]
-    scores: Floats = (np.linalg.svd(own.T @ theirs)[0][:, 1] / np.diagonal(triangle))[codes]
+    sides = (codes == np.arange(len(levels))[:, None]).astype(float), np.vstack([np.ones(len(y)), x])
+    own, theirs = (np.linalg.qr(side.T, mode="r") for side in sides)
+    product = linalg.solve_triangular(theirs, sides[1] @ sides[0].T, trans="T").T / np.diagonal(own)[:, None]
+    scores: Floats = (np.linalg.svd(product)[0][:, 1] / np.diagonal(own))[codes]
     return (scores - float(scores.mean())) / float(scores.std(ddof=1))
 
 

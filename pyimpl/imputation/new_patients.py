@@ -13,7 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.errors import InputError, listing
+from pyimpl.core.columns import is_numeric
+from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.types import Bools, Floats
 from pyimpl.imputation.chains import Equation
@@ -90,9 +91,13 @@ class Learnt:
         """The outcome and what is computed from it. Unless it was named, it is what the new data lack."""
         absent = [name for name in self.setup.codings if name not in new.columns]
         named = set(absent if outcome is None else outcome)
-        values = {name: coding.encode(data[name]) for name, coding in self.setup.codings.items()}
+        read = [name for name in self.asked.methods if name in self.setup.codings or is_numeric(data[name])]
+        values = {name: self._coding(data, name).encode(data[name]) for name in read}
         withheld = named | {
-            name for name in values for own in named & values.keys() if _rises_with(values[name], values[own])
+            name
+            for name in values
+            for own in named & values.keys()
+            if _rises_with(values[name], values[own]) or _rises_with(values[own], values[name])
         }
         for _ in self.asked.methods:
             withheld |= {name for name, method in self.asked.methods.items() if withheld & {*sources_of(method or "")}}
@@ -101,6 +106,11 @@ class Learnt:
                 "A new patient's outcome must not help to impute the predictors. Name its columns, as in "
                 "outcome=['time', 'status'], or pass outcome=[] if the data have none.",
                 "outcome",
+            )
+        if outcome is None:
+            warn(
+                f"The outcome is taken to be {listing(absent)}, which the new data lack. All their own columns help "
+                "to impute, so name the outcome with outcome= if any of it is among them."
             )
         return withheld
 

@@ -6,11 +6,12 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_whole
+from pyimpl.core.columns import check_choice, check_whole
 from pyimpl.core.errors import InputError, concerning, listing, plural
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.replicates import single_threaded
@@ -23,6 +24,10 @@ from pyimpl.imputation.methods import is_derived
 from pyimpl.imputation.new_patients import Learnt
 from pyimpl.imputation.screening import Event, Setup
 from pyimpl.imputation.specification import MAX_IMPUTATIONS, Names, Specification, check_names, check_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -142,7 +147,8 @@ class Imputation(RowResult):
             seed: A whole number, or a stream to go on drawing from.
             outcome: The columns of the outcome, which neither predict nor are imputed. Nor do columns that are derived
                 from them, or are monotone functions of them, such as a cumulative hazard. By default they are those
-                that `impute` was told, or else those that `new_data` lacks; and if there are none, it is an error.
+                that `impute` was told, or else, with a warning, those that `new_data` lacks. If there are none, it
+                is an error.
 
         Returns:
             One completed copy of `new_data` for each of the m data sets.
@@ -184,11 +190,70 @@ class Imputation(RowResult):
         )
         return imputed(data, asked, np.ones(len(data), dtype=bool), self.m if m is None else m, seed, repeated=True)
 
+    def plot(
+        self,
+        ax: Axes | None = None,
+        *,
+        column: Hashable | None = None,
+        kind: Literal["density", "mean", "sd"] = "density",
+    ) -> Axes:
+        """One column's imputed values.
+
+        Parameters:
+            ax: The axes to draw on. By default, those of a new figure.
+            column: By default, the one with the most imputed values.
+            kind: "density" sets each data set's values beside the observed ones, or for a factor the shares of its
+                levels. "mean" and "sd" are the traces of the chains, which should mingle and show no trend.
+
+        Returns:
+            The axes.
+        """
+        from pyimpl.imputation.pictures import plot_values
+        from pyimpl.plots.imputation import plot_trace
+
+        check_choice(kind, ("density", "mean", "sd"), "kind")
+        names = self._imputed(None if column is None else [column], "column")
+        name = max(names, key=self.to_frame()["imputed"].to_dict().__getitem__)
+        if kind == "density":
+            return plot_values(self.data[name], self.datasets, ax)
+        if (trace := self.trace).empty:
+            raise InputError("With maxit=0 the chains have no trace.")
+        return plot_trace(trace[kind].xs(name), f"{name}, {kind}", ax)
+
+    def figure(self, kind: Literal["trace", "density"] = "trace", *, columns: Names | None = None) -> Figure:
+        """A panel for each imputed column, as mice's `plot` and `densityplot`.
+
+        Parameters:
+            kind: "trace" has the mean and the standard deviation of each chain by iteration, and "density" the
+                observed and imputed values.
+            columns: By default, all that were imputed.
+
+        Returns:
+            The figure.
+        """
+        from pyimpl.plots.imputation import small_panels
+
+        check_choice(kind, ("trace", "density"), "kind")
+        kinds: list[Literal["density", "mean", "sd"]] = ["mean", "sd"] if kind == "trace" else ["density"]
+        shown = [(name, own) for name in self._imputed(columns, "columns") for own in kinds]
+        figure, places = small_panels(len(shown), 3 if kind == "density" else 2 if len(shown) <= 8 else 4)
+        for ax, (name, own) in zip(places, shown, strict=True):
+            self.plot(ax, column=name, kind=own)
+        return figure
+
     def to_frame(self) -> pd.DataFrame:
         """A row for each column: how many values are missing, how many of them were imputed, and by which method."""
         missing = self.data.isna()
         filled = (missing & self.datasets[0].notna()).sum()
         return pd.DataFrame({"missing": missing.sum(), "imputed": filled, "method": self.methods})
+
+    def _imputed(self, columns: Names | None, option: str) -> list[Hashable]:
+        """Those columns, or all that were imputed."""
+        known: list[Hashable] = [name for name, method in self.methods.items() if method]
+        names = known if columns is None else check_names(columns, self.data, option)
+        if not names or not set(names) <= set(known):
+            raise InputError(f"Only an imputed column can be drawn. Those are: {listing(known, 20) or 'none'}.", option)
+        return names
 
     def _models(self, lack: str) -> Learnt:
         if self._learnt is None:

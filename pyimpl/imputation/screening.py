@@ -13,6 +13,7 @@ import pandas as pd
 from pyimpl.core.errors import InputError, listing
 from pyimpl.core.types import Floats
 from pyimpl.imputation.codings import Coding
+from pyimpl.imputation.correlations import pairwise_correlations
 from pyimpl.imputation.methods import is_derived
 from pyimpl.imputation.specification import Specification, sources_of
 
@@ -93,17 +94,12 @@ def used_as_predictors(
     return [name for name in names if name in used]
 
 
-def pairwise_correlations(x: Floats) -> Floats:
-    """Of the columns of x, each pair in the rows that have both. NaN where one of them is constant there."""
-    return pd.DataFrame(x).corr().to_numpy()
-
-
 def _order(asked: Specification, n_missing: Mapping[Hashable, int]) -> list[Hashable]:
     """By default from left to right, with the derived columns last."""
     if asked.visit is None:
         return sorted(asked.methods, key=lambda name: is_derived(asked.methods[name] or ""))
     if not isinstance(asked.visit, str):
-        return list(asked.visit)
+        return [name for name in asked.visit if name in asked.methods]
     order = sorted(asked.methods, key=n_missing.__getitem__) if "monotone" in asked.visit else list(asked.methods)
     return order[::-1] if asked.visit in ("arabic", "revmonotone") else order
 
@@ -118,7 +114,7 @@ def _collinear(values: Mapping[Hashable, Floats]) -> list[Hashable]:
     names = sorted(values, key=lambda name: np.isnan(values[name]).sum())
     if not names:
         return []
-    close = np.abs(pairwise_correlations(np.column_stack([values[name] for name in names]))) >= _COLLINEAR
+    close = np.abs(pairwise_correlations(np.array([values[name] for name in names]))) >= _COLLINEAR
     return [names[place] for place in np.flatnonzero(np.triu(close, 1).any(axis=0))]
 
 

@@ -181,6 +181,7 @@ COLUMNS = {
     "pseudo_calibration": lambda time, event, risk, horizon, **o: rp.pseudo_calibration(
         rp.Surv(time, event), risk, horizon, **o
     ),
+    "nelsonaalen": lambda time, event, **o: rp.nelsonaalen(rp.Surv(time, event), **o).describe(),
     "pseudo_values": lambda time, event, horizon, **o: rp.pseudo_values(rp.Surv(time, event), horizon, **o).describe(),
     "risk_distribution": lambda y, risk, **o: rp.risk_distribution(y, risk, **o),
     "multiclass_auc": lambda grade, x, **o: rp.multiclass_auc(grade, x, direction="lower", **o),
@@ -275,7 +276,7 @@ NO_PATIENTS = {
     "fit_imputed", "pool_fits", "pool_scalar", "pooled_test",
 }  # fmt: skip
 # These are for rows with missing values, and what they draw depends on the order of the rows.
-INCOMPLETE = {"impute"}
+INCOMPLETE = {"impute", "missing_pattern", "quickpred"}
 
 
 def takes(name):

@@ -85,8 +85,9 @@ def examples():
         datasets = [table(y=COHORT["y"], x=COHORT["x"] + shift * COHORT["z"]) for shift in (0, 0.2)]
         rp.pooled_test(rp.pool_fits(rp.fit_imputed(FUNCTIONS["logistic"], "y ~ x", datasets).fits))
         rp.pool_scalar([1, 2], [1, 1])
-        rp.impute(table(x=COHORT["x"], z=[None, *COHORT["z"][1:]]))
         rp.table_one(table(y=COHORT["y"], x=COHORT["x"]), "y")
+        for function in (rp.impute, rp.missing_pattern, rp.quickpred):
+            function(table(x=COHORT["x"], z=[None, *COHORT["z"][1:]]))
         rp.correct_intercept(LOGISTIC, 0.3, 0.4)
         rp.replace_baseline(COX, 0.7, {"x": 0.1}, horizon=5)
     return dict(found)

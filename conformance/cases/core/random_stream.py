@@ -108,6 +108,25 @@ def gamma(data: pd.DataFrame) -> object:
 @case(
     requirement=STREAM,
     data=NO_DATA,
+    tolerance=EXACT,
+    r="""
+        set.seed(2)
+        list(whole = sample(5000)[seq(1, 5000, 200)], part = tail(sample(70000, 6000), 20), next_uniform = runif(1))
+    """,
+)
+def long_permutations(data: pd.DataFrame) -> object:
+    """sample() without replacement, of so many items that all draws are resolved together."""
+    stream = rp.RandomStream(2)
+    return {
+        "whole": stream.sample(5000)[::200],
+        "part": stream.sample(70000, 6000)[-20:],
+        "next_uniform": stream.runif(1),
+    }
+
+
+@case(
+    requirement=STREAM,
+    data=NO_DATA,
     evidence=Evidence.CLOSED_FORM,
     tolerance=EXACT,
     r="""

@@ -47,7 +47,7 @@ def values(imputation: rp.Imputation) -> list[float]:
 def filled(datasets: list[pd.DataFrame], data: pd.DataFrame) -> list[float]:
     found: list[float] = []
     for dataset in datasets:
-        for name, column in dataset.items():
+        for name, column in dataset.loc[:, data.isna().any()].items():
             numbers = column.cat.codes + 1 if column.dtype == "category" else column
             found += numbers.where(column.notna())[data[name].isna()].astype(float).tolist()
     return found

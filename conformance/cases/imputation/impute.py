@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, case
-from conformance.cases.imputation.datasets import BINARY, NUMBERS, PATIENTS, R_VALUES, values
+from conformance.case import Evidence, Refusal, case
+from conformance.cases.datasets import with_columns
+from conformance.cases.imputation.datasets import BINARY, NUMBERS, PATIENTS, R_VALUES, filled, values
 from conformance.cases.strategies import resamples
 from conformance.data import Data
 from conformance.tolerance import EXACT
@@ -53,7 +54,8 @@ def factors(data: pd.DataFrame, method: Any) -> object:
 @case(
     requirement=SAME_VALUES,
     data=BINARY,
-    strategy=resamples(BINARY, fewest=60),
+    # Where a bootstrap sample lacks a rare level, mice's imputed values are NA.
+    strategy=resamples(with_columns(BINARY, sex=lambda data: data.sex.mask(data.index % 3 == 0, "m")), fewest=60),
     variants={
         "normal": {"method": ["", "", "", "norm", "norm.nob", "norm.boot", "logreg", "logreg"]},
         "simple": {"method": ["", "", "", "mean", "norm.predict", "sample", "sample", "logreg.boot"]},
@@ -166,3 +168,72 @@ def by_hand(data: pd.DataFrame) -> object:
         "line": values(rp.impute(data, m=1, method="norm.predict")),
         "mean": values(rp.impute(data, m=1, method="mean")),
     }
+
+
+@case(
+    requirement=SAME_VALUES,
+    data=NUMBERS,
+    tolerance=EXACT,
+    r=R_VALUES
+    + """
+        data$group <- factor(ifelse(is.na(data$albumin), NA, ifelse(data$age > 50, "old", "young")))
+        data$entry <- as.Date("1980-01-01") + (7 * data$time) %% 900
+        data$far <- 1e5 + data$time %% 37
+        list(values = values(suppressWarnings(mice::mice(data, m = 2, maxit = 2, seed = 7, printFlag = FALSE))))
+    """,
+)
+def text_and_dates(data: pd.DataFrame) -> object:
+    """Text is a factor and a date is its days. Beside a predictor far from 0, mice adds a ridge."""
+    data = data.assign(
+        group=pd.Series(np.where(data.age > 50, "old", "young")).mask(data.albumin.isna()),
+        entry=pd.Timestamp("1980-01-01") + pd.to_timedelta(7 * data.time % 900, "D"),
+        far=1e5 + data.time % 37,
+    )
+    datasets = rp.impute(data, m=2, maxit=2, seed=7).datasets
+    return {"values": filled([dataset.astype({"group": "category"}) for dataset in datasets], data)}
+
+
+@case(
+    requirement="impute refuses what it cannot impute from",
+    data=NUMBERS,
+    variants={
+        "identifier": {
+            "case": {
+                "data": with_columns(NUMBERS, id=lambda data: data.index + 1),
+                "refusal": Refusal("identifier", "mice imputes from the patients' numbers, which carry their order."),
+            }
+        },
+        "empty": {
+            "case": {
+                "data": with_columns(NUMBERS, empty=np.nan),
+                "refusal": Refusal("no observed value", "mice logs the column as constant, and leaves it missing."),
+            }
+        },
+    },
+    r=R_VALUES
+    + """
+        list(values = values(suppressWarnings(mice::mice(data, m = 1, maxit = 1, seed = 1, printFlag = FALSE))))
+    """,
+)
+def refused(data: pd.DataFrame) -> object:
+    """An identifier among the predictors, and a column with no value."""
+    return {"values": values(rp.impute(data, m=1, maxit=1, seed=1))}
+
+
+@case(
+    requirement="Imputation.apply imputes new patients from the development data, without their outcome",
+    data=NUMBERS,
+    strategy=resamples(NUMBERS, fewest=60),
+    evidence=Evidence.TRANSCRIPTION,
+    r="""
+        data <- data[c("time", "death", "age", "chol")]
+        new <- data.frame(time = c(100, 4000), death = c(1, 0), age = c(40, NA), chol = c(NA, 300))
+        completed <- mice::complete(mice::mice(data, m = 1, method = "norm.predict", seed = 1, printFlag = FALSE))
+        list(values = unname(c(predict(lm(age ~ chol, completed), new[2, ]), predict(lm(chol ~ age, data), new[1, ]))))
+    """,
+)
+def new_patients(data: pd.DataFrame) -> object:
+    """A regression on the other predictors, also for a column that was complete."""
+    new = pd.DataFrame({"time": [100, 4000], "death": [1, 0], "age": [40, None], "chol": [None, 300]})
+    imputation = rp.impute(data[new.columns], m=1, method="norm.predict", outcome=["time", "death"])
+    return {"values": filled(imputation.apply(new), new)}
