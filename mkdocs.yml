@@ -44,7 +44,7 @@ nav:
   - 中文: README.zh.md
   - Start: [install.md, gallery.md, inputs.md, files.md]
   - Develop a model: [formulas.md, regression.md, selection.md, lasso.md, effects.md, nomograms.md, tables.md, models.md]
-  - Missing values: [imputation.md]
+  - Missing values: [imputation.md, after-imputation.md]
   - Evaluate a model:
       [evaluate.md, roc.md, calibration.md, decision-curves.md, reclassification.md, evaluate-command.md]
   - Survival:

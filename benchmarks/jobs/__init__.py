@@ -1,6 +1,7 @@
 """The jobs by family."""
 
 from benchmarks.jobs import (
+    after_imputation,
     competing,
     cox_checks,
     discrimination,
@@ -37,5 +38,6 @@ FAMILIES = {
     "updating": updating.JOBS,
     "imputation": imputation.JOBS,
     "studies": studies.JOBS,
+    "after_imputation": after_imputation.JOBS,
     "files": files.JOBS,
 }

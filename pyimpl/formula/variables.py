@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +20,8 @@ from pyimpl.formula.functions import LOGICAL, Factor, Values, as_factor
 from pyimpl.formula.transform import Transform
 from pyimpl.formula.transforms import TRANSFORMS
 
+_LEARNT: ContextVar[Mapping[str, Mapping[str, Transform]]] = ContextVar("learnt")
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -31,7 +35,7 @@ class Variable:
     @classmethod
     def learn(cls, label: str, data: pd.DataFrame) -> tuple[Variable, Values]:
         """From all rows, as R places knots before it drops the incomplete ones. Also its values."""
-        transforms: dict[str, Transform] = {}
+        transforms = dict(_LEARNT.get({}).get(label, {}))
         values = _evaluate(label, data, transforms)
         return cls(label, values.levels if isinstance(values, Factor) else None, (), transforms), values
 
@@ -144,6 +148,16 @@ class Variable:
         first, *others = ([f"{word}={cell[place]}" for cell in cells] for place, word in enumerate(words))
         padded = [[text.ljust(max(map(len, texts))) for text in texts] for texts in others]
         return tuple(map(", ".join, zip(first, *padded, strict=True)))
+
+
+@contextmanager
+def as_learnt(variables: Iterable[Variable]) -> Iterator[None]:
+    """Within it, a formula gives these variables their knots and centres, and does not learn those from its data."""
+    token = _LEARNT.set({variable.label: variable.transforms for variable in variables})
+    try:
+        yield
+    finally:
+        _LEARNT.reset(token)
 
 
 def _evaluate(label: str, data: pd.DataFrame, transforms: dict[str, Transform]) -> Values:

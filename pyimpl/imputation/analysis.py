@@ -10,6 +10,7 @@ import pandas as pd
 
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
+from pyimpl.formula.variables import as_learnt
 from pyimpl.imputation.pooled_fit import PooledFit, analyses_of
 from pyimpl.imputation.rubin import PooledEstimates, check_dfcom, check_imputations
 from pyimpl.imputation.shared_design import on_shared_design
@@ -34,7 +35,7 @@ def pool_fits(
 
     Parameters:
         fits: Two or more, of any family, or results of statsmodels. If each selected its own terms, as by `stepwise`, a
-            term counts as 0 where it was dropped.
+            term counts as 0 where it was dropped. Those of `elastic_net` give a model with no standard errors.
         dfcom: The degrees of freedom that complete data would have. By default, as in mice, the rows less the
             parameters; for a Cox fit, the events less the parameters.
         like: "mice" averages the coefficients as they are, even if their knots differ. That gives no model.
@@ -94,10 +95,12 @@ def fit_imputed(fitter: Callable[..., Fit], formula: Any, imputation: Any, **opt
     if not (isinstance(datasets, list | tuple) and all(isinstance(data, pd.DataFrame) for data in datasets)):
         raise InputError("imputation must be the result of impute(), or a list of completed tables.", "imputation")
     check_imputations(len(datasets), "data set", "imputation")
-    fits = []
+    fits: list[Fit] = []
     for number, data in enumerate(datasets, 1):
+        designs = [part.frame.design for first in fits[:1] for part in first.source.parts]
         try:
-            fits.append(fit := fitter(formula, data, **options))
+            with as_learnt(variable for design in designs for variable in design.variables.values()):
+                fits.append(fit := fitter(formula, data, **options))
         except InputError as error:
             raise type(error)(f"In imputation {number}: {error}", error.option) from error
         if not isinstance(fit, Fit):
@@ -139,6 +142,6 @@ def _aspects(fit: Fit) -> dict[str, Any]:
 def _check_parameters(fits: Any) -> Any:
     """An outcome or a factor may lack a level in some imputation."""
     for number, fit in enumerate(fits, 1):
-        if set(fit.source.full_covariance) != set(fits[0].source.full_covariance):
+        if set(fit.source._estimates.index) != set(fits[0].source._estimates.index):
             raise InputError(f"Fit {number} has other levels than the first. Merge the sparse ones.", "fits")
     return fits

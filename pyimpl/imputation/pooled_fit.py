@@ -21,7 +21,7 @@ from pyimpl.kernels.rubin import Rubin, mean_of
 from pyimpl.models.competing import CauseSpecificModel
 from pyimpl.models.cox_model import CoxModel
 from pyimpl.models.model import Model
-from pyimpl.models.predictor import describe_infinite
+from pyimpl.models.predictor import Predictor, describe_infinite
 from pyimpl.regression.cause_specific import log_hazard_of
 from pyimpl.regression.cause_specific_fit import CauseSpecificFit
 from pyimpl.regression.cox_fit import CoxFit
@@ -94,6 +94,17 @@ class PooledFit(Pooling, Fit):
         )
         return tuple(self._of(own, dfcom) for own, dfcom in each)
 
+    @cached_property
+    def predictor(self) -> Predictor:
+        """The pooled coefficients on their design, with their covariance if they have one."""
+        return super().predictor if _has_errors(self) else Predictor.of(self.frame.design, self.coef)
+
+    @property
+    def missing_information(self) -> pd.DataFrame:
+        """The table of mice's `pool()`. A pooled lasso has none."""
+        self.check_inference()
+        return super().missing_information
+
     @property
     def ranges(self) -> pd.DataFrame:
         """As any fit's, with the middle one of the imputations' quartiles, and the extremes of them all."""
@@ -134,6 +145,7 @@ class PooledFit(Pooling, Fit):
             estimate, se, t, df, p_value, lower and upper; any ratios, as in every fit; and fmi, the fraction of missing
             information.
         """
+        self.check_inference()
         table = self.analyses.table(level)
         if self.family.has_ratios:
             with np.errstate(over="ignore"):
@@ -142,6 +154,13 @@ class PooledFit(Pooling, Fit):
                 )
         table = table.assign(fmi=self.fmi)
         return table.assign(infinite=table.index.isin(self.infinite)) if self.infinite else table
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table of `summary`, without the ratios. After a lasso, the estimates and how often each was kept."""
+        if _has_errors(self):
+            return super().to_frame()
+        table = pd.DataFrame({"estimate": self.coef, "times_kept": np.count_nonzero(self.analyses.estimates, axis=0)})
+        return table[table["times_kept"] > 0]
 
     def predict(self, data: pd.DataFrame | None = None, *, horizon: Any = None, cause: Hashable | None = None) -> Any:
         """The risk of each row, by the pooled model.
@@ -182,8 +201,9 @@ class PooledFit(Pooling, Fit):
         if np.ndim(horizon):
             tables = {at: self.predict_interval(data, at, **options) for at in horizon}
             return pd.DataFrame(pd.concat(tables, names=["horizon"]))
-        quantile, link = normal_quantile(check_fraction(level, "level")), self.family.link
+        self.check_inference()
         self.family.check_risks()
+        quantile, link = normal_quantile(check_fraction(level, "level")), self.family.link
         indexes, errors = np.stack([_on_link(fit, data, horizon, positive, cause) for fit in self.fits], axis=1)
         if isinstance(self.fits[0], CoxFit | CauseSpecificFit):
             risk = self.predict(data, horizon=horizon, cause=cause).to_numpy()
@@ -196,6 +216,9 @@ class PooledFit(Pooling, Fit):
             margin = np.nan if self.infinite else quantile * np.sqrt(Rubin(indexes, errors**2).total)
         limits = {"lower": link.risk(middle - margin), "upper": link.risk(middle + margin)}
         return pd.DataFrame({"estimate": risk, **limits}, data.index)
+
+    def check_inference(self) -> None:
+        self.fits[0].check_inference()
 
     def check_maximum(self) -> None:
         """Refuse it for whatever would fit it again, or take its estimates for the maximum of one likelihood."""
@@ -212,7 +235,9 @@ class PooledFit(Pooling, Fit):
 
     def _parts(self) -> Iterable[Part]:
         yield self._heading()
-        if len(self.parts) == 1:
+        if not _has_errors(self):
+            yield from (self.to_frame(), "There are no standard errors or tests, which would ignore the selection.")
+        elif len(self.parts) == 1:
             yield from self._findings()
         else:
             for cause, part in zip(self.outcome.causes, self.parts, strict=True):
@@ -238,6 +263,7 @@ class PooledFit(Pooling, Fit):
 
     @cached_property
     def _covariance(self) -> Floats:
+        self.check_inference()
         return np.asarray(self.solution.covariance[0])
 
     @cached_property
@@ -282,7 +308,9 @@ class PooledFit(Pooling, Fit):
 
 def analyses_of(fits: Sequence[Fit], names: list[str], dfcom: Floats | float | None) -> Analyses:
     estimates = np.array([fit._estimates.reindex(names, fill_value=0) for fit in fits])
-    covariances = np.array([fit.full_covariance.reindex(names, columns=names, fill_value=0) for fit in fits])
+    covariances = np.broadcast_to(np.nan, (len(fits), len(names), len(names)))
+    if _has_errors(fits[0]):
+        covariances = np.array([fit.full_covariance.reindex(names, columns=names, fill_value=0) for fit in fits])
     if (partly := np.isnan(estimates).any(axis=0) & ~np.isnan(estimates).all(axis=0)).any():
         raise InputError(
             f"{listing(np.array(names)[partly].tolist())} cannot be estimated in some imputations, where it is "
@@ -302,14 +330,24 @@ def _complete_df(fit: Fit) -> int:
     return max(fit.n - int(fit._estimates.notna().sum()), 1)
 
 
+def _has_errors(fit: Fit) -> bool:
+    try:
+        fit.check_inference()
+    except InputError:
+        return False
+    return True
+
+
 def _with_all_terms(fits: Sequence[Fit]) -> Fit:
-    """A fit that has every column of any of them, of which only the shape counts."""
+    """A fit with the terms that any of them has kept, of which only the shape counts."""
     first = fits[0]
-    if all(fit.frame.design.names == first.frame.design.names for fit in fits):
+    if not first.recipes or len(first.parts) > 1:
         return first
-    chosen = {column.term for fit in fits for column in fit.frame.design.columns if column.parts}
-    terms = dict.fromkeys(column.term for column in first.source.frame.design.columns if column.term in chosen)
-    return first.source.on_frame(first.source.frame.with_terms(list(terms)))
+    kept = {own.term for fit in fits for own in fit.frame.design.columns if own.parts and fit.coef[own.name] != 0}
+    columns = [*first.frame.design.columns, *first.source.frame.design.columns]
+    frame = first.source.frame.with_terms(list(dict.fromkeys(own.term for own in columns if own.term in kept)))
+    zeros = np.zeros((1, frame.x.shape[1] + first.family.n_extra))
+    return replace(first, frame=frame, solution=replace(first.solution, coef=zeros, aliased=zeros > 0))
 
 
 def _on_link(

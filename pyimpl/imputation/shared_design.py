@@ -28,7 +28,8 @@ def on_shared_design(fits: Sequence[Fit]) -> list[Fit]:
                 f"Fit {number} learnt other knots or levels than the first, and cannot be made with those. {error}",
                 "fits",
             ) from error
-        shared.append(reduce(lambda before, recipe: recipe.apply(before), fit.recipes, source))
+        recipes = () if fit.origin is None else fit.recipes
+        shared.append(reduce(lambda before, recipe: recipe.apply(before), recipes, source))
     return shared
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -263,6 +263,12 @@ class ElasticNetFit(Fit):
         options = {name: value for name, value in self.options.items() if name != "penalty"}
         net = replace(self.net, family=type(self.family).of(frame, **options), frame=frame)
         return self._tuned(net, self._tuning, options=options, dropped=self.dropped, _matrix=self._matrix)
+
+    def moved_to(self, frames: Sequence[ModelFrame]) -> Self:
+        moved = super().moved_to(frames)
+        net = replace(self.net, family=moved.family, frame=moved.frame)
+        penalty = self.penalty and replace(cast(ElasticPenalty, self.penalty), net=net)
+        return replace(moved, net=net, options={**self.options, "penalty": penalty})
 
     def _chosen(self, rule: str) -> float:
         if self._curve is None:

@@ -19,6 +19,7 @@ MODELS = {
     "logistic": (rp.logistic, f"death ~ {TERMS}"),
     "ridge": (partial(rp.logistic, penalty=2), f"death ~ {TERMS}"),
     "stepwise": (lambda *given: rp.stepwise(rp.logistic(*given)).fit, f"death ~ {TERMS}"),
+    "lasso": (partial(rp.elastic_net, n_folds=3, seed=1, n_lambdas=5), FOLLOWED),
     "ordinal": (rp.proportional_odds, f"stage ~ {TERMS}"),
     "strata": (partial(rp.cox, weights="albumin"), f"{FOLLOWED} + strata(grade) + offset(age / 30)"),
     "weibull": (rp.weibull, FOLLOWED),
@@ -55,20 +56,22 @@ def test_with_nothing_missing_it_is_the_usual_validation(name):
             np.testing.assert_allclose(found.errors[:2], usual.errors[:2], atol=1e-7)
 
 
-def test_a_replicate_is_the_whole_analysis_of_its_rows():
+@pytest.mark.parametrize("fitter", [rp.logistic, partial(rp.elastic_net, lambdas=[0.02], n_folds=0)])
+def test_a_replicate_is_the_whole_analysis_of_its_rows(fitter):
     """By public calls alone. The Brier score needs no recalibration."""
-    found, rows = rp.validate(pooled(), n_boot=1, seed=5), rp.RandomStream(5).indices(200, replace=True)
+    whole = rp.fit_imputed(fitter, f"death ~ {TERMS}", imputation())
+    found, rows = rp.validate(whole, n_boot=1, seed=5), rp.RandomStream(5).indices(200, replace=True)
     seed = int(np.random.SeedSequence([5, 1]).generate_state(1)[0] >> 1)
     _, first, copy_of = np.unique(rows, return_index=True, return_inverse=True)
     again = imputation().again(imputation().data.iloc[rows].reset_index(drop=True), seed=seed)
     sets = [data.iloc[first[copy_of]] for data in again.datasets]
-    knots = pooled().frame.design.variables["rcs(bili, 3)"].written_out().label
-    model = rp.fit_imputed(rp.logistic, f"death ~ {knots} + age + sex + albumin", sets)
+    knots = whole.frame.design.variables["rcs(bili, 3)"].written_out().label
+    model = rp.fit_imputed(fitter, f"death ~ {knots} + age + sex + albumin", sets)
 
     def brier(fit, datasets):
         return np.mean([(fit.predict(data) - data.death) ** 2 for data in datasets])
 
-    expected = [brier(pooled(), imputation().datasets), brier(model, sets), brier(model, imputation().datasets)]
+    expected = [brier(whole, imputation().datasets), brier(model, sets), brier(model, imputation().datasets)]
     np.testing.assert_allclose(found.table.loc["B", ["apparent", "training", "test"]], expected, rtol=1e-6)
 
 

@@ -59,6 +59,8 @@ def test_copies_of_one_data_set_give_its_own_fit(name):
 def test_a_pooled_fit_is_a_model(name, tmp_path):
     fit = pooled(name)
     np.testing.assert_allclose(fit.coef, np.mean([own.coef for own in fit.fits], axis=0))
+    apart = rp.pool_fits(FAMILIES[name][0](FAMILIES[name][1], data) for data in SETS)
+    pd.testing.assert_frame_equal(apart.missing_information, fit.missing_information)
     assert all(own.parts[-1].frame.design == fit.parts[-1].frame.design for own in fit.fits)
     fit.save(tmp_path / "model.json")
     risks = np.asarray(fit.predict(NEW, **asked(fit)))
@@ -90,7 +92,8 @@ def test_a_risk_is_not_0_where_only_some_imputations_have_an_event_by_then():
 )
 def test_what_a_term_learns_is_the_first_data_sets(term):
     sets = [SETS[0], SETS[1].assign(bili=SETS[1].bili.clip(0.4, 25))]
-    fit = rp.fit_imputed(rp.logistic, f"death ~ {term} * age + sex", sets)
+    fit = rp.fit_imputed(rp.logistic, formula := f"death ~ {term} * age + sex", sets)
+    pd.testing.assert_series_equal(rp.pool_fits(rp.logistic(formula, data) for data in sets).coef, fit.coef)
     np.testing.assert_allclose(fit.fits[1].frame.x, fit.fits[0].predictor.columns(sets[1])[0])
     score = fit.fits[1].frame.x.T @ (sets[1].death - fit.fits[1].predict(sets[1]))
     np.testing.assert_allclose(score, 0, atol=1e-4)
@@ -108,6 +111,20 @@ def test_a_term_counts_as_0_where_it_was_not_selected():
     assert "In each imputation" in repr(fit) and len(rp.effects(fit).to_frame()) == len(fit.coef)
     with pytest.raises(rp.InputError, match="chose its own terms"):
         rp.pooled_test(fit)
+
+
+@pytest.mark.parametrize("outcome", ["death", "Surv(time, death)", "albumin"])
+def test_lassos_pool_into_a_model_with_no_standard_errors(outcome, tmp_path):
+    fit = rp.fit_imputed(rp.elastic_net, f"{outcome} ~ {TERMS} + sex", SETS[:2], lambdas=[0.1], n_folds=0)
+    mean, at = pd.concat([own.coef for own in fit.fits], axis=1).mean(axis=1), asked(fit)
+    pd.testing.assert_series_equal(fit.to_frame().estimate, mean[mean != 0], check_names=False)
+    fit.save(tmp_path / "model.json")
+    risks = rp.load_model(tmp_path / "model.json").predict(NEW.drop(columns="sex"), **at)
+    np.testing.assert_allclose(risks, np.mean([own.predict(NEW, **at) for own in fit.fits], axis=0), atol=0.01)
+    assert "no standard errors" in repr(fit) and "sex" not in fit.ranges.index
+    for call in (rp.anova, limits, lambda own: own.se, lambda own: own.fmi, lambda own: own.summary()):
+        with pytest.raises(rp.InputError, match="no standard errors"):
+            call(fit)
 
 
 def test_a_term_that_is_always_collinear_has_no_estimate():
