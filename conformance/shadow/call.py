@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, overload
 
 import numpy as np
@@ -200,6 +200,11 @@ class Call:
         if functions and step.function not in functions:
             raise NotUnderstood(f"It is not understood for a result of {step.function}.")
         return self._use(step)
+
+    def latest(self, wanted: Callable[[Step], bool]) -> Step | None:
+        """The last such call whose result still has its name, for an argument that the script took out of it."""
+        step = next(filter(wanted, self._session.at_hand()), None)
+        return step and self._use(step)
 
     def seed(self) -> Code:
         """Where R's generator stood when the call began."""

@@ -105,7 +105,8 @@ def judged(case: Case, step: Step) -> tuple[Case, Judgement, Golden]:
         return case, judgement, golden
     try:
         with warnings.catch_warnings(action="ignore"):
-            met = gaps(python_quantities(step, step.right_value, suspects, right=True))
+            found = python_quantities(step, step.right_value, suspects, right=True)
+        met = _beyond(repeat.negligible, values, found) if repeat.negligible else gaps(found)
     except InputError as error:
         warnings.warn(f"This call follows R with like=. Without that, it is refused: {error}", stacklevel=1)
         met = []
@@ -141,6 +142,21 @@ def _is_matrix(item: object) -> bool:
 def _gaps(case: Case, values: Quantities, right: Quantities) -> list[Comparison]:
     shared = {name: values[name] for name in right if name in values}
     return [item for item in case.matching.compare(right, shared, case.tolerance_of, Inputs()) if not item.agrees]
+
+
+def _beyond(share: float, values: Quantities, right: Quantities) -> list[Comparison]:
+    """The gaps that are not negligible. Where one side's path ends sooner, they are sought in what both have."""
+
+    def gap(name: str) -> Comparison:
+        own, r = _like(right[name], values[name]).values, values[name].values
+        common = tuple(map(slice, map(min, own.shape, r.shape)))
+        own, r = (own[common], r[common]) if own.ndim == r.ndim > 0 else (own, r)
+        largest = 0 if values[name].is_text else np.abs(r[np.isfinite(r)]).max(initial=0)
+        reason = f"Up to {100 * share:g}% of the largest value, the defect is taken not to matter."
+        tolerance = Tolerance("negligible", 0, max(share * largest, EIGHT_DIGITS.atol), reason)
+        return compare_quantity(name, Quantity(own), Quantity(r), tolerance)
+
+    return [item for item in map(gap, right) if not item.agrees]
 
 
 def _deviation(step: Step, quantities: Iterable[str]) -> Deviation:

@@ -19,6 +19,7 @@ IMPORTS = {
     "pd": "import pandas as pd",
     "sm": "import statsmodels.api as sm",
     "smf": "import statsmodels.formula.api as smf",
+    "sparse": "from scipy import sparse",
     "special": "from scipy import special",
     "stats": "from scipy import stats",
     "rp": "import pyimpl as rp",

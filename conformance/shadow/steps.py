@@ -72,6 +72,10 @@ class Session:
         with np.errstate(all="ignore"):
             return evaluate(code, variables | others)
 
+    def at_hand(self) -> list[Step]:
+        """The steps whose variable no later one has taken, the last first."""
+        return [self.steps[number] for number in sorted(self._holders.values(), reverse=True)]
+
     def add(self, recorded: Recorded, repeat: Repeat, value: Any, uses: Mapping[str, Step]) -> Step:
         """The result takes the script's name, unless that holds data, or a result that is needed later."""
         site = recorded.site
