@@ -16,7 +16,7 @@ from pyimpl.core.types import Floats
 from pyimpl.explanation.combinations import measure_of, notes_on
 from pyimpl.explanation.settings import Setting
 from pyimpl.formula.expressions import quote
-from pyimpl.regression.fit import Fit, check_fit
+from pyimpl.regression.fit import Fit, check_fit_with_errors
 from pyimpl.tables.entries import Change, Entries, Entry
 from pyimpl.tables.estimates import alone, columns_in, count_table, has_profile_limits, ratio_table, wald_table
 from pyimpl.tables.printout import MAX_DIGITS, Line, PaperTable, Printout, by_name, check_names, fixed, p_text
@@ -111,7 +111,7 @@ def regression_table(
     check_choice(crude, (True, False), "crude")
     check_whole(digits, "digits", low=0, high=MAX_DIGITS)
     check_fraction(level, "level")
-    if not check_fit(fit, pooled=True).is_pooled:
+    if not check_fit_with_errors(fit, pooled=True).is_pooled:
         fit.check_maximum()
     final, source = fit.parts[0], fit.source.parts[0]
     if crude and source.family.has_intercept and not source.n_intercepts:

@@ -9,17 +9,20 @@ from pyimpl.validation.linear_smoothers import SmootherOptimism, ridge_optimism,
 from pyimpl.validation.ordinal import ordinal_log_loss
 from pyimpl.validation.performance import Validation, validate
 from pyimpl.validation.shrinkage import Shrinkage, shrink
+from pyimpl.validation.stability import Instability, instability
 
 __all__ = [
     "Backward",
     "Bootstrap",
     "Calibration",
+    "Instability",
     "Optimism",
     "Shrinkage",
     "SmootherOptimism",
     "Validation",
     "boot",
     "calibrate",
+    "instability",
     "optimism",
     "ordinal_log_loss",
     "patient_folds",

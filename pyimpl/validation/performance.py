@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from pyimpl.core.columns import check_fraction
+from pyimpl.core.inputs import refuse_horizon
 from pyimpl.core.plans import Method
 from pyimpl.core.results import Part
 from pyimpl.core.types import Column, Jobs
+from pyimpl.lasso.linear import Linear
 from pyimpl.regression.family import refuse_positive
 from pyimpl.regression.fit import Fit
 from pyimpl.selection.backward import Backward
@@ -19,6 +21,7 @@ from pyimpl.validation.competing import CompetingIndexes
 from pyimpl.validation.correction import CorrectedTable, correct, warn_of_gaps
 from pyimpl.validation.imputed_refits import Imputing, refitter_of
 from pyimpl.validation.indexes import Indexes
+from pyimpl.validation.means import MeanIndexes
 from pyimpl.validation.refits import Refitted
 
 if TYPE_CHECKING:
@@ -53,7 +56,7 @@ class Validation(Refitted, CorrectedTable):
             if self.horizon is not None:
                 note = f"Risks by {self.horizon:g}, with competing events: Dxy is from Wolbers's C, and O:E from the "
                 note += "Aalen-Johansen risk."
-        elif "Dxy" not in self.table.index:
+        elif self.fit.family.survival and "Dxy" not in self.table.index:
             note = "With strata, Dxy compares risks at one time. Pass horizon= to get it."
         elif self.fit.frame.design.strata:
             note = f"Dxy compares risks by {self.horizon:g}, across strata."
@@ -83,6 +86,7 @@ def validate(
 
     A fit to competing events has its own indexes: Dxy from Wolbers's C, the Fine-Gray slope, and by a horizon O:E and
     the Brier score B. A cause-specific fit has the slope of each cause's hazard too, and needs a horizon for the rest.
+    A linear fit from `elastic_net` has R2, the mean squared error MSE, and the line of its calibration.
 
     Parameters:
         fit: Of any family. It is made anew in each sample, with its weights and any offset.
@@ -114,7 +118,10 @@ def validate(
     """
     refitter, level, target = refitter_of(fit, bw, cluster, group, imputation), check_fraction(level, "level"), None
     fit = refitter.fit
-    if fit.family.survival and horizon is None:
+    if isinstance(fit.family, Linear):
+        refuse_horizon(horizon)
+        refuse_positive(positive)
+    elif fit.family.survival and horizon is None:
         refuse_positive(positive)
     else:
         target = refitter.target(horizon, positive, needs_controls=fit.family.competing_risks)
@@ -122,7 +129,9 @@ def validate(
     if fit.like == "cph" and refitter.like_rms and not (fit.frame.design.strata and target):
         refitter.iteration_limit = fit.family.rule.max_iterations
 
-    def indexes_of(own: Fit) -> CompetingIndexes | Indexes:
+    def indexes_of(own: Fit) -> CompetingIndexes | Indexes | MeanIndexes:
+        if isinstance(fit.family, Linear):
+            return MeanIndexes(own)
         return (CompetingIndexes if fit.family.competing_risks else Indexes)(own, target and refitter.target_in(own))
 
     plan, whole = refitter.plan(method, n_boot, seed, repeats), refitter.whole()

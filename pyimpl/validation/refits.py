@@ -29,6 +29,7 @@ from pyimpl.validation.labelled_rows import LabelledRows
 _SEPARATED, _KEPT = "separated", "kept "
 _INFINITE = "an estimate is infinite (separation)"
 _LIKE_RMS = ("lrm", "cph")
+_MOST_PRINTED = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -276,7 +277,11 @@ class Refitted(Resampled):
             yield from (f"Terms dropped while {self.backward}, in every replicate:", self.kept)
         if fit.recipes:
             yield "\n".join(["Repeated in every replicate:", *map(str, fit.recipes)])
-            yield self.kept if (self.kept["share"] < 1).any() else ""
+            if len(self.kept) > _MOST_PRINTED:
+                yield f"The {_MOST_PRINTED} of {len(self.kept):,} terms that were kept most often:"
+                yield self.kept.nlargest(_MOST_PRINTED, "times_kept")
+            elif (self.kept["share"] < 1).any():
+                yield self.kept
         elif fit.penalty is not None:
             yield f"{fit.penalty} in every replicate"
 

@@ -253,6 +253,9 @@ FORMULAS = FITS | {
     "elastic_net: surv": lambda time, event, x, z, terms: rp.elastic_net(
         f"Surv(time, event) ~ {terms}", table(time=time, event=event, x=x, z=z), n_folds=0, n_lambdas=4
     ).at(0.02),
+    "instability": lambda y, x, z, terms: (
+        rp.instability(logistic(y, x, z, terms), 3, 1).to_frame()[["estimate"]].mean()
+    ),
     "fastbw": lambda y, x, z, terms: rp.fastbw(logistic(y, x, z, terms)).fit,
     "pentrace": lambda y, x, z, terms: rp.pentrace(logistic(y, x, z, terms)),
     "regression_table": lambda y, x, z, terms: rp.regression_table(logistic(y, x, z, terms)),
