@@ -93,6 +93,15 @@ def cross_validate(
         yield whole, _curve(net, line, whole.lambdas, zip(held_out, islice(paths, len(labels)), strict=True), measure)
 
 
+def held_out_predictors(net: Net, folds: Ints, lambdas: Floats) -> Floats:
+    """(rows, lambdas), with any offset. glmnet leaves out that of a Cox model."""
+    eta, parts = np.full((len(folds), len(lambdas)), np.nan), [folds == fold for fold in np.unique(folds)]
+    for rows, path in zip(parts, follow(net, (1.0 * ~rows for rows in parts)), strict=True):
+        if len(path.lambdas):
+            eta[rows] = _eta(net, rows, path.between(lambdas))
+    return eta if isinstance(net, GlmnetNet) and net.family.survival else eta + net.frame.offset[:, None]
+
+
 def follow(net: Net, lines: Iterator[Floats], n_jobs: Jobs = 1) -> Iterator[NetPath]:
     """The path of each line of counts, in batches that do not depend on the number of workers."""
     batches = map(np.array, iter(lambda: list(islice(lines, net.batch)), []))

@@ -19,7 +19,7 @@ from pyimpl.core.types import Bools, Column, Floats, Ints, Jobs
 from pyimpl.formula.frame import ModelFrame
 from pyimpl.kernels.newton import Solutions
 from pyimpl.lasso.candidates import check_unpenalised
-from pyimpl.lasso.cross_validation import ErrorCurve, cross_validate, follow
+from pyimpl.lasso.cross_validation import ErrorCurve, cross_validate, follow, held_out_predictors
 from pyimpl.lasso.frames import as_table
 from pyimpl.lasso.like_glmnet import GlmnetNet
 from pyimpl.lasso.paths import Net, NetPath
@@ -147,6 +147,18 @@ class ElasticNetFit(Fit):
         """
         amounts = self._path.lambdas if lambdas is None else as_numbers(lambdas, "lambdas")
         return pd.DataFrame(self._coef_at(amounts).T, self.frame.design.names, pd.Index(amounts, name="lambda"))
+
+    def held_out(self) -> pd.DataFrame:
+        """Each row's linear predictor from the fit that left out its fold, as `fit.preval`.
+
+        Those at `lambda_min` still flatter the model, since the same folds chose it.
+
+        Returns:
+            A row for each row that was used, and a column for each lambda. A Cox model's are not centred.
+        """
+        self._chosen("min")
+        eta = held_out_predictors(self.net, np.asarray(self.folds), self._path.lambdas)
+        return pd.DataFrame(eta, self.frame.index, self.path.index)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The cross-validated measure and its standard error against log lambda, with both choices marked.
@@ -276,7 +288,7 @@ class ElasticNetFit(Fit):
         return float(self._path.lambdas[self._curve.best(rule)])
 
     def _coef_at(self, lambdas: Floats | float) -> Floats:
-        amounts, path = np.atleast_1d(lambdas), self._path
+        amounts, path = self._path.snapped(np.atleast_1d(lambdas)), self._path
         if (amounts < 0).any():
             raise InputError(f"A lambda must be 0 or more, not {amounts.min():g}.", "lambda_")
         coef, off_path = path.between(amounts), ~np.isin(amounts, path.lambdas)

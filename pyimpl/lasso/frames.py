@@ -140,6 +140,8 @@ def as_table(x: Any, names: list[str] | None = None) -> pd.DataFrame:
         raise InputError(f"More than one column is named {listing(labels[labels.duplicated()].unique())}. Rename them.")
     if wrong := [name for name in labels if "`" in name or name == "." or not 0 < len(name) <= MAX_NAME - 2]:
         raise InputError(f"A model cannot have a column named {listing(wrong)}. Rename it.")
+    if any(isinstance(kind, pd.SparseDtype) for kind in x.dtypes):
+        x = pd.DataFrame({name: np.asarray(column) for name, column in x.items()}, x.index)
     return x if labels.equals(x.columns) else x.set_axis(labels, axis=1)
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from pyimpl.core.columns import (
     as_numbers,
@@ -27,7 +28,7 @@ from pyimpl.lasso.candidates import check_unpenalised, identifiers, penalty_fact
 from pyimpl.lasso.cross_validation import MEASURES
 from pyimpl.lasso.fit import CoxNetFit, ElasticNetFit, LinearNetFit, LogisticNetFit
 from pyimpl.lasso.frames import as_table, formula_frame, matrix_frame
-from pyimpl.lasso.like_glmnet import GlmnetNet, import_glmstar
+from pyimpl.lasso.like_glmnet import GlmnetNet, check_control, import_glmstar
 from pyimpl.lasso.linear import Linear
 from pyimpl.lasso.paths import Net
 from pyimpl.lasso.tuning import Tuning
@@ -74,6 +75,7 @@ def elastic_net(
     lambda_min_ratio: float | None = None,
     penalty_factor: Any = None,
     standardize: bool = True,
+    control: Mapping[str, float] | None = None,
     n_jobs: Jobs = None,
 ) -> ElasticNetFit:
     """Maximise loglik / n - lambda * sum(alpha |b| + (1 - alpha) b^2 / 2) for many lambdas, as `glmnet::cv.glmnet`.
@@ -90,7 +92,8 @@ def elastic_net(
         n_folds: The number of folds. With 0 there is no cross-validation, as in `glmnet()`, nor is there for a single
             lambda.
         seed: R's, for the folds.
-        ties: The method for tied events. Under `like`, it is "breslow" unless it is given, as in glmnet 5.0.
+        ties: The method for tied events. Under `like`, it is "breslow" unless it is given, as in glmnet 5.0;
+            with "efron" the digits are not R's, and a warning says so.
         like: "glmnet" stops where glmnet does, with its own solver. It needs the extra `glmnet`.
         family: By default "cox" for a `Surv`, "logistic" for two values, and "linear" for five or more numbers.
         positive: The event, for a binary outcome that is not 0/1 or boolean.
@@ -109,6 +112,8 @@ def elastic_net(
             others have 1. With 0 it has no penalty, and with infinity it is left out.
         standardize: Whether the penalty is on the coefficients of columns scaled to a standard deviation of 1. The
             coefficients are in the columns' own units either way.
+        control: Under `like`, glmnet's own settings by name: "thresh", "maxit", "dfmax", "pmax", "fdev", "devmax" and
+            "mnlam".
         n_jobs: The number of workers, which changes no result.
 
     Returns:
@@ -130,6 +135,9 @@ def elastic_net(
     sequence = _sequence(lambdas, n_lambdas, lambda_min_ratio)
     if like:
         import_glmstar()
+        sequence |= {"control": check_control({} if control is None else control), "sparse": _is_sparse(formula)}
+    elif control is not None:
+        raise InputError('control= says where glmnet stops, so it needs like="glmnet".', "control")
 
     frame, matrix = _frame(formula, data, offset, strata, weights, {"cluster": cluster, "folds": folds})
     kind, options = _kind(frame, family, positive, ties, like)
@@ -155,17 +163,19 @@ def _sequence(lambdas: Any, n_lambdas: int, ratio: float | None) -> dict[str, An
     size = check_whole(n_lambdas, "n_lambdas", low=3, high=_MAX_LAMBDAS)
     ratio = None if ratio is None else check_fraction(ratio, "lambda_min_ratio")
     if lambdas is None:
-        return {
-            "lambdas": None,
-            "n_lambdas": size,
-            "ratio": ratio,
-        }
+        return {"lambdas": None, "n_lambdas": size, "ratio": ratio}
     if ratio is not None or size != 100:
         raise InputError("Give lambdas, or else n_lambdas and lambda_min_ratio.", "lambdas")
     given = np.sort(as_numbers(lambdas, "lambdas"))[::-1]
     if given[-1] < 0 or len(given) > _MAX_LAMBDAS:
         raise InputError(f"lambdas must be at most {_MAX_LAMBDAS:,} numbers from 0 up.", "lambdas")
     return {"lambdas": given, "n_lambdas": len(given), "ratio": None}
+
+
+def _is_sparse(x: object) -> bool:
+    if isinstance(x, pd.DataFrame):
+        return all(isinstance(kind, pd.SparseDtype) for kind in x.dtypes)
+    return bool(issparse(x))
 
 
 def _frame(
@@ -210,6 +220,11 @@ def _kind(
         raise InputError("positive= is for a binary outcome.", "positive")
     check_choice(ties, ("efron", "breslow"), "ties")
     if kind == "cox":
+        if like and ties is not _USUAL_TIES and ties == "efron":
+            warn(
+                "With Efron's ties, glmstar stops at other points than glmnet 5.0, so this fit has only the first two "
+                "digits or so of R's. Breslow's ties, which are glmnet's default, give them all."
+            )
         return kind, {"ties": "breslow" if like and ties is _USUAL_TIES else str(ties)}
     return kind, {"positive": positive, "link": "logit"} if kind == "logistic" else {}
 

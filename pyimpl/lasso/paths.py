@@ -33,6 +33,11 @@ class NetPath:
     explained: Floats
     complete: bool = True
 
+    def snapped(self, lambdas: Floats) -> Floats:
+        """A lambda that is one of the path's but for rounding becomes that, so that it keeps the same columns."""
+        nearest = self.lambdas[np.abs(lambdas[:, None] - self.lambdas).argmin(axis=1)]
+        return np.where(np.abs(lambdas - nearest) <= 1e-11 * lambdas, nearest, lambdas)
+
     def between(self, lambdas: Floats) -> Floats:
         """As glmnet: on a straight line between the two nearest solutions, and beyond the ends, that of the end."""
         place = np.interp(-lambdas, -self.lambdas, np.arange(len(self.lambdas)))

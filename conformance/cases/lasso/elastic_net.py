@@ -216,9 +216,9 @@ _COLON = f"""
     tolerance=CONVERGED,
     r=f"{_COLON}        list(coef = path(x))",
     deviation=Deviation(
-        "glmnet stops once a round of coordinate descent gains little. Where columns are nearly collinear, as the "
-        "levels of a factor with a rare reference level are, that is far from the optimum, and keeps other columns. "
-        'like="glmnet" stops there too.',
+        "glmnet stops once a round of coordinate descent gains little, or after `maxit` rounds. That can be far from "
+        "the optimum, and keep other columns: above all in a Cox model whose columns have means far from 0, as the "
+        'levels of a factor with a rare reference level do. like="glmnet" stops there too.',
         "glmnet on centred columns, run until a step gains 1e-22",
         f"{_COLON}        list(coef = path(scale(x, scale = FALSE), control = list(thresh = 1e-22, maxit = 1e6)))",
     ),
@@ -227,6 +227,31 @@ def glmnet_stops_early(data: pd.DataFrame) -> object:
     """Only 19 patients have the reference level of extent."""
     fit = rp.elastic_net(f"Surv(time, status) ~ {COLON_TERMS}", data, n_folds=0, ties="breslow")
     return {"coef": fit.coef_at().to_numpy()[:, 4:45:10]}
+
+
+_BEYOND = f"""{R_SETUP}
+        at <- function(...) unname(as.matrix(coef(
+          glmnet(x, data$death, family = "binomial", control = converged, ...), s = c(0.1, 0.001))))
+"""
+
+
+@case(
+    requirement="elastic_net gives the optimum at any lambda",
+    data=TRIAL,
+    tolerance=CONVERGED,
+    r=f"{_BEYOND}        list(coef = at(nlambda = 3, lambda.min.ratio = 0.1))",
+    deviation=Deviation(
+        "At a lambda that is not on its path, glmnet draws a straight line between two solutions, and beyond the "
+        "path's end it gives that of the end. Those solutions stop short of the optimum too. "
+        'like="glmnet" does the same.',
+        "glmnet at those very lambdas, run until a step gains 1e-22",
+        f"{_BEYOND}        list(coef = at(lambda = c(0.1, 0.001)))",
+    ),
+)
+def beyond_the_path(data: pd.DataFrame) -> object:
+    """One lambda lies between two of a short path, and one below its end."""
+    fit = rp.elastic_net(f"death ~ {TERMS}", data, n_folds=0, n_lambdas=3, lambda_min_ratio=0.1)
+    return {"coef": fit.coef_at([0.1, 0.001]).to_numpy()}
 
 
 _YEARLY = f"""{R_SETUP}

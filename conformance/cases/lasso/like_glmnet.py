@@ -1,9 +1,11 @@
 """What glmnet gives at its defaults. The paths come from its own solver on both sides; the cross-validation is ours."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csc_array
 
 import pyimpl as rp
 from conformance.case import Evidence, case
@@ -90,3 +92,40 @@ def small_folds(data: pd.DataFrame) -> object:
     """With more columns than rows, and two rows in a fold, so that the standard error is taken between rows."""
     fit = rp.elastic_net(data.iloc[:, 4:], data.z, like="glmnet", folds=np.arange(40) % 20, n_lambdas=10)
     return {"mean": fit.path["cv_mean"].to_numpy(), "se": fit.path["cv_se"].to_numpy(), "coef": fit.at("1se").coef}
+
+
+@case(
+    **SHARED,
+    data=TRIAL,
+    strategy=cohorts,
+    r="""
+        library(glmnet); library(survival)
+        x <- as.matrix(data[c("age", "bili", "albumin", "protime", "edema")])
+        fit <- function(x, y, ...) {
+          found <- suppressWarnings(cv.glmnet(x, y, foldid = data$fold, nlambda = 12, keep = TRUE, ...))
+          list(coef = unname(as.matrix(coef(found$glmnet.fit))), mean = unname(found$cvm),
+               held_out = unname(found$fit.preval[1:4, ]))
+        }
+        list(loose = fit(x, data$death, family = "binomial", offset = data$stage / 4,
+                         control = list(thresh = 1e-4, fdev = 0.01, mnlam = 7)),
+             few = fit(x, data$time / 1000, control = list(dfmax = 2, pmax = 4, devmax = 0.9)),
+             cut = fit(x, Surv(data$time, data$death), family = "cox", control = list(maxit = 700)),
+             sparse = fit(Matrix(x, sparse = TRUE), data$death, family = "binomial"))
+    """,
+)
+def control(data: pd.DataFrame) -> object:
+    """glmnet's settings, its solver for sparse matrices, and the predictions in the folds that were held out."""
+    x = data[["age", "bili", "albumin", "protime", "edema"]]
+
+    def found(x: object, outcome: object, control: Any = None, **own: Any) -> object:
+        with warnings.catch_warnings(action="ignore"):
+            fit = rp.elastic_net(x, outcome, like="glmnet", folds=data.fold, n_lambdas=12, control=control, **own)
+        shown = {"coef": fit.coef_at(), "mean": fit.path["cv_mean"], "held_out": fit.held_out().head(4)}
+        return {name: values.to_numpy() for name, values in shown.items()}
+
+    return {
+        "loose": found(x, data.death, offset=data.stage / 4, control={"thresh": 1e-4, "fdev": 0.01, "mnlam": 7}),
+        "few": found(x, data.time / 1000, control={"dfmax": 2, "pmax": 4, "devmax": 0.9}),
+        "cut": found(x, rp.Surv(data.time, data.death), control={"maxit": 700}),
+        "sparse": found(csc_array(x.to_numpy()), data.death),
+    }
