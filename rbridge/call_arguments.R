@@ -159,6 +159,7 @@ formula_of <- function(formula, data, model, of_columns) {
     if (is.na(at)) eval(code, data, place) else model$variables[[at]]
   }
   rows <- if (is.data.frame(data)) nrow(data) else if (length(known)) NROW(model$variables[[1]])
+  if (is.null(rows) && length(formula) == 3) rows <- tryCatch(NROW(value_of(formula[[2]])), error = function(e) NULL)
   columns <- computed <- origins <- list()
   add <- function(x, name, code, origin = "") {
     if (!is.null(origins[[name]]) && !identical(origins[[name]]$code, code)) name <- text_of(code)
@@ -232,5 +233,6 @@ is_ours <- function(code, name, data, place, functions) {
   if (is.na(name) || !name %in% functions || is.call(code[[1]]) && identical(code[[1]][[1]], quote(`$`))) return(FALSE)
   found <- if (is.name(code[[1]])) get0(name, place, "function")
   if (typeof(found) == "closure" && !isNamespace(topenv(environment(found)))) return(FALSE)
+  if (name == "Surv" && any(c("type", "origin") %in% names(match.call(survival::Surv, code)))) return(FALSE)
   !name %in% c("as.numeric", "ifelse") || !any(vapply(as.list(code)[-1], function(inner) is.factor(eval(inner, data, place)), NA))
 }

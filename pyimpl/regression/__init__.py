@@ -3,6 +3,7 @@
 from pyimpl.regression.cause_specific_fit import CauseSpecificFit, cause_specific_cox
 from pyimpl.regression.comparison import likelihood_ratio_test
 from pyimpl.regression.cox_fit import CoxFit, cox
+from pyimpl.regression.cox_ratios import global_tests, log_hazard_ratios
 from pyimpl.regression.episodes import split_follow_up
 from pyimpl.regression.fine_gray_fit import FineGrayFit, fine_gray
 from pyimpl.regression.fit import Fit
@@ -26,7 +27,9 @@ __all__ = [
     "cause_specific_cox",
     "cox",
     "fine_gray",
+    "global_tests",
     "likelihood_ratio_test",
+    "log_hazard_ratios",
     "logistic",
     "parametric_survival",
     "proportional_hazards_test",

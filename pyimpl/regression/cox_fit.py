@@ -186,12 +186,13 @@ class CoxFit(Fit):
         residuals = super().residuals(kind, collapse=collapse)
         return residuals.iloc[self.family.events_in_order()] if kind in ("schoenfeld", "scaledsch") else residuals
 
-    def expected_events(self, data: pd.DataFrame | None = None) -> pd.Series[float]:
+    def expected_events(self, data: pd.DataFrame | None = None, *, extend: bool = False) -> pd.Series[float]:
         """Each row's cumulative hazard over its own follow-up, as `predict(fit, type = "expected")`.
 
         Parameters:
             data: New rows, with the columns of the outcome. By default those that were used, for which this is the
                 event less the martingale residual.
+            extend: Carry the baseline past its end, as R does.
 
         Returns:
             A value for each row. It is NaN where the linear predictor or a time is, and for a row that is followed past
@@ -207,7 +208,8 @@ class CoxFit(Fit):
         known = ~np.isnan(times).any(axis=0) & (stratum >= 0)
         for rows in split_rows(stratum[known], "strata") if known.any() else ():
             own = np.flatnonzero(known)[rows]
-            hazard[:, own] = self._hazards.baseline_of(labels[stratum[own[0]]]).at(times[:, own])
+            baseline = self._hazards.baseline_of(labels[stratum[own[0]]])
+            hazard[:, own] = baseline.at(times[:, own].clip(max=baseline.end if extend else np.inf))
         if late := int(np.isnan(hazard[1, known]).sum()):
             warn(
                 f"The expected events are NaN for {plural(late, 'row')} followed past the end of the fit's baseline. "

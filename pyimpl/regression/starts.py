@@ -19,15 +19,15 @@ from pyimpl.regression.family import Family
 from pyimpl.regression.recipes import Penalty
 
 
-def read_start(family: Family, frame: ModelFrame, init: Any) -> Floats:
+def read_start(family: Family, frame: ModelFrame, init: Any, option: str = "init") -> Floats:
     """All parameters (p + k,), from those or from the coefficients alone. A collinear one may be NaN, as in `coef`."""
     terms = frame.design.names
     names = [*terms, *family.extra_names]
     if isinstance(init, Mapping) or (isinstance(init, pd.Series) and not isinstance(init.index, pd.RangeIndex)):
-        init = by_term(pd.Series(init).fillna(0), "init", names if len(init) > len(terms) else terms)
-    start = as_numbers(init, "init")
+        init = by_term(pd.Series(init).fillna(0), option, names if len(init) > len(terms) else terms)
+    start = as_numbers(init, option)
     if len(start) not in (len(terms), len(names)):
-        raise InputError(f"init has {plural(len(start), 'value')}, and needs one for {listing(names, 20)}.", "init")
+        raise InputError(f"{option} has {plural(len(start), 'value')}, and needs one for {listing(names, 20)}.", option)
     return start if len(start) == len(names) else family.completed(start, frame.offset)
 
 

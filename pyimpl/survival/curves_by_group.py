@@ -104,6 +104,18 @@ class CurvesByGroup(RowResult, Generic[Curve]):
                 tables[-1].loc[wanted > curve._followed.times[-1]] = np.nan
         return self._stacked(tables)
 
+    def summary(self, times: Any = None, *, extend: bool = False) -> pd.DataFrame:
+        """The life tables that R's `summary(fit, times, extend)` prints.
+
+        Parameters:
+            times: One or more, in any order. By default, those of each group's events.
+            extend: Carry each curve past the end of its follow-up, where a time otherwise has no row.
+
+        Returns:
+            By group and time, the number at risk, those who left since the time before, and the columns of `at`.
+        """
+        return self._stacked(curve.summary(times, extend=extend) for curve in self.curves.values())
+
     def at_risk(self, times: Any) -> pd.DataFrame:
         """How many are under observation.
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -60,6 +60,25 @@ class PredictedCurves(Result):
         index = pd.MultiIndex.from_product([self.starts.index, times], names=self.table.index.names)
         return pd.DataFrame(np.vstack(parts), index, self.table.columns)
 
+    def summary(self, times: Any = None, *, extend: bool = False) -> pd.DataFrame:
+        """The rows that R's `summary(curves, times, extend)` prints.
+
+        Parameters:
+            times: One or several. By default, those at which a curve falls.
+            extend: Carry each curve past the end of its follow-up, where a time otherwise has no row.
+
+        Returns:
+            The columns of `table`, by patient and time.
+        """
+        if times is None:
+            hazard = self.table["cumulative_hazard"]
+            return self.table[hazard > hazard.groupby(level=0, sort=False).shift(fill_value=0)]
+        table, last = self.at(times), self.table.groupby(level=0, sort=False).tail(1)
+        last = last.iloc[np.repeat(np.arange(len(last)), len(table) // len(last))]
+        late = table.index.get_level_values("time") > last.index.get_level_values("time")
+        table[late] = last[late].to_numpy()
+        return table if extend else table[~late]
+
     @property
     def median(self) -> pd.DataFrame:
         """By patient, the first time at which the curve, and each of its limits, is a half or less; or NaN."""
@@ -104,12 +123,14 @@ class _Batch(NamedTuple):
 
 def survival_curves(
     fit: CoxFit,
-    data: pd.DataFrame,
+    data: pd.DataFrame | None = None,
     *,
+    each_stratum: bool = False,
     start: float | None = None,
     patient: str | Column | None = None,
     interval: Interval = "log-log",
     level: float = 0.95,
+    like: Literal["survfit"] | None = None,
 ) -> PredictedCurves:
     """Each new patient's whole curve with pointwise limits, as `survfit(fit, newdata, conf.type = "log-log")`.
 
@@ -118,13 +139,15 @@ def survival_curves(
 
     Parameters:
         fit: From `cox`.
-        data: The patients, with a different label for each row.
+        data: The patients, with a different label for each row. By default, one at the fit's `center` in each stratum.
+        each_stratum: Whether each patient gets a curve in every stratum, as in R where `data` lacks their columns.
         start: R's `start.time`: the curves are for those who are event-free up to then. With late entry, that is where
             enough patients are at risk.
         patient: R's `id`, for predictors that change: a column's name, or one label per row. Each patient's rows then
             have the start and stop of the fit's `Surv`, one following on from the other, and any status.
         interval: The scale of the limits. R's default is "log", which covers too seldom after few events.
         level: The confidence level.
+        like: "survfit" gives its narrower limits for a fit with robust errors.
 
     Returns:
         The curves, with their medians and a plot.
@@ -141,17 +164,21 @@ def survival_curves(
 
     check_cox_fit(fit).family.check_risks()
     check_choice(interval, LIMITS, "interval")
-    level, source = check_fraction(level, "level"), _Source(fit, data)
+    check_choice(like, (None, "survfit"), "like")
+    check_choice(each_stratum, (True, False), "each_stratum")
+    level, source = check_fraction(level, "level"), _Source(fit, data, each_stratum, like)
     if patient is None:
         if not (start is None or (is_number(start) and start >= 0)):
             raise InputError(f"start must be a time of 0 or more, not {start!r}.", "start")
-        if data.index.has_duplicates:
+        if source.labels.has_duplicates:
             raise InputError("The rows' labels name the curves, and some are the same. Reset the index.", "data")
-        starts, groups = pd.Series(float(start or 0), data.index.to_flat_index()), list(source.fixed(start or 0))
+        starts, groups = pd.Series(float(start or 0), source.labels.to_flat_index()), list(source.fixed(start or 0))
     else:
         if start is not None:
             raise InputError("With patient=, each curve starts with its first row. Leave out start=.", "start")
-        starts, groups = source.changing(as_complete(column_of(data, patient, "patient"), "patient"))
+        if data is None or each_stratum:
+            raise InputError("patient= needs data, in which each row has its own stratum.", "patient")
+        starts, groups = source.changing(data, as_complete(column_of(data, patient, "patient"), "patient"))
 
     who = np.concatenate([np.repeat(group.patients, len(group.times)) for group in groups])
     order = np.argsort(who, kind="stable")
@@ -171,17 +198,41 @@ def survival_curves(
 class _Source:
     """A fit, and the new rows as it reads them."""
 
-    def __init__(self, fit: CoxFit, data: pd.DataFrame) -> None:
-        self._fit, self._data, self._fitted = fit, data, fit.at_estimate
-        self._eta, self._stratum = fit.relative_to_baseline(data)
+    def __init__(self, fit: CoxFit, data: pd.DataFrame | None, each_stratum: bool, like: str | None) -> None:
+        self._fit, self._fitted, self._covariance = fit, fit.at_estimate, fit.full_covariance.fillna(0).to_numpy()
+        self._clusters, design = fit.by_cluster() if fit.robust and like is None else None, fit.frame.design
+        self.labels: pd.Index[Any] = pd.Index(["center"])
+        self._x, self._eta, self._stratum = fit.center.to_numpy()[None], np.zeros(1), np.zeros(1, np.intp)
+        if (data is None or each_stratum) and any(
+            label in design.strata for c in design.columns for label, _ in c.parts
+        ):
+            raise InputError("The fit has an effect for each stratum, so pass data that have the strata.", "data")
+        if data is not None:
+            self._read(data, each_stratum)
+        if design.strata and (data is None or each_stratum):
+            codes = np.unique(fit.frame.stratum)
+            rows, self._stratum = np.repeat(np.arange(len(self._x)), len(codes)), np.tile(codes, len(self._x))
+            self._x, self._eta, strata = (
+                self._x[rows],
+                self._eta[rows],
+                np.array(design.stratum_labels())[self._stratum],
+            )
+            labels = [self.labels.to_flat_index()[rows], strata]
+            self.labels = pd.Index(strata) if data is None else pd.MultiIndex.from_arrays(labels)
+
+    def _read(self, data: pd.DataFrame, each_stratum: bool) -> None:
+        fit, predictor = self._fit, self._fit.predictor
+        if each_stratum:
+            predictor = replace(predictor, design=replace(predictor.design, strata=()))
+        eta, self._stratum = predictor.evaluate(data, fit.center.to_numpy())
+        self._eta, self._x = eta - np.average(fit.frame.offset, weights=fit.frame.weights), predictor.columns(data)[0]
+        self.labels = data.index
         if not len(data):
             raise InputError("There are no rows.", "data")
         if (unknown := np.isnan(self._eta) | (self._stratum < 0)).any():
             raise InputError(
                 f"The fit has no prediction for the rows {listing(data.index[unknown])}. Drop them.", "data"
             )
-        self._x, self._clusters = fit.predictor.columns(data)[0], fit.by_cluster() if fit.robust else None
-        self._covariance = fit.full_covariance.fillna(0).to_numpy()
 
     def fixed(self, start: float) -> Iterator[_Batch]:
         size = 0
@@ -196,8 +247,8 @@ class _Source:
             hazard, variance = self._fitted.curves([ties], self._x[rows], self._covariance, clusters=self._clusters)
             yield self._at(rows, times, ties, np.outer(relative_hazard(self._eta[rows]), hazard), variance)
 
-    def changing(self, labels: pd.Series[Any]) -> tuple[pd.Series[float], list[_Batch]]:
-        surv, (codes, patients) = self._fit.outcome_in(self._data), pd.factorize(labels)
+    def changing(self, data: pd.DataFrame, labels: pd.Series[Any]) -> tuple[pd.Series[float], list[_Batch]]:
+        surv, (codes, patients) = self._fit.outcome_in(data), pd.factorize(labels)
         if surv.entry is None or np.isnan(surv.entry + surv.time).any():
             raise InputError("patient= needs a fit of Surv(start, stop, event), and both times in each row.", "patient")
         order, groups = np.lexsort((surv.time, codes)), []

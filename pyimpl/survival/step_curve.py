@@ -66,6 +66,28 @@ class StepCurve(RowResult):
             refuse_late(wanted, self._followed.times, "times")
         return pd.DataFrame(self._points(wanted), pd.Index(wanted, name="time"))
 
+    def summary(self, times: Any = None, *, extend: bool = False) -> pd.DataFrame:
+        """The life table that R's `summary(fit, times, extend)` prints.
+
+        Parameters:
+            times: One or more, in any order. By default, those of the events.
+            extend: Carry the last values past the end of follow-up, where a time otherwise has no row.
+
+        Returns:
+            By time, the number at risk, those who left by each way since the time before, and the columns of `at`.
+        """
+        followed = self._followed
+        if times is None:
+            wanted = followed.times[followed.tallies["events"] + followed.tallies["competing"] > 0]
+        else:
+            wanted = as_numbers(times, "times")
+            wanted = wanted if extend else wanted[wanted <= followed.times[-1]]
+        distinct, place = np.unique(wanted, return_inverse=True)
+        period, counts = distinct.searchsorted(followed.times), {"at_risk": followed.at_risk(wanted)}
+        for way in filter(self._values.__contains__, ("events", "competing", "censored")):
+            counts[way] = np.bincount(period, self._values[way], len(distinct))[place].astype(self._values[way].dtype)
+        return pd.DataFrame(counts | self._points(wanted), pd.Index(wanted, name="time"))
+
     def at_risk(self, times: Any) -> pd.Series[Any]:
         """How many are under observation: those who entered before each time, and did not leave before it.
 

@@ -244,6 +244,8 @@ FORMULAS = FITS | {
     "proportional_hazards_test": lambda time, event, x, z, terms: rp.proportional_hazards_test(
         cox(time, event, x, z, terms)
     ),
+    "global_tests": lambda time, event, x, z, terms: rp.global_tests(cox(time, event, x, z, terms)),
+    "log_hazard_ratios": lambda time, event, x, z, terms: rp.log_hazard_ratios(cox(time, event, x, z, terms)),
     "survival_curves": lambda time, event, x, z, terms: rp.survival_curves(
         cox(time, event, x, z, terms), table(x=[0.5], z=[0])
     ),

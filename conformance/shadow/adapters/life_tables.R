@@ -1,0 +1,77 @@
+# A curve's columns, as a fit or its summary has them. R's values where an estimate has no error are left out.
+survfit_columns <- function(x, se, counts = TRUE) {
+  if (!is.null(x$pstate)) return(survfit_of_causes(x, counts))
+  error <- function(values, none) if (length(values)) as.vector(replace(values, none, NA))
+  if (!counts) {
+    none <- x$cumhaz == 0 | x$surv == 0
+    return(Filter(length, list(time = rep(x$time, NCOL(x$surv)), survival = c(x$surv), cumulative_hazard = c(x$cumhaz),
+                               se = error(se, x$surv == 0), lower = error(x$lower, none), upper = error(x$upper, none))))
+  }
+  # Some scales give no limits before the first event, and others give 1.
+  limit <- function(values) if (length(values)) error(replace(values, x$surv == 1, 1), x$surv == 0)
+  Filter(Negate(is.null), list(time = x$time, at_risk = x$n.risk, events = x$n.event, censored = x$n.censor, survival = x$surv,
+                               se = error(se, x$surv == 0), lower = limit(x$lower), upper = limit(x$upper)))
+}
+
+# A column for each cause that occurs.
+survfit_of_causes <- function(x, counts) {
+  causes <- survfit_causes(x)
+  of <- function(values) if (length(values)) unname(matrix(values, ncol = length(x$states))[, causes, drop = FALSE])
+  risk <- of(x$pstate)
+  limit <- function(values) if (length(values)) ifelse(risk == 0 | of(x$std.err) < 1e-12, risk, of(values))
+  Filter(Negate(is.null), list(time = x$time, at_risk = matrix(x$n.risk, ncol = length(x$states))[, 1], events = of(x$n.event),
+                               risk = risk, se = of(x$std.err), lower = limit(x$lower), upper = limit(x$upper)))
+}
+
+survfit_causes <- function(x) which(x$states %in% colnames(x$transitions)[colSums(x$transitions) > 0])
+
+# The table that print shows, with a row for each curve.
+survfit_table <- function(table, counts = TRUE) {
+  if (is.null(table)) return(NULL)
+  table <- rbind(table)
+  pick <- function(pattern) if (length(at <- grep(pattern, colnames(table)))) unname(table[, at])
+  medians <- list(median = pick("^median$"), median_lower = pick("LCL$"), median_upper = pick("UCL$"))
+  Filter(length, c(medians, if (counts) list(n = pick("^records$"), mean = pick("^rmean$"), mean_se = pick("^se.rmean"))))
+}
+
+survfit_fit <- function(fit) {
+  counts <- !inherits(fit, "survfitcox")
+  se <- if (isFALSE(fit$logse)) fit$std.err else fit$std.err * fit$surv
+  if (!is.null(fit$pstate)) return(if (length(dim(fit$pstate)) == 2) survfit_of_causes(fit) else list())
+  if (!length(fit$time)) return(list())
+  c(survfit_columns(fit, se, counts), if (counts) list(cumulative_hazard = fit$cumhaz),
+    survfit_table(summary(fit, rmean = "none")$table, counts))
+}
+
+survfit_facts <- function(fit) {
+  list(causes = if (!is.null(fit$states)) fit$states[survfit_causes(fit)],
+       multistate = !is.null(fit$states) && any(fit$transitions[-1, ] > 0))
+}
+
+survfit_summary <- function(summary, arguments) {
+  fit <- arguments[["object"]]
+  times <- arguments[["times"]]
+  counts <- !inherits(fit, "survfitcox")
+  if (!is.null(fit$states)) {
+    if (length(dim(fit$pstate)) != 2 || is.data.frame(summary)) return(list())
+    summary[c("states", "transitions")] <- unclass(fit)[c("states", "transitions")]
+  }
+  found <- survfit_columns(summary, summary$std.err, counts)
+  # Between its own times R takes the number at risk from the next of them, and its counts need times that rise.
+  if (!is.null(times) && grepl("counting", paste(fit$type, ""))) found$at_risk <- NULL
+  if (is.unsorted(times, strictly = TRUE) || isFALSE(arguments[["dosum"]])) found$events <- found$censored <- NULL
+  if (is.null(fit$states)) c(found, survfit_table(summary$table, counts))
+  else c(found, if ("rmean" %in% colnames(summary$table)) list(mean = matrix(summary$table[, "rmean"], ncol = length(fit$states))[, survfit_causes(fit)]))
+}
+
+# survfit raises the baseline survival to a power, and that baseline may have rounded to 1.
+survfit_right <- function(x, fit = x) {
+  if (!inherits(fit, "survfitcox") || is.null(x$surv) || max(abs(x$surv - exp(-x$cumhaz)), 0) < 1e-11) return(NULL)
+  x$surv <- exp(-x$cumhaz)
+  if (length(x$lower)) x[c("lower", "upper")] <- survival:::survfit_confint(x$surv, x$std.chaz, TRUE, fit$conf.type, fit$conf.int)
+  survfit_columns(x, x$surv * x$std.chaz, FALSE)
+}
+
+survfit_quantiles <- function(value) {
+  lapply(if (is.list(value)) value else list(quantile = value), function(x) as.vector(t(x)))
+}

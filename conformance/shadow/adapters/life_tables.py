@@ -1,0 +1,277 @@
+"""survfit, for groups and for the patients of a Cox fit, with its summaries and quantiles."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.fitting import earlier_fit
+from conformance.shadow.adapters.proportional import inherited
+from conformance.shadow.call import Call
+from conformance.shadow.rows import Rows
+from conformance.shadow.source import VALUE, Code, invoke
+from conformance.shadow.steps import Step
+from pyimpl.formula.expressions import Expression
+
+_SCALES = ("log", "log-log", "plain", "none", "logit", "arcsin")
+_COLUMNS = ("at_risk", "events", "censored", "survival", "risk", "se", "lower", "upper", "cumulative_hazard")
+_MEDIANS = {"median": "estimate", "median_lower": "lower", "median_upper": "upper"}
+_LIMITS = ("lower", "upper", "median_lower", "median_upper")
+_OUTLIER = "fitting.cox:outlier_moves_the_centre"
+
+
+@dataclass(frozen=True)
+class Curves:
+    """What a call of survfit gave. The `kind` is "survival", "cox", or "causes" for a result under each cause.
+
+    `rows` are those of a formula.
+    """
+
+    kind: str
+    defects: Mapping[str, str]
+    grouped: bool = False
+    rows: Rows | None = None
+
+    def each(self, variable: str, expression: str) -> str:
+        """A list with an expression of `curve` for each group."""
+        return f"[{expression} for curve in {f'{variable}.curves.values()' if self.grouped else f'[{variable}]'}]"
+
+    def columns(self, table: str) -> dict[str, str]:
+        """Quantities from a table, in which {} stands for the result."""
+        if self.kind != "causes":
+            own = table.format(VALUE)
+            return {name: f"{own}.{name}" for name in _COLUMNS} | {"time": f'{own}.index.get_level_values("time")'}
+        first = table.format("next(iter(value.values()))")
+        found = {
+            name: f"np.column_stack([{table.format('one')}.{name} for one in value.values()])" for name in _COLUMNS
+        }
+        return found | {"time": f'{first}.index.get_level_values("time")', "at_risk": f"{first}.at_risk"}
+
+    def medians(self, variable: str) -> dict[str, str]:
+        one = self.kind == "survival" and not self.grouped
+        found = {name: f"{variable}.median.{side}" for name, side in _MEDIANS.items()}
+        return found | ({"median": f"{variable}.median.value"} if one else {}) | {"n": self.each(variable, "curve.n")}
+
+
+def earlier_curves(call: Call, name: str, *kinds: str) -> tuple[Step, Curves]:
+    step = call.earlier(name)
+    curves = step.notes.get("curves")
+    if not isinstance(curves, Curves) or (kinds and curves.kind not in kinds):
+        raise NotUnderstood(f"It is not understood for this result of {step.function}.")
+    return step, curves
+
+
+def variables(rows: Rows, *functions: str) -> list[str]:
+    """The columns on the right of a formula that stand alone, under "", or in one of these other `functions`."""
+    return [column for part in rows.parts[1:] if part.function in functions for column in part.columns]
+
+
+def labels(rows: Rows, columns: list[str]) -> Code | None:
+    if len(columns) < 2:
+        return rows.column(columns[0]) if columns else None
+    return Code(f"{rows.table}[{rows.call.constant(columns, 'columns')}]")
+
+
+def omitting(rows: Rows) -> str | None:
+    """The `nan_policy` that the rows need."""
+    return "omit" if any(column.isna().any() for column in rows.columns.values()) else None
+
+
+def check_times(call: Call, rows: Rows) -> None:
+    if not call.flag("timefix", True):
+        surv = call.attempt(rows.surv())
+        if not np.array_equal(surv.time, surv.raw_time, equal_nan=True):
+            raise NotUnderstood("Without `timefix`, R keeps apart times that differ by rounding error.")
+
+
+SURVFIT: dict[str, Any] = {
+    "r": "survfit_fit(value)",
+    "facts": "survfit_facts(value)",
+    "in_data": ("subset", "weights", "id", "cluster", "istate"),
+    "harmless": ("model", "error", "se.fit"),
+    "of_columns": True,
+}
+
+
+@adapter("survival::survfit.formula", python="rp.kaplan_meier(surv, by)", **SURVFIT)
+def survfit(call: Call) -> Repeat:
+    if any(call.facts["multistate"]) or call.has("istate"):
+        raise NotUnderstood("Python has no multistate model.")
+    rows = Rows.of(call, "formula", "weights", "id")
+    if variables(rows, "cluster", "offset"):
+        raise NotUnderstood("Its formula is not understood.")
+    check_times(call, rows)
+    call.only(stype=1, ctype=1, entry=False, time0=False, influence=False)
+    call.choice("type", ("kaplan-meier",), "kaplan-meier")
+    call.choice("conf.lower", ("usual",), "usual")
+    if "id" in rows.extras and rows.columns[rows.extras["id"]].duplicated().any():
+        raise NotUnderstood("Its `id` gives a patient several rows.")
+    causes, groups = call.facts["causes"], labels(rows, variables(rows, "", "strata"))
+    weights, late = rows.extra("weights"), len(rows.parts[0].columns) == 3
+    whole = weights is None or bool((call.attempt(weights).dropna() % 1 == 0).all())
+    robust = call.flag("robust", bool(causes) or not whole)
+    if not robust and (causes or not whole):
+        raise call.refusal("robust")
+    if robust and late and weights is None and not causes:
+        weights = Code(f"np.ones(len({rows.table}))")
+    scale = call.choice("conf.type", _SCALES, "log")
+    level = call.value("conf.int") if not isinstance(call.peek("conf.int"), bool) else None
+    options: dict[str, object] = {"by": groups, "weights": weights, "start": call.value("start.time")}
+    options |= {"interval": None if scale in ("log", "none") else scale, "level": level, "nan_policy": omitting(rows)}
+
+    def written(**others: object) -> str:
+        if not causes:
+            return invoke("rp.kaplan_meier", rows.surv(), **options | others)
+        one = invoke("rp.aalen_johansen", rows.surv(cause=Code("cause")), **options | others)
+        return f"{{cause: {one} for cause in {call.constant(causes, 'causes')}}}"
+
+    defects = dict.fromkeys(_LIMITS, f"{'survival.aalen_johansen' if causes else 'fitting.kaplan_meier'}:few_patients")
+    if weights and not causes:
+        defects |= {"mean_se": "survival.curves_by_group:weighted_mean", "se": "survival.weighted_curves:whole_weights"}
+    code, right = written(like="survfit"), written()
+    if robust and whole and weights and not causes:
+        code = written(interval=options["interval"] or "log")
+    elif options["interval"] and not (weights or late):
+        code = right
+    curves = Curves("causes" if causes else "survival", defects, groups is not None, rows)
+    if late and _has_gap(call, curves, right):
+        curves = Curves(curves.kind, {"*": "survival.curves_by_group:gap_in_the_risk_set"}, curves.grouped, rows)
+    quantities = curves.columns("{}.table") | curves.medians(VALUE)
+    hazards = curves.each(VALUE, "(curve.table.events / curve.table.at_risk).cumsum()")
+    quantities["cumulative_hazard"] = f"np.concatenate({hazards})"
+    notes = {"curves": curves}
+    return Repeat(code, quantities, right=None if code == right else right, defects=curves.defects, notes=notes)
+
+
+def _has_gap(call: Call, curves: Curves, code: str) -> bool:
+    found = call.attempt(code)
+    table = (next(iter(found.values())) if curves.kind == "causes" else found).table
+    return bool(table["risk" if curves.kind == "causes" else "survival"].isna().any())
+
+
+@adapter(
+    "survival::survfit.coxph",
+    python='rp.survival_curves(fit, data, interval="log")',
+    r="survfit_fit(value)",
+    right="survfit_right(value)",
+    in_data=("id",),
+    harmless=("se.fit", "na.action", "time0", "influence"),
+)
+def survfit_coxph(call: Call) -> Repeat:
+    step, fitting = earlier_fit(call, "formula", "coxph")
+    fit, design = step.variable, step.value.frame.design
+    own = 2 if step.value.ties == "efron" else 1
+    types = dict.fromkeys(("aalen", "breslow", "greenwood", "tsiatis", "exact"), 1) | {
+        "efron": 2,
+        "fleming-harrington": 2,
+    }
+    call.only(stype=2)
+    if call.peek("ctype", call.choice("type", types, step.value.ties)) != own and (
+        step.value.family.sets.n_ties < step.value.n_events
+    ):
+        raise NotUnderstood("Its baseline takes tied events in another way than the fit.")
+    scale, options = call.choice("conf.type", _SCALES, "log"), dict[str, object]()
+    data = [_patients(call, step, options)] if call.has("newdata") else []
+    if not data and fitting.coding is not None:
+        raise NotUnderstood("Without `newdata`, it is understood only with treatment contrasts.")
+    if data and design.strata and "patient" not in options:
+        strata = {column for label in design.strata for column in Expression(label).columns}
+        options["each_stratum"] = not strata <= set(call.attempt(data[0]).columns) or None
+    options |= {"start": call.value("start.time"), "level": call.value("conf.int")}
+    options["interval"] = None if scale in ("log-log", "none") else scale
+    right = invoke("rp.survival_curves", fit, *data, **options)
+    code = invoke("rp.survival_curves", fit, *data, **options, like="survfit") if step.value.robust else right
+    robust = dict.fromkeys(("se", *_LIMITS) if step.value.robust else (), "fitting.inference:limits_robust_cox")
+    curves = Curves("cox", inherited(step) or robust | {"*": _OUTLIER})
+    censored = call.flag("censor", True)
+    quantities = curves.columns("{}.table" if censored else "{}.summary()") | curves.medians(VALUE)
+    notes = {"curves": curves, "censored": censored}
+    return Repeat(code, quantities, right=None if code == right else right, defects=curves.defects, notes=notes)
+
+
+def _patients(call: Call, step: Step, options: dict[str, object]) -> Code:
+    """R takes a list or a named vector for a table too, and leaves out the incomplete rows."""
+    given = call.argument("newdata", "table", "list", "array")
+    if given.kind == "table":
+        table = step.notes["fit"].new_rows(call)
+    else:
+        if given.array is None:
+            columns = {name: item.series for name, item in given.items if item.kind == "array"}
+        else:
+            columns = {
+                name: pd.Series([one]) for name, one in zip(given.array.names[0] or (), given.series, strict=False)
+            }
+        if not columns:
+            raise call.refusal("newdata")
+        size = max(map(len, columns.values()))
+        columns = {name: one.iloc[np.arange(size) % len(one)].reset_index(drop=True) for name, one in columns.items()}
+        table = call.prepared_table(columns, call.name_for("newdata"))
+    used = {column for label in step.value.frame.design.variables for column in Expression(label).columns}
+    present = [name for name in call.attempt(table).columns if name in used]
+    if call.attempt(table)[present].isna().any(axis=None):
+        table = invoke(f"{table}.dropna", subset=call.constant(present, "columns"))
+    if call.flag("individual"):
+        options["patient"] = Code(f"np.ones(len({table}))")
+    return table
+
+
+_SUMMARY = {"r": "survfit_summary(value, arguments)", "harmless": ("data.frame", "dosum")}
+
+
+@adapter(
+    "survival::summary.survfit",
+    "survival::summary.survfitms",
+    python="curves.summary(times)",
+    right="survfit_right(value, arguments$object)",
+    facts='list(rmean = if (is.null(arguments[["rmean"]])) getOption("survfit.rmean"))',
+    **_SUMMARY,
+)
+def summary(call: Call) -> Repeat:
+    step, curves = earlier_curves(call, "object")
+    fit, extend = step.variable, call.flag("extend") or None
+    times = [call.value("times", several=True)] if call.has("times") else []
+    if call.facts["rmean"] or (times and not extend and step.notes.get("censored") is False):
+        raise NotUnderstood("It is not understood with the option `survfit.rmean`, or for curves without `censor`.")
+    whole = call.flag("censored") and not times and step.notes.get("censored", True)
+
+    def table(variable: str, extend: bool | None = extend) -> str:
+        return f"{variable}.table" if whole else invoke(f"{variable}.summary", *times, extend=extend if times else None)
+
+    code = f"{{cause: {table('one')} for cause, one in {fit}.items()}}" if curves.kind == "causes" else table(fit)
+    quantities = curves.columns("{}") | curves.medians(fit) | _means(call, curves, fit)
+    if call.has("scale"):
+        scaled = ("time", *_MEDIANS, "mean", "mean_se")
+        quantities |= {name: f"np.divide({quantities[name]}, {call.value('scale')})" for name in scaled}
+    right, defects = None, dict(curves.defects)
+    if curves.kind == "cox" and extend and times and len(call.attempt(code)) > len(call.attempt(table(fit, None))):
+        right, defects = invoke(f"{fit}.at", *times), {"*": "fitting.unknown_risks:past_a_stratum"}
+    return Repeat(code, quantities, right=right, defects=defects)
+
+
+def _means(call: Call, curves: Curves, fit: str) -> dict[str, str]:
+    """The restricted means. By default R takes them to the end of the longest curve."""
+    variable = "one" if curves.kind == "causes" else fit
+    horizon = call.value("rmean")
+    if horizon is None or isinstance(call.peek("rmean"), str):
+        common = call.choice("rmean", {"common": True, "individual": False, "none": True}, "common")
+        horizon = Code(f'{variable if common else "curve"}.table.index.get_level_values("time").max()')
+    mean = f"curve.restricted_mean({horizon}, extend=True)"
+    found = {"mean": curves.each(variable, f"{mean}.value"), "mean_se": curves.each(variable, f"{mean}.se")}
+    if curves.kind == "causes":
+        return {name: f"np.transpose([{one} for one in {fit}.values()])" for name, one in found.items()}
+    return found
+
+
+@adapter("survival::quantile.survfit", python="curves.quantile(probabilities)", r="survfit_quantiles(value)")
+def quantile(call: Call) -> Repeat:
+    step, curves = earlier_curves(call, "x", "survival")
+    call.ignore("conf.int")
+    code = invoke(f"{step.variable}.quantile", *([call.value("probs", several=True)] if call.has("probs") else []))
+    unit = f" / {call.value('scale')}" if call.has("scale") else ""
+    quantities = {"quantile": f"value.estimate{unit}", "lower": f"value.lower{unit}", "upper": f"value.upper{unit}"}
+    return Repeat(code, quantities, defects=curves.defects)
