@@ -31,8 +31,10 @@ class Repeat:
 
     Where `code` follows a defect of R's with `like=`, `right` is the same call without. `defects` maps the quantities
     that this or the adapter's `right` may change, by pattern, to the case that pins the defect, as "module:name" under
-    conformance.cases. A defect that moves every number a little, as a solver's early stop does, counts only where it
-    moves one by more than the share `negligible` of the largest in its quantity.
+    conformance.cases. `mended` does so for the adapter's `right`, where that puts right another defect.
+
+    A defect that moves every number a little, as a solver's early stop does, counts only where it moves one by more
+    than the share `negligible` of the largest in its quantity.
 
     `is_vector` says that the result can stand for R's vector in a later call. `notes` are for the adapters of such
     later calls.
@@ -42,6 +44,7 @@ class Repeat:
     quantities: Mapping[str, str]
     right: str | None = None
     defects: Mapping[str, str] = field(default_factory=dict)
+    mended: Mapping[str, str] = field(default_factory=dict)
     negligible: float = 0
     ignore: Mapping[str, str] = field(default_factory=dict)
     tolerances: Mapping[str, Tolerance] = field(default_factory=dict)

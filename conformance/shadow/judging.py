@@ -111,7 +111,7 @@ def judged(case: Case, step: Step) -> tuple[Case, Judgement, Golden]:
         warnings.warn(f"This call follows R with like=. Without that, it is refused: {error}", stacklevel=1)
         met = []
     if met:
-        case = replace(case, deviation=_deviation(step, [*right, *(gap.quantity for gap in met)]))
+        case = replace(case, deviation=_deviation(step, right, [gap.quantity for gap in met]))
         judgement = replace(judgement, verdict=Verdict.KNOWN_DEVIATION, gaps=[*judgement.gaps, *met])
     return case, judgement, golden
 
@@ -159,9 +159,10 @@ def _beyond(share: float, values: Quantities, right: Quantities) -> list[Compari
     return [item for item in map(gap, right) if not item.agrees]
 
 
-def _deviation(step: Step, quantities: Iterable[str]) -> Deviation:
-    """In the words of the cases that pin these defects."""
-    names = dict.fromkeys(look_up(name, step.repeat.defects) for name in quantities)
+def _deviation(step: Step, mended: Iterable[str], followed: Iterable[str] = ()) -> Deviation:
+    """In the words of the cases that pin the defects of the quantities that R's `right` mended, or `like=` followed."""
+    names = dict.fromkeys(look_up(name, step.repeat.mended or step.repeat.defects) for name in mended)
+    names |= dict.fromkeys(look_up(name, step.repeat.defects) for name in followed)
     known = [pinned_defect(str(name)) for name in names]
     reason, source = (" ".join(dict.fromkeys(getattr(one, key) for one in known)) for key in ("reason", "right_source"))
     return Deviation(reason, source, step.repeat.right or "", all(one.convention for one in known))

@@ -4,7 +4,7 @@ from pyimpl.discrimination.bootstraps import AreaInterval, CoordinateIntervals
 from pyimpl.discrimination.comparison import ROCComparison, compare_roc
 from pyimpl.discrimination.curve import ROC, roc
 from pyimpl.discrimination.multiclass import MulticlassAUC, multiclass_auc
-from pyimpl.discrimination.obuchowski import obuchowski_variance
+from pyimpl.discrimination.obuchowski import obuchowski_covariance, obuchowski_variance
 from pyimpl.discrimination.power import ROCPower, binormal_power, compare_roc_power, roc_power
 from pyimpl.discrimination.smooth_curve import SmoothROC, smooth_roc
 from pyimpl.discrimination.venkatraman import VenkatramanTest, venkatraman_test
@@ -22,6 +22,7 @@ __all__ = [
     "compare_roc",
     "compare_roc_power",
     "multiclass_auc",
+    "obuchowski_covariance",
     "obuchowski_variance",
     "roc",
     "roc_power",

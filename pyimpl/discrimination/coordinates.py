@@ -82,10 +82,12 @@ def crossings(tally: Tally, name: str, target: float) -> tuple[Measures, Ints]:
     return _measures(tally, *shares), np.concatenate([on_points, np.full(len(before), -1)])[order][None]
 
 
-def corners(tally: Tally, *, also_without_cases: bool) -> Ints:
-    """The points of one curve that no other beats in one share without losing in the other."""
-    gained, about_to_lose = np.append(True, tally.controls[0] > 0), np.append(tally.cases[0] > 0, True)
-    return np.flatnonzero(gained & (about_to_lose | (also_without_cases & (tally.curve()[0][0] == 0))))
+def corners(tally: Tally, among: Ints, *, also_without_cases: bool) -> Ints:
+    """Of some neighbouring points of one curve, those that no other beats in one share and equals in the other."""
+    steps = among[:-1]
+    gained, about_to_lose = np.append(True, tally.controls[0, steps] > 0), np.append(tally.cases[0, steps] > 0, True)
+    without_cases = also_without_cases & np.append(False, tally.curve()[0][0, among[1:]] == 0)
+    return among[(gained & (about_to_lose | without_cases))[: len(among)]]
 
 
 @dataclass(frozen=True)
@@ -102,15 +104,17 @@ class Criterion:
         if not (is_number(self.cost) and self.cost > 0):
             raise InputError(f"cost must be a positive number, not {self.cost!r}.", "cost")
 
-    def best(self, tally: Tally, rounding: float) -> Ints:
-        """The points of one curve whose merit is the highest, up to the relative error `rounding`."""
-        sensitivity, specificity = (line[0] for line in tally.curve())
+    def best(self, tally: Tally, rounding: float, among: Ints | slice = slice(None)) -> Ints:
+        """The points of one curve whose merit is the highest `among` some, up to the relative error `rounding`."""
+        sensitivity, specificity = (line[0, among] for line in tally.curve())
         weight = (1 - self.prevalence) / (self.cost * self.prevalence)
         if self.method == "youden":
             merit = sensitivity + weight * specificity
         else:
             merit = -((1 - sensitivity) ** 2 + weight * (1 - specificity) ** 2)
-        return np.flatnonzero(merit >= merit.max() - max(rounding, tally.rounding) * abs(merit.max()))
+        most = merit.max(initial=-np.inf)
+        points: Ints = np.arange(tally.cases.shape[1] + 1)[among]
+        return points[merit >= most - max(rounding, tally.rounding) * abs(most)]
 
     def __str__(self) -> str:
         name = "highest Youden index" if self.method == "youden" else "closest to the corner"

@@ -149,13 +149,41 @@ class ROC(RowResult):
         found = [coordinates.crossings(self._tally, measure, value) for value in as_numbers(values, "values")]
         return pd.concat([self._between(*each) for each in found], ignore_index=True)
 
-    def local_maxima(self) -> pd.DataFrame:
-        """The upper corners of the curve, with the columns of `to_frame`: pROC's `coords("local maximas")`."""
-        points = coordinates.corners(self._tally, also_without_cases=self.like is not None)
+    def within(self, *, sensitivity: Range = None, specificity: Range = None) -> pd.DataFrame:
+        """The stretch of the curve over a partial area: pROC's `coords` of a curve with `partial.auc`.
+
+        Parameters:
+            sensitivity: A range of sensitivity, such as (0.8, 1).
+            specificity: Or a range of specificity.
+
+        Returns:
+            The rows of `to_frame` in that range, and one for each end of it that lies between points.
+        """
+        one_of(sensitivity=sensitivity, specificity=specificity)
+        return self._between(*Region.from_options(sensitivity, specificity).stretch(self._tally))
+
+    def local_maxima(self, *, sensitivity: Range = None, specificity: Range = None) -> pd.DataFrame:
+        """The upper corners of the curve: pROC's `coords("local maximas")`.
+
+        Parameters:
+            sensitivity: A range of sensitivity, such as (0.8, 1), outside which no point counts.
+            specificity: Or a range of specificity.
+
+        Returns:
+            A row for each corner, with the columns of `to_frame`.
+        """
+        among = Region.from_options(sensitivity, specificity).points(self._tally)
+        points = coordinates.corners(self._tally, among, also_without_cases=self.like is not None)
         return _frame(self.thresholds[points], at_points(self._tally, points))
 
     def best(
-        self, method: Literal["youden", "closest"] = "youden", *, cost: float = 1.0, prevalence: float = 0.5
+        self,
+        method: Literal["youden", "closest"] = "youden",
+        *,
+        cost: float = 1.0,
+        prevalence: float = 0.5,
+        sensitivity: Range = None,
+        specificity: Range = None,
     ) -> pd.DataFrame:
         """The best point: pROC's `coords("best")`.
 
@@ -164,11 +192,14 @@ class ROC(RowResult):
                 r (1 - specificity)^2, where r = (1 - prevalence) / (cost prevalence).
             cost: That of a false negative over that of a false positive.
             prevalence: The share of events where the marker will be used.
+            sensitivity: A range of sensitivity, such as (0.8, 1), outside which no point counts.
+            specificity: Or a range of specificity.
 
         Returns:
             A row for each point that ties for the best, with the columns of `to_frame`.
         """
-        points = Criterion(method, cost, prevalence).best(self._tally, _TIED)
+        among = Region.from_options(sensitivity, specificity).points(self._tally)
+        points = Criterion(method, cost, prevalence).best(self._tally, _TIED, among)
         return _frame(self.thresholds[points], at_points(self._tally, points))
 
     def bootstrap_auc(

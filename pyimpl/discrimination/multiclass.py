@@ -14,6 +14,8 @@ from pyimpl.core.errors import InputError, listing
 from pyimpl.core.inputs import complete_rows
 from pyimpl.core.results import Part, RowResult
 from pyimpl.core.types import Column, Floats, NanPolicy
+from pyimpl.discrimination.curve import Range
+from pyimpl.discrimination.partial import Region
 from pyimpl.discrimination.sample import Direction, grades_as_numbers, read_samples
 
 MAX_CLASSES = 100
@@ -32,14 +34,21 @@ class MulticlassAUC(RowResult):
     @property
     def auc(self) -> float:
         """The mean over the pairs of classes."""
-        return float(self.table["auc"].mean())
+        return float(self.table["auc"].mean(skipna=False))
 
     def _parts(self) -> Iterable[Part]:
         return f"Multi-class AUC: {self.auc:.4g}, from {self._rows()}", self.table
 
 
 def multiclass_auc(
-    y: Column, scores: Column | pd.DataFrame, *, direction: Direction = "higher", nan_policy: NanPolicy = "raise"
+    y: Column,
+    scores: Column | pd.DataFrame,
+    *,
+    sensitivity: Range = None,
+    specificity: Range = None,
+    standardize: bool = False,
+    direction: Direction = "higher",
+    nan_policy: NanPolicy = "raise",
 ) -> MulticlassAUC:
     """The mean AUC over all pairs of classes, as pROC::multiclass.roc.
 
@@ -47,6 +56,10 @@ def multiclass_auc(
         y: The classes. Their order is the sorted one, or a categorical's own.
         scores: One marker, which rises with the class. Or a table of chances, with a column named for each class; a
             pair's AUC is then the mean of those of its two columns.
+        sensitivity: A range of sensitivity, such as (0.8, 1), for partial areas. The event is the later class of a
+            pair, or with a table the class of the column.
+        specificity: Or a range of specificity.
+        standardize: Rescale each partial area so that the diagonal has 1/2 and a perfect marker 1 (McClish 1989).
         direction: "lower" turns the scores round. For one marker, "auto" lets the medians of each pair decide, which
             is pROC's default and flatters a marker that knows nothing.
         nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
@@ -58,6 +71,7 @@ def multiclass_auc(
         >>> multiclass_auc([1, 1, 2, 2, 3, 3], [1, 3, 2, 4, 5, 6]).table["auc"].tolist()
         [0.75, 1.0, 1.0]
     """
+    region = Region.from_options(sensitivity, specificity, standardize)
     by_class = isinstance(scores, pd.DataFrame) and scores.shape[1] > 1
     check_choice(direction, ("higher", "lower") if by_class else ("higher", "lower", "auto"), "direction")
     if np.ndim(scores) == 2 and np.shape(scores)[1] > 1 and not by_class:
@@ -81,7 +95,7 @@ def multiclass_auc(
     def area(score: Floats, low: int, high: int) -> tuple[float, str]:
         rows = (codes == low) | (codes == high)
         (sample,) = read_samples(codes[rows] == high, {"scores": score[kept][rows]}, None, direction, None, "raise")
-        return sample.delong()[0], sample.direction
+        return region.estimate(sample.observed[1]), sample.direction
 
     def pair(low: int, high: int) -> tuple[float, str]:
         if not by_class:

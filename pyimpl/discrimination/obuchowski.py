@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from pyimpl.core.errors import InputError
+from pyimpl.discrimination.comparison import ROCComparison
 from pyimpl.discrimination.curve import ROC, Range, check_curve
 from pyimpl.discrimination.partial import Region
 from pyimpl.discrimination.smoothers import binormal_line
@@ -76,3 +78,36 @@ def obuchowski_variance(curve: ROC, *, specificity: Range = None) -> float:
     """
     area = BinormalArea.of(check_curve(curve), Region.from_options(None, specificity))
     return area.variance(curve.n / curve.n_events - 1) / curve.n_events
+
+
+def obuchowski_covariance(comparison: ROCComparison) -> pd.DataFrame:
+    """The covariance of two areas if the curves are binormal, as pROC's `cov(method = "obuchowski")`.
+
+    Parameters:
+        comparison: The result of `compare_roc`, for whole areas or those over a range of specificity. With
+            `like="pROC"` it has pROC's values, as in `obuchowski_variance`.
+
+    Returns:
+        The variances and the covariance of "a" and "b", in the form of the comparison's own `covariance`.
+
+    Examples:
+        >>> from pyimpl import compare_roc, load_dataset
+        >>> patients = load_dataset("aSAH")
+        >>> test = compare_roc(patients.outcome, patients.s100b, patients.wfns, positive="Poor")
+        >>> bool(obuchowski_covariance(test).loc["a", "b"] > 0)
+        True
+    """
+    if not isinstance(comparison, ROCComparison):
+        raise InputError("comparison must be the result of compare_roc.", "comparison")
+    first, curves = comparison.curves[0], comparison.curves
+    a, b = (BinormalArea.of(curve, comparison.region) for curve in curves)
+    one, other = (
+        area.variance(curve.n / curve.n_events - 1) / curve.n_events for area, curve in zip((a, b), curves, strict=True)
+    )
+    shared = 0.0
+    if comparison.paired:
+        # pROC correlates the markers as given, whatever their directions.
+        scores = np.array([curve.sample.score * (curve.sample.sign if first.like else 1) for curve in curves])
+        in_events, in_nonevents = (np.corrcoef(scores[:, rows])[0, 1] for rows in (first.sample.y, ~first.sample.y))
+        shared = a.covariance(b, first.n / first.n_events - 1, in_events, in_nonevents) / first.n_events
+    return pd.DataFrame([[one, shared], [shared, other]], ["a", "b"], ["a", "b"])

@@ -9,9 +9,9 @@ import numpy as np
 
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError, warn
-from pyimpl.core.types import Floats
+from pyimpl.core.types import Floats, Ints
 from pyimpl.discrimination.area import Tally
-from pyimpl.discrimination.coordinates import at_shares, check_shares, one_of
+from pyimpl.discrimination.coordinates import Measures, at_points, at_shares, check_shares, one_of
 
 _ROUNDING = 1e-12
 _OTHER = {"sensitivity": "specificity", "specificity": "sensitivity"}
@@ -60,6 +60,21 @@ class Region:
             warn("The curve is below the diagonal in this range, where the standardised area is undefined. It is NaN.")
             return np.nan
         return area
+
+    def points(self, tally: Tally) -> Ints:
+        """The places of the points of one curve that lie in it."""
+        shares = tally.curve()[self.focus != "sensitivity"][0]
+        return np.flatnonzero((shares >= self.low - tally.rounding) & (shares <= self.high + tally.rounding))
+
+    def stretch(self, tally: Tally) -> tuple[Measures, Ints]:
+        """Those points and the ends of the range, in the curve's order and in the form that `at_shares` gives."""
+        assert self.focus is not None
+        ends, points = [self.low, self.high], self.points(tally)
+        outer, places = at_shares(tally, self.focus, np.array(ends if self.focus == "specificity" else ends[::-1]))
+        needed = np.insert(places[0] < 0, 1, np.ones(len(points), dtype=bool))
+        inner = at_points(tally, points)
+        measures = {name: np.insert(outer[name][0], 1, inner[name][0])[None, needed] for name in inner}
+        return measures, np.insert(places[0], 1, points)[None, needed]
 
     def middle(self, tally: Tally) -> tuple[Floats, Floats]:
         """The mean sensitivity and specificity of the curve in a partial region."""

@@ -16,7 +16,7 @@ from pyimpl.core.errors import InputError
 from pyimpl.core.results import Part, Result
 from pyimpl.discrimination.comparison import ROCComparison
 from pyimpl.discrimination.curve import Range
-from pyimpl.discrimination.obuchowski import BinormalArea
+from pyimpl.discrimination.obuchowski import BinormalArea, obuchowski_covariance
 from pyimpl.discrimination.partial import Region
 
 Sides = Literal["two-sided", "one-sided"]
@@ -182,15 +182,8 @@ def compare_roc_power(
         n_events = first.n_events
     aims = StudyAims(n_events, power, alpha, alternative, first.n / first.n_events - 1)
     _check_one_unknown(n_events=n_events, power=power, alpha=alpha)
-    if variance == "observed":
-        (one, shared), (_, other) = pilot.covariance.to_numpy() * first.n_events
-    else:
-        a, b = (BinormalArea.of(curve, pilot.region) for curve in pilot.curves)
-        # pROC correlates the markers as given, whatever their directions.
-        scores = np.array([curve.sample.score * (curve.sample.sign if first.like else 1) for curve in pilot.curves])
-        in_events, in_nonevents = (np.corrcoef(scores[:, rows])[0, 1] for rows in (first.sample.y, ~first.sample.y))
-        one, other = a.variance(aims.ratio), b.variance(aims.ratio)
-        shared = a.covariance(b, aims.ratio, in_events, in_nonevents)
+    covariance = pilot.covariance if variance == "observed" else obuchowski_covariance(pilot)
+    (one, shared), (_, other) = covariance.to_numpy() * first.n_events
     true = one + other - 2 * shared
     return aims.solve(pilot.difference.value, 2 * (one - shared) if first.like else true, true)
 

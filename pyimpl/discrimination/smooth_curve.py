@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -17,8 +18,8 @@ from pyimpl.core.results import Part, RowResult
 from pyimpl.core.types import Floats, Ints, Jobs
 from pyimpl.discrimination import smoothers
 from pyimpl.discrimination.area import Tally
-from pyimpl.discrimination.bootstraps import AreaInterval
-from pyimpl.discrimination.coordinates import Criterion, Measures, at_points, at_shares, check_shares, one_of
+from pyimpl.discrimination.bootstraps import AreaInterval, CoordinateIntervals
+from pyimpl.discrimination.coordinates import RATIOS, Criterion, Measures, at_points, at_shares, check_shares, one_of
 from pyimpl.discrimination.curve import ROC, Range, check_curve
 from pyimpl.discrimination.intervals import Resampling, interval_table
 from pyimpl.discrimination.partial import Region
@@ -39,6 +40,9 @@ class CurveSmoother:
 
     def area(self, sample: MarkerSample) -> float:
         return smoothers.binormal_area(sample) if self.method == "binormal" else float(self.tally(sample).area()[0])
+
+    def measure(self, sample: MarkerSample, region: Region) -> Floats:
+        return region.measure(self.tally(sample)) if region.focus else np.array([self.area(sample)])
 
     def tally(self, sample: MarkerSample) -> Tally:
         """Each class keeps its total, so that counts and predictive values are those expected of the sample."""
@@ -110,8 +114,27 @@ class SmoothROC(RowResult):
         name, given = one_of(sensitivity=sensitivity, specificity=specificity)
         return _frame(at_shares(self._tally, name, check_shares(given, name))[0])
 
+    def within(self, *, sensitivity: Range = None, specificity: Range = None) -> pd.DataFrame:
+        """The stretch of the curve over a partial area: pROC's `coords` of a curve with `partial.auc`.
+
+        Parameters:
+            sensitivity: A range of sensitivity, such as (0.8, 1).
+            specificity: Or a range of specificity.
+
+        Returns:
+            The rows of `to_frame` in that range, and one for each end of it that lies between points.
+        """
+        one_of(sensitivity=sensitivity, specificity=specificity)
+        return _frame(Region.from_options(sensitivity, specificity).stretch(self._tally)[0])
+
     def best(
-        self, method: Literal["youden", "closest"] = "youden", *, cost: float = 1.0, prevalence: float = 0.5
+        self,
+        method: Literal["youden", "closest"] = "youden",
+        *,
+        cost: float = 1.0,
+        prevalence: float = 0.5,
+        sensitivity: Range = None,
+        specificity: Range = None,
     ) -> pd.DataFrame:
         """The best of the points, by the criteria of `ROC.best`.
 
@@ -119,18 +142,32 @@ class SmoothROC(RowResult):
             method: "youden" or "closest".
             cost: That of a false negative over that of a false positive.
             prevalence: The share of events where the marker will be used.
+            sensitivity: A range of sensitivity, such as (0.8, 1), outside which no point counts.
+            specificity: Or a range of specificity.
 
         Returns:
             A row for each point that ties for the best, with the columns of `to_frame`.
         """
-        return _frame(at_points(self._tally, Criterion(method, cost, prevalence).best(self._tally, 0)))
+        among = Region.from_options(sensitivity, specificity).points(self._tally)
+        return _frame(at_points(self._tally, Criterion(method, cost, prevalence).best(self._tally, 0, among)))
 
     def bootstrap_auc(
-        self, *, n_boot: int = 2000, seed: int | None = None, stratified: bool = True, n_jobs: Jobs = None
+        self,
+        *,
+        sensitivity: Range = None,
+        specificity: Range = None,
+        standardize: bool = False,
+        n_boot: int = 2000,
+        seed: int | None = None,
+        stratified: bool = True,
+        n_jobs: Jobs = None,
     ) -> AreaInterval:
-        """The area with percentile limits, from smoothing each resample anew: pROC's `ci.auc`.
+        """The whole or a partial area with percentile limits, from smoothing each resample anew: pROC's `ci.auc`.
 
         Parameters:
+            sensitivity: A range of sensitivity, such as (0.8, 1).
+            specificity: Or a range of specificity.
+            standardize: Rescale a partial area so that the diagonal has 1/2 and a perfect marker 1.
             n_boot: The number of resamples.
             seed: R's `set.seed`. If None, one is drawn and kept in the result.
             stratified: Whether each resample keeps the numbers of events and of non-events.
@@ -139,21 +176,48 @@ class SmoothROC(RowResult):
         Returns:
             The area with its limits, and its value in each resample.
         """
-        resampling, sample = Resampling.from_options(n_boot, seed, stratified, n_jobs), self.curve.sample
+        region = Region.from_options(sensitivity, specificity, standardize)
+        resampling = Resampling.from_options(n_boot, seed, stratified, n_jobs)
+        estimate = np.array([region.estimate(self._tally) if region.focus else self.auc])
+        areas = self._replicates(lambda drawn: self.smoother.measure(drawn, region), 1, resampling)
+        value, se, lower, upper, median = interval_table(estimate, areas, self.curve.level).iloc[0]
+        return AreaInterval(value, se, lower, upper, median, areas[:, 0], **self._fields(f"The {region}", resampling))
 
-        def area(rows: Ints) -> float:
-            drawn = sample[rows]
-            try:
-                return self.smoother.area(drawn) if 0 < drawn.n_events < len(rows) else np.nan
-            except InputError:
-                return np.nan
+    def bootstrap_at(
+        self,
+        *,
+        sensitivity: Any = None,
+        specificity: Any = None,
+        n_boot: int = 2000,
+        seed: int | None = None,
+        stratified: bool = True,
+        n_jobs: Jobs = None,
+    ) -> CoordinateIntervals:
+        """`at` with percentile limits, from smoothing each resample anew: pROC's `ci.se`, `ci.sp` and `ci.coords`.
 
-        strata, cause = sample.strata(stratified), " or could not be smoothed"
-        areas = resampling.replicates(lambda block: np.array([[area(rows)] for rows in block.rows]), strata, cause)
-        value, se, lower, upper, median = interval_table(np.array([self.auc]), areas, self.curve.level).iloc[0]
-        heading = f"{self._heading}; {100 * self.curve.level:g}% percentile limits from {resampling}"
-        fields = {"n": self.n, "n_omitted": self.n_omitted, "seed": resampling.seed}
-        return AreaInterval(value, se, lower, upper, median, areas[:, 0], heading, **fields)
+        Parameters:
+            sensitivity: One or more sensitivities.
+            specificity: Or one or more specificities.
+            n_boot: The number of resamples.
+            seed: R's `set.seed`. If None, one is drawn and kept in the result.
+            stratified: Whether each resample keeps the numbers of events and of non-events.
+            n_jobs: The number of workers, -1 for one per processor, or "auto". It changes no number.
+
+        Returns:
+            Each measure at each value, with its limits.
+        """
+        name, given = one_of(sensitivity=sensitivity, specificity=specificity)
+        targets, resampling = check_shares(given, name), Resampling.from_options(n_boot, seed, stratified, n_jobs)
+        names = ("sensitivity", "specificity", *RATIOS)
+
+        def measures(sample: MarkerSample) -> Floats:
+            found = at_shares(self.smoother.tally(sample), name, targets)[0]
+            return np.concatenate([found[key][0] for key in names])
+
+        estimate = measures(self.curve.sample)
+        table = interval_table(estimate, self._replicates(measures, len(estimate), resampling), self.curve.level)
+        table.index = pd.MultiIndex.from_product([names, targets.tolist()], names=["measure", f"at {name}"])
+        return CoordinateIntervals(table, name, **self._fields("Points", resampling))
 
     def to_frame(self) -> pd.DataFrame:
         """Every point, with its measures and its expected counts."""
@@ -176,6 +240,23 @@ class SmoothROC(RowResult):
 
     def _parts(self) -> Iterable[Part]:
         return self._heading, pd.DataFrame({"auc": [self.auc, self.curve._tally.area()[0]]}, ["smoothed", "empirical"])
+
+    def _replicates(self, measure: Callable[[MarkerSample], Floats], size: int, resampling: Resampling) -> Floats:
+        sample = self.curve.sample
+
+        def line(rows: Ints) -> Floats:
+            drawn = sample[rows]
+            with suppress(InputError):
+                if 0 < drawn.n_events < len(rows):
+                    return measure(drawn)
+            return np.full(size, np.nan)
+
+        strata, cause = sample.strata(resampling.stratified), " or could not be smoothed"
+        return resampling.replicates(lambda block: np.array([*map(line, block.rows)]), strata, cause)
+
+    def _fields(self, what: str, resampling: Resampling) -> dict[str, Any]:
+        heading = f"{self._heading}\n{what}, with {100 * self.curve.level:g}% percentile limits from {resampling}"
+        return {"heading": heading, "n": self.n, "n_omitted": self.n_omitted, "seed": resampling.seed}
 
     @property
     def _heading(self) -> str:

@@ -65,6 +65,53 @@ def venkatraman(data: pd.DataFrame, paired: bool) -> object:
 
 
 @case(
+    requirement=VENKATRAMAN,
+    data=ASAH,
+    r="""
+        curve <- function(rows, marker) pROC::roc(data$y[rows], marker[rows], levels = 0:1, direction = "<")
+        distance <- function(a, b) unname(pROC::roc.test(a, b, method = "venkatraman", boot.n = 1)$statistic)
+        list(paired = distance(curve(1:113, data$a), curve(1:113, data$b)),
+             unpaired = distance(curve(1:40, rank(data$a, ties.method = "first")),
+                                 curve(41:113, rank(data$a, ties.method = "first"))))
+    """,
+    deviation=Deviation(
+        "Venkatraman's test ranks ties in the order of the rows, so sorting by outcome changes it. For two cohorts, "
+        'its prevalence is all events over twice the size of the first. like="pROC" gives both.',
+        "pROC's statistic, with ties ranked at random and with the prevalence of both cohorts together",
+        """
+            set.seed(2)
+            ranks <- lapply(data[c("a", "b")], rank, ties.method = "random")
+            untied <- rank(data$a, ties.method = "first")
+            list(paired = pROC:::venkatraman.paired.stat(ranks$a, ranks$b, data$y, 0:1),
+                 unpaired = pROC:::venkatraman.unpaired.stat(rank(untied[1:40]), rank(untied[41:113]), data$y[1:40],
+                                                             data$y[41:113], 0:1, 0:1, mean(data$y)))
+        """,
+    ),
+)
+def venkatraman_ties(data: pd.DataFrame) -> object:
+    """Tied markers of the same patients, and untied ones of 40 and of 73 patients."""
+    untied = data.a.rank(method="first")
+    unpaired = rp.venkatraman_test(data.y[:40], untied[:40], untied[40:], y_b=data.y[40:], n_permutations=1, seed=2)
+    return {
+        "paired": rp.venkatraman_test(data.y, data.a, data.b, n_permutations=1, seed=2).statistic,
+        "unpaired": unpaired.statistic,
+    }
+
+
+@case(
+    requirement=OBUCHOWSKI,
+    data=ASAH,
+    r="""
+        curves <- lapply(data[c("a", "b")], function(marker) pROC::roc(data$y, marker, levels = 0:1, direction = "<"))
+        list(covariance = pROC::cov(curves$a, curves$b, method = "obuchowski"))
+    """,
+)
+def obuchowski_like_proc(data: pd.DataFrame) -> object:
+    """The covariance of two areas from the same patients."""
+    return {"covariance": rp.obuchowski_covariance(rp.compare_roc(data.y, data.a, data.b, like="pROC")).loc["a", "b"]}
+
+
+@case(
     requirement=OBUCHOWSKI,
     data=ASAH,
     r="""
@@ -163,3 +210,27 @@ def from_a_pilot(data: pd.DataFrame) -> object:
     """With four times the patients, DeLong's statistic is expected to double."""
     pilots = rp.compare_roc(data.y, data.a, data.b), rp.compare_roc(data.y, data.b, data.a)
     return {"power": [rp.compare_roc_power(pilot, n_events=164).power for pilot in pilots]}
+
+
+@case(
+    requirement=POWER,
+    data=ASAH,
+    r="""
+        curves <- lapply(data[c("a", "b")], function(marker) pROC::roc(data$y, marker, levels = 0:1, direction = "<"))
+        list(power = c(pROC::power.roc.test(curves$a, curves$b)$power, pROC::power.roc.test(curves$b, curves$a)$power))
+    """,
+    deviation=Deviation(
+        "The power to compare two curves depends on which is named first, since under the null hypothesis both are "
+        'given that one\'s variance. The test itself does not. like="pROC" gives it.',
+        "the power of DeLong's test, from its statistic",
+        """
+            curves <- lapply(data[c("a", "b")], function(x) pROC::roc(data$y, x, levels = 0:1, direction = "<"))
+            list(power = rep(pnorm(abs(unname(pROC::roc.test(curves$a, curves$b)$statistic)) - qnorm(0.975)), 2))
+        """,
+        convention=True,
+    ),
+)
+def named_first(data: pd.DataFrame) -> object:
+    """The same two markers, in both orders."""
+    pilots = rp.compare_roc(data.y, data.a, data.b), rp.compare_roc(data.y, data.b, data.a)
+    return {"power": [rp.compare_roc_power(pilot).power for pilot in pilots]}

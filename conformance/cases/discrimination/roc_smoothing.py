@@ -76,6 +76,66 @@ def grid_and_direction(data: pd.DataFrame) -> object:
 
 
 @case(
+    requirement=SMOOTH,
+    data=ASAH,
+    variants=each("stratified", True, False),
+    r="""
+        smooth <- pROC::smooth(pROC::roc(data$y, data$a, levels = 0:1, direction = "<"), n = 40)
+        limits <- function(ci, ...) {
+            set.seed(1)
+            matrix(as.numeric(unclass(ci(smooth, ..., boot.n = 10, boot.stratified = stratified))), ncol = 3)
+        }
+        part <- function(...) c(limits(pROC::ci.auc, reuse.auc = FALSE, partial.auc = c(1, 0.8), ...))
+        list(se = limits(pROC::ci.se, c(0.5, 0.9)), sp = limits(pROC::ci.sp, c(0.5, 0.9)), partial = part(),
+             standardised = part(partial.auc.focus = "se", partial.auc.correct = TRUE))
+    """,
+)
+def smoothed_limits(data: pd.DataFrame, stratified: bool) -> object:
+    """The limits of points and of partial areas, from smoothing each resample."""
+    smooth, limits = rp.smooth_roc(rp.roc(data.y, data.a), n_points=40), ["lower", "median", "upper"]
+    draws: dict[str, Any] = {"n_boot": 10, "seed": 1, "stratified": stratified}
+    areas = {
+        "partial": smooth.bootstrap_auc(specificity=(0.8, 1), **draws),
+        "standardised": smooth.bootstrap_auc(sensitivity=(0.8, 1), standardize=True, **draws),
+    }
+    return {
+        "se": smooth.bootstrap_at(specificity=[0.5, 0.9], **draws)["sensitivity"][limits].to_numpy(),
+        "sp": smooth.bootstrap_at(sensitivity=[0.5, 0.9], **draws)["specificity"][limits].to_numpy(),
+    } | {name: [area.lower, area.median, area.upper] for name, area in areas.items()}
+
+
+@case(
+    requirement=COORDINATES,
+    data=ASAH,
+    r="""
+        points <- function(focus) {
+            curve <- pROC::roc(data$y, data$a, direction = "<", partial.auc = c(0.85, 1), partial.auc.focus = focus)
+            smooth <- pROC::smooth(pROC::roc(data$y, data$a, direction = "<", partial.auc = c(0.85, 0.99),
+                                             partial.auc.focus = focus), n = 40)
+            at <- function(...) unname(as.matrix(pROC::coords(..., ret = c("se", "sp"))))
+            rbind(at(curve), at(curve, "best"), at(curve, "local maximas"), at(smooth), at(smooth, "best"))
+        }
+        list(sensitivity = points("sensitivity"), specificity = points("specificity"))
+    """,
+)
+def within_a_range(data: pd.DataFrame) -> object:
+    """All points, the best one and the corners, where sensitivity or specificity must be high."""
+    curve, high, inner = rp.roc(data.y, data.a), (0.85, 1), (0.85, 0.99)
+    smooth = rp.smooth_roc(curve, n_points=40)
+    found = {
+        "sensitivity": [
+            *(curve.within(sensitivity=high), curve.best(sensitivity=high), curve.local_maxima(sensitivity=high)),
+            *(smooth.within(sensitivity=inner), smooth.best(sensitivity=inner)),
+        ],
+        "specificity": [
+            *(curve.within(specificity=high), curve.best(specificity=high), curve.local_maxima(specificity=high)),
+            *(smooth.within(specificity=inner), smooth.best(specificity=inner)),
+        ],
+    }
+    return {focus: pd.concat(tables)[SHARES].to_numpy() for focus, tables in found.items()}
+
+
+@case(
     requirement=COORDINATES,
     data=ASAH,
     r="""
@@ -152,7 +212,9 @@ def predictive_value(data: pd.DataFrame) -> object:
         centres <- c("1" = 0.5, "3" = 0.3, "4" = 0.2, "5" = 0.1)
         chances <- prop.table(exp(-abs(outer(data$s100b, centres, "-"))), 1)
         lower <- pROC::multiclass.roc(data$gos6, data$s100b, direction = ">")
-        list(lower = c(lower$auc), pairs = sapply(lower$rocs, pROC::auc),
+        part <- function(...) c(pROC::auc(lower, partial.auc = c(1, 0.2), ...))
+        list(partial = c(part(), part(partial.auc.focus = "se", partial.auc.correct = TRUE)),
+             lower = c(lower$auc), pairs = sapply(lower$rocs, pROC::auc),
              auto = c(pROC::multiclass.roc(data$gos6, data$age, quiet = TRUE)$auc),
              chances = c(pROC::multiclass.roc(data$gos6, round(chances, 6))$auc))
     """,
@@ -163,6 +225,10 @@ def several_classes(data: pd.DataFrame) -> object:
     chances = pd.DataFrame(nearness / nearness.sum(axis=1, keepdims=True), data.index, [1, 3, 4, 5]).round(6)
     lower, age = rp.multiclass_auc(data.gos6, data.s100b, direction="lower"), data.age.mask(np.arange(len(data)) == 2)
     return {
+        "partial": [
+            rp.multiclass_auc(data.gos6, data.s100b, direction="lower", specificity=(0.2, 1)).auc,
+            rp.multiclass_auc(data.gos6, data.s100b, direction="lower", sensitivity=(0.2, 1), standardize=True).auc,
+        ],
         "lower": lower.auc,
         "pairs": lower.table["auc"].to_numpy(),
         "auto": rp.multiclass_auc(data.gos6, age, direction="auto", nan_policy="omit").auc,

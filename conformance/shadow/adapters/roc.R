@@ -93,7 +93,7 @@ roc_tied <- function(curve, options) {
 
 # Values of a count or of a rate of errors as the sensitivities or specificities that they mean, or else NULL.
 roc_as_shares <- function(curve, x, input) {
-  input <- if (is.null(input)) "threshold" else roc_measures(input, curve)
+  input <- if (is.null(input)) "threshold" else roc_measures(input, NULL)
   if (!is.numeric(x) || input %in% c("threshold", "sensitivity", "specificity")) return(NULL)
   rough <- if (inherits(curve, "smooth.roc")) attr(curve, "roc") else curve
   of_cases <- input %in% c("tp", "fn", "tpr", "fnr", "recall", "1-sensitivity")
@@ -124,7 +124,7 @@ roc_limits_right <- function(ci, arguments) {
   } else if (inherits(ci, "ci.coords") && is.numeric(attr(ci, "x"))) {
     again <- roc_as_shares(curve, attr(ci, "x"), attr(ci, "input"))
     if (!is.null(again)) roc_limits(do.call(pROC::ci.coords, c(list(curve, ret = attr(ci, "ret")), again, draws)))
-  } else if (inherits(ci, "ci.coords") && roc_is(arguments[["best.policy"]], "omit")) {
+  } else if (inherits(ci, "ci.coords") && inherits(curve, "roc") && roc_is(arguments[["best.policy"]], "omit")) {
     roc_without_ties(curve, attr(ci, "ret"), draws, arguments[names(arguments) %in% c("best.method", "best.weights")])
   }
 }

@@ -82,7 +82,7 @@ def _one(call: Call, curve: Curve) -> Repeat:
         return following(code, _quantities(curve), notes=_notes(curve))
     limits = limits_of(call, curve.measured(call), kind_of_limits(call), "ci.method")
     quantities = {name: applied_to(one, limits.code) for name, one in limits.quantities.items()} | _quantities(curve)
-    return following(code, quantities, defects=limits.defects, notes=_notes(curve))
+    return following(code, quantities, defects=limits.defects, mended=limits.mended, notes=_notes(curve))
 
 
 def _several(call: Call, curves: list[Curve]) -> Repeat:

@@ -1,5 +1,7 @@
 """pROC's multiclass.roc."""
 
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -8,6 +10,7 @@ import pandas as pd
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.curves import (
     FROM_DATA,
+    Area,
     Curve,
     as_graded,
     chosen_classes,
@@ -25,8 +28,9 @@ from conformance.shadow.source import Code, invoke, literal
     *methods("multiclass.roc", "default", "formula"),
     python="rp.multiclass_auc(y, scores)",
     r="""
-        area <- function(curves) mean(vapply(if (is.object(curves)) list(curves) else curves, pROC::auc, 0))
-        list(auc = as.numeric(value$auc), pair_aucs = unname(vapply(value$rocs, area, 0)))
+        one <- function(curve) do.call(pROC::auc, c(list(curve), arguments[startsWith(names(arguments), "partial.")]))
+        pair <- function(curves) mean(vapply(if (is.object(curves)) list(curves) else curves, one, 0))
+        c(roc_area(value$auc), list(pair_aucs = unname(vapply(value$rocs, pair, 0))))
     """,
     parts="setNames(value$rocs, seq_along(value$rocs))",
     **FROM_DATA,
@@ -47,19 +51,31 @@ def multiclass(call: Call) -> Repeat:
     if kept != outcome.dropna().drop_duplicates().sort_values().tolist():
         ordered = Code(f'{y}.astype("category").cat.set_categories({call.constant(kept, "classes")})')
     incomplete = bool(call.attempt(ordered).isna().any() or call.attempt(scores).isna().to_numpy().any())
-    code = invoke("rp.multiclass_auc", ordered, scores, direction=direction, nan_policy="omit" if incomplete else None)
-    scale = "100 * " if (percent := call.flag("percent")) else ""
+    percent, options = call.flag("percent"), {"direction": direction, "nan_policy": "omit" if incomplete else None}
+    written = partial(invoke, "rp.multiclass_auc", ordered, scores, **options)
+    code = written(**_area(call, percent, by_class).options)
     curves = {} if by_class else _pairs(call, y, scores, kept, call.attempt(code).table["direction"], percent)
-    quantities = {"auc": f"{scale}value.auc", "pair_aucs": f'{scale}value.table["auc"]'}
-    return Repeat(code, quantities, notes={"curves": curves})
+    notes = {"curves": curves, "written": written, "percent": percent, "by_class": by_class}
+    return Repeat(code, _quantities(percent), notes=notes)
 
 
-@adapter(
-    *methods("auc", "multiclass.roc", "mv.multiclass.roc"), python="classes.auc", r="list(auc = as.numeric(value))"
-)
+@adapter(*methods("auc", "multiclass.roc", "mv.multiclass.roc"), python="classes.auc", r="roc_area(value)")
 def area(call: Call) -> Repeat:
     step = call.earlier(call.function.removeprefix("pROC::auc."))
-    return Repeat(f"{step.variable}.auc", {"auc": step.repeat.quantities["auc"].removesuffix(".auc")})
+    code = step.notes["written"](**_area(call, step.notes["percent"], step.notes["by_class"]).options)
+    return Repeat(step.variable if code == step.repeat.code else code, _quantities(step.notes["percent"]))
+
+
+def _area(call: Call, percent: bool, by_class: bool) -> Area:
+    """With a table, a column's class is R's control and our event, so sensitivity and specificity change places."""
+    found = Area.of(call, percent)
+    other = "specificity" if found.focus == "sensitivity" else "sensitivity"
+    return replace(found, focus=other) if by_class and found.focus else found
+
+
+def _quantities(percent: bool) -> dict[str, str]:
+    scale = "100 * " if percent else ""
+    return {"auc": f"{scale}value.auc", "undefined": "np.isnan(value.auc)", "pair_aucs": f'{scale}value.table["auc"]'}
 
 
 def _columns(call: Call) -> tuple[Code, Code]:

@@ -30,12 +30,12 @@ def ci_auc(call: Call) -> Repeat:
     return _limits(call, "auc")
 
 
-@adapter(*methods("ci.se", "roc", "default", "formula"), python="curve.bootstrap_at(specificity=...)", **_SETTINGS)
+@adapter(*methods("ci.se", *_CLASSES), python="curve.bootstrap_at(specificity=...)", **_SETTINGS)
 def ci_se(call: Call) -> Repeat:
     return _limits(call, "se")
 
 
-@adapter(*methods("ci.sp", "roc", "default", "formula"), python="curve.bootstrap_at(sensitivity=...)", **_SETTINGS)
+@adapter(*methods("ci.sp", *_CLASSES), python="curve.bootstrap_at(sensitivity=...)", **_SETTINGS)
 def ci_sp(call: Call) -> Repeat:
     return _limits(call, "sp")
 
@@ -46,7 +46,7 @@ def ci_thresholds(call: Call) -> Repeat:
 
 
 @adapter(
-    *methods("ci.coords", "roc", "default", "formula"),
+    *methods("ci.coords", *_CLASSES),
     python="curve.bootstrap_best(), curve.bootstrap_at(...)",
     **_SETTINGS,
 )
@@ -63,8 +63,6 @@ def limits_of(call: Call, curve: Curve, kind: str, method_name: str) -> Repeat:
     if kind == "auc":
         return _of_area(call, curve, method_name)
     call.ignore(method_name)
-    if curve.smoothing is not None:
-        raise NotUnderstood("Python has limits for the area of a smoothed curve, and not for its points.")
     if kind == "thresholds":
         return _at_thresholds(call, curve)
     if kind == "coords":
@@ -112,15 +110,14 @@ def _at_thresholds(call: Call, curve: Curve) -> Repeat:
     else:
         thresholds = Code(f"{points.chosen_points(call, curve, kind)[0]}.threshold")
         found = call.attempt(points.chosen_points(call, replace(curve, name=None), kind)[0])
-        if kind == "best" and (found.sensitivity + found.specificity).nunique() > 1:
-            defect = points.HIDDEN_TIE
-        elif kind == "local maximas" and (found.sensitivity == 0).sum() > 1:
+        if kind == "local maximas" and (found.sensitivity == 0).sum() > 1:
             defect = points.FALSE_CORNER
     assert thresholds is not None
     code = invoke(f"{curve.code()}.bootstrap_at", thresholds, **draws(call))
     quantities = {f"{name}_limits": curve.scaled(f'value["{name}"]{_LIMITS}') for name in points.SHARES}
     quantities["at_thresholds"] = 'value["sensitivity"].index'
-    return following(code, quantities, defects=dict.fromkeys(("*_limits", "at_thresholds"), defect))
+    defects, mended = (dict.fromkeys(("*_limits", "at_thresholds"), one) for one in (defect, points.HIDDEN_TIE))
+    return following(code, quantities, defects=defects, mended=mended)
 
 
 def _of_coordinates(call: Call, curve: Curve) -> Repeat:
@@ -128,19 +125,21 @@ def _of_coordinates(call: Call, curve: Curve) -> Repeat:
     measures, options = set(call.facts["measures"]), draws(call)
     best = points.kind_of_points(call, "x", "all") is not None
     call.ignore("ret")
-    if curve.percent and not (measures <= {"threshold", "sensitivity", "specificity"} and _reads_fractions(call, best)):
+    plain = measures <= {"threshold", "sensitivity", "specificity"} and curve.smoothing is None
+    if curve.percent and not (plain and _reads_fractions(call, best)):
         raise NotUnderstood("pROC mixes fractions and percentages in these limits. Build the curve without `percent`.")
     curve, counted = replace(curve, percent=False), not best and points.input_of(call) in COUNTS
     if options["stratified"] is False and (counted or measures & {*COUNTS}):
         raise NotUnderstood("Python has limits for counts only where resamples keep the size of each class.")
     if best:
-        code, defect = _best(call, curve, options)
+        code, defect, mended = _best(call, curve, options), _EMPTY_CELL, _OMITTED
     else:
         call.ignore("best.method", "best.policy")
         measure, values = points.as_shares(curve, *points.targets(call, curve))
         code = points.at(f"{curve.code()}.bootstrap_at", measure, values, **options)
-        direct = points.input_of(call) in ("sensitivity", "specificity")
-        defect = _EMPTY_CELL if measure == "threshold" else _UNSEEN if direct else points.WORST_POINT
+        if measure == "threshold" and curve.smoothing is not None:
+            raise NotUnderstood("A smoothed curve has no thresholds.")
+        defect, mended = _EMPTY_CELL if measure == "threshold" else _UNSEEN, points.WORST_POINT
     quantities = _coordinates(curve, ".head(1)" if best else "")
     if not best:
         quantities["threshold"] = 'np.repeat(value["sensitivity"].index, 3).to_numpy().reshape(-1, 3)'
@@ -148,7 +147,8 @@ def _of_coordinates(call: Call, curve: Curve) -> Repeat:
         del quantities["youden"]
     if not measures <= quantities.keys():
         raise call.refusal("ret")
-    return following(code, {f"{name}_limits": quantities[name] for name in measures}, defects={"*_limits": defect})
+    quantities = {f"{name}_limits": quantities[name] for name in measures}
+    return following(code, quantities, defects={"*_limits": defect}, mended={"*_limits": mended})
 
 
 def _reads_fractions(call: Call, best: bool) -> bool:
@@ -157,14 +157,13 @@ def _reads_fractions(call: Call, best: bool) -> bool:
     return points.input_of(call) in ("threshold", "sensitivity", "specificity")
 
 
-def _best(call: Call, curve: Curve, options: dict[str, Any]) -> tuple[Code, str]:
+def _best(call: Call, curve: Curve, options: dict[str, Any]) -> Code:
     if curve.smoothing is not None or (curve.area and curve.area.focus):
         raise NotUnderstood("Python resamples the best point of a whole curve that is not smoothed.")
     call.ignore("input")
     method, costs = points.criterion(call)
     ties = call.choice("best.policy", {"stop": None, "random": None, "omit": "omit"}, "stop")
-    code = invoke(f"{curve.code()}.bootstrap_best", *method, **costs, ties=ties, **options)
-    return code, _OMITTED if ties else _EMPTY_CELL
+    return invoke(f"{curve.code()}.bootstrap_best", *method, **costs, ties=ties, **options)
 
 
 def _coordinates(curve: Curve, rows: str) -> dict[str, str]:

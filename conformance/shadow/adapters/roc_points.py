@@ -101,15 +101,13 @@ def chosen_points(call: Call, curve: Curve, kind: str) -> tuple[str, str | None]
     """Code for their table, and the defect of R's that they can meet. A curve with a partial area keeps to that."""
     name, area = curve.code(), None if call.flag("ignore.partial.auc") else curve.area
     within = area.range if area else {}
-    if within:
-        raise NotUnderstood("Python chooses points from the whole curve, and not from the range of a partial area.")
     if kind == "best":
         method, options = criterion(call)
         return invoke(f"{name}.best", *method, **options, **within), HIDDEN_TIE
     call.ignore("best.method")
     if kind == "local maximas":
         return invoke(f"{name}.local_maxima", **within), FALSE_CORNER
-    return invoke(f"{name}.to_frame", **within), None
+    return invoke(f"{name}.within", **within) if within else f"{name}.to_frame()", None
 
 
 def criterion(call: Call) -> tuple[list[str], dict[str, Any]]:

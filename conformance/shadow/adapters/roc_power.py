@@ -1,10 +1,18 @@
 """pROC's power.roc.test."""
 
+from dataclasses import replace
 from typing import Any
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.curves import earlier_curve, following
-from conformance.shadow.adapters.roc_tests import OBUCHOWSKI, comparison, is_paired, method_of, two_curves
+from conformance.shadow.adapters.roc_tests import (
+    OBUCHOWSKI,
+    binormal_comparison,
+    comparison,
+    is_paired,
+    method_of,
+    two_curves,
+)
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
 from conformance.tolerance import Tolerance
@@ -28,6 +36,7 @@ _QUANTITIES = {
     "auc": "value.auc",
 }
 _UNIROOT = Tolerance("uniroot", 0, 2**-13, "pROC searches for the AUC with uniroot, which stops within 2^-13 of it.")
+_NAMED_FIRST = "discrimination.roc_power:named_first"
 _PARAMETERS = ("delta", "A1", "B1", "A2", "B2", "ra", "rn")
 _RANGES = ("FPR11", "FPR12", "FPR21", "FPR22")
 
@@ -71,14 +80,13 @@ def of_curves(call: Call) -> Repeat:
         raise NotUnderstood(
             "With the bootstrap, pROC takes each variance from one resample's two areas, which is wrong."
         )
-    partial = bool(a.area and a.area.focus)
-    options = {"n_boot": 2, "seed": 1} if partial else {}
-    pilot = comparison(call, a, b, "delong", is_paired(call), **options)
+    paired, a = is_paired(call), replace(a, percent=False)
+    pilot = binormal_comparison(call, a, b) if method == "obuchowski" else comparison(call, a, b, method, paired)
     code = invoke("rp.compare_roc_power", pilot, variance="obuchowski" if method == "obuchowski" else None, **aims)
     quantities = _QUANTITIES | {"aucs": f"{pilot}.table.estimate[:2]"}
     if kappa:
         quantities["n_controls"] = f"{kappa} * value.n_events"
-    defects = dict.fromkeys(("n_*", "power", "alpha"), OBUCHOWSKI) if method == "obuchowski" else {}
+    defects = dict.fromkeys(("n_*", "power", "alpha"), OBUCHOWSKI if method == "obuchowski" else _NAMED_FIRST)
     return following(code, quantities, defects=defects)
 
 

@@ -105,10 +105,11 @@ def covariance(call: Call) -> Repeat:
     if not paired:
         # Whatever the method, the areas of different patients have no covariance.
         a, b, method = replace(a.rough, area=None), replace(b.rough, area=None), "delong"
+    quantities = {"covariance": _squared(a, "value")}
     if method == "obuchowski":
-        raise call.refusal("method")
-    code = comparison(call, a, b, method, paired, like=None)
-    return Repeat(f'{code}.covariance.loc["a", "b"]', {"covariance": _squared(a, "value")})
+        code = invoke("rp.obuchowski_covariance", binormal_comparison(call, a, b))
+        return following(f'{code}.loc["a", "b"]', quantities, defects={"covariance": OBUCHOWSKI})
+    return Repeat(f'{comparison(call, a, b, method, paired, like=None)}.covariance.loc["a", "b"]', quantities)
 
 
 @adapter(
@@ -154,8 +155,16 @@ def comparison(call: Call, a: Curve, b: Curve, method: str, paired: bool, **opti
         whole = not {"sensitivity", "specificity"} & options.keys()
         options = {"method": "bootstrap" if whole else None} | options | draws(call)
     like = options.pop("like", "pROC")
-    markers = a.marker, b.marker if a.lower == b.lower else _turned(call, b.marker)
-    return _of_two("rp.compare_roc", a, b, markers, paired, **options, like=like)
+    return _of_two("rp.compare_roc", a, b, _aligned(call, a, b), paired, **options, like=like)
+
+
+def binormal_comparison(call: Call, a: Curve, b: Curve) -> Code:
+    """For Obuchowski's formulas, which read only its curves. A partial area needs some resamples all the same."""
+    if a.lower != b.lower:
+        raise NotUnderstood("Obuchowski's covariance is understood for curves of the same direction.")
+    if a.area and a.area.focus and a.percent:
+        raise NotUnderstood("pROC puts percentages into Obuchowski's formula. Build the curves without `percent`.")
+    return comparison(call, a, b, "delong", True, **({"n_boot": 2, "seed": 1} if a.area and a.area.focus else {}))
 
 
 def _of_two(function: str, a: Curve, b: Curve, markers: tuple[Code, Code], paired: bool, **options: Any) -> Code:
@@ -165,10 +174,12 @@ def _of_two(function: str, a: Curve, b: Curve, markers: tuple[Code, Code], paire
     return invoke(function, a.y, *markers, y_b=None if paired else b.y, **shared, **options)
 
 
-def _turned(call: Call, marker: Code) -> Code:
-    if isinstance(call.attempt(marker).dtype, pd.CategoricalDtype):
-        return Code(f"-{marker}.cat.codes.where({marker}.notna())")
-    return Code(f"-{marker}")
+def _aligned(call: Call, a: Curve, b: Curve) -> tuple[Code, Code]:
+    """The markers, with the second turned to the direction of the first."""
+    if a.lower == b.lower:
+        return a.marker, b.marker
+    graded = isinstance(call.attempt(b.marker).dtype, pd.CategoricalDtype)
+    return a.marker, Code(f"-{b.marker}.cat.codes.where({b.marker}.notna())" if graded else f"-{b.marker}")
 
 
 def _venkatraman(call: Call, a: Curve, b: Curve, paired: bool) -> Repeat:
@@ -178,7 +189,9 @@ def _venkatraman(call: Call, a: Curve, b: Curve, paired: bool) -> Repeat:
     options = {"n_permutations": options["n_boot"], "seed": options["seed"]}
     # pROC takes no notice of the directions, so like= is given the markers as they are.
     code = _of_two("rp.venkatraman_test", a, b, (a.marker, b.marker), paired, **options, like="pROC")
-    return Repeat(code, {"statistic": "value.statistic", "p_value": "value.p_value"})
+    right = _of_two("rp.venkatraman_test", a, b, _aligned(call, a, b), paired, **options)
+    quantities = {"statistic": "value.statistic", "p_value": "value.p_value"}
+    return Repeat(code, quantities, right=right, defects={"*": "discrimination.roc_power:venkatraman_ties"})
 
 
 def _from_data(call: Call) -> tuple[Curve, Curve]:

@@ -36,3 +36,7 @@ ci.coords(y, x, x = c(10, 15), ret = c("threshold", "youden", "lr_pos", "fn"), b
 ci.coords(outcome ~ ndka, aSAH, x = 0.41, input = "fpr", ret = "ppv", boot.n = 10)
 ci.coords(percent, 10, ret = "ppv", boot.n = 10) # not run: mixes fractions and percentages
 ci.coords(roc(rep(0:1, 4), 1:8), "best", best.policy = "omit", boot.n = 20) # known deviation
+
+ci.se(smoothed, c(0.5, 0.9), boot.n = 5)
+ci.sp(smooth(percent, n = 30), 50, boot.n = 5)
+ci.coords(smoothed, 0.2, "fpr", ret = c("ppv", "tp"), boot.n = 5)

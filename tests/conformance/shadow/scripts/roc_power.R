@@ -11,5 +11,5 @@ a <- roc(aSAH$outcome, aSAH$s100b, percent = TRUE)
 b <- roc(aSAH$outcome, aSAH$wfns)
 power.roc.test(a)
 power.roc.test(a, power = 0.9, kappa = 3)
-power.roc.test(a, b, power = 0.9, kappa = 3)
+power.roc.test(a, b, power = 0.9, kappa = 3) # known deviation
 power.roc.test(a, b, method = "obuchowski") # known deviation

@@ -19,8 +19,8 @@ roc.test(d$outcome, d$s100b, d$gappy, percent = TRUE, method = "sens", sensitivi
 roc.test(d$outcome, d[c("age", "wfns")])
 roc.test(d$outcome, cbind(d$age, d$ndka))
 roc.test(outcome ~ s100b + ndka, d)
-roc.test(a, b, method = "venkatraman", boot.n = 10)
-roc.test(a, men, method = "venkatraman", boot.n = 10)
+roc.test(a, b, method = "venkatraman", boot.n = 10) # known deviation
+roc.test(a, men, method = "venkatraman", boot.n = 10) # known deviation
 roc.test(c(0, 0, 1, 1), 1:4, rep(1, 4)) # known deviation
 
 var(a)
@@ -30,6 +30,7 @@ var(a, method = "obuchowski") # known deviation
 var(d$age)
 
 cov(a, b)
+cov(a, b, method = "obuchowski") # known deviation
 cov(auc(a), turned, boot.n = 10)
 cov(smooth(a), men)
 cov(roc(d$outcome, replace(d$age, 1:2, NA)), roc(d$outcome, replace(d$ndka, 3:4, NA))) # not run: pairs the wrong ones
