@@ -115,8 +115,12 @@ arguments_of <- function(open, adapter) {
   if (!is.null(open$state)) assign(".Random.seed", open$state, globalenv())
   model <- open$model
   values <- lapply(stats::setNames(nm = setdiff(names(code), in_data)), function(name) {
+    if (name %in% adapter$unevaluated) return(code[[name]])
     if (name == "data" && !is.null(open$model_data)) open$model_data$data else eval(sources[[name]], held)
   })
+  unpacked <- eval(parse(text = adapter$unpack, keep.source = FALSE), list(arguments = values), calls$helpers)
+  values[names(unpacked)] <- unpacked
+  if ("data" %in% names(unpacked)) model <- NULL
   formulas <- Filter(function(x) inherits(x, "formula"), values)
   data <- if (is.list(values[["data"]]) || is.environment(values[["data"]])) values[["data"]]
   place <- if (length(formulas) && !is.null(environment(formulas[[1]]))) environment(formulas[[1]]) else parent.env(held)

@@ -22,6 +22,10 @@ class NotUnderstood(Exception):
     """A call cannot be repeated. The message is printed as it is, so it quotes nothing but the names of arguments."""
 
 
+class NoStatistic(Exception):
+    """A call only takes data out of something that Python lacks. Like all preparation of data, it is not listed."""
+
+
 @dataclass(frozen=True)
 class Repeat:
     """A call in Python. `code` is one expression, and `quantities` are expressions of its result, `value`.
@@ -61,6 +65,8 @@ class Adapter:
     values of those that a known defect spoils, where Python has no `like=`. `facts` is a named list of what R chose or
     looked up and Python must be told, such as a control value. `parts` is a named list of the objects inside the result
     that a script may pass on alone. A later call finds the name in its argument's `about["part"]`.
+    `unpack` sees only `arguments`, and is a named list of values that replace some of them, or are added to them.
+    Those that are `unevaluated` stay the code that was written.
 
     `in_data` are the arguments that R evaluates among the columns of `data`, and `harmless` those that change no
     number. A formula keeps the functions that ours have, unless it is to be `of_columns`: then R computes every term,
@@ -74,7 +80,9 @@ class Adapter:
     right: str = "NULL"
     facts: str = "NULL"
     parts: str = "NULL"
+    unpack: str = "NULL"
     in_data: tuple[str, ...] = ()
+    unevaluated: tuple[str, ...] = ()
     harmless: tuple[str, ...] = ()
     of_columns: bool = False
     whole_data: bool = False
@@ -82,7 +90,9 @@ class Adapter:
     def plan(self) -> dict[str, Any]:
         """What R is told of it."""
         code = {"quantities": self.r, "right": self.right, "facts": self.facts, "parts": self.parts}
+        code["unpack"] = self.unpack
         options = {"in_data": ["", *self.in_data], "of_columns": self.of_columns, "whole_data": self.whole_data}
+        options["unevaluated"] = ["", *self.unevaluated]
         return {name: textwrap.dedent(text) for name, text in code.items()} | options
 
 

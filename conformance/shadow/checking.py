@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from conformance.case import Case
 from conformance.quantities import Unreadable
 from conformance.runner import Result
-from conformance.shadow.adapter import NotUnderstood, adapters
+from conformance.shadow.adapter import NoStatistic, NotUnderstood, adapters
 from conformance.shadow.call import Call
 from conformance.shadow.judging import judged
 from conformance.shadow.recording import Recorded, Site, call_names
@@ -67,7 +67,8 @@ class Checker:
         """In the order of the calls, and then those that were not recorded."""
         recording, found = self._session.recording, dict[object, Outcome]()
         for recorded, name in zip(recording.calls, call_names(recording.calls), strict=True):
-            outcome = self._checked(recorded, name)
+            if (outcome := self._checked(recorded, name)) is None:
+                continue
             outcome.left_out = self._skipped(recorded.site)
             key = name if outcome.checked else (recorded.site, outcome.left_out or outcome.result.judgement.message)
             if found.setdefault(key, outcome) is not outcome:
@@ -81,7 +82,7 @@ class Checker:
                 found[case.id] = Outcome(site, result, count, left_out=self._skipped(site) or option, recorded=False)
         return list(found.values())
 
-    def _checked(self, recorded: Recorded, name: str) -> Outcome:
+    def _checked(self, recorded: Recorded, name: str) -> Outcome | None:
         started, case, step = time.perf_counter(), self._case(name, recorded.site), None
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
@@ -89,6 +90,9 @@ class Checker:
                 case = replace(case, python=Source(f"{step.variable} = {step.repeat.code}"))
                 case, judgement, golden = judged(case, step)
                 result = Result(case, judgement, live=golden)
+                step.agrees = judgement.verdict is Verdict.AGREES
+            except NoStatistic:
+                return None
             except NotUnderstood as error:
                 result = Result(case, Judgement(Verdict.NOT_RUN, str(error)), own_words=True)
             except (InputError, Unreadable) as error:

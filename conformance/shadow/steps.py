@@ -19,7 +19,10 @@ from conformance.shadow.source import Code, evaluate, identifier, names_in
 
 @dataclass(eq=False)
 class Step:
-    """A call in Python, whose result is `value`, and is called `variable`. It can name the steps that it `uses`."""
+    """A call in Python, whose result is `value`, and is called `variable`. It can name the steps that it `uses`.
+
+    It `agrees` once all its quantities are known to be R's own.
+    """
 
     recorded: Recorded
     repeat: Repeat
@@ -28,6 +31,7 @@ class Step:
     uses: Mapping[str, Step]
     session: Session = field(repr=False)
     stands_for: Any = None
+    agrees: bool = False
 
     @property
     def function(self) -> str:

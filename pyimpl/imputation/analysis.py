@@ -12,7 +12,7 @@ from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
 from pyimpl.formula.variables import as_learnt
 from pyimpl.imputation.pooled_fit import PooledFit, analyses_of
-from pyimpl.imputation.rubin import PooledEstimates, check_dfcom, check_imputations
+from pyimpl.imputation.rubin import Analyses, PooledEstimates, check_dfcom, check_imputations
 from pyimpl.imputation.shared_design import on_shared_design
 from pyimpl.imputation.statsmodels_results import check_same_bases, is_statsmodels, statsmodels_analyses
 from pyimpl.regression.fit import Fit
@@ -36,12 +36,13 @@ def pool_fits(
     Parameters:
         fits: Two or more, of any family, or results of statsmodels. If each selected its own terms, as by `stepwise`, a
             term counts as 0 where it was dropped. Those of `elastic_net` give a model with no standard errors.
+            Any other model goes in as tables with the columns estimate and se, as in `mice::pool.table`.
         dfcom: The degrees of freedom that complete data would have. By default, as in mice, the rows less the
-            parameters; for a Cox fit, the events less the parameters.
+            parameters; for a Cox fit, the events less the parameters; for tables, infinitely many.
         like: "mice" averages the coefficients as they are, even if their knots differ. That gives no model.
 
     Returns:
-        A `PooledFit`; for statsmodels and under `like`, `PooledEstimates`.
+        A `PooledFit`; for statsmodels, for tables and under `like`, `PooledEstimates`.
 
     Examples:
         >>> from pyimpl import cox, load_dataset
@@ -56,6 +57,8 @@ def pool_fits(
     if not isinstance(fits, Iterable) or isinstance(fits, str | Mapping | pd.DataFrame):
         raise InputError(f"fits must be a list with a fit for each imputation, not a {type(fits).__name__}.", "fits")
     check_imputations(len(given := tuple(fits)), "fit", "fits")
+    if all(isinstance(fit, pd.DataFrame) for fit in given):
+        return PooledEstimates(fits=given, analyses=Analyses.of_tables(given, dfcom))
     if all(map(is_statsmodels, given)):
         analyses = statsmodels_analyses(given, dfcom)
         if not like:

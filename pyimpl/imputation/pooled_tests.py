@@ -121,6 +121,8 @@ def pooled_test(
 def _check_pooled(pooled: object, option: str) -> None:
     if not isinstance(pooled, Pooling):
         raise InputError(f"{option} must be a result of pool_fits(), not a {type(pooled).__name__}.", option)
+    if isinstance(pooled.fits[0], pd.DataFrame):
+        raise InputError("Tables of estimates lack the covariances that these tests need. Pool the fits.", option)
     if any(isinstance(fit, Fit) and fit.recipes for fit in pooled.fits):
         raise InputError("Each imputation chose its own terms or penalty, which these tests ignore.", option)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -110,6 +110,18 @@ class Analyses:
     covariances: Floats
     dfcom: Floats
 
+    @classmethod
+    def of_tables(cls, tables: Sequence[pd.DataFrame], dfcom: float | None) -> Analyses:
+        """They do not tell how two estimates covary."""
+        for number, table in enumerate(tables, 1):
+            if not ({"estimate", "se"} <= {*table.columns} and table.index.equals(tables[0].index)):
+                raise InputError(f"Table {number} must have the columns estimate and se, and the first's rows.", "fits")
+        estimates, se = (np.array([as_floats(table[name], name) for table in tables]) for name in ("estimate", "se"))
+        if (se < 0).any():
+            raise InputError("A standard error cannot be negative.", "fits")
+        covariances = np.where(np.eye(se.shape[1], dtype=bool), se[:, None] ** 2, np.nan)
+        return cls(list(map(str, tables[0].index)), estimates, covariances, np.full(se.shape[1], dfcom or np.inf))
+
     @cached_property
     def rules(self) -> Rubin:
         return Rubin(self.estimates, np.diagonal(self.covariances, axis1=1, axis2=2), self.dfcom)
@@ -174,7 +186,7 @@ class Pooling(Result):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PooledEstimates(Pooling):
-    """The result of `pool_fits` where that is no model: for the results of statsmodels, and under `like="mice"`."""
+    """The result of `pool_fits` where that is no model: for statsmodels, for tables, and under `like="mice"`."""
 
     @property
     def coef(self) -> pd.Series[float]:

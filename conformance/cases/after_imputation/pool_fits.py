@@ -101,6 +101,22 @@ def knots_that_differ(data: pd.DataFrame) -> object:
 
 @case(
     requirement=RULES,
+    data=IMPUTED,
+    tolerance=ITERATIVE,
+    r=f"""{COMPLETED_IN_R}
+        tables <- lapply(sets, function(one) broom::tidy(glm(death ~ {TERMS}, binomial, one)))
+        pooled <- mice::pool.table(do.call(rbind, tables), dfcom = 50)
+        list(summary = unname(as.matrix(pooled[c("estimate", "std.error", "statistic", "df", "p.value")])))
+    """,
+)
+def tables_of_estimates(data: pd.DataFrame) -> object:
+    """Of any model, by its estimates and standard errors alone."""
+    tables = [rp.logistic(f"death ~ {TERMS}", one).summary() for one in completed(data)]
+    return {"summary": rp.pool_fits(tables, dfcom=50).summary().loc[:, :"p_value"].to_numpy()}
+
+
+@case(
+    requirement=RULES,
     data=Data.of(
         "five C indexes with their standard errors",
         c=[0.81, 0.78, 0.8, 0.84, 0.79],

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, Refusal, case
+from conformance.case import Deviation, Evidence, Refusal, case
 from conformance.cases.datasets import with_columns
 from conformance.cases.imputation.datasets import BINARY, NUMBERS, PATIENTS, R_VALUES, filled, values
 from conformance.cases.strategies import resamples
@@ -154,6 +154,36 @@ def dropped(data: pd.DataFrame) -> object:
     data = data.assign(doubled=2 * data.chol, sum=data.age + data.time / 100, tiny=data.time % 7 / 1000)
     imputation = rp.impute(data, m=1, maxit=2, seed=6, like="mice")
     return {"values": values(imputation), **imputation.log.drop(columns="imputation").to_dict("list")}
+
+
+_TIED = """
+        before <- options(matprod = "internal")
+        tied <- data.frame(old = as.numeric(data$age > 50), death = data$death, chol = data$chol)
+        if (rounded) tied$old[1] <- tied$old[1] + 2^-45
+        imp <- mice::mice(tied, m = 2, seed = 8, printFlag = FALSE)
+        options(before)
+        list(values = values(imp))
+"""
+
+
+@case(
+    requirement=SAME_VALUES,
+    data=NUMBERS,
+    tolerance=EXACT,
+    deviation=Deviation(
+        reason="Donors with the same predictors should stand in a random order. R's matrix library can give them means "
+        "that differ in the last bits, which then decide their order. So mice's values depend on the machine. Here "
+        'donors stay tied, as in R after options(matprod = "internal").',
+        right_source='mice after options(matprod = "internal").',
+        right=f"{R_VALUES}        rounded <- FALSE{_TIED}",
+        convention=True,
+    ),
+    r=f"{R_VALUES}        rounded <- TRUE{_TIED}",
+)
+def tied_donors(data: pd.DataFrame) -> object:
+    """One donor's last bits are changed on purpose, so that R's answer is the same on every machine."""
+    tied = pd.DataFrame({"old": 1.0 * (data.age > 50), "death": data.death, "chol": data.chol})
+    return {"values": values(rp.impute(tied, m=2, seed=8))}
 
 
 @case(
