@@ -1,13 +1,13 @@
 """x is missing for 40% of patients, more often where z is high, and is imputed five times from z and the outcome."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 import pyimpl as rp
-from benchmarks.coverage.cohorts import BINARY, CENSORED, HORIZON, Population
+from benchmarks.coverage.cohorts import BINARY, CENSORED, HORIZON, Population, everyone
 from benchmarks.coverage.scenario import Scenario
 
 M = 5
@@ -47,7 +47,30 @@ def mean_of_x(datasets: list[pd.DataFrame]) -> rp.Estimate:
     return rp.pool_scalar(means, errors, dfcom=len(datasets[0]) - 1)
 
 
+def performance(datasets: list[pd.DataFrame], population: Population, n_boot: int = 100) -> pd.DataFrame:
+    """Of a model whose risks are too extreme, and its gain over one without x."""
+    risks, first = [population.risk(1.3 * data["eta"]) for data in datasets], datasets[0]
+    models = {
+        "without": population.risk(population.intercept + 0.6 * first["z"]),
+        "with": risks if risks[1:] else risks[0],
+    }
+    evaluate = partial(rp.evaluate, population.outcome(first), horizon=population.horizon, n_boot=n_boot, seed=1)
+    gains = evaluate(models, measures=["auc" if population.horizon else "auroc", "brier"]).difference("with", "without")
+    # These two are sums over the rows, and have no value in the population.
+    own = evaluate(models["with"], threshold=0.3).table.drop(["loglik", "logloss"], errors="ignore")
+    return pd.DataFrame(pd.concat([own, gains.rename("gain in {}".format)]))
+
+
+def of_evaluate(name: str, population: Population, cohorts: int) -> Scenario:
+    true = cache(lambda: performance([everyone(population)], population, n_boot=0)["estimate"].to_dict())
+    simulate, interval = partial(imputed, population=population, n=300), partial(performance, population=population)
+    apart = ["auroc" if population is BINARY else "auc", "calibration_slope"]
+    return Scenario(name, simulate, lambda _: true(), interval, cohorts, together=True, apart=apart)
+
+
 SCENARIOS = [
+    of_evaluate("`evaluate`, imputed, binary, 300 rows", BINARY, 100),
+    of_evaluate("`evaluate`, imputed, censored, 300 rows", CENSORED, 100),
     Scenario(
         "`fit_imputed`, logistic, 300 rows", partial(imputed, population=BINARY, n=300), truth(BINARY), of_the_fit
     ),
