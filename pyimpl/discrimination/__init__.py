@@ -6,6 +6,7 @@ from pyimpl.discrimination.curve import ROC, roc
 from pyimpl.discrimination.multiclass import MulticlassAUC, multiclass_auc
 from pyimpl.discrimination.obuchowski import obuchowski_covariance, obuchowski_variance
 from pyimpl.discrimination.power import ROCPower, binormal_power, compare_roc_power, roc_power
+from pyimpl.discrimination.precision import precision_recall_auc
 from pyimpl.discrimination.smooth_curve import SmoothROC, smooth_roc
 from pyimpl.discrimination.venkatraman import VenkatramanTest, venkatraman_test
 
@@ -24,6 +25,7 @@ __all__ = [
     "multiclass_auc",
     "obuchowski_covariance",
     "obuchowski_variance",
+    "precision_recall_auc",
     "roc",
     "roc_power",
     "smooth_roc",

@@ -9,8 +9,8 @@ import numpy as np
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.types import Bools, Floats, Ints
 from pyimpl.discrimination.area import Tally
+from pyimpl.discrimination.precision import average_precision, davis_goadrich_area, integrated_precision
 from pyimpl.evaluation.patients import describe_extremes
-from pyimpl.evaluation.precision import average_precision, davis_goadrich_area, integrated_precision
 from pyimpl.evaluation.recalibration import Recalibration
 from pyimpl.evaluation.resamples import FEWEST_TO_SMOOTH, Coefficient, Predictions, Resamples, net_benefit
 from pyimpl.kernels.binomial import intercept_loglik

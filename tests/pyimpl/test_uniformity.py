@@ -77,6 +77,8 @@ def examples():
         curve = rp.roc(COHORT["y"], COHORT["z"])
         rp.smooth_roc(curve, "density")
         rp.obuchowski_variance(curve)
+        rp.precision_recall_auc(curve)
+        rp.obuchowski_covariance(rp.compare_roc(COHORT["y"], COHORT["x"], COHORT["z"]))
         rp.roc_power(0.7, power=0.9)
         rp.compare_roc_power(rp.compare_roc(COHORT["y"], COHORT["x"], COHORT["z"]))
         rp.binormal_power(0.05, (2, 1), (1.5, 1), (0.5, 0.5), power=0.8)

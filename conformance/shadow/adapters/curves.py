@@ -20,7 +20,9 @@ DRAWING = tuple(
     identity* lab las legacy.axes lend ljoin lty lwd main mar max.auc.polygon* mgp pch plot print.auc* print.thres* pty
     sub tck tcl type xaxp xaxs xaxt xlab xlim xpd yaxp yaxs yaxt ylab ylim""".split()  # noqa: SIM905
 )
-HARMLESS = ("quiet", "algorithm", "progress", "parallel", *DRAWING)
+_STRAY = ("AUC", "CI", "aur", "ci.alpha", "show.thres", "smoothed", "stratified")
+"""Scripts copy these from one another, and no function of pROC's reads them."""
+HARMLESS = ("quiet", "algorithm", "progress", "parallel", *DRAWING, *_STRAY)
 FROM_DATA: dict[str, Any] = {
     "facts": "roc_facts(value, arguments)",
     "in_data": ("subset",),
@@ -154,7 +156,7 @@ def curve_of(call: Call) -> Curve:
 def curves_from_data(call: Call) -> list[Curve]:
     """One for each predictor."""
     if call.has("cases"):
-        return [built(call, *_two_groups(call), levels=[0, 1])]
+        return [built(call, *two_groups(call, "controls", "cases"), levels=[0, 1])]
     if call.function.endswith(".formula"):
         y, markers = formula_columns(call)
     elif call.function.endswith((".data.frame", "roc_")):
@@ -166,13 +168,20 @@ def curves_from_data(call: Call) -> list[Curve]:
     return [built(call, y, marker) for marker in markers]
 
 
-def formula_columns(call: Call) -> tuple[Code, list[Code]]:
+def formula_rows(call: Call) -> Rows:
+    """pROC keeps incomplete rows for each curve to leave out, unless an `na.action` takes them from all at once."""
     rows = Rows.of(call, "formula" if call.has("formula") else "x")
     if any(part.function for part in rows.parts):
         raise NotUnderstood("Its formula is not understood.")
+    if not (call.has("na.action") and any(column.isna().any() for column in rows.columns.values())):
+        return rows
+    complete = invoke(f"{rows.table}.dropna", subset=call.constant([*rows.columns], "columns"), ignore_index=True)
+    return replace(rows, table=complete)
+
+
+def formula_columns(call: Call) -> tuple[Code, list[Code]]:
+    rows = formula_rows(call)
     y, *markers = (rows.column(part.columns[0]) for part in rows.parts)
-    if call.has("na.action") and markers[1:] and any(call.attempt(marker).isna().any() for marker in markers):
-        raise call.refusal("na.action")
     return y, markers
 
 
@@ -249,8 +258,9 @@ def draws(call: Call) -> dict[str, Any]:
     return {"n_boot": n_boot, "seed": call.seed(), "stratified": None if call.flag("boot.stratified", True) else False}
 
 
-def _two_groups(call: Call) -> tuple[Code, Code]:
-    groups = [call.column(name) for name in ("controls", "cases")]
+def two_groups(call: Call, controls: str, cases: str) -> tuple[Code, Code]:
+    """The outcome and the marker, from the arguments that hold the markers of each class."""
+    groups = [call.column(name) for name in (controls, cases)]
     sizes = [Code(f"len({group})") for group in groups]
     if isinstance(call.attempt(groups[0]).dtype, pd.CategoricalDtype):
         groups = [Code(f"({group}.cat.codes + 1).where({group}.notna())") for group in groups]

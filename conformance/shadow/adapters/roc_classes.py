@@ -16,11 +16,11 @@ from conformance.shadow.adapters.curves import (
     chosen_classes,
     classes,
     formula_columns,
+    formula_rows,
     methods,
     text_of,
 )
 from conformance.shadow.call import Call
-from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke, literal
 
 
@@ -82,7 +82,7 @@ def _columns(call: Call) -> tuple[Code, Code]:
     """The outcome, and one marker or a table."""
     if call.has("formula"):
         y, markers = formula_columns(call)
-        rows = Rows.of(call)
+        rows = formula_rows(call)
         names = [part.columns[0] for part in rows.parts[1:]]
         return y, Code(f"{rows.table}[{call.constant(names, 'columns')}]") if markers[1:] else markers[0]
     predictor = call.argument("predictor")

@@ -115,3 +115,15 @@ def test_each_unknown_gives_back_the_others(auc, power, ratio):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(rp.InputError, match=message):
         call()
+
+
+@settings(max_examples=20)
+@given(st.lists(st.integers(1, 3), min_size=120, max_size=120))
+def test_whole_weights_give_the_precision_recall_area_of_repeated_rows(counts):
+    weighted, repeated = rp.roc(Y, A.round(), weights=counts), rp.roc(Y.repeat(counts), A.round().repeat(counts))
+    assert rp.precision_recall_auc(weighted) == pytest.approx(rp.precision_recall_auc(repeated))
+
+
+def test_trapezoids_one_event_wide_take_no_weights():
+    with pytest.raises(rp.InputError, match="With weights"):
+        rp.precision_recall_auc(WEIGHTED, "davis-goadrich")

@@ -1,10 +1,41 @@
 """Areas under the precision-recall curve. `true` and `false` are `tally.positives()`."""
 
+from typing import Literal
+
 import numpy as np
 
 from pyimpl.core.arrays import reciprocal, row_dots
+from pyimpl.core.columns import check_choice
+from pyimpl.core.errors import InputError
 from pyimpl.core.types import Floats
 from pyimpl.discrimination.area import Tally
+from pyimpl.discrimination.curve import ROC, check_curve
+
+
+def precision_recall_auc(curve: ROC, method: Literal["integral", "davis-goadrich"] = "integral") -> float:
+    """The area under a marker's curve of precision (PPV) against recall (sensitivity), as PRROC::pr.curve.
+
+    Between two points, false positives grow in step with true ones, so precision does not follow a straight line.
+
+    Parameters:
+        curve: The result of `roc`.
+        method: "integral" is the exact area. "davis-goadrich" sums trapezoids that are one event wide, as "auprc" in
+            `evaluate` does, and takes no weights.
+
+    Returns:
+        The area. That of a marker which knows nothing is near the share of events, and not 1/2.
+
+    Examples:
+        >>> from pyimpl import roc
+        >>> precision_recall_auc(roc([0, 0, 0, 1], [5, 5, 5, 5]))
+        0.25
+    """
+    check_choice(method, ("integral", "davis-goadrich"), "method")
+    sample = check_curve(curve).sample
+    if method == "davis-goadrich" and sample.weights is not None:
+        raise InputError('Davis and Goadrich count events one by one. With weights, use "integral".', "method")
+    area, tally = integrated_precision if method == "integral" else davis_goadrich_area, sample.observed[1]
+    return float(area(tally, *tally.positives())[0])
 
 
 def average_precision(tally: Tally, true: Floats, false: Floats) -> Floats:
