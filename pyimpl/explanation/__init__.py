@@ -3,6 +3,7 @@
 from pyimpl.explanation.apparent_indexes import fit_indexes
 from pyimpl.explanation.collinearity import vif
 from pyimpl.explanation.comparisons import Contrast, Effects, contrast, effects
+from pyimpl.explanation.deviances import drop_terms, sequential_tests
 from pyimpl.explanation.partial import PartialEffect, partial_effect
 from pyimpl.explanation.profile import profile_limits
 from pyimpl.explanation.term_tests import Anova, anova
@@ -14,9 +15,11 @@ __all__ = [
     "PartialEffect",
     "anova",
     "contrast",
+    "drop_terms",
     "effects",
     "fit_indexes",
     "partial_effect",
     "profile_limits",
+    "sequential_tests",
     "vif",
 ]

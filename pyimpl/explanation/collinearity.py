@@ -9,9 +9,10 @@ from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
 from pyimpl.models.predictor import describe_infinite
 from pyimpl.regression.fit import Fit, check_fit_with_errors
+from pyimpl.regression.glm_fit import GlmFit
 
 
-def vif(fit: Fit, *, by_term: bool = False) -> pd.Series[float]:
+def vif(fit: Fit | GlmFit, *, by_term: bool = False) -> pd.Series[float]:
     """How many times each coefficient's variance is what it would be alone, as `rms::vif`.
 
     Parameters:
@@ -29,7 +30,7 @@ def vif(fit: Fit, *, by_term: bool = False) -> pd.Series[float]:
         {'bili': 3.96, 'log(bili)': 4.12, 'age': 1.09}
     """
     check_choice(by_term, (True, False), "by_term")
-    predictor = check_fit_with_errors(fit, pooled=True).predictor
+    predictor = (fit if isinstance(fit, GlmFit) else check_fit_with_errors(fit, pooled=True)).predictor
     if predictor.infinite:
         raise InputError(f"{describe_infinite(predictor.infinite)} It has no variance to inflate.", "fit")
     columns = predictor.design.columns

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import interpolate, optimize
+from scipy import interpolate, optimize, stats
 
 from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import check_choice, check_fraction
@@ -22,6 +23,7 @@ from pyimpl.kernels.newton import Objective, Rule, invert
 from pyimpl.kernels.profile import limits_by_newton, limits_by_secants
 from pyimpl.kernels.secants import MANY_TERMS
 from pyimpl.regression.fit import Fit, check_fit
+from pyimpl.regression.glm_fit import GlmFit
 
 _MAX_STEPS = 12
 # A gain in log-likelihood that no fit leaves untaken.
@@ -30,14 +32,18 @@ _MAX_STRIDES = 30
 
 
 def profile_limits(
-    fit: Fit, terms: str | Sequence[str] | None = None, *, level: float = 0.95, like: Literal["confint"] | None = None
+    fit: Fit | GlmFit,
+    terms: str | Sequence[str] | None = None,
+    *,
+    level: float = 0.95,
+    like: Literal["confint"] | None = None,
 ) -> pd.DataFrame:
     """The values of each coefficient that a likelihood ratio test does not reject, as `confint` of a glm.
 
     They are better than Wald limits in small samples, and an infinite estimate has a finite limit on one side.
 
     Parameters:
-        fit: Any fit by maximum likelihood, without robust standard errors.
+        fit: Any fit by maximum likelihood, without robust standard errors; or one from `glm`.
         terms: The names of the coefficients. By default all, apart from any thresholds or scale.
         level: The confidence level.
         like: "confint" interpolates between a few fits, as R does, which is right to about four digits.
@@ -52,8 +58,9 @@ def profile_limits(
         [2.72, 7.45]
     """
     check_choice(like, (None, "confint"), "like")
-    fit, quantile = likelihood_of(fit, "profile limits"), normal_quantile(check_fraction(level, "level"))
-    if like and (fit.like != "glm" or fit.infinite):
+    fit = fit if isinstance(fit, GlmFit) else likelihood_of(fit, "profile limits")
+    quantile = normal_quantile(check_fraction(level, "level"))
+    if like and isinstance(fit, Fit) and (fit.like != "glm" or fit.infinite):
         raise InputError('like="confint" is for a logistic fit like glm, with finite estimates.', "like")
     coef = fit.predictor.coef
     names: list[Any] = list(coef.index if terms is None else terms if pd.api.types.is_list_like(terms) else [terms])
@@ -64,11 +71,16 @@ def profile_limits(
     columns = coef.index.get_indexer(pd.Index(names))[known := ~np.isnan(estimate)]
     if like:
         limits[known] = np.reshape([_interpolated(fit, column, level) for column in columns], (-1, 2))
+    elif isinstance(fit, GlmFit):
+        limits[known] = np.reshape(
+            [_of_glm(fit, column, side, level) for column in columns for side in (-1, 1)], (-1, 2)
+        )
     else:
         limits[known] = _exact(fit, np.repeat(columns, 2), np.tile([-quantile, quantile], len(columns))).reshape(-1, 2)
     if lost := [name for name, own in zip(names, known & np.isnan(limits).any(axis=1), strict=True) if own]:
         warn(f"The profile of {listing(lost)} could not be followed to a limit, which is left missing.")
-    return with_ratios(fit, pd.DataFrame({"estimate": estimate, "lower": limits[:, 0], "upper": limits[:, 1]}, names))
+    table = pd.DataFrame({"estimate": estimate, "lower": limits[:, 0], "upper": limits[:, 1]}, names)
+    return table if isinstance(fit, GlmFit) else with_ratios(fit, table)
 
 
 def likelihood_of(fit: Fit, wanted: str) -> Fit:
@@ -178,15 +190,53 @@ def _profile(fit: Fit, column: int, values: Floats) -> Floats:
     return np.where(found.converged, found.loglik, np.nan)
 
 
-def _interpolated(fit: Fit, column: int, level: float) -> Floats:
+def _root_of_glm(fit: GlmFit, column: int, value: float) -> float:
+    """The root of the rise in scaled deviance, with one coefficient held; NaN where there is no such fit."""
+    x = fit.frame.x
+    free = fit.coef.notna().to_numpy() & (np.arange(x.shape[1]) != column)
+    try:
+        held = fit.on_frame(
+            replace(fit.frame, x=x[:, free], offset=fit.frame.offset + value * x[:, column]), start=fit.solution.eta
+        )
+    except InputError:
+        return np.nan
+    return float(np.sqrt(max(held.deviance - fit.deviance, 0) / fit.dispersion))
+
+
+def _of_glm(fit: GlmFit, column: int, side: int, level: float) -> float:
+    """Where that root is the quantile of t."""
+    inner, quantile, se = fit.coef.iloc[column], fit.quantile(level), fit.se.iloc[column]
+    for outer in inner + side * se * 1.4 ** np.arange(_MAX_STEPS):
+        if (root := _root_of_glm(fit, column, outer)) > quantile:
+            return float(
+                optimize.brentq(lambda at: _root_of_glm(fit, column, at) - quantile, inner, outer, xtol=1e-11 * se)
+            )
+        if np.isnan(root):
+            break
+        inner = outer
+    return np.nan
+
+
+def _roots(fit: Fit | GlmFit, column: int, values: Floats) -> Iterable[float]:
+    if isinstance(fit, GlmFit):
+        return (_root_of_glm(fit, column, value) for value in values)
+    return list(np.sqrt(2 * np.maximum(fit.solution.loglik[0] - _profile(fit, column, values), 0)))
+
+
+def _interpolated(fit: Fit | GlmFit, column: int, level: float) -> Floats:
     """R profiles in even steps to a little past each limit, and reads the limits off a spline in straight lines."""
-    estimate, far = fit.solution.coef[0, column], normal_quantile(1 - (1 - level) / 4)
-    steps = np.arange(1, 10) * far / 5 * np.sqrt(fit.solution.covariance[0, column, column])
+    estimate, far = fit.coef.iloc[column], normal_quantile(1 - (1 - level) / 4)
+    if isinstance(fit, GlmFit) and np.isfinite(fit.df):
+        far = stats.t.isf((1 - level) / 8, fit.n - len(fit.coef))
+    steps = np.arange(1, 10) * far / 5 * fit.se.iloc[column]
     values, roots = [estimate], [0.0]
     for side in (-1, 1):
-        root = np.sqrt(2 * np.maximum(fit.solution.loglik[0] - _profile(fit, column, estimate + side * steps), 0))
-        taken = 1 + np.append(root[:-1] >= far, True).argmax()
-        values, roots = [*values, *(estimate + side * steps[:taken])], [*roots, *(side * root[:taken])]
+        for value, root in zip(tried := estimate + side * steps, _roots(fit, column, tried), strict=True):
+            values, roots = [*values, value], [*roots, side * root]
+            if root >= far:
+                break
+    if np.isnan(roots).any():
+        return np.full(2, np.nan)
     x, y = np.array(sorted(zip(values, roots, strict=True))).T
     fine, quantile = np.linspace(x[0], x[-1], 3 * len(x)), normal_quantile(level)
     return np.interp([-quantile, quantile], _end_cubic_spline(x, y)(fine), fine, left=np.nan, right=np.nan)

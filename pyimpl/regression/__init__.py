@@ -7,6 +7,7 @@ from pyimpl.regression.cox_ratios import global_tests, log_hazard_ratios
 from pyimpl.regression.episodes import split_follow_up
 from pyimpl.regression.fine_gray_fit import FineGrayFit, fine_gray
 from pyimpl.regression.fit import Fit
+from pyimpl.regression.glm_fit import GlmFit, glm
 from pyimpl.regression.logistic_fit import FirthFit, LogisticFit, logistic
 from pyimpl.regression.ordinal_fit import OrdinalFit, OrdinalModel, proportional_odds
 from pyimpl.regression.parametric_fit import ParametricFit, WeibullFit, parametric_survival, weibull
@@ -18,6 +19,7 @@ __all__ = [
     "FineGrayFit",
     "FirthFit",
     "Fit",
+    "GlmFit",
     "LogisticFit",
     "OrdinalFit",
     "OrdinalModel",
@@ -27,6 +29,7 @@ __all__ = [
     "cause_specific_cox",
     "cox",
     "fine_gray",
+    "glm",
     "global_tests",
     "likelihood_ratio_test",
     "log_hazard_ratios",

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pyimpl.core.arrays import reciprocal
+from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
 from pyimpl.core.inputs import refuse_horizon
@@ -132,6 +132,19 @@ class LogisticFit(Fit):
     def deviance(self) -> float:
         """Twice what the log-likelihood falls short of a perfect fit's."""
         return -2 * float(self.solution.loglik[0])
+
+    def linear_predictor_se(self, data: pd.DataFrame | None = None) -> pd.Series[float]:
+        """The standard error of `linear_predictor`.
+
+        Parameters:
+            data: New rows. By default, those that were used.
+
+        Returns:
+            A value for each row.
+        """
+        self.check_inference()
+        x, eta = self.frame.x if data is None else self.predictor.columns(data)[0], self.linear_predictor(data)
+        return pd.Series(np.sqrt(row_dots(x @ self._covariance, x)), eta.index, name="se").where(eta.notna())
 
     def _at(self, horizon: object, positive: Hashable | None) -> None:
         refuse_horizon(horizon)

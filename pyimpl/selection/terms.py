@@ -14,9 +14,10 @@ from pyimpl.core.errors import InputError, concerning, listing, suggestion
 from pyimpl.core.plans import block_size
 from pyimpl.core.resampling import ones
 from pyimpl.core.types import Bools, Floats, Ints
-from pyimpl.formula.frame import model_frame
+from pyimpl.formula.frame import ModelFrame, model_frame
 from pyimpl.kernels.newton import Rule, Solutions
 from pyimpl.regression.fit import Fit, check_fit
+from pyimpl.regression.glm_fit import GlmFit
 from pyimpl.regression.recipes import Recipe, Repeated
 
 
@@ -30,7 +31,7 @@ class Terms:
         margins: At [i, j], whether term i is a part of the interaction j.
     """
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Fit | GlmFit) -> None:
         columns = fit.frame.design.columns
         variables = {column.term: {label for label, _ in column.parts} for column in columns if column.parts}
         self.names, self.variables, size = list(variables), list(variables.values()), len(variables)
@@ -94,11 +95,11 @@ def check_selectable(fit: Fit, method: str, *, penalised: bool = False) -> Fit:
     return fit
 
 
-def check_coding(fit: Fit, terms: Terms) -> None:
+def check_coding(fit: Fit | GlmFit, terms: Terms) -> None:
     """Refuse a design in which a factor's columns in one term depend on whether some other term is there."""
     design = fit.frame.design
     present = [*terms.variables, *({label} for label in design.strata)]
-    present += [set()] if fit.n_intercepts or not fit.family.has_intercept else []
+    present += [set()] if fit.n_intercepts or (isinstance(fit, Fit) and not fit.family.has_intercept) else []
     for name, labels in zip(terms.names, terms.variables, strict=True):
         for rest in (labels - {label} for label in labels if design.variables[label].levels is not None):
             if rest not in present and any(rest <= other and not labels <= other for other in terms.variables):
@@ -108,15 +109,22 @@ def check_coding(fit: Fit, terms: Terms) -> None:
 
 def widened(fit: Fit, scope: str | None, data: pd.DataFrame | None) -> Fit:
     """The fit with all terms of the scope, in the same rows. It need have no finite estimates."""
+    if (frame := widened_frame(fit, scope, data)) is fit.frame:
+        return fit
+    solution = fit.family.solve(frame.x, ones(fit.n), offset=frame.offset)
+    return replace(fit, frame=frame, solution=solution, infinite=(), init=None)
+
+
+def widened_frame(fit: Fit | GlmFit, scope: str | None, data: pd.DataFrame | None) -> ModelFrame:
     if (scope is None) != (data is None):
         raise InputError(
             "A fit does not keep its data, so scope and data go together.", "scope" if data is None else "data"
         )
     if scope is None or data is None:
-        return fit
+        return fit.frame
     if not isinstance(scope, str):
         raise InputError(f'scope must be text such as "age + sex", not {scope!r}.', "scope")
-    if fit.recipes:
+    if isinstance(fit, Fit) and fit.recipes:
         raise InputError(
             "The fit's terms were selected already, so it takes no scope. Start from a plain fit.", "scope"
         )
@@ -126,7 +134,9 @@ def widened(fit: Fit, scope: str | None, data: pd.DataFrame | None) -> Fit:
     further = scope.split("~")[-1].strip()
     # As in R's update(), a dot stands for the terms that the fit has.
     further = f"({' + '.join(own) or 1}){further[1:]}" if further[:2].strip(" +*^:") == "." else further
-    shape = {"survival": fit.family.survival, "intercept": fit.family.has_intercept}
+    shape = {"survival": False}
+    if isinstance(fit, Fit):
+        shape = {"survival": fit.family.survival, "intercept": fit.family.has_intercept}
     with concerning("scope"):
         new = model_frame(f"{old.formula} + {further}", data, weights=None, groups={"cluster": None}, **shape)
     if lost := int((old.kept & ~new.kept).sum()):
@@ -138,9 +148,7 @@ def widened(fit: Fit, scope: str | None, data: pd.DataFrame | None) -> Fit:
     for name, values in zip(old.design.names, old.x.T, strict=True):
         if name not in names or not np.allclose(new.x[:, names.index(name)], values, rtol=1e-10, atol=0):
             raise InputError(f"With these data and this scope, {listing([name])} is not the fit's column.", "data")
-    frame = replace(old, formula=new.formula, design=new.design, x=new.x, sources=new.sources)
-    solution = fit.family.solve(frame.x, ones(fit.n), offset=frame.offset)
-    return replace(fit, frame=frame, solution=solution, infinite=(), init=None)
+    return replace(old, formula=new.formula, design=new.design, x=new.x, sources=new.sources)
 
 
 def refit_each(fit: Fit, counts: Floats, lines: Ints, used: Bools, start: Floats | None = None) -> Solutions:

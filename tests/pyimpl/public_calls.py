@@ -223,6 +223,9 @@ FITS = {
 FORMULAS = FITS | {
     "anova": lambda y, x, z, terms: rp.anova(logistic(y, x, z, terms)),
     "contrast": lambda y, x, z, terms: rp.contrast(logistic(y, x, z, terms), {"x": 1}, {"x": 0}),
+    "drop_terms": lambda y, x, z, terms: rp.drop_terms(logistic(y, x, z, terms)),
+    "glm": lambda y, x, z, terms: rp.glm(f"y ~ {terms}", table(y=y, x=x, z=z), "poisson"),
+    "sequential_tests": lambda y, x, z, terms: rp.sequential_tests(logistic(y, x, z, terms)),
     "effects": lambda y, x, z, terms: rp.effects(logistic(y, x, z, terms)),
     "partial_effect": lambda y, x, z, terms: rp.partial_effect(logistic(y, x, z, terms), "x", n_points=5),
     "profile_limits": lambda y, x, z, terms: rp.profile_limits(logistic(y, x, z, terms)),

@@ -19,3 +19,33 @@ glm(dead ~ sex + poly(age, 2), binomial, d, contrasts = list(sex = "contr.helmer
 glm(dead ~ age + I(time > 4400), binomial, d)
 glm(dead ~ age, binomial, d, weights = stage / 2.5) # known deviation
 glm(dead ~ age + log(bili) + sex, binomial, d, weights = round(albumin * 3000)) # known deviation
+
+# Other families, and lm.
+rates <- glm(dead ~ sex + log(bili) + offset(log(time)), poisson, d)
+shares <- glm(stage / 4 ~ albumin, binomial, d, weights = rep(4, 200))
+spread <- glm(factor(dead) ~ age + grade, quasibinomial, d, weights = albumin)
+glm(bili ~ age + sex, Gamma("log"), d)
+d$log.bili <- log(d$bili)
+line <- lm(albumin ~ log.bili * sex + splines::ns(age, 2) + chol, d, na.action = na.exclude)
+ranked <- lm(d$albumin ~ d$grade + d$age, weights = d$stage)
+aov(albumin ~ factor(stage), d)
+
+for (fit in list(plain, coded, rates, spread, line, ranked)) {
+  summary(fit)
+  predict(fit, se.fit = TRUE)
+  residuals(fit)
+  resid(fit, "pearson")
+  confint.default(fit, 2, 0.9)
+}
+for (fit in list(plain, rates, shares, line, ranked)) confint(fit)
+confint(plain, "age", level = 0.8)
+confint(coded) # not run: contrasts
+predict(plain, d[1:9, ], type = "response")
+predict(rates, d[1:9, ], "response", se.fit = TRUE)
+predict(line, d[1:20, ], interval = "prediction", level = 0.9)
+predict(line, list(log.bili = 1, sex = "f", age = 50, chol = 300), interval = "conf")
+predict(plain, type = "terms") # not run: `type`
+centred <- glm(dead ~ I(age - mean(age)) + log(scale(bili) + 2), binomial, d)
+predict(centred, d[1:9, ]) # known deviation
+gap <- lm(albumin ~ sex * factor(hepato), d, subset = sex == "f" | hepato == 0)
+predict(gap, d[1:30, ]) # known deviation
