@@ -121,6 +121,12 @@ arguments_of <- function(open, adapter) {
   unpacked <- eval(parse(text = adapter$unpack, keep.source = FALSE), list(arguments = values), calls$helpers)
   values[names(unpacked)] <- unpacked
   if ("data" %in% names(unpacked)) model <- NULL
+  # The further formulas of a list are the arguments formula2, formula3 and so on.
+  several <- values[["formula"]]
+  if (is.list(several) && !is.object(several) && length(several) && all(vapply(several, inherits, NA, "formula"))) {
+    labels <- paste0("formula", c("", seq_along(several)[-1]))
+    values[labels] <- code[labels] <- several
+  }
   formulas <- Filter(function(x) inherits(x, "formula"), values)
   data <- if (is.list(values[["data"]]) || is.environment(values[["data"]])) values[["data"]]
   place <- if (length(formulas) && !is.null(environment(formulas[[1]]))) environment(formulas[[1]]) else parent.env(held)
@@ -144,7 +150,7 @@ arguments_of <- function(open, adapter) {
     constant <- is.language(code[[name]]) && all(all.names(code[[name]]) %in% CONSTANT_FUNCTIONS)
     c(item, list(code = if (written) text_of(code[[name]]) else "", constant = constant))
   }, values, names(values))
-  list(values = values, described = items, columns = c(if (length(found)) found[[1]]$computed, computed))
+  list(values = values, described = items, columns = c(unlist(unname(lapply(found, `[[`, "computed")), recursive = FALSE), computed))
 }
 
 evaluated_in <- function(code, data, places) {

@@ -12,7 +12,7 @@ from pyimpl.formula.transforms import TRANSFORMS
 SAMPLE = 100
 """How many of the calls at one place are recorded by default."""
 _MOST_VALUES = 2e6
-_AROUND_COLUMNS = ("Surv", "strata", "strat", "cluster", "offset")
+_AROUND_COLUMNS = ("Surv", "Hist", "strata", "strat", "cluster", "offset")
 
 
 def statistical() -> dict[str, Any]:
@@ -28,7 +28,7 @@ def plan(sample: float | None = None) -> dict[str, Any]:
     return statistical() | {
         "functions": {name: one.plan() for name, one in adapters().items()},
         "helpers": "\n".join(file.read_text("utf-8") for file in scripts if file.name.endswith(".R")),
-        "formula_functions": [*FUNCTIONS, *OPERATORS, *TRANSFORMS],
+        "formula_functions": [*FUNCTIONS, *OPERATORS, *TRANSFORMS, "Hist"],
         "around_columns": _AROUND_COLUMNS,
         "sample": float(sample or SAMPLE),
         "most_values": math.inf if sample else _MOST_VALUES,

@@ -62,12 +62,8 @@ class Rows:
         else:
             owners = [owner for owner in argument.about.get("origin", ()) if owner.isidentifier()]
             whole = call.prepared_table(columns, owners[0] if owners else call.name_for("data"))
-        if not call.has("subset"):
-            return cls(call, argument, columns, whole, whole, None, named)
-        chosen = _positions(call, len(next(iter(columns.values()))))
-        subset = call.sourced(call.prepared(chosen, call.name_for("subset")), call.argument("subset"))
-        table = f"{whole}[{subset}]" if chosen.dtype == bool else f"{whole}.iloc[{subset}].reset_index(drop=True)"
-        return cls(call, argument, columns, whole, Code(table), subset, named)
+        table, subset = chosen_rows(call, whole, len(next(iter(columns.values()))))
+        return cls(call, argument, columns, whole, table, subset, named)
 
     @property
     def text(self) -> str:
@@ -113,6 +109,16 @@ class Rows:
         if len(codes) == 1:
             codes.append(Code(f"np.ones(len({self.table}))"))
         return invoke("rp.Surv", *codes[-2:], entry=codes[0] if len(codes) == 3 else None, **options)
+
+
+def chosen_rows(call: Call, whole: Code, n: int) -> tuple[Code, Code | None]:
+    """The table of those of the `n` rows that the call's `subset` chooses, and that subset if there is one."""
+    if not call.has("subset"):
+        return whole, None
+    chosen = _positions(call, n)
+    subset = call.sourced(call.prepared(chosen, call.name_for("subset")), call.argument("subset"))
+    table = f"{whole}[{subset}]" if chosen.dtype == bool else f"{whole}.iloc[{subset}].reset_index(drop=True)"
+    return Code(table), subset
 
 
 def _omits(action: Argument) -> bool:
