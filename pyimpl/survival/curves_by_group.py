@@ -37,7 +37,7 @@ class CurveOptions(TypedDict, total=False):
     start: float
     interval: Interval | None
     level: float
-    like: Literal["survfit"] | None
+    like: Literal["survfit", "cuminc"] | None
     nan_policy: NanPolicy
 
 
@@ -312,7 +312,7 @@ def fit_curves(
     else:
         rows, groups, _ = grouped_rows(surv, by, nan_policy=nan_policy, weights=weights, takes_entry=True)
     check_choice(interval, (None, *LIMITS), "interval")
-    check_choice(like, (None, "survfit"), "like")
+    check_choice(like, (None, *kind._LIKES), "like")
     level = check_fraction(level, "level")
     if not (is_number(start) and start >= 0):
         raise InputError(f"start must be one time, of 0 or more, not {start!r}.", "start")

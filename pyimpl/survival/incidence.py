@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Unpack, overload
 import numpy as np
 
 from pyimpl.core.arrays import reciprocal
-from pyimpl.core.errors import plural
+from pyimpl.core.errors import InputError, plural
 from pyimpl.core.results import Part
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, NanPolicy
@@ -20,13 +20,17 @@ from pyimpl.survival.step_curve import StepCurve
 
 
 def incidence_table(followed: Followed, interval: str, level: float, like: str | None = None) -> dict[str, Any]:
-    """The columns of the curve, with survfit's limits. Those are the same `like` survfit, whatever the weights."""
+    """The columns of the curve, with survfit's limits. Only `like` cuminc changes the standard error."""
     tallies = followed.tallies
     event_free = np.cumprod(followed.outlasting / tallies["at_risk"])
     before = followed.per_event(event_free)
     risk, competing_risk = (np.cumsum(before * tallies[way]).clip(max=1) for way in ("events", "competing"))
-    variance = _variance(followed, before) if followed.entry is None else followed.variance_of_risk(risk, event_free)
-    se = np.where((event_free == 0) & (competing_risk == 0), 0, np.sqrt(variance.clip(0)))
+    if like == "cuminc":
+        se = np.sqrt(_aalen_variance(followed, before, event_free).clip(0))
+    else:
+        plain = followed.entry is None
+        variance = _variance(followed, before) if plain else followed.variance_of_risk(risk, event_free)
+        se = np.where((event_free == 0) & (competing_risk == 0), 0, np.sqrt(variance.clip(0)))
     limits = like_survfit(risk, se * reciprocal(risk), interval, level)
     return tallies | {"risk": risk, "se": se, **limits, "competing_risk": competing_risk, "event_free": event_free}
 
@@ -46,10 +50,27 @@ def _variance(followed: Followed, before: Floats) -> Floats:
         slopes, bases = np.array([slope - inverse, slope - inverse, slope]), np.array([base + before, base, base])
         a, b, c = ((weight * terms).sum(axis=0) for terms in (slopes**2, -slopes * bases, bases**2))
         of_later_rows = np.append(squares["at_risk"][1:], 0) * base**2
-    # It is built up from the jumps of F, since expanding the square would cancel.
+    return _summed(jump, a, b, c) + of_later_rows
+
+
+def _aalen_variance(followed: Followed, before: Floats, event_free: Floats) -> Floats:
+    """Aalen's (1978), in which each cause's count at a time has the unbiased estimate of a binomial variance."""
+    if followed.weights is not None or followed.entry is not None:
+        raise InputError("cuminc takes neither weights nor entry times. Leave out like=.", "like")
+    at_risk, events, competing = (followed.tallies[name] for name in ("at_risk", "events", "competing"))
+    own, other = (
+        before**2 * count * np.where(count > 1, (at_risk - count) * reciprocal(at_risk - 1.0), 1)
+        for count in (events, competing)
+    )
+    inverse = reciprocal(event_free)
+    return _summed(before * events, (own + other) * inverse**2, own * inverse, own)
+
+
+def _summed(jump: Floats, a: Floats, b: Floats, c: Floats) -> Floats:
+    """The sum of a (F(t) - F(u))^2 - 2 b (F(t) - F(u)) + c over u, by F's jumps: the expanded square would cancel."""
     earlier_a, earlier_b = (np.append(0, np.cumsum(terms)[:-1]) for terms in (a, b))
     linear = np.cumsum(jump * earlier_a)
-    variance: Floats = np.cumsum(jump * (2 * linear - jump * earlier_a - 2 * earlier_b) + c) + of_later_rows
+    variance: Floats = np.cumsum(jump * (2 * linear - jump * earlier_a - 2 * earlier_b) + c)
     return variance
 
 
@@ -73,6 +94,7 @@ class AalenJohansen(StepCurve):
 
     _NAME: ClassVar = "Aalen-Johansen"
     _AT_START: ClassVar = {"risk": 0, "se": 0, "lower": 0, "upper": 0, "competing_risk": 0, "event_free": 1}
+    _LIKES: ClassVar = ("survfit", "cuminc")
     _columns = staticmethod(incidence_table)
 
     def _area(self, horizon: float) -> tuple[float, float]:
@@ -107,7 +129,7 @@ def aalen_johansen(
     start: float = 0,
     interval: Interval | None = None,
     level: float = 0.95,
-    like: Literal["survfit"] | None = None,
+    like: Literal["survfit", "cuminc"] | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> AalenJohansen | CurvesByGroup[AalenJohansen]:
     """The risk of the event by time t where other events can prevent it, as `survfit` on a factor of causes.
@@ -125,6 +147,7 @@ def aalen_johansen(
         interval: R's `conf.type`. Naming one gives limits of that kind throughout.
         level: The confidence level.
         like: "survfit" gives its limits throughout, and carries the curve across a stretch with no one at risk.
+            "cuminc" gives such limits from cmprsk's standard error, which is Aalen's.
         nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
 
     Returns:

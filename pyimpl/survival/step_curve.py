@@ -40,6 +40,7 @@ class StepCurve(RowResult):
     _like: str | None
 
     _NAME: ClassVar[str]
+    _LIKES: ClassVar[tuple[str, ...]] = ("survfit",)
     _AT_START: ClassVar[dict[str, int]]
 
     @cached_property

@@ -228,6 +228,30 @@ def runaway_intercept(data: pd.DataFrame) -> object:
     return {"intercept": rp.evaluate(data.y, data.p, n_boot=0)["calibration_intercept"].value}
 
 
+SCORE_IN_R = """
+    rows <- transform(data[order(data$y), ], y = as_given(y))
+    score <- suppressWarnings(riskRegression::Score(list(rows$p), y ~ 1, rows))
+    list(auroc = score$AUC$score$AUC, brier = score$Brier$score$Brier[2])
+"""
+
+
+@case(
+    requirement=HARD,
+    data=SCORED,
+    deviation=Deviation(
+        reason="Of a logical outcome, Score takes the first row's value for the event. If that is FALSE, it scores the "
+        "risks of TRUE against FALSE, and a good model looks worse than chance.",
+        right_source="Score on the same outcome as 0 and 1.",
+        right=in_r("as_given <- as.numeric", SCORE_IN_R),
+    ),
+    r=in_r("as_given <- as.logical", SCORE_IN_R),
+)
+def logical_outcome_in_score(data: pd.DataFrame) -> object:
+    """An outcome of booleans, with a non-event in the first row."""
+    rows = data.sort_values("y")
+    return rp.evaluate(rows.y == 1, rows.p, measures=["auroc", "brier"], n_boot=0).to_frame()["estimate"].to_dict()
+
+
 @case(
     requirement=HARD,
     data=with_columns(TOO_LOW, y=0),

@@ -10,6 +10,7 @@ import pyimpl as rp
 from conformance.case import Deviation, Evidence, Published, Refusal, case
 from conformance.cases.datasets import PBC, PBC_AND_TIED, VAN_GELOVEN, with_columns
 from conformance.cases.fitting.competing_data import BOTH, FORMULA, KINDS, TERMS, THREE_CAUSES, TIED, UNTIED
+from conformance.cases.r_code import in_r
 from conformance.data import Data
 from conformance.tolerance import ITERATIVE
 
@@ -278,6 +279,30 @@ def hazards_above_one(data: pd.DataFrame) -> object:
     """Patients who are far older than any in the data."""
     new = data.head(3).assign(age=[110, 125, 140])
     return {"risk": rp.cause_specific_cox(FORMULA, data).predict(new, horizon=12, cause=2).to_numpy()}
+
+
+_BY_GROUP = f"""
+    {_PACKAGES}
+    data$group <- factor(data$site %% 3)
+    list(risk = c(predictRisk(CSC(Hist(time, status) ~ group, data), data, 5, 1, store = store))[1:20])
+"""
+
+
+@case(
+    requirement=HARD,
+    data=TIED,
+    deviation=Deviation(
+        "If all terms of a CSC fit are categorical, riskRegression predicts once for rows that it takes to be alike, "
+        "and tells them apart by too few columns. So a level of a factor can get the risk of another.",
+        'The same call with store = c(data = "full"), which predicts for each row',
+        in_r('store <- c(data = "full")', _BY_GROUP),
+    ),
+    r=in_r("store <- NULL", _BY_GROUP),
+)
+def only_factors(data: pd.DataFrame) -> object:
+    """One factor with three levels."""
+    fit = rp.cause_specific_cox("Surv(time, status, cause=1) ~ factor(group)", data.assign(group=data.site % 3))
+    return {"risk": fit.predict(horizon=5).to_numpy()[:20]}
 
 
 @case(

@@ -62,6 +62,21 @@ def cuminc(data: pd.DataFrame) -> object:
 
 
 @case(
+    requirement="aalen_johansen equals cmprsk::cuminc to 10 digits",
+    data=GAMMOPATHY,
+    variants=TWO_CAUSES,
+    r="""
+        at <- cmprsk::timepoints(cmprsk::cuminc(data$time, data$status), c(1, 2, 5, 10, max(data$time)))
+        list(variance = unname(at$var[1, ]))
+    """,
+)
+def like_cuminc(data: pd.DataFrame) -> object:
+    """Aalen's variance, up to the end of follow-up."""
+    curve = rp.aalen_johansen(rp.Surv(data.time, data.status, cause=1), like="cuminc")
+    return {"variance": curve.at([1, 2, 5, 10, data.time.max()]).se.to_numpy() ** 2}
+
+
+@case(
     requirement=SURVFIT,
     data=PBC,
     strategy=trials,

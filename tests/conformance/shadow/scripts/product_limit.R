@@ -1,0 +1,19 @@
+library(survival)
+library(prodlim)
+library(pec)
+trial <- transform(head(pbc, 150), death = as.numeric(status == 2), years = ceiling(time / 365))
+
+deaths <- prodlim(Hist(years, death) ~ 1, trial)
+jackknife(deaths, times = c(3, 6))
+causes <- prodlim(Hist(time, status) ~ 1, trial, conf.int = 0.9)
+jackknife(causes, times = 2000, cause = 2)
+prodlim(Surv(time, death) ~ sex, trial)
+
+fit <- riskRegression::FGR(Hist(time, status) ~ age + albumin, trial, cause = 2)
+errors <- pec(list(fit = fit), Hist(time, status) ~ 1, trial, cause = 2, times = 500 * 1:6, exact = FALSE)
+crps(errors, times = c(1200, 3000))
+alive <- outer(1 - trial$age / 100, 0:3 / 3, "^")
+pec(list(alive), Surv(time, death) ~ 1, trial, times = 1000 * 1:3, exact = FALSE, reference = FALSE)
+cindex(list(fit), Hist(time, status) ~ 1, trial, eval.times = c(1500, 2500), cause = 2)
+
+prodlim(Hist(time, death) ~ age, trial) # not run: one group
