@@ -116,6 +116,7 @@ arguments_of <- function(open, adapter) {
   model <- open$model
   values <- lapply(stats::setNames(nm = setdiff(names(code), in_data)), function(name) {
     if (name %in% adapter$unevaluated) return(code[[name]])
+    if ("..." %in% in_data && startsWith(name, "..") && is.name(code[[name]])) return(code[[name]])
     if (name == "data" && !is.null(open$model_data)) open$model_data$data else eval(sources[[name]], held)
   })
   unpacked <- eval(parse(text = adapter$unpack, keep.source = FALSE), list(arguments = values), calls$helpers)

@@ -68,8 +68,10 @@ class Adapter:
     `unpack` sees only `arguments`, and is a named list of values that replace some of them, or are added to them.
     Those that are `unevaluated` stay the code that was written.
 
-    `in_data` are the arguments that R evaluates among the columns of `data`, and `harmless` those that change no
-    number. A formula keeps the functions that ours have, unless it is to be `of_columns`: then R computes every term,
+    `in_data` are the arguments that R evaluates among the columns of `data`; with "..." among them, a bare name in the
+    dots stays a name. `harmless` are those that change no number.
+
+    A formula keeps the functions that ours have, unless it is to be `of_columns`: then R computes every term,
     and only Surv, strata, cluster and offset stay. Beside a formula, `data` is recorded only if `whole_data`.
     """
 

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, case, each
+from conformance.case import Deviation, Evidence, case, each
 from conformance.cases.datasets import PBC, PBC_BINARY, PBC_BINARY_TIED, PBC_TIED, TWENTY
 from conformance.cases.r_code import RMS_FIT_IN_R, in_r
 from conformance.cases.strategies import resamples
@@ -163,3 +163,31 @@ def spline(data: pd.DataFrame, n_knots: int) -> object:
     fit = rp.cox("Surv(time, death) ~ age + bili + albumin + protime", data)
     result = rp.calibrate(fit, n_boot=10, seed=1, horizon=2000, at=[0.1, 0.3, 0.5, 0.8], n_knots=n_knots)
     return result.to_frame()[["apparent", "corrected"]]
+
+
+_BY_TIME_INC = """
+    library(rms); library(survival)
+    fit <- cph(Surv(time, death) ~ age + bili, data, x = TRUE, y = TRUE, surv = TRUE, time.inc = {})
+    set.seed(1)
+    k <- calibrate(fit, cmethod = "KM", u = 2000, m = 100, B = 5)
+    list(predicted = unname(k[, "mean.predicted"]), corrected = unname(k[, "KM.corrected"]))
+"""
+
+
+@case(
+    requirement=GROUPS,
+    data=PBC,
+    tolerance=RISK_DIFFERENCES,
+    deviation=Deviation(
+        "calibrate takes a cph's predictions at its time.inc, whatever u is. Where they differ, it sets the survival "
+        "that is observed at one time against that predicted for another.",
+        "calibrate, on the same fit made with time.inc = u",
+        _BY_TIME_INC.format(2000),
+    ),
+    r=_BY_TIME_INC.format(365),
+)
+def other_time_inc(data: pd.DataFrame) -> object:
+    """A fit made for one year is calibrated at 2,000 days."""
+    fit = rp.cox("Surv(time, death) ~ age + bili", data, like="cph")
+    result = rp.calibrate(fit, n_boot=5, seed=1, horizon=2000, smoother="km", group_size=100)
+    return result.to_frame(scale="survival")[["predicted", "corrected"]]

@@ -9,6 +9,7 @@ from conformance.shadow.adapters.fitting import Fitting, coding_of, earlier_fit
 from conformance.shadow.adapters.rms_fitting import (
     COMPLEMENT,
     Recipe,
+    at_intercept,
     rms_fit,
     under_separation,
     unscored,
@@ -112,8 +113,8 @@ def predict(call: Call) -> Repeat:
     table = [fitting.new_rows(call, name)] if call.has(name) else []
     code = invoke(f"{step.variable}.{'linear_predictor' if kind == 'lp' else 'predict'}", *table)
     kint, is_ordinal = int(call.peek("kint", 1)), isinstance(fit, OrdinalFit)
-    if is_ordinal and kind == "lp":
-        code = Code(f"({code} - {step.variable}.coef.iloc[{kint - 1}])")
+    if kind == "lp":
+        code = at_intercept(step, code, kint)
     elif is_ordinal and kind == "fitted":
         code = Code(f"{code}.iloc[:, :0:-1].cumsum(axis=1).iloc[:, ::-1]")
     code = code if table else fitting.by_row(code)

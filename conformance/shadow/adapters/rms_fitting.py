@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from conformance.shadow.source import Code, literal
 from conformance.shadow.steps import Step
 from conformance.tolerance import Tolerance
 from pyimpl import Fit, OrdinalFit
+from pyimpl.formula.functions import level_label
 
 KINDS = ("lrm", "cph", "psm")
 COMPLEMENT = Tolerance(
@@ -45,6 +47,37 @@ def rms_fit(call: Call, name: str, *kinds: str) -> tuple[Step, Fitting]:
     return earlier_fit(call, name, *(kinds or KINDS))
 
 
+def described_fit(call: Call, name: str) -> Step:
+    """A fit whose effects Python can give, under the same names. `facts` may have rms's `predictors`."""
+    step, _ = rms_fit(call, name)
+    without_offset(step)
+    if step.value.infinite:
+        raise NotUnderstood("An estimate of the fit is infinite. rms goes on with the value at which it stopped.")
+    if not set((call.facts or {}).get("predictors", ())) <= set(step.value.ranges.index):
+        raise NotUnderstood("The fit has a term that R computed, so Python cannot vary the predictor in it.")
+    return step
+
+
+def is_same(given: Iterable[Any], ours: Iterable[Any]) -> bool:
+    """Whether R's values of a predictor are ours, as numbers or as levels."""
+
+    def same(a: Any, b: Any) -> bool:
+        if isinstance(a, str) or isinstance(b, str):
+            return level_label(a) == level_label(b)
+        return a is not None and math.isclose(a, b, rel_tol=1e-13)
+
+    given, ours = list(given), list(ours)
+    return len(given) == len(ours) and all(map(same, given, ours))
+
+
+def by_name(call: Call, values: Mapping[str, list[Any]], *, single: bool = False) -> dict[Code, Code] | None:
+    """Lists of values by predictor, if there are any. With `single`, a list of one is that value."""
+    return {
+        call.constant(name, "column"): call.constant(own[0] if single and len(own) == 1 else own, "values")
+        for name, own in values.items()
+    } or None
+
+
 def under_separation(fit: Fit) -> dict[str, Tolerance]:
     return {"*": SEPARATED} if fit.infinite else {}
 
@@ -59,12 +92,18 @@ def unscored(step: Step) -> None:
         raise NotUnderstood("The fit has an ordered factor, which rms codes as a line and the departures from it.")
 
 
-def level_of(call: Call, fit: Any, usual: int | None = None) -> Code | None:
-    """For an ordinal fit, the level of the intercept `kint`, which is by default the `usual` one."""
-    kint = call.peek("kint", usual)
+def level_of(call: Call, fit: Fit) -> Code | None:
+    """For an ordinal fit, the level of the intercept `kint`, if that is given."""
+    kint = call.peek("kint")
     if not isinstance(fit, OrdinalFit) or kint is None:
         return None
     return call.constant(fit.levels[int(kint)], "level")
+
+
+def at_intercept(step: Step, linear_predictor: str, kint: int) -> Code:
+    """That of rms has one of an ordinal fit's intercepts in it, which are minus our thresholds."""
+    is_ordinal = isinstance(step.value, OrdinalFit)
+    return Code(f"({linear_predictor} - {step.variable}.coef.iloc[{kint - 1}])" if is_ordinal else linear_predictor)
 
 
 def with_levels_in_use(rows: Rows) -> Code:
