@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import signal, special
 
 import pyimpl as rp
 
@@ -60,6 +60,20 @@ def ten_terms(n: int) -> pd.DataFrame:
     death, censoring = rng.exponential(2000 * np.exp(-lp)), rng.uniform(0, 4000, n)
     outcomes = {"y": 1 * (rng.random(n) < special.expit(lp - 1)), "status": 1 * (death <= censoring)}
     return pd.DataFrame(x, columns=TEN_TERMS).assign(**outcomes, time=np.ceil(np.minimum(death, censoring)))
+
+
+def candidates(n: int, p: int = 50) -> pd.DataFrame:
+    """An outcome y, follow-up in whole days, and then p measurements, of which ten matter.
+
+    Neighbours correlate by 0.5, and the means lie up to three standard deviations from 0, as clinical ones do.
+    """
+    rng = np.random.default_rng(1)
+    x = signal.lfilter([np.sqrt(0.75)], [1, -0.5], rng.normal(size=(n, p)))
+    lp = x[:, :50:5] @ np.linspace(-0.6, 0.6, 10)
+    death, censoring = rng.exponential(2000 * np.exp(-lp)), rng.uniform(0, 4000, n)
+    outcomes = {"y": 1 * (rng.random(n) < special.expit(lp - 1)), "status": 1 * (death <= censoring)}
+    measured = pd.DataFrame(x + np.arange(p) % 4).add_prefix("x")
+    return pd.concat([pd.DataFrame(outcomes).assign(time=np.ceil(np.minimum(death, censoring))), measured], axis=1)
 
 
 def staged(n: int) -> pd.DataFrame:
