@@ -7,7 +7,7 @@ others and the outcome. The truth is the pooled model's performance in 50,000 ne
 
 import argparse
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from scipy import special
 
 import pyimpl as rp
 
-N_ROWS, N_NEW, MISSING = 200, 50_000, 0.4
+N_ROWS, N_NEW, MISSING, INTERCEPT = 200, 50_000, 0.4, -0.7
 EFFECTS = pd.Series([0.5, 0.4, 0, 0, 0.5, 0.4, 0, 0], [f"x{k}" for k in range(1, 9)])
 FORMULA = f"y ~ {' + '.join(EFFECTS.index)}"
 FITTERS: dict[str, Callable[..., rp.Fit]] = {
@@ -34,9 +34,10 @@ FOLDS: dict[str, dict[str, Any]] = {
 }
 
 
-def patients(rng: np.random.Generator, n: int) -> pd.DataFrame:
-    x = np.sqrt(0.3) * rng.normal(size=(n, 1)) + np.sqrt(0.7) * rng.normal(size=(n, len(EFFECTS)))
-    return pd.DataFrame(x, columns=EFFECTS.index).assign(y=1 * (rng.random(n) < special.expit(x @ EFFECTS - 0.7)))
+def patients(rng: np.random.Generator, n: int, effects: "pd.Series[float]" = EFFECTS) -> pd.DataFrame:
+    x = np.sqrt(0.3) * rng.normal(size=(n, 1)) + np.sqrt(0.7) * rng.normal(size=(n, len(effects)))
+    risk = special.expit(x @ effects.to_numpy() + INTERCEPT)
+    return pd.DataFrame(x, columns=effects.index).assign(y=1 * (rng.random(n) < risk))
 
 
 def errors(fitter: Callable[..., rp.Fit], seed: int, n_boot: int, new: pd.DataFrame) -> pd.DataFrame:
@@ -53,6 +54,14 @@ def errors(fitter: Callable[..., rp.Fit], seed: int, n_boot: int, new: pd.DataFr
     return estimates - truth.table["estimate"].to_numpy()
 
 
+def mean_errors(each: list[pd.DataFrame]) -> Iterator[str]:
+    """For each correction, the cells of a Markdown table: means over the cohorts, with their standard errors."""
+    found = pd.concat(each).groupby(level=0, sort=False)
+    for (name, mean), se in zip(found.mean().iterrows(), found.sem().to_numpy(), strict=True):
+        cells = " | ".join(f"{value:+.3f} ({error:.3f})" for value, error in zip(mean, se, strict=True))
+        yield f"{name} | {cells} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.imputation_study", description=__doc__)
     parser.add_argument("models", nargs="*", default=FITTERS, help=f"by default all of {', '.join(FITTERS)}")
@@ -63,10 +72,7 @@ def main() -> None:
     for model in arguments.models:
         with warnings.catch_warnings(action="ignore", category=rp.RparityWarning):
             each = [errors(FITTERS[model], seed, arguments.n_boot, new) for seed in range(1, arguments.cohorts + 1)]
-        found = pd.concat(each).groupby(level=0, sort=False)
-        for (name, mean), se in zip(found.mean().iterrows(), found.sem().to_numpy(), strict=True):
-            cells = " | ".join(f"{value:+.3f} ({error:.3f})" for value, error in zip(mean, se, strict=True))
-            print(f"| {model} | {name} | {cells} |", flush=True)
+        print(*(f"| {model} | {line}" for line in mean_errors(each)), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

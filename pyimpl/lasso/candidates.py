@@ -86,7 +86,7 @@ def redundant(frame: ModelFrame, factors: Floats, *, standardize: bool, lasso: b
     z /= scale[:, None]
     copies = _copies(z, factors[places] / (1 if standardize else scale))
     if copies:
-        pairs = listing([f"{names[places[k]]} (as {names[places[other]]})" for k, other in copies.items()])
+        pairs = f"{listing(names[places[k]] for k in copies)} (as {listing(names[places[k]] for k in copies.values())})"
         if drop:
             warn(f"Dropped {pairs}: a lasso cannot tell a column from its copy, in whatever unit.")
             dropped |= {int(places[k]): f"a copy of {names[places[other]]}" for k, other in copies.items()}

@@ -218,7 +218,8 @@ _COLON = f"""
     deviation=Deviation(
         "glmnet stops once a round of coordinate descent gains little, or after `maxit` rounds. That can be far from "
         "the optimum, and keep other columns: above all in a Cox model whose columns have means far from 0, as the "
-        'levels of a factor with a rare reference level do. like="glmnet" stops there too.',
+        "levels of a factor with a rare reference level do. A ridge path's first solution is even that of an infinite "
+        'lambda. like="glmnet" stops there too.',
         "glmnet on centred columns, run until a step gains 1e-22",
         f"{_COLON}        list(coef = path(scale(x, scale = FALSE), control = list(thresh = 1e-22, maxit = 1e6)))",
     ),
