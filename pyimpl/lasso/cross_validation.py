@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -102,6 +102,22 @@ def held_out_predictors(net: Net, folds: Ints, lambdas: Floats) -> Floats:
     return eta if isinstance(net, GlmnetNet) and net.family.survival else eta + net.frame.offset[:, None]
 
 
+def assessed(net: Net, coef: Floats, measures: Mapping[str, FoldMeasure]) -> dict[str, float]:
+    """Each measure of one line of coefficients (1, p) in all of a net's rows. A Cox model's deviance is their sum."""
+    family, counts, eta = net.family, np.ones(len(net.frame.x)), _eta(net, slice(None), coef)
+
+    def of(measure: FoldMeasure) -> Floats:
+        if measure.ranks:
+            return _concordance(net, counts, counts > 0, coef)
+        if measure.of_rows is not None:
+            errors = measure.of_rows(family.outcome[:, None].astype(float), eta)
+            return np.average(errors, axis=0, weights=net.frame.weights)
+        centred = eta - eta.mean()
+        return CoxDeviance(_scoring(net), counts)(centred, relative_hazard(centred)) / float(net.frame.weights.mean())
+
+    return {name: float(of(measure)[0]) for name, measure in measures.items()}
+
+
 def follow(net: Net, lines: Iterator[Floats], n_jobs: Jobs = 1) -> Iterator[NetPath]:
     """The path of each line of counts, in batches that do not depend on the number of workers."""
     batches = map(np.array, iter(lambda: list(islice(lines, net.batch)), []))
@@ -121,9 +137,7 @@ def _curve(
     family, weights = net.family, net.family.weighted(counts)
     of_fold = partial(_concordance, net, counts) if measure.ranks else None
     if isinstance(family, Cox) and not measure.ranks:
-        # glmnet 5.0 takes Breslow's deviance, whichever ties it fitted.
-        if isinstance(net, GlmnetNet):
-            family = Cox(family.outcome, family.weights, family.stratum, "breslow", "cph")
+        family = _scoring(net)
         of_fold = partial(_added_deviance, net, family, CoxDeviance(family, counts), counts)
     errors, sizes = list[Floats](), list[Floats]()
     with np.errstate(all="ignore"):
@@ -142,6 +156,15 @@ def _curve(
             errors = [(size @ error)[None] / size.sum() for error, size in zip(errors, sizes, strict=True)]
             sizes = [size.sum(keepdims=True) for size in sizes]
         return ErrorCurve(*_pooled(errors, sizes, len(lambdas), isinstance(net, GlmnetNet)), measure.ranks)
+
+
+def _scoring(net: Net) -> Cox:
+    """glmnet 5.0 takes Breslow's deviance, whichever ties it fitted."""
+    family = net.family
+    assert isinstance(family, Cox)
+    if not isinstance(net, GlmnetNet):
+        return family
+    return Cox(family.outcome, family.weights, family.stratum, "breslow", "cph")
 
 
 def _pooled(errors: Sequence[Floats], sizes: Sequence[Floats], size: int, like_glmnet: bool) -> tuple[Floats, Floats]:

@@ -12,26 +12,23 @@ import pandas as pd
 
 from pyimpl.core.columns import as_numbers, check_choice, check_whole, is_number
 from pyimpl.core.errors import InputError, listing, plural
-from pyimpl.core.inputs import refuse_horizon
 from pyimpl.core.resampling import ones
 from pyimpl.core.results import HypothesisTest, Part
+from pyimpl.core.surv import Surv
 from pyimpl.core.types import Bools, Column, Floats, Ints, Jobs
 from pyimpl.formula.frame import ModelFrame
 from pyimpl.kernels.newton import Solutions
 from pyimpl.lasso.candidates import check_unpenalised
-from pyimpl.lasso.cross_validation import ErrorCurve, cross_validate, follow, held_out_predictors
-from pyimpl.lasso.frames import as_table
+from pyimpl.lasso.cross_validation import MEASURES, ErrorCurve, assessed, cross_validate, follow, held_out_predictors
+from pyimpl.lasso.frames import as_table, matrix_frame
 from pyimpl.lasso.like_glmnet import GlmnetNet
 from pyimpl.lasso.paths import Net, NetPath
 from pyimpl.lasso.tuning import NO_INFERENCE, RULES, ElasticPenalty, Tuning, check_path, describe_alpha, solutions
-from pyimpl.models.cox_model import CoxModel
 from pyimpl.models.model import Model
 from pyimpl.models.predictor import Predictor
 from pyimpl.regression.apparent import without_idle_ratios
-from pyimpl.regression.cox_fit import Cox, CoxFit
 from pyimpl.regression.fit import Fit
 from pyimpl.regression.hypotheses import Roles
-from pyimpl.regression.logistic_fit import LogisticFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -160,6 +157,27 @@ class ElasticNetFit(Fit):
         eta = held_out_predictors(self.net, np.asarray(self.folds), self._path.lambdas)
         return pd.DataFrame(eta, self.frame.index, self.path.index)
 
+    def assess(self, data: Any, outcome: Column | Surv, *, weights: Column | None = None) -> pd.Series[float]:
+        """The measures of the cross-validation in new patients, as `assess.glmnet`. `evaluate` has more, with limits.
+
+        Parameters:
+            data: Their predictors. Rows that lack a value are dropped with a warning.
+            outcome: Theirs, coded as the fit's was.
+            weights: Case weights, one per row.
+
+        Returns:
+            Each of the family's measures by name. A Cox model's deviance is a sum over the rows, with the weights
+            scaled to a mean of 1.
+        """
+        if isinstance(outcome, Surv) != self.family.survival:
+            raise InputError("outcome must be a Surv for a Cox model, and for no other.", "outcome")
+        eta, stratum, index = self._evaluate(data)
+        strata = stratum if self.frame.design.strata else None
+        table = pd.DataFrame({"prediction": eta}, index) if isinstance(data, pd.DataFrame) else eta[:, None]
+        frame = matrix_frame(table, outcome, offset=None, strata=strata, weights=weights, groups={})
+        coef = np.eye(frame.x.shape[1])[-1:]
+        return pd.Series(assessed(self._net_on(frame), coef, MEASURES[self._tuning.kind]))
+
     def plot(self, ax: Axes | None = None) -> Axes:
         """The cross-validated measure and its standard error against log lambda, with both choices marked.
 
@@ -272,15 +290,21 @@ class ElasticNetFit(Fit):
     def on_frame(self, frame: ModelFrame) -> Self:
         if frame.design.names != self.frame.design.names:
             raise InputError("An elastic net chooses its own terms. Give it other ones in a new call.", "fit")
-        options = {name: value for name, value in self.options.items() if name != "penalty"}
-        net = replace(self.net, family=type(self.family).of(frame, **options), frame=frame)
-        return self._tuned(net, self._tuning, options=options, dropped=self.dropped, _matrix=self._matrix)
+        fields = {"options": self._family_options, "dropped": self.dropped, "_matrix": self._matrix}
+        return self._tuned(self._net_on(frame), self._tuning, **fields)
 
     def moved_to(self, frames: Sequence[ModelFrame]) -> Self:
         moved = super().moved_to(frames)
         net = replace(self.net, family=moved.family, frame=moved.frame)
         penalty = self.penalty and replace(cast(ElasticPenalty, self.penalty), net=net)
         return replace(moved, net=net, options={**self.options, "penalty": penalty})
+
+    @property
+    def _family_options(self) -> dict[str, Any]:
+        return {name: value for name, value in self.options.items() if name != "penalty"}
+
+    def _net_on(self, frame: ModelFrame) -> Net:
+        return replace(self.net, family=type(self.family).of(frame, **self._family_options), frame=frame)
 
     def _chosen(self, rule: str) -> float:
         if self._curve is None:
@@ -363,62 +387,3 @@ class ElasticNetFit(Fit):
         else:
             yield from (f"{kept}:", table) if len(table) else (f"{kept}.",)
         yield "There are no standard errors or tests, which would ignore the selection."
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LogisticNetFit(ElasticNetFit, LogisticFit):
-    """An `ElasticNetFit` of a binary outcome."""
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CoxNetFit(ElasticNetFit, CoxFit):
-    """An `ElasticNetFit` of follow-up, with the baseline that its coefficients give, as `survfit` of a glmnet fit."""
-
-    family: Cox
-
-    @cached_property
-    def model(self) -> CoxModel:
-        """The terms that were kept, with the baseline and without the data: a model that predicts the same risks."""
-        self.family.check_risks()
-        return self._hazards
-
-    @cached_property
-    def _hazards(self) -> CoxModel:
-        return self.family.model(self._kept_predictor, self._kept.x, self.frame.offset, self._extra)
-
-    def linear_predictor(self, data: pd.DataFrame | None = None, *, centered: bool = True) -> pd.Series[float]:
-        """The sum of the terms times their coefficients, with any offset.
-
-        Parameters:
-            data: New rows. By default, those that were used.
-            centered: Whether it is 0 at `center`, as coxph's is. glmnet's is not.
-
-        Returns:
-            A value for each row, which is NaN if the row lacks one of a term that was kept.
-        """
-        check_choice(centered, (True, False), "centered")
-        eta = super().linear_predictor(data)
-        return eta if centered else eta + float(self._center @ self.predictor.values)
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LinearNetFit(ElasticNetFit):
-    """An `ElasticNetFit` of a numeric outcome."""
-
-    @property
-    def r_squared(self) -> float:
-        """The share of the variance that is explained in the rows that were used."""
-        return 1 - self.deviance / self.null_deviance
-
-    def predict(self, data: pd.DataFrame | None = None, *, horizon: Any = None) -> Any:
-        """The mean outcome of each row.
-
-        Parameters:
-            data: New rows. By default, those that were used.
-            horizon: Must be None.
-
-        Returns:
-            A Series, which is NaN if the row lacks a value of a term that was kept.
-        """
-        refuse_horizon(horizon)
-        return self.linear_predictor(data).rename("mean")

@@ -26,7 +26,8 @@ from pyimpl.core.types import Column, Floats, Jobs
 from pyimpl.formula.frame import ModelFrame
 from pyimpl.lasso.candidates import check_unpenalised, identifiers, penalty_factors, redundant
 from pyimpl.lasso.cross_validation import MEASURES
-from pyimpl.lasso.fit import CoxNetFit, ElasticNetFit, LinearNetFit, LogisticNetFit
+from pyimpl.lasso.family_fits import CoxNetFit, LinearNetFit, LogisticNetFit
+from pyimpl.lasso.fit import ElasticNetFit
 from pyimpl.lasso.frames import as_table, formula_frame, matrix_frame
 from pyimpl.lasso.like_glmnet import GlmnetNet, check_control, import_glmstar
 from pyimpl.lasso.linear import Linear

@@ -96,7 +96,8 @@ class Net:
         first, size = int(self.family.has_intercept), len(weights)
         descent.fit_free(np.arange(weights.shape[1]) < first)
         null = descent.loglik
-        descent.fit_free(np.ones(weights.shape[1], dtype=bool))
+        if not self.factors.all():
+            descent.fit_free(np.ones(weights.shape[1], dtype=bool))
         highest = (np.abs(descent.gradient) * reciprocal(weights)).max(axis=1) / max(self.alpha, _LEAST_ALPHA)
         lambdas = self._sequences(highest, loss.counts.sum(axis=1))
         coef, explained = np.zeros((size, lambdas.shape[1], weights.shape[1])), np.zeros(lambdas.shape)

@@ -129,3 +129,33 @@ def control(data: pd.DataFrame) -> object:
         "cut": found(x, rp.Surv(data.time, data.death), control={"maxit": 700}),
         "sparse": found(csc_array(x.to_numpy()), data.death),
     }
+
+
+@case(
+    **SHARED,
+    data=TRIAL,
+    strategy=cohorts,
+    r=f"""{R_SETUP}
+        own <- seq_len(nrow(x)) %% 3 > 0
+        y <- Surv(ceiling(data$time / 365), data$death)
+        fit <- function(y, ...) glmnet(x[own, ], y[own], lambda = 0.03, ...)
+        assess <- function(y, ...) sapply(assess.glmnet(fit(y, ...), x[!own, ], y[!own], data$w[!own]), unname)
+        curves <- survfit(fit(y, family = "cox"), x = x[own, ], y = y[own], newx = x[1:4, ])
+        list(logistic = assess(data$death, family = "binomial"), linear = assess(data$time / 1000)[c("mse", "mae")],
+             cox = assess(y, family = "cox"), risk = unname(1 - c(summary(curves, times = 3)$surv)))
+    """,
+)
+def new_patients(data: pd.DataFrame) -> object:
+    """Each measure in rows that were set aside. The baseline has Efron's ties, though the fit has Breslow's."""
+    data = data.assign(year=np.ceil(data.time / 365), span=data.time / 1000)
+    own, new = data[np.arange(len(data)) % 3 < 2], data.iloc[2::3]
+    logistic, linear, cox = (
+        rp.elastic_net(f"{outcome} ~ {TERMS}", own, lambdas=0.03, like="glmnet")
+        for outcome in ("death", "span", "Surv(year, death)")
+    )
+    return {
+        "logistic": logistic.assess(new, new.death, weights=new.w)[["deviance", "class", "auc", "mse", "mae"]],
+        "linear": linear.assess(new, new.span, weights=new.w)[["mse", "mae"]],
+        "cox": cox.assess(new, rp.Surv(new.year, new.death), weights=new.w),
+        "risk": cox.predict(data.head(4), horizon=3).to_numpy(),
+    }

@@ -23,7 +23,7 @@ _SETTINGS = {"thresh": 1e-7, "maxit": 1e5, "dfmax": None, "pmax": None, "fdev": 
 _FIXED = {"eps": 1e-6, "big": 9.9e35, "pmin": 1e-9, "exmx": 250, "mxit": 100}
 _HARMLESS = ("trace.it", "parallel", "standardize.response", "type.multinomial")
 _EARLY, _BETWEEN = "lasso.elastic_net:glmnet_stops_early", "lasso.elastic_net:beyond_the_path"
-_NEGLIGIBLE = 0.01
+NEGLIGIBLE = 0.01
 _TYPES = ("link", "response", "coefficients", "nonzero", "class")
 
 
@@ -41,6 +41,37 @@ class Path:
         return coef if self.kind == "cox" else f"{coef}.iloc[1:]"
 
 
+@dataclass(frozen=True)
+class Chosen:
+    """An earlier fit, with the lambdas `s` that a call asks of it. None stands for the whole path."""
+
+    step: Step
+    path: Path
+    s: Code | None
+    several: bool
+    on_path: bool
+
+    @classmethod
+    def of(cls, call: Call, name: str) -> Chosen:
+        step = call.earlier(name, "glmnet::glmnet", "glmnet::cv.glmnet")
+        s, lambdas = _lambda_of(call, name, step), step.value.lambdas
+        amounts = np.atleast_1d(call.peek("s") if s and not s.startswith('"') else [])
+        on_path = all(np.isclose(one, lambdas, rtol=1e-11, atol=0).any() for one in amounts)
+        return cls(step, step.notes["path"], s, len(amounts if s else lambdas) > 1, on_path)
+
+    @property
+    def fit(self) -> str:
+        """At the one lambda; or if there are several, at that of the loop in `each`."""
+        one = "lambda_" if self.several else self.s
+        return f"{self.step.variable}.at({one})" if one else self.step.variable
+
+    def each(self, code: str) -> str:
+        return f"[{code} for lambda_ in {self.s or f'{self.step.variable}.lambdas'}]"
+
+    def defects(self, *quantities: str) -> dict[str, str]:
+        return dict.fromkeys(quantities, _EARLY if self.on_path else _BETWEEN)
+
+
 @adapter(
     "glmnet::glmnet",
     python='rp.elastic_net(x, y, n_folds=0, like="glmnet")',
@@ -52,7 +83,7 @@ class Path:
 def glmnet(call: Call) -> Repeat:
     path, code, right = _fit(call, n_folds=0)
     defects = {"coef": _EARLY}
-    return Repeat(code, _of_path(path), right, defects, _NEGLIGIBLE, notes={"path": path})
+    return Repeat(code, _of_path(path), right, defects, negligible=NEGLIGIBLE, notes={"path": path})
 
 
 @adapter(
@@ -64,7 +95,7 @@ def glmnet(call: Call) -> Repeat:
     harmless=(*_HARMLESS, "keep", "gamma"),
 )
 def cv_glmnet(call: Call) -> Repeat:
-    (measure,), n = call.facts["measure"], len(_values(call, "x"))
+    (measure,), n = call.facts["measure"], len(matrix_values(call, "x"))
     options: dict[str, Any] = {"measure": None if measure == "deviance" else measure}
     call.ignore("type.measure", "nfolds")
     if call.has("foldid"):
@@ -86,7 +117,7 @@ def cv_glmnet(call: Call) -> Repeat:
         quantities[f"coef_at_lambda_{rule}"] = path.slopes(f'value.at("{rule}").coef')
     quantities |= {"held_out": "value.held_out()", "folds": "value.folds"}
     defects = dict.fromkeys(("lambda_*", "coef_at_*"), _EARLY)
-    return Repeat(code, quantities, right, defects, _NEGLIGIBLE, notes={"path": path})
+    return Repeat(code, quantities, right, defects, negligible=NEGLIGIBLE, notes={"path": path})
 
 
 @adapter(
@@ -108,12 +139,7 @@ def predict(call: Call) -> Repeat:
     return _at_lambdas(call, call.choice("type", _TYPES, "link"))
 
 
-def earlier_path(call: Call, name: str) -> tuple[Step, Path]:
-    step = call.earlier(name, "glmnet::glmnet", "glmnet::cv.glmnet")
-    return step, step.notes["path"]
-
-
-def lambda_of(call: Call, name: str, step: Step) -> Code | None:
+def _lambda_of(call: Call, name: str, step: Step) -> Code | None:
     """The argument `s` for the fit `name`: a rule of the cross-validation, one number, a list, or None for the path."""
     is_cv = "cv.glmnet" in call.argument(name).classes
     if isinstance(call.peek("s", "" if is_cv else None), str):
@@ -185,20 +211,15 @@ def _of_path(path: Path) -> dict[str, str]:
 
 
 def _at_lambdas(call: Call, wanted: str) -> Repeat:
-    step, path = earlier_path(call, "object")
-    fit, s = step.variable, lambda_of(call, "object", step)
-    amounts = call.peek("s") if s and not s.startswith('"') else []
-    on_path = all(np.isclose(one, step.value.lambdas, rtol=1e-11, atol=0).any() for one in np.atleast_1d(amounts))
+    chosen = Chosen.of(call, "object")
+    path, several = chosen.path, chosen.several
     if call.flag("exact"):
-        if not on_path:
+        if not chosen.on_path:
             raise NotUnderstood("With `exact`, R fits the path anew. Give that lambda to the fit itself to check it.")
         call.ignore("x", "y", "weights", "offset", "penalty.factor")
-    several = (s is None and len(step.value.lambdas) > 1) or (isinstance(amounts, list) and len(amounts) > 1)
-    one = "lambda_" if several else s
-    at = f"{fit}.at({one})" if one else fit
     if wanted in ("coefficients", "nonzero"):
         call.ignore("newx", "newoffset")
-        code = f"{fit}.coef_at({s or ''})" if several else f"{at}.coef"
+        code = f"{chosen.step.variable}.coef_at({chosen.s or ''})" if several else f"{chosen.fit}.coef"
         slopes = path.slopes(VALUE)
         quantities = {"coef": slopes, "intercept": "value.iloc[0]", "count_selected": f"(abs({slopes}) > 1e-12).sum()"}
         quantities["columns_kept"] = f"1 * ({slopes} != 0)"
@@ -206,13 +227,12 @@ def _at_lambdas(call: Call, wanted: str) -> Repeat:
     else:
         # Called by its own name, the method for all families gives the linear predictor whatever is asked.
         wanted = "link" if call.function == "glmnet::predict.glmnet" else wanted
-        code = _prediction(at, new_rows(call, path), path.kind, wanted)
+        code = _prediction(chosen.fit, new_rows(call, path), path.kind, wanted)
         if several:
-            code = f"np.column_stack([{code} for lambda_ in {s or f'{fit}.lambdas'}])"
+            code = f"np.column_stack({chosen.each(code)})"
         quantities, suspects = {"predicted": VALUE, "predicted_class": f"1 * {VALUE}"}, ("predicted", "predicted_class")
-    defects = dict.fromkeys(suspects, _EARLY if on_path else _BETWEEN)
     is_vector = wanted in ("link", "response") and not several
-    return Repeat(code, quantities, defects=defects, negligible=_NEGLIGIBLE, is_vector=is_vector)
+    return Repeat(code, quantities, defects=chosen.defects(*suspects), negligible=NEGLIGIBLE, is_vector=is_vector)
 
 
 def _prediction(fit: str, rows: Code, kind: str, wanted: str) -> str:
@@ -224,7 +244,7 @@ def _prediction(fit: str, rows: Code, kind: str, wanted: str) -> str:
     return f"np.exp({eta})" if wanted == "response" else eta
 
 
-def _values(call: Call, name: str) -> Any:
+def matrix_values(call: Call, name: str) -> Any:
     """As glmnet reads a matrix: text as the numbers that it spells, and a data frame's factors as their codes."""
     argument = call.argument(name, "array", "table")
     if argument.array is None:
@@ -236,7 +256,7 @@ def _values(call: Call, name: str) -> Any:
 
 def _matrix(call: Call, name: str) -> Any:
     """A DataFrame, if a model can have its columns' names."""
-    argument, values = call.argument(name), _values(call, name)
+    argument, values = call.argument(name), matrix_values(call, name)
     names = argument.columns if argument.array is None else argument.array.names[-1]
     table = pd.DataFrame(values, columns=[label.replace("`", "") for label in names]) if names else None
     try:
@@ -249,16 +269,20 @@ def _prepared(call: Call, name: str, value: Any) -> Code:
     return call.sourced(call.prepared(value, call.name_for(name)), call.argument(name))
 
 
+def follow_up(call: Call, name: str) -> Code:
+    """A Surv, or a matrix with the columns time and status."""
+    if call.argument(name).kind == "surv":
+        return call.surv(name)
+    table = call.matrix(name)
+    # Surv reads the codes 1 and 2 as well.
+    event = f'{table}["status"]' + (" == 2" if call.attempt(table)["status"].max() == 2 else "")
+    return invoke("rp.Surv", Code(f'{table}["time"]'), Code(event))
+
+
 def _outcome(call: Call, kind: str) -> tuple[Code, dict[str, Any]]:
-    argument = call.argument("y", "array", "surv")
-    if argument.kind == "surv":
-        return call.surv("y"), {}
     if kind == "cox":
-        table = call.matrix("y")
-        # Surv reads the codes 1 and 2 as well.
-        event = f'{table}["status"]' + (" == 2" if call.attempt(table)["status"].max() == 2 else "")
-        return invoke("rp.Surv", Code(f'{table}["time"]'), Code(event)), {}
-    code, values = call.column("y"), argument.series
+        return follow_up(call, "y"), {}
+    code, values = call.column("y"), call.argument("y").series
     if kind == "linear":
         return code, {"family": "linear" if values.nunique() < 5 else None}
     levels = list(values.cat.categories) if values.dtype == "category" else sorted(values.unique().tolist())
