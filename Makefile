@@ -23,7 +23,7 @@ lint: $(VENV)/installed-lint
 	$(BIN)/lint-imports
 
 pages: $(VENV)/installed
-	$(BIN)/python docs/case_pages.py
+	$(BIN)/python -m docs.case_pages
 
 docs: $(VENV)/installed-docs
 	$(BIN)/python -m docs.build

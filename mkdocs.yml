@@ -42,7 +42,7 @@ validation:
 nav:
   - index.md
   - 中文: README.zh.md
-  - Start: [install.md, gallery.md, inputs.md, files.md]
+  - Start: [tutorial.md, install.md, gallery.md, inputs.md, files.md]
   - Develop a model: [formulas.md, regression.md, selection.md, lasso.md, effects.md, nomograms.md, tables.md, models.md]
   - Missing values: [imputation.md, after-imputation.md]
   - Evaluate a model:
@@ -53,7 +53,7 @@ nav:
   - Correct for optimism: [internal-validation.md, optimism.md, bootstrap.md]
   - Update a model: [updating.md, dynamic-models.md]
   - Migrate from R: [migration.md, projects.md, patients.md, ci.md, r-to-python.md, deviations.md, why-python-and-r-differ.md]
-  - Check rparity: [conformance.md, fuzzing.md, coverage.md, benchmarks.md]
+  - Check rparity: [conformance.md, cases.md, fuzzing.md, coverage.md, benchmarks.md]
   - Look up: [r.md, formats.md, contributing.md]
   - API reference:
       - api/core.md

@@ -34,7 +34,7 @@ def cached_outputs(pages: Sequence[Sequence[Block]]) -> list[list[list[Shown]]]:
 
 def stage() -> None:
     shutil.rmtree(STAGE, ignore_errors=True)
-    shutil.copytree(ROOT / "docs", STAGE, ignore=shutil.ignore_patterns("*.py", "__pycache__"))
+    shutil.copytree(ROOT / "docs", STAGE, ignore=shutil.ignore_patterns("*.py", "*.toml", "__pycache__"))
     (STAGE / "figures").mkdir()
     pages = dict(map(_page, PAGES.values()))
     for (name, page), shown in zip(pages.items(), cached_outputs(list(map(blocks, pages.values()))), strict=True):

@@ -1,0 +1,62 @@
+"""The R functions of the table of calls, each with its Python: those that have an adapter, and those in calls.toml."""
+
+import re
+import tomllib
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from conformance.shadow.adapter import adapters
+
+# A method of R's own generics keeps its name, as in predict.glm. That of a package's generic is shown as the generic.
+_GENERICS = {"anova", "confint", "drop1", "fitted", "glance", "predict", "quantile", "residuals", "summary", "tidy"}
+_CLASS = re.compile(
+    r"\.(auc|coxph|coxphms|cph|data\.frame|default|formula|glm|list|lm|lrm|matrix|numeric|ols|orm|psm|rms|roc"
+    r"|smooth\.roc|survreg)$"
+)
+
+
+@dataclass(frozen=True)
+class Function:
+    python: tuple[str, ...]
+    shadowed: bool = False
+
+    def is_used_in(self, code: str) -> bool:
+        """Whether Python code has a function or an attribute that one of these calls names."""
+        names = re.findall(r"(?<=\.)\w+|\w+(?=\()", " ".join(self.python))
+        return not set(names).isdisjoint(re.findall(r"\w+", code))
+
+
+@cache
+def functions() -> dict[str, Function]:
+    """By `package::function`."""
+    return listed() | adapted()
+
+
+def listed() -> dict[str, Function]:
+    packages = tomllib.loads(Path(__file__).with_name("calls.toml").read_text("utf-8"))
+    return {
+        f"{package}::{name}": Function((python,) if isinstance(python, str) else tuple(python))
+        for package, calls in packages.items()
+        for name, python in calls.items()
+    }
+
+
+def adapted() -> dict[str, Function]:
+    calls = defaultdict(list)
+    for function, adapter in adapters().items():
+        package, _, name = function.partition("::")
+        generic = _CLASS.sub("", name)
+        is_own_method = generic in _GENERICS and not name.endswith(".default")
+        calls[function if is_own_method else f"{package}::{generic}"].append(adapter.python)
+    return {function: Function(tuple(dict.fromkeys(python)), shadowed=True) for function, python in calls.items()}
+
+
+def method_of(function: str) -> tuple[str, str | None] | None:
+    """For a method of one of R's own generics: that generic, and the function of the table that makes its class."""
+    package, _, name = function.partition("::")
+    generic, _, kind = name.partition(".")
+    if not (kind and generic in _GENERICS):
+        return None
+    return generic, kind if f"{package}::{kind}" in functions() else None
