@@ -19,7 +19,7 @@ SURV = "Surv reads times and event codes as survival::Surv does"
     r="""
         sets <- list(pbc = survival::pbc, pbcseq = survival::pbcseq, rotterdam = survival::rotterdam,
                      gbsg = survival::gbsg, mgus2 = survival::mgus2, lung = survival::lung,
-                     nwtco = survival::nwtco, aSAH = pROC::aSAH)
+                     nwtco = survival::nwtco, colon = survival::colon, aSAH = pROC::aSAH)
         lapply(sets, function(set) list(missing = colSums(is.na(set)), last = sapply(tail(set, 1), as.numeric)))
     """,
 )
