@@ -18,6 +18,7 @@ from conformance.verdict import Verdict
 from docs.call_table import INTRODUCTION, by_function, by_package, has_section, subjects
 from docs.case_code import python_calls, r_calls
 from docs.cells import code, digits, table
+from docs.functions import LISTED, without_adapted
 from pyimpl.core.files import write_atomically
 
 ROOT = Path(__file__).parents[1]
@@ -64,6 +65,7 @@ def pages(results: list[Result]) -> dict[Path, str]:
         ROOT / "README.md": re.sub(
             r"(?<=\n\n)`rparity verify` replays .*?(?=\n\n)", _counts(results), readme, flags=re.S
         ),
+        LISTED: without_adapted(LISTED.read_text("utf-8")),
         ROOT / "docs/r-to-python.md": "\n\n".join([INTRODUCTION, _MADE_BY, *by_package(evidence)]) + "\n",
         ROOT / "docs/cases.md": "\n\n".join([_CASES, _MADE_BY, *_cases(results, evidence)]) + "\n",
         ROOT / "docs/deviations.md": "\n\n".join([_DEVIATIONS, _MADE_BY, *_deviations(results)]) + "\n",

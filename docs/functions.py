@@ -9,12 +9,20 @@ from pathlib import Path
 
 from conformance.shadow.adapter import adapters
 
-# A method of R's own generics keeps its name, as in predict.glm. That of a package's generic is shown as the generic.
-_GENERICS = {"anova", "confint", "drop1", "fitted", "glance", "predict", "quantile", "residuals", "summary", "tidy"}
+LISTED = Path(__file__).with_name("calls.toml")
+
+# A method of R's own generics keeps its name, as in predict.glm. That of a package's generic is shown as the generic,
+# if its class is one of these, and otherwise keeps its name too.
+_GENERICS = {
+    *("AIC", "anova", "coef", "confint", "drop1", "fitted", "glance", "logLik", "predict", "quantile", "residuals"),
+    *("summary", "tidy", "vcov", "with"),
+}
 _CLASS = re.compile(
-    r"\.(auc|coxph|coxphms|cph|data\.frame|default|formula|glm|list|lm|lrm|matrix|numeric|ols|orm|psm|rms|roc"
+    r"\.(auc|coxph|coxphms|cph|data\.frame|default|formula|glm|list|lm|lrm|matrix|mids|numeric|ols|orm|psm|rms|roc"
     r"|smooth\.roc|survreg)$"
 )
+# A comma that is inside no call.
+_BETWEEN_CALLS = re.compile(r", (?:or )?(?=(?:[^()]|\((?:[^()]|\([^()]*\))*\))*$)")
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ def functions() -> dict[str, Function]:
 
 
 def listed() -> dict[str, Function]:
-    packages = tomllib.loads(Path(__file__).with_name("calls.toml").read_text("utf-8"))
+    packages = tomllib.loads(LISTED.read_text("utf-8"))
     return {
         f"{package}::{name}": Function((python,) if isinstance(python, str) else tuple(python))
         for package, calls in packages.items()
@@ -49,8 +57,18 @@ def adapted() -> dict[str, Function]:
         package, _, name = function.partition("::")
         generic = _CLASS.sub("", name)
         is_own_method = generic in _GENERICS and not name.endswith(".default")
-        calls[function if is_own_method else f"{package}::{generic}"].append(adapter.python)
+        calls[function if is_own_method else f"{package}::{generic}"] += _BETWEEN_CALLS.split(adapter.python)
     return {function: Function(tuple(dict.fromkeys(python)), shadowed=True) for function, python in calls.items()}
+
+
+def without_adapted(listing: str) -> str:
+    """The text of calls.toml, less the lines that an adapter gives, and the packages that this leaves empty."""
+    heading, *packages = listing.strip().split("\n\n")
+    kept, given = [heading], adapted()
+    for package, *lines in map(str.splitlines, packages):
+        if lines := [line for line in lines if f"{package[1:-1]}::{next(iter(tomllib.loads(line)))}" not in given]:
+            kept.append("\n".join([package, *lines]))
+    return "\n\n".join(kept) + "\n"
 
 
 def method_of(function: str) -> tuple[str, str | None] | None:

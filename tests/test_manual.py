@@ -11,11 +11,13 @@ from itertools import zip_longest
 import pytest
 import yaml
 
+import pyimpl as rp
 from conformance.case import Evidence
 from conformance.catalogue import GOLDENS, builtin_cases
 from conformance.runner import run_case
 from docs import case_pages
 from docs.examples import PAGES, ROOT, ExampleError, blocks, commands, run_page
+from docs.functions import functions, without_adapted
 from docs.outputs import outputs, with_outputs
 
 # A page that works on the files of another.
@@ -187,7 +189,35 @@ def test_only_rounding_error_may_change_in_a_page(current, stale):
 def test_a_transcription_is_never_shown_as_agreement_with_a_package():
     result = run_case(next(case for case in builtin_cases() if case.id == "cox/coxph-pbc-efron"), GOLDENS)
     ours = replace(result, case=replace(result.case, evidence=Evidence.TRANSCRIPTION))
-    package, transcription = (case_pages.pages([one])[ROOT / "docs/r-to-python.md"] for one in (result, ours))
-    assert "### `survival::coxph`" in package
-    assert "survival::coxph" not in transcription
-    assert "| our R transcription | `fit = rp.cox(" in transcription.partition("## Other evidence")[2]
+    package, transcription = (case_pages.pages([one]) for one in (result, ours))
+    assert "### `survival::coxph`" in package[ROOT / "docs/cases.md"]
+    assert "[`coxph`](cases.md#survivalcoxph)" in package[ROOT / "docs/r-to-python.md"]
+    agreement, _, other = transcription[ROOT / "docs/cases.md"].partition("## Other evidence")
+    assert "survival::coxph" not in agreement
+    assert "| our R transcription | `fit = rp.cox(" in other
+    assert re.search(r"^\| `coxph` \|.*\| - \| - \| yes \|$", transcription[ROOT / "docs/r-to-python.md"], re.M)
+
+
+def test_a_listed_call_gives_way_to_an_adapter():
+    kept = "# Calls\n\n[survival]\nunheard_of = 'a'\n"
+    assert without_adapted(kept + "coxph = 'b'\n\n[pROC]\n\"ci.auc\" = ['c', 'd']\n") == kept
+
+
+def test_the_table_of_calls_names_what_exists():
+    python = " ".join(call for function in functions().values() for call in function.python)
+    assert {name for name in re.findall(r"\brp\.(\w+)", python) if not hasattr(rp, name)} == set()
+
+
+# Those that analyses call most, and that a user would not look for under our own names.
+FINDABLE = """
+    stdca rcorr.cens decision_curve confusionMatrix prodlim val.prob.ci.2 dca concordance.index reclassification
+    performance somers2 val.surv groupkm lm cor.test p.adjust fisher.test wilcox.test shapiro.test chisq.test t.test
+    kruskal.test mcnemar.test
+"""
+
+
+@pytest.mark.parametrize("name", FINDABLE.split())
+def test_a_much_used_function_has_a_row_with_a_case(name):
+    rows = re.findall(rf"^\| \[?`{re.escape(name)}`.*", (ROOT / "docs/r-to-python.md").read_text("utf-8"), re.M)
+    assert rows
+    assert all("(cases.md#" in row for row in rows)
