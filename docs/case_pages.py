@@ -23,8 +23,8 @@ from pyimpl.core.files import write_atomically
 
 ROOT = Path(__file__).parents[1]
 
-# The folders of cases that are not named after a subject.
-_FOLDERS = {"fitting": "regression", "smoothing": "evaluation"}
+# The folders of cases that belong to a subject of another name. Any other folder comes after the subjects.
+_FOLDERS = {"after_imputation": "imputation", "fitting": "regression", "smoothing": "evaluation"}
 _KINDS = {Kind.R_IS_WRONG: "R is wrong", Kind.CONVENTION: "Convention", Kind.PYTHON_REFUSES: "Refusal"}
 _MOST_SHOWN = 4
 _MADE_BY = "<!-- Written by `make pages`. Do not edit. -->"
@@ -55,7 +55,8 @@ def replay() -> list[Result]:
     results = [run_case(case, GOLDENS) for case in cases]
     if failed := [result.case.id for result in results if result.verdict in (Verdict.DIFFERS, Verdict.NOT_RUN)]:
         raise SystemExit(f"These cases do not agree with R: {', '.join(failed)}. Run `rparity verify`.")
-    return sorted(results, key=lambda result: pyimpl.SUBJECTS.index(_subject(result.case)))
+    order = [*pyimpl.SUBJECTS, *sorted(_subject(case) for case in cases)]
+    return sorted(results, key=lambda result: order.index(_subject(result.case)))
 
 
 def pages(results: list[Result]) -> dict[Path, str]:

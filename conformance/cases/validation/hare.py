@@ -19,8 +19,9 @@ from pyimpl.kernels.hazard_splines import ABSENT
 _RMS: dict[str, Any] = {"formula": COX["formula"], "method": "boot", "n_boot": 12, "bw": False, "max_terms": 5}
 _STRATA = "Surv(time, death) ~ age + log(bili) + strat(sex)"
 _ROTTERDAM = with_columns(shipped("rotterdam"), time=lambda d: d.rtime, death=lambda d: d.recur, x=lambda d: d.age / 10)
+# The last bit of a logarithm depends on the processor, and would change the hash of the data.
 _GBSG = with_columns(
-    shipped("gbsg"), time=lambda d: d.rfstime, death=lambda d: d.status, x=lambda d: np.log1p(d.pgr) - 3
+    shipped("gbsg"), time=lambda d: d.rfstime, death=lambda d: d.status, x=lambda d: (np.log1p(d.pgr) - 3).round(6)
 )
 
 
