@@ -4,13 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from statistics import median
 
 from conformance.case import Case, Evidence
 from conformance.runner import Result
 from conformance.verdict import Verdict
-from docs.case_code import main_names, r_calls
-from docs.cells import code, digits, table
+from docs.case_code import formulas, main_names, python_calls, r_calls
+from docs.cells import code, digits, median_digits, table
 from docs.functions import Function, functions, method_of
 
 INTRODUCTION = """\
@@ -21,9 +20,9 @@ A link leads to the calls that its cases make in both languages, with their opti
 
 - **Python.** `rp` is `pyimpl`, `stats` is `scipy.stats`, `sm` is `statsmodels.api`, and `smf` is
   `statsmodels.formula.api`. A name such as `fit` or `curve` is the result of an earlier call.
-- **Digits** is the median of the [digits of agreement](conformance.md#tolerances) over the function's cases, and
-  **Fewest** the least. Past ten they are rounding error, and a value that is 0 but for rounding shows none. A dash means
-  that no case calls both, as for a function that only draws.
+- **Digits** is the median of the [digits of agreement](conformance.md#tolerances) over the quantities in the
+  function's cases, and **Fewest** the least. Past ten they are rounding error, and a value that is 0 but for rounding
+  shows none. A dash means that no case of `rparity verify` is seen to call both, as for a function that only draws.
 - **Shadow** says whether `rparity shadow` checks the function where your own R script calls it.
 
 Where R is wrong, see the [known deviations](deviations.md)."""
@@ -45,23 +44,27 @@ def has_section(function: str) -> bool:
 def subjects(case: Case) -> list[str]:
     """The R functions that a case is about."""
     called = list(filter(has_section, r_calls(case)))
-    return _first_rank(_on_both_sides(case, called) or [name for name in called if not method_of(name)])
+    shared = [name for name in _on_both_sides(case, called) if _name(name) not in _LATER_RANKS[-1]]
+    return _first_rank(shared or [name for name in called if not method_of(name)])
 
 
 def by_function(results: list[Result]) -> dict[str, list[Result]]:
-    """The cases in which a function's Python agrees with it. A function that the table lacks is added by its case."""
-    evidence = defaultdict(list)
+    """The cases that agree with each function.
+
+    These are the cases about it that use its Python; or else any that call both; or else those about it that use other
+    Python of ours. So a function that the table lacks is added by its case.
+    """
+    about, in_passing, otherwise = (defaultdict[str, list[Result]](list) for _ in range(3))
     for result in results:
         case = result.case
         if result.verdict is Verdict.AGREES and case.evidence is Evidence.PACKAGE and not case.refusal:
             shared = _on_both_sides(case, r_calls(case))
             for name in subjects(case):
-                if name in shared or (name not in functions() and main_names(case)):
-                    evidence[name].append(result)
+                if name in shared or python_calls(case):
+                    (about if name in shared else otherwise)[name].append(result)
             for name in shared:
-                if not has_section(name):
-                    evidence[name].append(result)
-    return dict(evidence)
+                in_passing[name].append(result)
+    return {**otherwise, **in_passing, **about}
 
 
 def by_package(evidence: dict[str, list[Result]]) -> Iterator[str]:
@@ -74,19 +77,24 @@ def by_package(evidence: dict[str, list[Result]]) -> Iterator[str]:
 
 
 def _row(name: str, results: list[Result] | None) -> list[str]:
-    used = dict.fromkeys(f"rp.{used}(...)" for result in results or () for used in main_names(result.case))
-    function = functions().get(name) or Function(tuple(used))
+    function = functions().get(name, Function(()))
+    others = [result.case for result in results or () if not _on_both_sides(result.case, [name])]
+    used = dict.fromkeys(call for case in others for call in _main_calls(case))
     in_r = code(_name(name))
     return [
         f"[{in_r}](cases.md#{_anchor(name)})" if results and has_section(name) else in_r,
-        "<br>".join(map(code, function.python)),
-        *([digits(results, median), digits(results)] if results else ["-", "-"]),
+        "<br>".join(map(code, [*function.python, *used])),
+        *([median_digits(results), digits(results)] if results else ["-", "-"]),
         "yes" if function.shadowed else "no",
     ]
 
 
+def _main_calls(case: Case) -> list[str]:
+    return [f"rp.{name}(...)" for name in main_names(case)] or python_calls(case)[:1]
+
+
 def _on_both_sides(case: Case, called: Iterable[str]) -> list[str]:
-    python = case.python_code
+    python = f"{case.python_code} {formulas(case)}"
     return [name for name in called if name in functions() and functions()[name].is_used_in(python)]
 
 

@@ -11,6 +11,8 @@ from conformance.case import Case
 from docs.functions import functions, method_of
 
 _R_CALL = re.compile(r"(?<![\w.$:])(do\.call\()?(?:(\w+)::)?([A-Za-z][\w.]*)(?(1),|\()")
+# A function that is handed to another, as in draw(ci.se, 0.9). A name with no dot is too likely a variable.
+_R_PASSED = re.compile(r"(?<![\w.$:])(\w+\()(?:(\w+)::)?([A-Za-z]\w*\.[\w.]+),")
 _PYTHON_CALL = re.compile(r"\brp\.(\w+)")
 _R_TEXT = re.compile(r"""#.*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`""")
 _LIBRARIES = {"contingency_tables", "multitest", "sm", "smf", "stats"}
@@ -26,11 +28,11 @@ def r_calls(case: Case) -> dict[str, list[str]]:
     The pages are made without R. So a call of a generic counts for a method if the case also calls the function that
     makes that class, or if the table has no such function.
     """
-    code = case.r_code
+    code = f"{case.r_code}\n{formulas(case)}"
     blanked = _R_TEXT.sub(lambda text: " " * len(text[0]), code)
     found: dict[str, list[str]] = defaultdict(list)
     bare: dict[str, list[str]] = defaultdict(list)
-    for call in _R_CALL.finditer(blanked):
+    for call in [*_R_CALL.finditer(blanked), *_R_PASSED.finditer(blanked)]:
         depth, end = 1, call.end()
         while depth:
             depth, end = depth + (blanked[end] == "(") - (blanked[end] == ")"), end + 1
@@ -44,6 +46,11 @@ def r_calls(case: Case) -> dict[str, list[str]]:
         if package in attached and generic in bare and (not maker or maker in bare or f"{package}::{maker}" in found):
             found[function] += bare[generic]
     return dict(found)
+
+
+def formulas(case: Case) -> str:
+    """Those among its options, which both languages read."""
+    return "\n".join(option for option in case.options.values() if isinstance(option, str) and "~" in option)
 
 
 def python_calls(case: Case) -> list[str]:

@@ -36,6 +36,10 @@ For each function in the [table of calls](r-to-python.md), these are the calls t
 
 The [digits of agreement](conformance.md#tolerances) are those of the value that agrees least in a case, rounded down.
 A case with a wide tolerance gives the reason. What no R package computes is listed [apart](#other-evidence)."""
+_COMBINED = """\
+## Other uses of R packages
+
+In these cases an R package gives the answer, but the Python is not that of its line in the table of calls."""
 _OTHER_EVIDENCE = """\
 ## Other evidence
 
@@ -101,13 +105,20 @@ def _cases(results: list[Result], evidence: dict[str, list[Result]]) -> Iterator
         yield table(["R", "Python", "Digits", "Case"], rows)
 
     agreeing = [result for result in results if result.verdict is Verdict.AGREES and not result.case.refusal]
-    yield _OTHER_EVIDENCE
+    filed = {result.case.id for name in filter(has_section, evidence) for result in evidence[name]}
+    packaged = [one for one in agreeing if one.case.evidence is Evidence.PACKAGE and one.case.id not in filed]
+    yield from (_COMBINED, _other_cases(packaged), _OTHER_EVIDENCE)
     for heading, members in _by_subject(result for result in agreeing if result.case.evidence is not Evidence.PACKAGE):
-        rows = []
-        for group in _declarations(members):
-            python = _lines(python_calls(group[0].case))
-            rows.append([group[0].case.evidence, python, digits(group), _about(group, python)])
-        yield from (f"### {heading}", table(["Evidence", "Python", "Digits", "Case"], rows))
+        yield from (f"### {heading}", _other_cases(members))
+
+
+def _other_cases(results: list[Result]) -> str:
+    rows = []
+    for group in _declarations(results):
+        case, python = group[0].case, _lines(python_calls(group[0].case))
+        evidence = _lines(subjects(case)) if case.evidence is Evidence.PACKAGE else ""
+        rows.append([evidence or case.evidence, python, digits(group), _about(group, python)])
+    return table(["Evidence", "Python", "Digits", "Case"], rows)
 
 
 def _deviations(results: list[Result]) -> Iterator[str]:

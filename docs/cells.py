@@ -1,13 +1,19 @@
 """The tables of the pages that are made from the cases, as Markdown."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from statistics import median
 
 from conformance.runner import Result
 
 
-def digits(results: list[Result], summary: Callable[[list[float]], float] = min) -> str:
-    return str(int(summary([result.judgement.digits or 0 for result in results])))
+def digits(results: list[Result]) -> str:
+    return str(int(min(result.judgement.digits or 0 for result in results)))
+
+
+def median_digits(results: list[Result]) -> str:
+    quantities = (one for result in results for one in result.judgement.comparisons if one.size and not one.excused)
+    return str(int(median(quantity.digits or 0 for quantity in quantities)))
 
 
 def code(text: str) -> str:

@@ -18,8 +18,8 @@ _GENERICS = {
     *("summary", "tidy", "vcov", "with"),
 }
 _CLASS = re.compile(
-    r"\.(auc|coxph|coxphms|cph|data\.frame|default|formula|glm|list|lm|lrm|matrix|mids|numeric|ols|orm|psm|rms|roc"
-    r"|smooth\.roc|survreg)$"
+    r"(?<!^as)\.(auc|CauseSpecificCox|coxph|coxphms|cph|data\.frame|default|FGR|formula|glm|list|lm|lrm|matrix|mids"
+    r"|numeric|ols|orm|psm|rms|((mv\.)?multiclass\.|smooth\.)?roc|survreg)$"
 )
 # A comma that is inside no call.
 _BETWEEN_CALLS = re.compile(r", (?:or )?(?=(?:[^()]|\((?:[^()]|\([^()]*\))*\))*$)")

@@ -82,7 +82,7 @@ def pool_scalar(call: Call) -> Repeat:
     return Repeat(code, {name: f'value.missing_information["{name}"]' for name in _INFORMATION})
 
 
-@adapter("mice::D1", "mice::D2", "mice::D3", python='rp.pooled_test(larger, smaller, method="D1")', **_TEST)
+@adapter("mice::D1", "mice::D2", "mice::D3", python="rp.pooled_test(larger, smaller, method=)", **_TEST)
 def test(call: Call) -> Repeat:
     method = call.function.rpartition(":")[2]
     call.choice("use", ("wald",), "wald")

@@ -98,7 +98,7 @@ SURVFIT: dict[str, Any] = {
 }
 
 
-@adapter("survival::survfit.formula", python="rp.kaplan_meier(surv, by)", **SURVFIT)
+@adapter("survival::survfit.formula", python="rp.kaplan_meier(surv, by), or rp.aalen_johansen(surv, by)", **SURVFIT)
 def survfit(call: Call) -> Repeat:
     if any(call.facts["multistate"]) or call.has("istate"):
         raise NotUnderstood("Python has no multistate model.")

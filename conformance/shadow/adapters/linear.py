@@ -241,7 +241,7 @@ def residuals(call: Call) -> Repeat:
     "stats::confint.glm",
     "stats::confint.lm",
     "stats::confint.default",
-    python='rp.profile_limits(fit, like="confint") for a glm, and otherwise fit.summary()',
+    python='rp.profile_limits(fit, like="confint"), or fit.summary()',
     r="linear_limits(value)",
     facts="linear_chosen(arguments)",
     harmless=("trace",),

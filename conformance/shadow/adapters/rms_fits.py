@@ -31,7 +31,7 @@ _RESIDUALS = ("martingale", "deviance", "score", "schoenfeld", "dfbeta", "dfbeta
 
 @adapter(
     "rms::lrm",
-    python='rp.logistic(formula, data, like="lrm")',
+    python='rp.logistic(formula, data, like="lrm"), or rp.proportional_odds(formula, data)',
     harmless=(*_STORED, "trace", "var.penalty", "scale", "maxit", "tol"),
     **_FIT,
 )
