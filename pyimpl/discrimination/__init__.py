@@ -7,6 +7,7 @@ from pyimpl.discrimination.multiclass import MulticlassAUC, multiclass_auc
 from pyimpl.discrimination.obuchowski import obuchowski_covariance, obuchowski_variance
 from pyimpl.discrimination.power import ROCPower, binormal_power, compare_roc_power, roc_power
 from pyimpl.discrimination.precision import precision_recall_auc
+from pyimpl.discrimination.smooth_comparison import SmoothROCComparison, compare_smooth_roc
 from pyimpl.discrimination.smooth_curve import SmoothROC, smooth_roc
 from pyimpl.discrimination.venkatraman import VenkatramanTest, venkatraman_test
 
@@ -18,10 +19,12 @@ __all__ = [
     "ROCComparison",
     "ROCPower",
     "SmoothROC",
+    "SmoothROCComparison",
     "VenkatramanTest",
     "binormal_power",
     "compare_roc",
     "compare_roc_power",
+    "compare_smooth_roc",
     "multiclass_auc",
     "obuchowski_covariance",
     "obuchowski_variance",

@@ -14,7 +14,7 @@ from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError, warn
 from pyimpl.core.plans import Block
 from pyimpl.core.results import Estimate, EstimateTable, HypothesisTest, Part, normal_quantile
-from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
+from pyimpl.core.types import Column, Floats, Ints, Jobs, NanPolicy
 from pyimpl.discrimination.area import Tally
 from pyimpl.discrimination.curve import ROC
 from pyimpl.discrimination.intervals import Resampling, curve_intervals, rest_on_few
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ROWS = ["a", "b", "difference"]
-_ALTERNATIVES = {"two-sided": "", "greater": " (one-sided, a > b)", "less": " (one-sided, a < b)"}
+ALTERNATIVES = {"two-sided": "", "greater": " (one-sided, a > b)", "less": " (one-sided, a < b)"}
 _ROUNDING = 1e-15
 # With fewer rows than this beyond a point or the middle of a range, resamples miss most of a difference's variance.
 _FEWEST_BEYOND = 1.5
@@ -155,7 +155,7 @@ def compare_roc(
         (-2.209, 0.0272)
     """
     check_choice(method, (None, "delong", "bootstrap"), "method")
-    check_choice(alternative, _ALTERNATIVES, "alternative")
+    check_choice(alternative, ALTERNATIVES, "alternative")
     check_choice(like, (None, "pROC"), "like")
     level, target = (
         check_fraction(level, "level"),
@@ -183,7 +183,7 @@ def compare_roc(
         covariance, df = _unpaired_delong(first, second)
     one, other = (target.estimate(sample.observed[1]) for sample in (first, second))
     estimate, se = np.array([one, other, one - other]), np.sqrt(np.diag(covariance))
-    statistic = _ratio(estimate[2], se[2], like)
+    statistic = standardized(estimate[2], se[2], like)
     normal = normal_quantile(level)
     multiple = normal if df is None else special.stdtrit(df, (1 + level) / 2)
     margin = se * [normal, normal, np.nan if np.isnan(statistic) else multiple]
@@ -201,9 +201,9 @@ def compare_roc(
     name = f"{'Paired' if paired else 'Unpaired'} {'bootstrap' if resampled else 'DeLong'} test of the {target}"
     return ROCComparison(
         pd.DataFrame({"estimate": estimate, "se": se, "lower": lower, "upper": upper}, _ROWS),
-        method=name + _ALTERNATIVES[alternative],
+        method=name + ALTERNATIVES[alternative],
         statistic=statistic,
-        p_value=_p_value(statistic, df, alternative),
+        p_value=p_value_of(statistic, df, alternative),
         df=df,
         covariance=pd.DataFrame(covariance[:2, :2], _ROWS[:2], _ROWS[:2]),
         curves=(curves[0], curves[1]),
@@ -252,25 +252,32 @@ def _bootstrap(
     *,
     paired: bool,
 ) -> Floats:
-    n, strata = len(first.y), first.strata(resampling.stratified)
-    if not paired:
-        strata += [n + rows for rows in second.strata(resampling.stratified)]
-
     def both(block: Block) -> Floats:
         tallies = first.tally(block.training[:, : len(first.y)]), second.tally(block.training[:, -len(second.y) :])
         values = np.column_stack([statistic(tally) for tally in tallies])
         return np.where(np.isnan(values).any(axis=1, keepdims=True), np.nan, values)
 
-    replicates = resampling.replicates(both, strata)
+    strata = strata_of_two(first, second, stratified=resampling.stratified, paired=paired)
+    return resampled_covariance(resampling.replicates(both, strata))
+
+
+def strata_of_two(first: MarkerSample, second: MarkerSample, *, stratified: bool, paired: bool) -> list[Ints]:
+    """The rows of other patients are numbered after those of the first."""
+    others = [] if paired else [len(first.y) + rows for rows in second.strata(stratified)]
+    return first.strata(stratified) + others
+
+
+def resampled_covariance(replicates: Floats) -> Floats:
+    """(3, 3), of both columns and of their difference."""
     usable = replicates[~np.isnan(replicates[:, 0])]
     if len(usable) < 2:
         raise InputError(
-            "Fewer than two resamples had both classes. Use stratified=True, or a larger n_boot.", "n_boot"
+            "Fewer than two resamples gave both estimates. Use stratified=True, or a larger n_boot.", "n_boot"
         )
     return np.cov([*usable.T, usable[:, 0] - usable[:, 1]])
 
 
-def _ratio(difference: float, se: float, like: str | None) -> float:
+def standardized(difference: float, se: float, like: str | None) -> float:
     if se > _ROUNDING or np.isnan(difference):
         return float(difference / se) if se else np.nan
     if abs(difference) <= _ROUNDING:
@@ -280,7 +287,7 @@ def _ratio(difference: float, se: float, like: str | None) -> float:
     return float(np.copysign(np.inf, difference)) if like else np.nan
 
 
-def _p_value(statistic: float, df: float | None, alternative: str) -> float:
+def p_value_of(statistic: float, df: float | None, alternative: str) -> float:
     quantile = {"two-sided": -abs(statistic), "greater": -statistic, "less": statistic}[alternative]
     tail = special.ndtr(quantile) if df is None else special.stdtr(df, quantile)
     return float(2 * tail if alternative == "two-sided" else tail)

@@ -87,7 +87,7 @@ def corners(tally: Tally, among: Ints, *, also_without_cases: bool) -> Ints:
     steps = among[:-1]
     gained, about_to_lose = np.append(True, tally.controls[0, steps] > 0), np.append(tally.cases[0, steps] > 0, True)
     without_cases = also_without_cases & np.append(False, tally.curve()[0][0, among[1:]] == 0)
-    return among[(gained & (about_to_lose | without_cases))[: len(among)]]
+    return among[np.flatnonzero((gained & (about_to_lose | without_cases))[: len(among)])]
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Criterion:
             merit = -((1 - sensitivity) ** 2 + weight * (1 - specificity) ** 2)
         most = merit.max(initial=-np.inf)
         points: Ints = np.arange(tally.cases.shape[1] + 1)[among]
-        return points[merit >= most - max(rounding, tally.rounding) * abs(most)]
+        return points[np.flatnonzero(merit >= most - max(rounding, tally.rounding) * abs(most))]
 
     def __str__(self) -> str:
         name = "highest Youden index" if self.method == "youden" else "closest to the corner"

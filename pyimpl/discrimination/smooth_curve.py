@@ -41,6 +41,9 @@ class CurveSmoother:
     def area(self, sample: MarkerSample) -> float:
         return smoothers.binormal_area(sample) if self.method == "binormal" else float(self.tally(sample).area()[0])
 
+    def estimate(self, sample: MarkerSample, region: Region) -> float:
+        return region.estimate(self.tally(sample)) if region.focus else self.area(sample)
+
     def measure(self, sample: MarkerSample, region: Region) -> Floats:
         return region.measure(self.tally(sample)) if region.focus else np.array([self.area(sample)])
 
@@ -178,7 +181,7 @@ class SmoothROC(RowResult):
         """
         region = Region.from_options(sensitivity, specificity, standardize)
         resampling = Resampling.from_options(n_boot, seed, stratified, n_jobs)
-        estimate = np.array([region.estimate(self._tally) if region.focus else self.auc])
+        estimate = np.array([self.smoother.estimate(self.curve.sample, region)])
         areas = self._replicates(lambda drawn: self.smoother.measure(drawn, region), 1, resampling)
         value, se, lower, upper, median = interval_table(estimate, areas, self.curve.level).iloc[0]
         return AreaInterval(value, se, lower, upper, median, areas[:, 0], **self._fields(f"The {region}", resampling))

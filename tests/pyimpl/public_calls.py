@@ -281,7 +281,7 @@ NO_PATIENTS = {
     "load_model", "pool", "pool_jointly", "read_table", "replace_baseline", "show_progress", "validation_sample_size",
     "split_follow_up", "table_one", "boot", "development_sample_size",
     "binormal_power", "compare_roc_power", "obuchowski_covariance", "obuchowski_variance", "roc_power", "smooth_roc",
-    "precision_recall_auc",
+    "compare_smooth_roc", "precision_recall_auc",
     "fit_imputed", "pool_fits", "pool_scalar", "pooled_test",
 }  # fmt: skip
 # These are for rows with missing values, and what they draw depends on the order of the rows.

@@ -75,7 +75,7 @@ def examples():
         rp.validation_sample_size(0.3, 0.8, lp_normal=(-1, 1), like="pmvalsampsize", n_simulated=100_000)
         rp.development_sample_size(10, prevalence=0.3, auc=0.8)
         curve = rp.roc(COHORT["y"], COHORT["z"])
-        rp.smooth_roc(curve, "density")
+        rp.compare_smooth_roc(rp.smooth_roc(curve, "density"), curve, paired=True, n_boot=5, seed=1)
         rp.obuchowski_variance(curve)
         rp.precision_recall_auc(curve)
         rp.obuchowski_covariance(rp.compare_roc(COHORT["y"], COHORT["x"], COHORT["z"]))

@@ -105,6 +105,40 @@ def smoothed_limits(data: pd.DataFrame, stratified: bool) -> object:
 
 
 @case(
+    requirement="compare_smooth_roc equals pROC::roc.test of smoothed curves",
+    data=ASAH,
+    variants=each("stratified", True, False),
+    r="""
+        curve <- function(marker, rows = 1:113, ...) pROC::roc(data$y[rows], marker[rows], direction = "<", ...)
+        test <- function(...) {
+            set.seed(1)
+            found <- pROC::roc.test(..., boot.n = 10, boot.stratified = stratified)
+            unname(c(found$statistic, found$p.value))
+        }
+        a <- pROC::smooth(curve(data$a), n = 40)
+        b <- pROC::smooth(curve(data$b), "density", n = 40)
+        list(paired = test(a, b), unpaired = test(a, curve(data$b, 1:60), alternative = "less"),
+             point = test(a, b, method = "specificity", specificity = 0.8),
+             partial = test(a, b, reuse.auc = FALSE, partial.auc = c(0.5, 1), partial.auc.focus = "se",
+                            partial.auc.correct = TRUE))
+    """,
+)
+def two_smoothed(data: pd.DataFrame, stratified: bool) -> object:
+    """Whole areas, a point and partial areas of the same patients, and an empirical curve of others."""
+    a = rp.smooth_roc(rp.roc(data.y, data.a), n_points=40)
+    b = rp.smooth_roc(rp.roc(data.y, data.b), "density", n_points=40)
+    draws: dict[str, Any] = {"n_boot": 10, "seed": 1, "stratified": stratified}
+    others = rp.roc(data.y[:60], data.b[:60])
+    tests = {
+        "paired": rp.compare_smooth_roc(a, b, paired=True, n_boot=10, seed=1, stratified=stratified),
+        "unpaired": rp.compare_smooth_roc(a, others, paired=False, alternative="less", **draws),
+        "point": rp.compare_smooth_roc(a, b, paired=True, specificity=0.8, **draws),
+        "partial": rp.compare_smooth_roc(a, b, paired=True, sensitivity=(0.5, 1), standardize=True, **draws),
+    }
+    return {name: [test.statistic, test.p_value] for name, test in tests.items()}
+
+
+@case(
     requirement=COORDINATES,
     data=ASAH,
     r="""

@@ -252,10 +252,19 @@ def smoothing(call: Call, method_name: str, size_name: str) -> dict[str, Any]:
     return options
 
 
-def draws(call: Call) -> dict[str, Any]:
-    """The options of a bootstrap."""
+def draws(call: Call, *curves: Curve) -> dict[str, Any]:
+    """The options of a bootstrap of these curves.
+
+    Where the inner points of a resample have one specificity, its binormal slope is 0. pROC drops the resample then,
+    but keeps it if rounding error gives the slope a value.
+    """
     n_boot = None if call.peek("boot.n", 2000) == 2000 else call.value("boot.n")
-    return {"n_boot": n_boot, "seed": call.seed(), "stratified": None if call.flag("boot.stratified", True) else False}
+    stratified = None if call.flag("boot.stratified", True) else False
+    options = {"n_boot": n_boot, "seed": call.seed(), "stratified": stratified}
+    for curve in (replace(one, name=None) for one in curves if one.smoothing and one.smoothing["method"] is None):
+        if np.isnan(call.attempt(invoke(f"{curve.code()}.bootstrap_auc", **options)).replicates).any():
+            raise NotUnderstood("Some resamples have no binormal curve, and rounding error decides which pROC keeps.")
+    return options
 
 
 def two_groups(call: Call, controls: str, cases: str) -> tuple[Code, Code]:

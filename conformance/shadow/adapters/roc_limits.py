@@ -74,7 +74,7 @@ def limits_of(call: Call, curve: Curve, kind: str, method_name: str) -> Repeat:
     )
     values = call.value(name, several=True)
     shares = curve.shares(values) if values else Code("np.linspace(0, 1, 11)")
-    code = points.at(f"{curve.code()}.bootstrap_at", given, shares, **draws(call))
+    code = points.at(f"{curve.code()}.bootstrap_at", given, shares, **draws(call, curve))
     quantities = {f"{wanted}_limits": curve.scaled(f'value["{wanted}"]{_LIMITS}')}
     return following(code, quantities, defects={"*_limits": _UNSEEN})
 
@@ -89,7 +89,7 @@ def _of_area(call: Call, curve: Curve, method_name: str) -> Repeat:
     call.ignore(method_name, *LIMIT_OPTIONS)
     needs_bootstrap = curve.area.focus or curve.smoothing is not None
     if needs_bootstrap or call.choice(method_name, ("delong", "bootstrap"), "delong") == "bootstrap":
-        code = invoke(f"{curve.code()}.bootstrap_auc", **curve.area.options, **draws(call))
+        code = invoke(f"{curve.code()}.bootstrap_auc", **curve.area.options, **draws(call, curve))
     else:
         code = Code(f"{curve.code()}.auc")
     lower, upper = curve.scaled("value.lower"), curve.scaled("value.upper")
@@ -113,7 +113,7 @@ def _at_thresholds(call: Call, curve: Curve) -> Repeat:
         if kind == "local maximas" and (found.sensitivity == 0).sum() > 1:
             defect = points.FALSE_CORNER
     assert thresholds is not None
-    code = invoke(f"{curve.code()}.bootstrap_at", thresholds, **draws(call))
+    code = invoke(f"{curve.code()}.bootstrap_at", thresholds, **draws(call, curve))
     quantities = {f"{name}_limits": curve.scaled(f'value["{name}"]{_LIMITS}') for name in points.SHARES}
     quantities["at_thresholds"] = 'value["sensitivity"].index'
     defects, mended = (dict.fromkeys(("*_limits", "at_thresholds"), one) for one in (defect, points.HIDDEN_TIE))
@@ -122,7 +122,7 @@ def _at_thresholds(call: Call, curve: Curve) -> Repeat:
 
 def _of_coordinates(call: Call, curve: Curve) -> Repeat:
     """pROC's resamples are fractions here, even for a curve of percentages, which spoils its other measures."""
-    measures, options = set(call.facts["measures"]), draws(call)
+    measures, options = set(call.facts["measures"]), draws(call, curve)
     best = points.kind_of_points(call, "x", "all") is not None
     call.ignore("ret")
     plain = measures <= {"threshold", "sensitivity", "specificity"} and curve.smoothing is None

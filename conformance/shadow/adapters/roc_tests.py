@@ -42,8 +42,8 @@ _CHOSEN = """
 
 
 @adapter(
-    *methods("roc.test", "roc", "auc", "default", "formula"),
-    python="rp.compare_roc(y, a, b), rp.venkatraman_test(y, a, b)",
+    *methods("roc.test", *_OBJECTS, "default", "formula"),
+    python="rp.compare_roc(y, a, b), rp.compare_smooth_roc(a, b), rp.venkatraman_test(y, a, b)",
     r=_TEST,
     **FROM_DATA | {"facts": _CHOSEN},
 )
@@ -56,10 +56,11 @@ def roc_test(call: Call) -> Repeat:
         return _venkatraman(call, a, b, paired)
     call.ignore("ties.method", "sensitivity", "specificity")
     options = {"level": level, "alternative": call.choice("alternative", _ALTERNATIVES, "two.sided")}
-    areas = [f'value["{row}"].value' for row in "ab"]
+    areas = [f'value.table.estimate["{row}"]' for row in "ab"]
     if method in ("sensitivity", "specificity"):
         options[method] = Code(f"{call.value(method)} / 100") if a.percent else call.value(method)
-        areas = [curve.area_of(f"value.curves[{place}]") for place, curve in enumerate((a, b))]
+        curves = (a.code(), b.code()) if _smoothed(a, b) else ("value.curves[0]", "value.curves[1]")
+        areas = [a.area_of(curves[0]), b.area_of(curves[1])]
     code = comparison(call, a, b, method, paired, **options)
     quantities = {
         "auc": f"[{a.scaled(areas[0])}, {b.scaled(areas[1])}]",
@@ -87,7 +88,7 @@ def variance(call: Call) -> Repeat:
         code = invoke("rp.obuchowski_variance", curve.code(), **curve.area.range)
         return following(code, quantities, defects={"variance": OBUCHOWSKI})
     if method == "bootstrap":
-        area = invoke(f"{curve.code(like=False)}.bootstrap_auc", **curve.area.options, **draws(call))
+        area = invoke(f"{curve.code(like=False)}.bootstrap_auc", **curve.area.options, **draws(call, curve))
         return Repeat(f"{area}.se ** 2", quantities)
     return Repeat(f"{curve.code(like=False)}.variance", quantities)
 
@@ -141,9 +142,7 @@ def is_paired(call: Call) -> bool:
 
 
 def comparison(call: Call, a: Curve, b: Curve, method: str, paired: bool, **options: Any) -> Code:
-    """The call of `rp.compare_roc`. Its `options` give the point of a test at a sensitivity or a specificity."""
-    if a.smoothing is not None or b.smoothing is not None:
-        raise NotUnderstood("Python compares no smoothed curves.")
+    """The call of the test. Its `options` give the point of a test at a sensitivity or a specificity."""
     call.ignore("boot.n", "boot.stratified")
     if method not in ("sensitivity", "specificity") and a.area:
         if a.area != b.area:
@@ -153,15 +152,20 @@ def comparison(call: Call, a: Curve, b: Curve, method: str, paired: bool, **opti
         if a.percent != b.percent:
             raise NotUnderstood("One curve is in percentages and the other is not, and pROC's resamples mix them.")
         whole = not {"sensitivity", "specificity"} & options.keys()
-        options = {"method": "bootstrap" if whole else None} | options | draws(call)
+        options = {"method": "bootstrap" if whole else None} | options | draws(call, a, b)
     like = options.pop("like", "pROC")
+    if _smoothed(a, b):
+        if paired and (a.incomplete or b.incomplete):
+            raise NotUnderstood("Python pairs smoothed curves that have left out no rows. Drop those first.")
+        options |= {"method": None, "level": None}
+        return invoke("rp.compare_smooth_roc", a.code(), b.code(), paired=paired, **options)
     return _of_two("rp.compare_roc", a, b, _aligned(call, a, b), paired, **options, like=like)
 
 
 def binormal_comparison(call: Call, a: Curve, b: Curve) -> Code:
     """For Obuchowski's formulas, which read only its curves. A partial area needs some resamples all the same."""
-    if a.lower != b.lower:
-        raise NotUnderstood("Obuchowski's covariance is understood for curves of the same direction.")
+    if a.lower != b.lower or _smoothed(a, b):
+        raise NotUnderstood("Obuchowski's covariance is understood for empirical curves of the same direction.")
     if a.area and a.area.focus and a.percent:
         raise NotUnderstood("pROC puts percentages into Obuchowski's formula. Build the curves without `percent`.")
     return comparison(call, a, b, "delong", True, **({"n_boot": 2, "seed": 1} if a.area and a.area.focus else {}))
@@ -212,8 +216,12 @@ def _from_data(call: Call) -> tuple[Curve, Curve]:
 
 def method_of(call: Call, a: Curve, b: Curve, choices: tuple[str, ...]) -> str:
     """By default DeLong's, for whole areas of curves that have the same direction and are not smoothed."""
-    plain = not (a.area and a.area.focus) and a.smoothing is None and b.smoothing is None and a.lower == b.lower
+    plain = not (a.area and a.area.focus) and not _smoothed(a, b) and a.lower == b.lower
     return call.choice("method", choices, "delong" if plain else "bootstrap")
+
+
+def _smoothed(a: Curve, b: Curve) -> bool:
+    return a.smoothing is not None or b.smoothing is not None
 
 
 def _squared(curve: Curve, code: str) -> str:

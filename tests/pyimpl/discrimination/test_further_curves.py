@@ -100,6 +100,8 @@ def test_each_unknown_gives_back_the_others(auc, power, ratio):
         (lambda: rp.smooth_roc(CURVE, "lognormal"), "cannot be lognormal"),
         (lambda: rp.smooth_roc(CURVE, bandwidth=1), "only"),
         (lambda: rp.smooth_roc(WEIGHTED, "density"), "weights"),
+        (lambda: rp.compare_smooth_roc(CURVE, CURVE, paired=True), "for compare_roc"),
+        (lambda: rp.compare_smooth_roc(rp.smooth_roc(CURVE), rp.roc(~Y, B), paired=True), "same outcomes"),
         (lambda: rp.obuchowski_variance(WEIGHTED), "weights"),
         (lambda: rp.multiclass_auc(Y, pd.DataFrame({"a": A, "b": B})), "one column for each class"),
         (lambda: rp.multiclass_auc(Y, np.c_[A, B]), "DataFrame"),

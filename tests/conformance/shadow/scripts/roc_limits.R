@@ -40,3 +40,4 @@ ci.coords(roc(rep(0:1, 4), 1:8), "best", best.policy = "omit", boot.n = 20) # kn
 ci.se(smoothed, c(0.5, 0.9), boot.n = 5)
 ci.sp(smooth(percent, n = 30), 50, boot.n = 5)
 ci.coords(smoothed, 0.2, "fpr", ret = c("ppv", "tp"), boot.n = 5)
+ci.auc(smooth(roc(rep(0:1, each = 6), c(1:5, 9, 4.5, 6:8, 10, 11)), n = 20), boot.n = 10) # not run: rounding error

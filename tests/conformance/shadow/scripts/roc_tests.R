@@ -22,6 +22,7 @@ roc.test(outcome ~ s100b + ndka, d)
 roc.test(a, b, method = "venkatraman", boot.n = 10) # known deviation
 roc.test(a, men, method = "venkatraman", boot.n = 10) # known deviation
 roc.test(c(0, 0, 1, 1), 1:4, rep(1, 4)) # known deviation
+roc.test(smooth(a, n = 20), b, boot.n = 5)
 
 var(a)
 var(men$auc, method = "bootstrap", boot.n = 10)
@@ -33,6 +34,7 @@ cov(a, b)
 cov(a, b, method = "obuchowski") # known deviation
 cov(auc(a), turned, boot.n = 10)
 cov(smooth(a), men)
+cov(smooth(a, n = 20), b, boot.n = 5)
 cov(roc(d$outcome, replace(d$age, 1:2, NA)), roc(d$outcome, replace(d$ndka, 3:4, NA))) # not run: pairs the wrong ones
 
 are.paired(a, gappy)
