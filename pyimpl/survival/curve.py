@@ -36,8 +36,8 @@ class KaplanMeier(StepCurve):
     _NAME: ClassVar = "Kaplan-Meier"
     _AT_START: ClassVar = {"survival": 1, "se": 0, "lower": 1, "upper": 1}
 
-    @staticmethod
-    def _columns(followed: Followed, interval: str, level: float, like: str | None) -> dict[str, Any]:
+    @classmethod
+    def _columns(cls, followed: Followed, interval: str, level: float, like: str | None) -> dict[str, Any]:
         tallies = {name: counts for name, counts in followed.tallies.items() if name != "competing"}
         at_risk, events, left, weights = tallies["at_risk"], tallies["events"], followed.outlasting, followed.weights
         survival = np.cumprod(left / at_risk)
@@ -62,14 +62,18 @@ class KaplanMeier(StepCurve):
         times = followed.times.clip(max=horizon)
         later: Floats = np.cumsum((survival * np.diff(times, append=horizon))[::-1])[::-1]
         if self.weighted and not self._like:
-            variance = followed.variance_of_area(survival, horizon - times)
+            variance = self._variance_of_area(survival, later, horizon)
         else:
             variance = later**2 @ (self._values["events"] / self._values["at_risk"] * reciprocal(followed.outlasting))
         return times[0] - followed.start + later[0], variance
 
+    def _variance_of_area(self, survival: Floats, later: Floats, horizon: float) -> float:
+        """Under sampling weights. `later` is the area after each time."""
+        return self._followed.variance_of_area(survival, (horizon - self._followed.times).clip(0))
+
     def _parts(self) -> Iterable[Part]:
         value, lower, upper = ("not reached" if np.isnan(t) else f"{t:g}" for t in self._crossings(0.5, to_end=False))
-        yield (f"Kaplan-Meier curve: {self._rows()}\nMedian {value} ({self._limits()} interval: {lower} to {upper})")
+        yield (f"{self._NAME} curve: {self._rows()}\nMedian {value} ({self._limits()} interval: {lower} to {upper})")
 
 
 @overload

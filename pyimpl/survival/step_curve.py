@@ -216,9 +216,9 @@ class StepCurve(RowResult):
             n_omitted=n_omitted,
         )
 
-    @staticmethod
+    @classmethod
     @abstractmethod
-    def _columns(followed: Followed, interval: str, level: float, like: str | None) -> dict[str, Any]:
+    def _columns(cls, followed: Followed, interval: str, level: float, like: str | None) -> dict[str, Any]:
         """Those of `table`, with survfit's limits."""
 
     @abstractmethod

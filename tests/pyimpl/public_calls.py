@@ -138,6 +138,7 @@ def optimism(y, x, z, terms):
 COLUMNS = {
     "aalen_johansen": lambda time, event, horizon, **o: rp.aalen_johansen(rp.Surv(time, event), **o).at([horizon]),
     "kaplan_meier": lambda time, event, horizon, **o: rp.kaplan_meier(rp.Surv(time, event), **o).at([horizon]),
+    "fleming_harrington": lambda time, event, centre, **o: rp.fleming_harrington(rp.Surv(time, event), centre, **o),
     "kaplan_meier: groups": lambda time, event, centre, **o: rp.kaplan_meier(rp.Surv(time, event), centre, **o),
     "best_cutoff": best_cutoff,
     "gray_test": lambda time, event, centre, **o: rp.gray_test(rp.Surv(time, event), centre, **o),

@@ -139,3 +139,28 @@ def two_weighted_fits(data: pd.DataFrame) -> object:
     a, b = (rp.cox(f"Surv(time, death) ~ {x}", data, weights="w") for x in ("age", "bili"))
     both = rp.compare_concordance(a, b)
     return {"c": [both.a.value, both.b.value], "se": [both.a.se, both.b.se]}
+
+
+@case(
+    requirement=SURVIVAL,
+    data=FAMILIES,
+    deviation=Deviation(
+        reason="Linear predictors that are equal but for rounding error count as different in R's concordance, so that "
+        "rounding decides whether such a pair is concordant. Equal patients can meet this too, as under poly().",
+        right_source="The concordance of the rounded linear predictor.",
+        right="""
+            library(survival)
+            points <- with(data, stage + 2 * spiders + 3 * hepato)
+            list(c = concordance(Surv(time, death) ~ points, data, reverse = TRUE)$concordance)
+        """,
+    ),
+    r="""
+        library(survival)
+        fit <- coxph(Surv(time, death) ~ stage + spiders + hepato, data, init = 1:3 / 10, iter.max = 0)
+        list(c = concordance(fit)$concordance)
+    """,
+)
+def ties_lost_to_rounding(data: pd.DataFrame) -> object:
+    """Coefficients of 0.1, 0.2 and 0.3, whose sums are equal only on paper."""
+    fit = rp.cox("Surv(time, death) ~ stage + spiders + hepato", data, init=[0.1, 0.2, 0.3], max_iterations=0)
+    return {"c": rp.concordance(fit).value}

@@ -6,7 +6,7 @@ import numpy as np
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, earlier_fit
-from conformance.shadow.adapters.proportional import inherited
+from conformance.shadow.adapters.proportional import check_center, inherited
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
 from conformance.shadow.steps import Step
@@ -24,6 +24,7 @@ def residuals(call: Call) -> Repeat:
     if kind not in ("martingale", "deviance"):
         check_coding(fitting)
     if kind == "partial":
+        check_center(step)
         code = f"rp.log_hazard_ratios({step.variable}, by_term=True).estimate.add({step.variable}.residuals(), axis=0)"
         return Repeat(fitting.by_row(code), {"residuals": "value"}, defects=inherited(step))
     code = residuals_of(call, step, fitting, kind, weighted=kind.startswith("dfbeta"))
@@ -108,6 +109,8 @@ def basehaz(call: Call) -> Repeat:
         code = invoke("rp.survival_curves", fit, fitting.new_rows(call))
         quantities = {"time": 'value.table.index.unique("time")', "hazard": "value.table.cumulative_hazard"}
         return Repeat(code, quantities, defects=inherited(step))
+    if centered:
+        check_center(step)
     quantities = {"time": "value.time", "hazard": "value.cumulative_hazard"}
     if fitting.coding is not None:
         reference = call.prepared(np.array(call.facts["references"]["sample" if centered else "zero"]), "reference")

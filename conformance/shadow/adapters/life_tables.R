@@ -40,11 +40,14 @@ survfit_fit <- function(fit) {
   if (!is.null(fit$pstate)) return(if (length(dim(fit$pstate)) == 2) survfit_of_causes(fit) else list())
   if (!length(fit$time)) return(list())
   c(survfit_columns(fit, se, counts), if (counts) list(cumulative_hazard = fit$cumhaz),
+    if (length(c(fit$influence.surv, fit$influence.chaz))) list(by_row = TRUE),
     survfit_table(summary(fit, rmean = "none")$table, counts))
 }
 
-survfit_facts <- function(fit) {
-  list(causes = if (!is.null(fit$states)) fit$states[survfit_causes(fit)],
+survfit_facts <- function(fit, arguments) {
+  own <- get0("Surv", c(environment(arguments[["formula"]]), globalenv())[[1]], "function", ifnotfound = survival::Surv)
+  list(masked = !isNamespace(environment(own)),
+       causes = if (!is.null(fit$states)) fit$states[survfit_causes(fit)],
        multistate = !is.null(fit$states) && any(fit$transitions[-1, ] > 0))
 }
 
@@ -64,6 +67,12 @@ survfit_summary <- function(summary, arguments) {
   else c(found, if ("rmean" %in% colnames(summary$table)) list(mean = matrix(summary$table[, "rmean"], ncol = length(fit$states))[, survfit_causes(fit)]))
 }
 
+survfit_summary_right <- function(summary, arguments) {
+  fit <- survfit_rescaled(arguments$object)
+  if (is.null(fit)) return(survfit_right(summary, arguments$object))
+  survfit_summary(do.call(base::summary, replace(arguments, "object", list(fit))), arguments)
+}
+
 # survfit raises the baseline survival to a power, and that baseline may have rounded to 1.
 survfit_right <- function(x, fit = x) {
   if (!inherits(fit, "survfitcox") || is.null(x$surv) || max(abs(x$surv - exp(-x$cumhaz)), 0) < 1e-11) return(NULL)
@@ -72,6 +81,25 @@ survfit_right <- function(x, fit = x) {
   survfit_columns(x, x$surv * x$std.chaz, FALSE)
 }
 
+# The curves with their errors on the scale that these are on, or NULL if survfit has that right.
+survfit_rescaled <- function(fit) {
+  if (class(fit)[1] != "survfit" || is.null(fit$std.chaz) || is.null(fit$std.err)) return(NULL)
+  of_hazard <- all(fit$std.err == fit$std.chaz, na.rm = TRUE) && isTRUE(all.equal(fit$surv, exp(-fit$cumhaz), tolerance = 1e-12))
+  # Greenwood's error of the logarithm is at least that of the hazard.
+  of_curve <- !of_hazard && any(fit$std.err < fit$std.chaz * (1 - 1e-9), na.rm = TRUE)
+  if (!(if (fit$logse) of_curve else of_hazard)) return(NULL)
+  fit$logse <- of_hazard
+  if (length(fit$lower)) fit[c("lower", "upper")] <- survival:::survfit_confint(fit$surv, fit$std.err, fit$logse, fit$conf.type, fit$conf.int)
+  fit
+}
+
+survfit_fit_right <- function(fit) if (!is.null(fit <- survfit_rescaled(fit))) survfit_fit(fit)
+
 survfit_quantiles <- function(value) {
-  lapply(if (is.list(value)) value else list(quantile = value), function(x) as.vector(t(x)))
+  lapply(if (is.list(value)) value else list(quantile = value), function(x) as.vector(aperm(as.array(x))))
+}
+
+survfit_quantiles_right <- function(arguments) {
+  fit <- survfit_rescaled(arguments[["x"]])
+  if (!is.null(fit)) survfit_quantiles(do.call(quantile, replace(arguments, "x", list(fit))))
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import earlier_fit
-from conformance.shadow.adapters.proportional import inherited
+from conformance.shadow.adapters.proportional import check_center, inherited
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import VALUE, Code, invoke
@@ -22,6 +22,7 @@ _SCALES = ("log", "log-log", "plain", "none", "logit", "arcsin")
 _COLUMNS = ("at_risk", "events", "censored", "survival", "risk", "se", "lower", "upper", "cumulative_hazard")
 _MEDIANS = {"median": "estimate", "median_lower": "lower", "median_upper": "upper"}
 _LIMITS = ("lower", "upper", "median_lower", "median_upper")
+BY_ROW = "Python does not give each row's influence or rank, only the errors that rest on them."
 _OUTLIER = "fitting.cox:outlier_moves_the_centre"
 
 
@@ -29,13 +30,14 @@ _OUTLIER = "fitting.cox:outlier_moves_the_centre"
 class Curves:
     """What a call of survfit gave. The `kind` is "survival", "cox", or "causes" for a result under each cause.
 
-    `rows` are those of a formula.
+    `rows` are those of a formula. `defects` and `ignore` hold for later calls on the curves too.
     """
 
     kind: str
     defects: Mapping[str, str]
     grouped: bool = False
     rows: Rows | None = None
+    ignore: Mapping[str, str] = field(default_factory=dict)
 
     def each(self, variable: str, expression: str) -> str:
         """A list with an expression of `curve` for each group."""
@@ -91,7 +93,8 @@ def check_times(call: Call, rows: Rows) -> None:
 
 SURVFIT: dict[str, Any] = {
     "r": "survfit_fit(value)",
-    "facts": "survfit_facts(value)",
+    "right": "survfit_fit_right(value)",
+    "facts": "survfit_facts(value, arguments)",
     "in_data": ("subset", "weights", "id", "cluster", "istate"),
     "harmless": ("model", "error", "se.fit"),
     "of_columns": True,
@@ -103,49 +106,93 @@ def survfit(call: Call) -> Repeat:
     if any(call.facts["multistate"]) or call.has("istate"):
         raise NotUnderstood("Python has no multistate model.")
     rows = Rows.of(call, "formula", "weights", "id")
-    if variables(rows, "cluster", "offset"):
+    if variables(rows, "cluster", "offset") or any(call.facts["masked"]):
         raise NotUnderstood("Its formula is not understood.")
     check_times(call, rows)
-    call.only(stype=1, ctype=1, entry=False, time0=False, influence=False)
-    call.choice("type", ("kaplan-meier",), "kaplan-meier")
+    call.only(entry=False, time0=False)
     call.choice("conf.lower", ("usual",), "usual")
+    ignore = {"by_row": BY_ROW}
     if "id" in rows.extras and rows.columns[rows.extras["id"]].duplicated().any():
-        raise NotUnderstood("Its `id` gives a patient several rows.")
+        rows, ignore["n"] = _by_patient(call, rows), "R counts the rows, and Python the patients."
     causes, groups = call.facts["causes"], labels(rows, variables(rows, "", "strata"))
+    from_hazard, ties = _estimator(call)
+    if causes and (from_hazard or ties != "breslow"):
+        raise NotUnderstood("Under competing events, Python has Aalen and Johansen's estimate alone.")
     weights, late = rows.extra("weights"), len(rows.parts[0].columns) == 3
     whole = weights is None or bool((call.attempt(weights).dropna() % 1 == 0).all())
-    robust = call.flag("robust", bool(causes) or not whole)
+    robust = call.flag("robust", bool(call.peek("influence", 0) or causes) or not whole)
     if not robust and (causes or not whole):
         raise call.refusal("robust")
-    if robust and late and weights is None and not causes:
-        weights = Code(f"np.ones(len({rows.table}))")
+    if robust and (late or from_hazard) and weights is None and not causes:
+        weights = Code(f"pd.Series(1, {rows.table}.index)")
     scale = call.choice("conf.type", _SCALES, "log")
     level = call.value("conf.int") if not isinstance(call.peek("conf.int"), bool) else None
     options: dict[str, object] = {"by": groups, "weights": weights, "start": call.value("start.time")}
     options |= {"interval": None if scale in ("log", "none") else scale, "level": level, "nan_policy": omitting(rows)}
+    if from_hazard:
+        options |= {"ties": ties, "interval": options["interval"] or "log"}
 
     def written(**others: object) -> str:
         if not causes:
-            return invoke("rp.kaplan_meier", rows.surv(), **options | others)
+            return invoke(
+                "rp.fleming_harrington" if from_hazard else "rp.kaplan_meier", rows.surv(), **options | others
+            )
         one = invoke("rp.aalen_johansen", rows.surv(cause=Code("cause")), **options | others)
         return f"{{cause: {one} for cause in {call.constant(causes, 'causes')}}}"
 
     defects = dict.fromkeys(_LIMITS, f"{'survival.aalen_johansen' if causes else 'fitting.kaplan_meier'}:few_patients")
     if weights and not causes:
         defects |= {"mean_se": "survival.curves_by_group:weighted_mean", "se": "survival.weighted_curves:whole_weights"}
+    if robust and from_hazard != (ties == "efron"):
+        defects |= dict.fromkeys(("se", *_LIMITS), "survival.hazard_curves:robust_error_on_the_wrong_scale")
     code, right = written(like="survfit"), written()
     if robust and whole and weights and not causes:
         code = written(interval=options["interval"] or "log")
+        ignore["mean_se"] = "R takes any weights for numbers of patients here, even beside robust errors."
     elif options["interval"] and not (weights or late):
         code = right
-    curves = Curves("causes" if causes else "survival", defects, groups is not None, rows)
+    curves = Curves("causes" if causes else "survival", defects, groups is not None, rows, ignore)
     if late and _has_gap(call, curves, right):
-        curves = Curves(curves.kind, {"*": "survival.curves_by_group:gap_in_the_risk_set"}, curves.grouped, rows)
+        curves = replace(curves, defects={"*": "survival.curves_by_group:gap_in_the_risk_set"})
+    if robust and not causes and (call.attempt(code).table["survival"] == 0).any():
+        ignore |= dict.fromkeys(_LIMITS[2:], "Where a curve reaches 0, rounding decides whether R's robust limits do.")
     quantities = curves.columns("{}.table") | curves.medians(VALUE)
-    hazards = curves.each(VALUE, "(curve.table.events / curve.table.at_risk).cumsum()")
-    quantities["cumulative_hazard"] = f"np.concatenate({hazards})"
-    notes = {"curves": curves}
-    return Repeat(code, quantities, right=None if code == right else right, defects=curves.defects, notes=notes)
+    if not from_hazard:
+        design = {name: options[name] for name in ("by", "weights", "start", "nan_policy")}
+        hazard = invoke("rp.fleming_harrington", rows.surv(), **design, ties=ties, like="survfit")
+        quantities["cumulative_hazard"] = f"{hazard}.table.cumulative_hazard"
+    right_code, notes = None if code == right else right, {"curves": curves}
+    return Repeat(code, quantities, right=right_code, defects=curves.defects, ignore=ignore, notes=notes)
+
+
+def _estimator(call: Call) -> tuple[bool, str]:
+    """Whether the curve comes from the cumulative hazard, and how that takes tied events."""
+    stype, ctype = call.peek("stype", 1), call.peek("ctype", 1)
+    if call.has("type"):
+        stype, ctype = call.choice("type", {"kaplan-meier": (1, 1), "fleming-harrington": (2, 1), "fh2": (2, 2)}, "")
+    return stype == 2, "efron" if ctype == 2 else "breslow"
+
+
+def _by_patient(call: Call, rows: Rows) -> Rows:
+    """With one row for each `id`, if its rows only split one stretch of follow-up."""
+    outcome, patient = rows.parts[0].columns, rows.extras["id"]
+    fixed = [name for name in rows.columns if name not in (*outcome, patient)]
+    table = call.attempt(rows.table)[list(rows.columns)]
+    if len(outcome) != 3 or patient in variables(rows, "", "strata") or table.isna().any(axis=None):
+        raise NotUnderstood("Its `id` gives a patient several rows, which lack an entry time or another value.")
+    (start, stop, status), table = outcome, table.sort_values(outcome[1])
+    before = table.groupby(patient, observed=True).shift().dropna()
+    later, ends = table.loc[before.index], table[status]
+    censored = ends.cat.categories[0] if isinstance(ends.dtype, pd.CategoricalDtype) else int(ends.max() == 2)
+    if not (
+        (later[start] == before[stop]) & (before[status] == censored) & (later[fixed] == before[fixed]).all(axis=1)
+    ).all():
+        raise NotUnderstood("Its `id` gives a patient a gap, another group or weight, or time after an event.")
+    ways = {call.constant(name, "column"): "first" if name == start else "last" for name in (*outcome, *fixed)}
+    patients = invoke(
+        f"{rows.table}.sort_values({call.constant(stop, 'column')}).groupby", rows.name("id"), observed=True
+    )
+    return replace(rows, table=invoke(f"{patients}.agg", ways))
 
 
 def _has_gap(call: Call, curves: Curves, code: str) -> bool:
@@ -177,6 +224,8 @@ def survfit_coxph(call: Call) -> Repeat:
         raise NotUnderstood("Its baseline takes tied events in another way than the fit.")
     scale, options = call.choice("conf.type", _SCALES, "log"), dict[str, object]()
     data = [_patients(call, step, options)] if call.has("newdata") else []
+    if not data:
+        check_center(step)
     if not data and fitting.coding is not None:
         raise NotUnderstood("Without `newdata`, it is understood only with treatment contrasts.")
     if data and design.strata and "patient" not in options:
@@ -215,7 +264,9 @@ def _patients(call: Call, step: Step, options: dict[str, object]) -> Code:
     present = [name for name in call.attempt(table).columns if name in used]
     if call.attempt(table)[present].isna().any(axis=None):
         table = invoke(f"{table}.dropna", subset=call.constant(present, "columns"))
-    if call.flag("individual"):
+    if call.has("id"):
+        options["patient"] = Code(f"{call.column('id')}.array")
+    elif call.flag("individual"):
         options["patient"] = Code(f"np.ones(len({table}))")
     return table
 
@@ -227,7 +278,7 @@ _SUMMARY = {"r": "survfit_summary(value, arguments)", "harmless": ("data.frame",
     "survival::summary.survfit",
     "survival::summary.survfitms",
     python="curves.summary(times)",
-    right="survfit_right(value, arguments$object)",
+    right="survfit_summary_right(value, arguments)",
     facts='list(rmean = if (is.null(arguments[["rmean"]])) getOption("survfit.rmean"))',
     **_SUMMARY,
 )
@@ -237,6 +288,8 @@ def summary(call: Call) -> Repeat:
     times = [call.value("times", several=True)] if call.has("times") else []
     if call.facts["rmean"] or (times and not extend and step.notes.get("censored") is False):
         raise NotUnderstood("It is not understood with the option `survfit.rmean`, or for curves without `censor`.")
+    if curves.kind == "causes" and call.flag("data.frame"):
+        raise call.refusal("data.frame")
     whole = call.flag("censored") and not times and step.notes.get("censored", True)
 
     def table(variable: str, extend: bool | None = extend) -> str:
@@ -250,7 +303,7 @@ def summary(call: Call) -> Repeat:
     right, defects = None, dict(curves.defects)
     if curves.kind == "cox" and extend and times and len(call.attempt(code)) > len(call.attempt(table(fit, None))):
         right, defects = invoke(f"{fit}.at", *times), {"*": "fitting.unknown_risks:past_a_stratum"}
-    return Repeat(code, quantities, right=right, defects=defects)
+    return Repeat(code, quantities, right=right, defects=defects, ignore=curves.ignore)
 
 
 def _means(call: Call, curves: Curves, fit: str) -> dict[str, str]:
@@ -267,11 +320,17 @@ def _means(call: Call, curves: Curves, fit: str) -> dict[str, str]:
     return found
 
 
-@adapter("survival::quantile.survfit", python="curves.quantile(probabilities)", r="survfit_quantiles(value)")
+@adapter(
+    "survival::quantile.survfit",
+    python="curves.quantile(probabilities)",
+    r="survfit_quantiles(value)",
+    right="survfit_quantiles_right(arguments)",
+)
 def quantile(call: Call) -> Repeat:
     step, curves = earlier_curves(call, "x", "survival")
     call.ignore("conf.int")
     code = invoke(f"{step.variable}.quantile", *([call.value("probs", several=True)] if call.has("probs") else []))
     unit = f" / {call.value('scale')}" if call.has("scale") else ""
     quantities = {"quantile": f"value.estimate{unit}", "lower": f"value.lower{unit}", "upper": f"value.upper{unit}"}
-    return Repeat(code, quantities, defects=curves.defects)
+    ignore = {side: curves.ignore[f"median_{side}"] for side in _LIMITS[:2] if f"median_{side}" in curves.ignore}
+    return Repeat(code, quantities, defects=curves.defects, ignore=ignore)

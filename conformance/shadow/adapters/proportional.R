@@ -15,7 +15,8 @@ cox_facts <- function(fit, arguments) {
   control <- cox_control(arguments)
   usual <- survival::coxph.control()
   c(fitting_facts(fit), list(
-    ties = fit$method, robust = !is.null(fit$naive.var), limit = control$iter.max, timefix = control$timefix,
+    ties = if (fit$method %in% c("efron", "breslow")) fit$method else "exact",
+    robust = !is.null(fit$naive.var), limit = control$iter.max, timefix = control$timefix,
     iterations = fit$iter[1], own_rule = control$eps != usual$eps,
     ran_out = control$iter.max >= usual$iter.max && isTRUE(fit$iter[1] >= control$iter.max),
     centred = !"nocenter" %in% names(arguments) || setequal(arguments[["nocenter"]], -1:1)
@@ -35,6 +36,22 @@ cox_fit <- function(fit) {
   covariance <- cox_estimated(fit)
   c(list(coef = coef(fit), se = sqrt(diag(covariance)), covariance = covariance), loglik,
     list(tests = c(2 * diff(fit$loglik), fit$wald.test, fit$score), concordance = fit$concordance[c("concordance", "std")]))
+}
+
+# The fit with a tie wherever its linear predictors are equal but for rounding error, or NULL if they all are tied.
+cox_tied <- function(fit) {
+  values <- sort(unique(fit$linear.predictors))
+  opens <- c(TRUE, diff(values) > 1e-13 * max(abs(values), 0))
+  if (all(opens) || !is.null(cox_other(fit))) return(NULL)
+  fit$linear.predictors[] <- values[opens][cumsum(opens)][match(fit$linear.predictors, values)]
+  fit
+}
+
+cox_concordance_right <- function(fit) {
+  if (is.null(fit$concordance) || is.null(tied <- cox_tied(fit))) return(NULL)
+  patient <- if (!is.null(fit$naive.var) && is.null(fit$call$cluster)) model.frame(fit)[["(id)"]]
+  found <- survival::concordance(tied, cluster = patient)
+  list(concordance = c(concordance = found$concordance, std = sqrt(found$var)))
 }
 
 cox_summary <- function(summary, fit) {

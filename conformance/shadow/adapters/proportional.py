@@ -9,6 +9,7 @@ import numpy as np
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, earlier_fit
+from conformance.shadow.adapters.rms_fitting import under_separation
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke
@@ -17,8 +18,10 @@ from pyimpl.kernels.partial_likelihood import STOPPING_RULES
 
 _CONTROLS = {"eps": 1, "iter.max": 2, "toler.chol": 0, "toler.inf": 7, "outer.max": 1, "timefix": 2}
 _RAN_OUT = {"*": "fitting.cox_by_hand:rare_level_with_a_large_effect"}
+LOST_TIES = "survival.concordance_of_fits:ties_lost_to_rounding"
 _FIT: dict[str, Any] = {
     "r": "cox_fit(value)",
+    "right": "cox_concordance_right(value)",
     "facts": "cox_facts(value, arguments)",
     "in_data": ("subset", "weights", "id", "cluster", "istate"),
     "harmless": ("model", "x", "y", "singular.ok"),
@@ -48,20 +51,22 @@ def _fitting(call: Call) -> Fitting:
 def _cox(call: Call, fitting: Fitting) -> Repeat:
     facts = {name: values[0] for name, values in call.facts.items() if values and name != "coding"}
     call.ignore("ties", "method", "robust", "control", "nocenter", *filter(_is_control, call.unread))
-    if not facts["centred"]:
-        raise call.refusal("nocenter")
     if call.has("init") and fitting.coding is not None:
         raise NotUnderstood("Its `init` is understood only with treatment contrasts.")
     rows = fitting.rows
-    cluster = rows.name("cluster") or (rows.name("id") if facts["robust"] and "cluster(" not in rows.terms else None)
+    cluster = rows.name("cluster") or (rows.name("id") if facts["robust"] else None)
+    if "cluster(" in rows.terms:
+        cluster = None
     options: dict[str, object] = {"ties": None if facts["ties"] == "efron" else "breslow", "cluster": cluster}
     options["init"] = call.value("init", several=True)
     if facts.get("iterations", 0) >= min(facts["limit"], STOPPING_RULES["coxph"].max_iterations):
         options["max_iterations"] = call.constant(facts["limit"], "max_iterations")
     fit = call.attempt(code := fitting.code("rp.cox", **options))
     if fit.rank and fit.robust != facts["robust"]:
-        options["robust"] = facts["robust"]
+        options["robust"] = bool(facts["robust"])
         fit = call.attempt(code := fitting.code("rp.cox", **options))
+    if facts["limit"] == 0 and fit.coef.isna().any():
+        raise NotUnderstood("Without iterations R keeps the start of a collinear term, where Python has no estimate.")
     if facts["ties"] == "exact" and fit.family.sets.n_ties < fit.n_events:
         raise NotUnderstood("Python has no exact likelihood for tied events.")
     if not facts["timefix"] and not np.array_equal(fit.outcome.time, fit.outcome.raw_time):
@@ -74,8 +79,10 @@ def _cox(call: Call, fitting: Fitting) -> Repeat:
         "tests": f"{_tests('value', fit)}.statistic[:3]",
         "concordance": _concordance("value"),
     }
+    notes = fitting.notes | {"own_center": not facts["centred"]}
+    repeat = Repeat(code, quantities, defects={"concordance": LOST_TIES}, tolerances=under_separation(fit), notes=notes)
     if not facts["ran_out"]:
-        return Repeat(code, quantities, notes=fitting.notes)
+        return repeat
     right = invoke(
         "rp.cox",
         rows.formula(fitting.text),
@@ -83,7 +90,7 @@ def _cox(call: Call, fitting: Fitting) -> Repeat:
         weights=rows.name("weights"),
         **options | {"max_iterations": None},
     )
-    return Repeat(code, quantities, right=right, defects=_RAN_OUT, notes=fitting.notes)
+    return replace(repeat, right=right, defects=_RAN_OUT)
 
 
 def _is_control(name: str) -> bool:
@@ -105,7 +112,17 @@ def inherited(step: Step) -> dict[str, str]:
     return dict(step.repeat.defects) if step.repeat.defects == _RAN_OUT else {}
 
 
-@adapter("survival::summary.coxph", python="fit.summary()", r="cox_summary(value, arguments$object)")
+def check_center(step: Step) -> None:
+    if step.notes["own_center"]:
+        raise NotUnderstood("It depends on the centre that the fit's `nocenter` chose, which is not Python's.")
+
+
+@adapter(
+    "survival::summary.coxph",
+    python="fit.summary()",
+    r="cox_summary(value, arguments$object)",
+    right="cox_concordance_right(arguments$object)",
+)
 def summary(call: Call) -> Repeat:
     step, fitting = earlier_fit(call, "object", "coxph")
     call.only(scale=1)
@@ -128,7 +145,8 @@ def summary(call: Call) -> Repeat:
     }
     ignore = {"robust_score": "R leaves the offset out of this test."} if step.value.frame.design.offsets else {}
     ignore = ignore if step.value.robust else {}
-    return Repeat(invoke(f"{fit}.summary", level=level), quantities, defects=inherited(step), ignore=ignore)
+    code, defects = invoke(f"{fit}.summary", level=level), inherited(step) or {"concordance": LOST_TIES}
+    return Repeat(code, quantities, defects=defects, ignore=ignore, tolerances=under_separation(step.value))
 
 
 @adapter(
@@ -180,6 +198,8 @@ def _linear(call: Call, step: Step, fitting: Fitting, kind: str, data: list[Code
     fit, design, with_se = step.variable, step.value.frame.design, call.flag("se.fit")
     chosen = call.choice("reference", ("strata", "sample", "zero"), "sample" if kind == "terms" else "strata")
     chosen = "sample" if chosen == "strata" and not design.strata else chosen
+    if chosen == "sample":
+        check_center(step)
     reference: object = None if chosen == "sample" else chosen
     if fitting.coding is not None and chosen != "strata":
         reference = call.prepared(np.array(call.facts["references"][chosen]), "reference")

@@ -8,15 +8,18 @@ ranking_concordance <- function(found) {
 }
 
 ranking_errors <- function(covariance) {
-  list(se = unname(sqrt(diag(covariance))), covariance = covariance[lower.tri(covariance)])
+  Filter(length, list(se = unname(sqrt(diag(covariance))), covariance = covariance[lower.tri(covariance)]))
 }
 
-# The errors of several weighted fits, from the influences that each has alone.
+# With the ties that rounding broke, and for several weighted fits with the influences that each has alone.
 ranking_right <- function(arguments) {
   is_fit <- vapply(arguments, inherits, NA, c("coxph", "survreg", "lm"))
-  if (sum(is_fit) < 2 || is.null(arguments$object$call$weights)) return(NULL)
+  tied <- if (is.null(arguments[["newdata"]])) lapply(arguments[is_fit], cox_tied)
+  if (!any(lengths(tied)) && (sum(is_fit) < 2 || is.null(arguments$object$call$weights))) return(NULL)
+  arguments[which(is_fit)[lengths(tied) > 0]] <- Filter(length, tied)
   options <- arguments[!is_fit & names(arguments) != "influence"]
-  ranking_errors(crossprod(sapply(arguments[is_fit], function(fit) {
-    do.call(survival::concordance, c(list(quote(fit), influence = 1), options))$dfbeta
-  })))
+  each <- lapply(unname(arguments[is_fit]), function(fit) do.call(survival::concordance, c(list(quote(fit), influence = 1), options)))
+  c(list(concordance = sapply(each, function(one) unname(one$concordance)),
+         pairs = drop(t(sapply(each, function(one) ranking_concordance(one)$pairs)))),
+    ranking_errors(crossprod(sapply(each, `[[`, "dfbeta"))))
 }

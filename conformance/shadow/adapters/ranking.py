@@ -11,7 +11,8 @@ import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, earlier_fit
-from conformance.shadow.adapters.life_tables import check_times, labels, omitting, variables
+from conformance.shadow.adapters.life_tables import BY_ROW, check_times, labels, omitting, variables
+from conformance.shadow.adapters.proportional import LOST_TIES
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke, literal
@@ -156,7 +157,7 @@ def _repeat(call: Call, surv: Code | None, scores: list[Code], fit: Step | None 
         options["horizon"] = call.value("ymax")
     ignore = {}
     if any([call.peek("influence", 0), call.flag("ranks")]):
-        ignore["by_row"] = "Python does not give each row's influence or rank, only the errors that rest on them."
+        ignore["by_row"] = BY_ROW
     if len(scores) == 1:
         code, each, covariance = invoke("rp.concordance", *first, *scores, **options), "[value]", "[]"
     elif len(scores) == 2:
@@ -171,4 +172,6 @@ def _repeat(call: Call, surv: Code | None, scores: list[Code], fit: Step | None 
     parts = {"concordance": "c.value", "se": "c.se", "pairs": "[c.concordant, c.discordant, c.tied]"}
     quantities = {name: f"[{part} for c in {each}]" for name, part in parts.items()}
     quantities |= {"n": f"{each}[0].n", "covariance": covariance}
-    return Repeat(code, quantities, defects=_TWO_WEIGHTED, ignore=ignore)
+    weighted = options.get("weights") or (fit and "weights" in fit.notes["fit"].rows.extras)
+    defects = (_TWO_WEIGHTED if weighted and scores[1:] else {}) | {"*": LOST_TIES}
+    return Repeat(code, quantities, defects=defects, ignore=ignore)

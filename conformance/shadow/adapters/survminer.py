@@ -70,11 +70,14 @@ def ggsurvplot(call: Call) -> Repeat:
     "survminer::surv_median",
     python="curves.median",
     r="list(median = value$median, median_lower = value$lower, median_upper = value$upper)",
+    right="survfit_fit_right(arguments$fit)[c('median_lower', 'median_upper')]",
     harmless=("combine",),
 )
 def surv_median(call: Call) -> Repeat:
     step, curves = earlier_curves(call, "fit", "survival", "cox")
-    return Repeat(f"{step.variable}.median", curves.medians(step.variable), defects=curves.defects)
+    return Repeat(
+        f"{step.variable}.median", curves.medians(step.variable), defects=curves.defects, ignore=curves.ignore
+    )
 
 
 @adapter(

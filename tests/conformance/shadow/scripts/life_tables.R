@@ -13,6 +13,15 @@ survfit(Surv(time, status) ~ sex, d, weights = age / 60, start.time = 100, conf.
 survfit(Surv(time, status) ~ 1, d, weights = sex, conf.type = "logit") # known deviation
 survfit(Surv(c(0, 0, 5, 5), c(2, 3, 7, 8), c(1, 0, 1, 0)) ~ 1, conf.type = "plain") # known deviation
 survfit(Surv(time, status) ~ 1, d, conf.lower = "peto") # not run: `conf.lower`
+summary(survfit(Surv(time, status) ~ sex, d, type = "fh2"), times = 300)
+hazards <- survfit(Surv(time, status) ~ 1, d, stype = 2, influence = TRUE) # known deviation
+summary(hazards, times = 300) # known deviation
+quantile(hazards) # known deviation
+survfit(Surv(time, status) ~ 1, d, ctype = 2, weights = age / 60, conf.type = "plain") # known deviation
+pieces <- survSplit(Surv(time, status) ~ ., d, cut = 200, id = "id")
+summary(survfit(Surv(tstart, time, status) ~ sex, pieces, id = id, ctype = 2, conf.type = "plain"), times = 300)
+survfit(Surv(tstart, tstop, status) ~ 1, cgd, id = id) # not run: time after an event
+survfit(coxph(Surv(tstart, time, status) ~ sex, pieces), pieces[1:4, ], id = id)
 
 p <- pbc[seq(1, 418, 3), ]
 causes <- survfit(Surv(time, factor(status)) ~ sex, p, conf.type = "log-log")

@@ -34,4 +34,7 @@ coxph(Surv(time, dead) ~ tt(age), d, tt = function(x, t, ...) x * log(t)) # not 
 coxph(Surv(time, dead) ~ ridge(age, bili, theta = 1), d) # not run: penalised
 coxph(Surv(time, factor(status)) ~ age, d, id = id) # not run: multistate
 coxph(Surv(time, dead) ~ age, d, eps = 0.1) # not run: `eps`
-coxph(Surv(time, dead) ~ age + sex, d, nocenter = NULL) # not run: `nocenter`
+predict(coxph(Surv(time, dead) ~ age + sex, d, nocenter = NULL)) # not run: `nocenter`
+coxph(Surv(0 * time, time %/% 200 + 1, dead) ~ age, d[1:40, ], ties = "exact") # not run: exact likelihood
+coxph(Surv(time, dead) ~ age + I(2 * age), d, iter.max = 0) # not run: collinear
+coxph(Surv(time, dead) ~ round(age) + stage, d, init = c(0.1, 0.3), iter.max = 0) # known deviation

@@ -15,6 +15,7 @@ concordance(small, large)
 concordance(large, newdata = new)
 concordance(coxph(Surv(tstart, tstop, status) ~ age, cgd, id = id))
 concordance(update(small, weights = age), update(large, weights = age)) # known deviation
+concordance(coxph(Surv(time, status) ~ age + sex, d, init = c(0.1, 0.3), iter.max = 0)) # known deviation
 concordance(survreg(Surv(time, status) ~ age, d))
 binary <- glm(I(status - 1) ~ age, binomial, d)
 concordance(binary)
