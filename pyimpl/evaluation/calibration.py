@@ -22,7 +22,7 @@ from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, Ints, Jobs, NanPolicy
 from pyimpl.evaluation.curve import Curve
 from pyimpl.evaluation.formula_limits import observed_risk
-from pyimpl.evaluation.hazards import Drawn, HazardCurve, WholeFollowUpCurve
+from pyimpl.evaluation.hazards import Drawn, HareCurve, HazardCurve, WholeFollowUpCurve
 from pyimpl.evaluation.patients import Patients, describe_extremes, read_patients
 from pyimpl.evaluation.pseudo_curves import PseudoLoess, PseudoNeighbours
 from pyimpl.evaluation.resamples import FEWEST_TO_SMOOTH, Predictions
@@ -33,7 +33,7 @@ from pyimpl.kernels.ranks import dense_ranks, group_starts, weighted_quantiles
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Method = Literal["loess", "lowess", "spline", "groups", "nearest_neighbour"]
+Method = Literal["loess", "lowess", "spline", "groups", "nearest_neighbour", "hare"]
 
 _BINARY_OPTIONS = {
     "loess": ("at", "span", "n_boot", "like"),
@@ -45,9 +45,10 @@ _SURVIVAL_OPTIONS = {
     "spline": ("at", "n_knots", "knots", "like"),
     "loess": ("at", "span", "like"),
     "nearest_neighbour": ("at", "bandwidth"),
+    "hare": ("at", "like"),
     "groups": ("n_groups",),
 }
-_LIKE = {"loess": "loess", "spline": "FGR"}
+_LIKE = {"loess": "loess", "spline": "FGR", "hare": "val.surv"}
 _GRID, _BINS, _MAX_KNOTS = 200, 60, 7
 FEW_RISKS = "With four or fewer distinct risks there is no smoother: each risk has the observed risk of its own rows."
 
@@ -118,7 +119,7 @@ def calibration_curve(
     n_boot: int | None = None,
     seed: int | None = None,
     level: float = 0.95,
-    like: Literal["loess", "FGR"] | None = None,
+    like: Literal["loess", "FGR", "val.surv"] | None = None,
     positive: Hashable | None = None,
     nan_policy: NanPolicy = "raise",
     n_jobs: Jobs = None,
@@ -139,6 +140,7 @@ def calibration_curve(
     | "spline" | Cox or Fine-Gray, on log(-log(1 - risk)) (Austin and others 2020) | Wald, on the log hazard |
     | "loess" | `loess(degree = 1)` of the `pseudo_values` | Sandwich, or Wilson's if wider |
     | "nearest_neighbour" | Their running mean, `prodlim::meanNeighbors` | The same |
+    | "hare" | Hazard regression, as in `rms::val.surv`, with no competing events | None |
     | "groups" | Kaplan-Meier or Aalen-Johansen risks | Log-log |
 
     No loess, lowess or running mean is clipped to [0, 1].
@@ -155,12 +157,13 @@ def calibration_curve(
         bandwidth: The share of the rows on each side that are nearest neighbours, by default n^(-1/4).
         n_groups: By default 10.
         weights: Sampling weights, above 0: how many patients each row stands for. The limits are then from the sandwich
-            or the effective size. lowess and the curves of pseudo-values take none.
+            or the effective size. lowess, hare and the curves of pseudo-values take none.
         n_boot: Gives a smooth curve of a binary outcome percentile limits from so many resamples.
         seed: R's seed. Without one, a seed is drawn and kept in the result.
         level: The confidence level.
         like: "loess" gives the band of R's `predict(se = TRUE)`, which takes the same variance at every risk. For the
             spline of a `Surv`, "FGR" gives `riskRegression::FGR` on `ns(df = n_knots - 1)`, over all of follow-up.
+            For hare, "val.surv" keeps the unit of time, on which R's choice of terms depends.
         positive: The value of a binary outcome that is the event, unless that is 1 or True.
         nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
         n_jobs: The number of workers, -1 for one per processor, or "auto" for as many on a long run.
@@ -235,6 +238,8 @@ def _check_options(cohort: Patients, method: str, options: Mapping[str, object])
         return
     if method == "lowess":
         raise InputError('lowess takes no weights. Use method="loess".', "weights")
+    if method == "hare":
+        raise InputError('hare takes no weights. Use method="spline".', "weights")
     if cohort.horizon is not None and method not in ("spline", "groups"):
         raise InputError('Pseudo-values take no weights. Use method="spline".', "weights")
     if options["like"]:
@@ -251,6 +256,8 @@ def _smoother(method: str, cohort: Patients, risk: Floats, options: Mapping[str,
         return (PseudoLoess if censored else LoessCurve)(cohort, risk, at, span, like)
     if method == "nearest_neighbour":
         return PseudoNeighbours(cohort, risk, at, options["bandwidth"])
+    if method == "hare":
+        return HareCurve(cohort, risk, at, like)
     knots = _knots(options["knots"], options["n_knots"])
     if censored and not like:
         return HazardCurve(Predictions(cohort, risk), at, Drawn(cohort, ones(cohort.n)), knots)

@@ -15,6 +15,7 @@ from pyimpl.evaluation.resamples import Predictions
 from pyimpl.evaluation.smoothers import Limits, wald
 from pyimpl.formula.splines import default_knots, spline_basis
 from pyimpl.kernels.fine_gray import FineGray
+from pyimpl.kernels.hazard_regression import FEWEST_ROWS, USUAL_TERMS, recalibrated_risks
 from pyimpl.kernels.links import LINKS
 from pyimpl.kernels.newton import Solutions
 from pyimpl.kernels.partial_likelihood import AtEstimate, relative_hazard
@@ -142,6 +143,32 @@ class WholeFollowUpCurve:
         return {
             end: band[end].to_numpy() for end in ("lower", "upper")
         }, "sandwich limits, on the log cumulative hazard"
+
+
+class HareCurve:
+    """Hazard regression on log(-log(1 - risk)) over all of follow-up, as in rms's val.surv."""
+
+    name = "hazard regression on log(-log(1 - risk))"
+
+    def __init__(self, cohort: Patients, risk: Floats, at: Floats, like: str | None) -> None:
+        surv = cohort.outcome
+        assert isinstance(surv, Surv) and cohort.horizon is not None
+        if surv.has_competing_risks:
+            raise InputError(
+                'hare models one hazard, and so cannot allow for competing events. Use "spline".', "method"
+            )
+        if cohort.n < FEWEST_ROWS:
+            raise InputError(f'hare needs {FEWEST_ROWS} rows, and there are {cohort.n}. Use "spline".', "method")
+        with np.errstate(divide="ignore"):
+            self._sample = surv.raw_time if like else surv.time, surv.event, _CLOGLOG(risk)[None]
+        self._horizon, self._at, self._like = cohort.horizon, at, like
+
+    def __call__(self, counts: Floats) -> Floats:
+        return recalibrated_risks(*self._sample, counts, USUAL_TERMS, self._horizon, self._at, bool(self._like))
+
+    def limits(self, observed: Floats, level: float) -> Limits:
+        """Its terms are chosen by the data, so those of a formula would be too narrow."""
+        return {end: np.full(len(observed), np.nan) for end in ("lower", "upper")}, None
 
 
 def _knots(x: Floats, counts: Floats) -> Floats:

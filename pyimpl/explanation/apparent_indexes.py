@@ -56,7 +56,7 @@ def fit_indexes(fit: Fit) -> pd.Series[float]:
         found |= _of_pairs(fit, eta, weights) | _of_risks(fit, weights)
     for name, size in {"n": n, "m": effective}.items():
         found[f"R2({name})"] = -np.expm1(-2 * gain / size)
-        found[f"R2(p,{name})"] = -np.expm1(-max(2 * gain - fit.wald.df, 0) / size)
+        found[f"R2(p,{name})"] = -np.expm1(-max(2 * gain - (fit.wald.df or 0), 0) / size)
     return pd.Series(found, name="index", dtype=float)
 
 

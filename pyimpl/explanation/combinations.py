@@ -13,8 +13,9 @@ from pyimpl.core.arrays import row_dots
 from pyimpl.core.errors import InputError
 from pyimpl.core.results import normal_quantile
 from pyimpl.core.types import Bools, Floats
-from pyimpl.models.predictor import Predictor
+from pyimpl.models.predictor import Predictor, describe_infinite
 from pyimpl.regression.fit import Fit
+from pyimpl.regression.glm_fit import GlmFit
 
 # The share of the values below which their difference is rounding error.
 _CANCELLED = 1e-13
@@ -66,32 +67,45 @@ def standard_errors(x: Floats, covariance: Floats, infinite: Bools) -> Floats:
     return np.where(x[:, infinite].any(axis=1), np.nan, np.sqrt(variance))
 
 
-def residual_df(fit: Fit) -> int | None:
-    """rms takes the limits of a parametric survival fit from Student's t, and all others from the normal."""
+def residual_df(fit: Fit | GlmFit) -> int | None:
+    """rms takes the limits of a linear or parametric survival fit from Student's t, and all others from the normal."""
+    if isinstance(fit, GlmFit):
+        return int(fit.df)
     return fit.n - int(np.isfinite(np.diag(fit.full_covariance)).sum()) if fit.like == "survreg" else None
 
 
-def with_limits(fit: Fit, estimate: Floats, se: Floats, level: float) -> pd.DataFrame:
+def with_limits(fit: Fit | GlmFit, estimate: Floats, se: Floats, level: float) -> pd.DataFrame:
     df = residual_df(fit)
     margin = se * (normal_quantile(level) if df is None else special.stdtrit(df, (1 + level) / 2))
     return pd.DataFrame({"estimate": estimate, "se": se, "lower": estimate - margin, "upper": estimate + margin})
 
 
-def with_ratios(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
-    if not fit.family.has_ratios:
+def ratio_name(fit: Fit | GlmFit) -> str | None:
+    """None if the fit has no ratios."""
+    return fit.family.ratio_name if isinstance(fit, Fit) and fit.family.has_ratios else None
+
+
+def with_ratios(fit: Fit | GlmFit, table: pd.DataFrame) -> pd.DataFrame:
+    if not ratio_name(fit):
         return table
     with np.errstate(over="ignore"):
         ratio, lower, upper = np.exp(table[["estimate", "lower", "upper"]].to_numpy().T)
     return table.assign(ratio=ratio, ratio_lower=lower, ratio_upper=upper)
 
 
-def measure_of(fit: Fit) -> str:
+def measure_of(fit: Fit | GlmFit) -> str:
     """What a difference of two linear predictors is shown as."""
-    return fit.family.ratio_name if fit.family.has_ratios else "Difference in the linear predictor"
+    return ratio_name(fit) or "Difference in the linear predictor"
 
 
-def notes_on(fit: Fit) -> str:
+def notes_on(fit: Fit | GlmFit) -> str:
     """What a reader must know of the fit, to go after a title."""
+    if isinstance(fit, GlmFit):
+        return ""
     cause = f"for the hazard of cause {fit.outcome.causes[0]}" if len(fit.parts) > 1 else ""
     notes = cause, "with robust standard errors" if fit.robust else "", "after imputation" if fit.is_pooled else ""
     return "".join(f", {note}" for note in notes if note)
+
+
+def note_on_infinite(fit: Fit | GlmFit) -> str:
+    return describe_infinite(fit.infinite) if isinstance(fit, Fit) and fit.infinite else ""

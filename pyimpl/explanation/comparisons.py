@@ -13,10 +13,19 @@ from scipy import special
 from pyimpl.core.columns import check_choice, check_fraction
 from pyimpl.core.errors import InputError
 from pyimpl.core.results import EstimateTable, HypothesisTest, Part
-from pyimpl.explanation.combinations import Differences, measure_of, notes_on, residual_df, with_limits, with_ratios
-from pyimpl.explanation.settings import Setting, Settings, grid, shown
-from pyimpl.models.predictor import describe_infinite
-from pyimpl.regression.fit import Fit, check_fit_with_errors
+from pyimpl.explanation.combinations import (
+    Differences,
+    measure_of,
+    note_on_infinite,
+    notes_on,
+    ratio_name,
+    residual_df,
+    with_limits,
+    with_ratios,
+)
+from pyimpl.explanation.settings import Setting, Settings, check_explained, grid, shown
+from pyimpl.regression.fit import Fit
+from pyimpl.regression.glm_fit import GlmFit
 from pyimpl.regression.hypotheses import wald_statistic
 
 if TYPE_CHECKING:
@@ -100,14 +109,16 @@ class Contrast(_Comparisons):
         yield repr(self.joint) if len(self.table) > 1 else ""
 
 
-def effects(fit: Fit, compare: Setting | None = None, *, at: Setting | None = None, level: float = 0.95) -> Effects:
+def effects(
+    fit: Fit | GlmFit, compare: Setting | None = None, *, at: Setting | None = None, level: float = 0.95
+) -> Effects:
     """The effect of each predictor, whatever its splines and interactions, as `rms::summary.rms`.
 
     A number goes from its lower to its upper quartile, or across its range if it has under four values. Then each level
     of a factor is compared with the most frequent one. The other predictors are at their `reference` in `fit.ranges`.
 
     Parameters:
-        fit: Any fit.
+        fit: Any fit, or a linear model from `glm`.
         compare: Other pairs of values, low and high, by predictor.
         at: Other reference values, by predictor. That of a factor is also the level that the others are compared with.
         level: The confidence level.
@@ -121,7 +132,7 @@ def effects(fit: Fit, compare: Setting | None = None, *, at: Setting | None = No
         >>> effects(fit, {"age": (50, 60)}).to_frame()["ratio"].round(2).to_dict()
         {'age': 1.53, 'bili': 4.36, 'sex: m vs f': 1.04}
     """
-    settings, predictor = Settings(check_fit_with_errors(fit, pooled=True), at), fit.predictor
+    settings, predictor = Settings(check_explained(fit), at), fit.predictor
     rows = list(_pairs(settings, settings.checked(compare or {}, "compare")))
     if not rows:
         raise InputError("The fit has no predictor, so it has no effects.", "fit")
@@ -137,7 +148,7 @@ def effects(fit: Fit, compare: Setting | None = None, *, at: Setting | None = No
 
 
 def contrast(
-    fit: Fit,
+    fit: Fit | GlmFit,
     a: Setting,
     b: Setting,
     a2: Setting | None = None,
@@ -149,7 +160,7 @@ def contrast(
     """The linear predictor at `a` less that at `b`, as `rms::contrast`.
 
     Parameters:
-        fit: Any fit.
+        fit: Any fit, or a linear model from `glm`.
         a: Values by predictor. Lists give every combination. The other predictors are at their reference values.
         b: Likewise, with as many combinations as `a`, or one.
         a2: With `b2`, a second difference to take from the first, which measures an interaction.
@@ -168,7 +179,7 @@ def contrast(
         age = 60, sex: m vs f    1.37
         Name: ratio, dtype: float64
     """
-    settings, predictor = Settings(check_fit_with_errors(fit, pooled=True), None), fit.predictor
+    settings, predictor = Settings(check_explained(fit), None), fit.predictor
     check_choice(average, (True, False), "average")
     second = {option: setting for option, setting in {"a2": a2, "b2": b2}.items() if setting is not None}
     if len(second) == 1:
@@ -220,7 +231,7 @@ def _paired(settings: Settings, given: dict[str, Any]) -> list[list[Setting]]:
     return [side * (size // len(side)) for side in sides.values()]
 
 
-def _joint(fit: Fit, found: Differences, estimate: Any, se: Any) -> tuple[float, int]:
+def _joint(fit: Fit | GlmFit, found: Differences, estimate: Any, se: Any) -> tuple[float, int]:
     """By as many sums of the differences as there are coefficients, however many differences there are."""
     if np.isnan(se).any():
         return np.nan, 0
@@ -246,15 +257,15 @@ def _versus(name: str, low: object, high: object) -> str:
     return f"{name}: {shown(high)} vs {shown(low)}"
 
 
-def _scale(fit: Fit, level: float) -> str:
-    ratio = f", and the {measure_of(fit).lower()}" if fit.family.has_ratios else ""
+def _scale(fit: Fit | GlmFit, level: float) -> str:
+    ratio = f", and the {measure_of(fit).lower()}" if ratio_name(fit) else ""
     return f"{notes_on(fit)}: the difference in the linear predictor{ratio}, with {100 * level:g}% limits:"
 
 
-def _footnotes(fit: Fit, held: str, table: pd.DataFrame) -> Iterator[str]:
+def _footnotes(fit: Fit | GlmFit, held: str, table: pd.DataFrame) -> Iterator[str]:
     if held:
         yield f"Where predictors interact, the others are held at {held}."
     if table["estimate"].isna().any():
         yield "What is missing cannot be told from the effect of a collinear term, or of the strata."
-    if fit.infinite:
-        yield describe_infinite(fit.infinite)
+    if note := note_on_infinite(fit):
+        yield note

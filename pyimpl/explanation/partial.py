@@ -12,11 +12,18 @@ import pandas as pd
 from pyimpl.core.columns import check_choice, check_fraction, check_whole
 from pyimpl.core.errors import InputError, suggestion
 from pyimpl.core.results import Part, Result
-from pyimpl.explanation.combinations import Differences, notes_on, standard_errors, with_limits, with_ratios
-from pyimpl.explanation.settings import MAX_SETTINGS, Setting, Settings, grid, shown
-from pyimpl.models.predictor import describe_infinite
+from pyimpl.explanation.combinations import (
+    Differences,
+    note_on_infinite,
+    notes_on,
+    standard_errors,
+    with_limits,
+    with_ratios,
+)
+from pyimpl.explanation.settings import MAX_SETTINGS, Setting, Settings, check_explained, grid, shown
 from pyimpl.regression.family import refuse_positive
-from pyimpl.regression.fit import Fit, check_fit_with_errors
+from pyimpl.regression.fit import Fit
+from pyimpl.regression.glm_fit import GlmFit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -122,7 +129,7 @@ class PartialEffect(Result):
 
 
 def partial_effect(
-    fit: Fit,
+    fit: Fit | GlmFit,
     predictor: str | Sequence[str] | Setting | None = None,
     *,
     by: str | Setting | None = None,
@@ -140,7 +147,7 @@ def partial_effect(
     The limits of a risk are those of `fit.predict_interval`.
 
     Parameters:
-        fit: Any fit.
+        fit: Any fit, or a linear model from `glm`.
         predictor: A name, several, or a dict of the values to take for each. By default, every predictor in turn.
         by: A second predictor, with a curve for each of its levels or quartiles; or a dict of it and its values.
         scale: By default "risk" if there is a horizon, and otherwise "linear_predictor".
@@ -159,17 +166,20 @@ def partial_effect(
         >>> partial_effect(fit, {"bili": [1, 5]}, horizon=1826).to_frame()["estimate"].round(2).tolist()
         [0.13, 0.55]
     """
-    settings, level = Settings(check_fit_with_errors(fit, pooled=True), at), check_fraction(level, "level")
+    settings, level = Settings(check_explained(fit), at), check_fraction(level, "level")
     scale = ("linear_predictor" if horizon is None else "risk") if scale is None else scale
     _check_scale(fit, scale, horizon, positive)
-    if positive is None and fit.family.usual_positive is not None:
+    if positive is None and isinstance(fit, Fit) and fit.family.usual_positive is not None:
         positive = fit.outcome.categories.tolist()[1]
     groups = _groups(settings, by)
     varying = _varying(settings, predictor, groups, scale, check_whole(n_points, "n_points", low=2, high=MAX_SETTINGS))
     points = [(name, point) for name, own in varying.items() for point in grid({name: own} | groups, "predictor")]
     changes = [point for _, point in points]
 
-    if scale == "risk":
+    if isinstance(fit, GlmFit):
+        rows = settings.rows(changes)
+        found = with_limits(fit, fit.predict(rows).to_numpy(), fit.linear_predictor_se(rows).to_numpy(), level)
+    elif scale == "risk":
         found = fit.predict_interval(settings.rows(changes), horizon, level=level, positive=positive)
     elif scale == "ratio":
         found = _ratios(fit, settings, changes, level)
@@ -183,7 +193,7 @@ def partial_effect(
     held = [name for name in settings.reference if name not in groups and [name] != list(varying)]
     notes = [f"{measure}{'' if scale == 'risk' else notes_on(fit)}, and its {100 * level:g}% limits:"]
     notes.append(f"Predictors that do not vary are held at {settings.describe(held)}." if held else "")
-    notes.append(describe_infinite(fit.infinite) if fit.infinite else "")
+    notes.append(note_on_infinite(fit))
     factors = tuple(name for name, own in varying.items() if len(own) < 4 or settings.is_discrete(name))
     return PartialEffect(
         pd.DataFrame(table).join(found[["estimate", "lower", "upper"]]),
@@ -197,8 +207,13 @@ def partial_effect(
     )
 
 
-def _check_scale(fit: Fit, scale: str, horizon: object, positive: Hashable | None) -> None:
+def _check_scale(fit: Fit | GlmFit, scale: str, horizon: object, positive: Hashable | None) -> None:
     check_choice(scale, _SCALES, "scale")
+    if isinstance(fit, GlmFit):
+        if scale != "linear_predictor" or horizon is not None:
+            raise InputError("A linear model has no risks or ratios. Leave out scale= and horizon=.", "scale")
+        refuse_positive(positive)
+        return
     if horizon is not None and (scale != "risk" or pd.api.types.is_list_like(horizon)):
         raise InputError('A horizon is one time, and is for scale="risk".', "horizon")
     if scale == "ratio" and not fit.family.has_ratios:
@@ -263,7 +278,9 @@ def _linear_predictors(
     return with_limits(fit, eta, se, level)
 
 
-def _measure(fit: Fit, scale: str, horizon: float | None, positive: Hashable | None) -> str:
+def _measure(fit: Fit | GlmFit, scale: str, horizon: float | None, positive: Hashable | None) -> str:
+    if isinstance(fit, GlmFit):
+        return f"Mean {fit.frame.response_label}"
     if scale == "ratio":
         return fit.family.ratio_name
     event = "" if positive is None else f" of {fit.frame.response_label} \N{GREATER-THAN OR EQUAL TO} {shown(positive)}"

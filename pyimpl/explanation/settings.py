@@ -13,7 +13,8 @@ from pyimpl.core.columns import is_number
 from pyimpl.core.errors import InputError, listing, suggestion
 from pyimpl.formula.expressions import Expression
 from pyimpl.formula.functions import Factor, as_column, as_factor, level_label
-from pyimpl.regression.fit import Fit
+from pyimpl.regression.fit import Fit, check_fit_with_errors
+from pyimpl.regression.glm_fit import GlmFit
 
 Setting: TypeAlias = Mapping[str, Any]
 """Values by the names of the data's columns."""
@@ -21,6 +22,19 @@ Setting: TypeAlias = Mapping[str, Any]
 MAX_SETTINGS = 100_000
 # The values at which the groups of a cut are looked for.
 _PROBES = 2001
+
+
+def check_explained(fit: object) -> Fit | GlmFit:
+    """Any fit with a covariance, or a linear model."""
+    if not isinstance(fit, GlmFit):
+        return check_fit_with_errors(fit, pooled=True)
+    if (fit.family, fit.link) != ("gaussian", "identity"):
+        raise InputError(
+            "Of the fits from glm(), this takes only a linear model. Use summary() or drop_terms().", "fit"
+        )
+    if not fit.df:
+        raise InputError("The fit has as many coefficients as rows, so it has no standard errors.", "fit")
+    return fit
 
 
 class Settings:
@@ -34,10 +48,10 @@ class Settings:
         reference: The value at which each column is held.
     """
 
-    def __init__(self, fit: Fit, at: Setting | None) -> None:
+    def __init__(self, fit: Fit | GlmFit, at: Setting | None) -> None:
         self._ranges: dict[Any, Any] = {}
         self._factors: dict[str, Factor] = {}
-        for part in fit.parts:
+        for part in fit.parts if isinstance(fit, Fit) else (fit,):
             self._ranges |= part.ranges.to_dict("index")
             self._factors |= {name: own for name, own in part.frame.sources.items() if isinstance(own, Factor)}
         self._design = design = fit.predictor.design

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError, check_key
@@ -15,7 +16,9 @@ from pyimpl.core.plans import block_size
 from pyimpl.core.results import HypothesisTest, Part, Result
 from pyimpl.explanation.combinations import notes_on
 from pyimpl.explanation.profile import likelihood_of
-from pyimpl.regression.fit import Fit, check_fit_with_errors
+from pyimpl.explanation.settings import check_explained
+from pyimpl.regression.fit import Fit
+from pyimpl.regression.glm_fit import GlmFit
 from pyimpl.regression.hypotheses import Hypothesis, Roles, chi_squared_table, wald_tests
 
 if TYPE_CHECKING:
@@ -29,7 +32,8 @@ class Anova(Result):
     """The result of `anova`. `result["age"]` is one of its tests.
 
     Attributes:
-        table: The statistic, df and p_value of each test.
+        table: The statistic, df and p_value of each test. A linear model's has sum_of_squares and f too, and the
+            p_value is that of F.
         method: The kind of test.
         terms: The rows that test a whole predictor or a whole interaction.
         title: What is printed above the table.
@@ -44,7 +48,7 @@ class Anova(Result):
 
     def __getitem__(self, row: str) -> HypothesisTest:
         check_key(row, self.table.index, "row")
-        statistic, df, p_value = self.table.loc[row].to_numpy().tolist()
+        statistic, df, p_value = self.table.loc[[row], ["statistic", "df", "p_value"]].to_numpy()[0].tolist()
         return HypothesisTest(f"{self.method} of {row}", statistic, p_value, int(df))
 
     @property
@@ -73,7 +77,7 @@ class Anova(Result):
             yield "There is no test of collinear terms, of an infinite estimate, or with too few clusters."
 
 
-def anova(fit: Fit, *, test: Literal["wald", "lr"] = "wald") -> Anova:
+def anova(fit: Fit | GlmFit, *, test: Literal["wald", "lr"] = "wald") -> Anova:
     """Test each predictor with all its columns together, given all the others, as `rms::anova.rms`.
 
     A predictor's row takes in the interactions that it is part of. It is followed by the tests of those alone, and of
@@ -81,7 +85,7 @@ def anova(fit: Fit, *, test: Literal["wald", "lr"] = "wald") -> Anova:
     not.
 
     Parameters:
-        fit: Any fit.
+        fit: Any fit, or a linear model from `glm`.
         test: "lr" fits the model again without each row's columns, for likelihood ratio tests.
 
     Returns:
@@ -94,12 +98,23 @@ def anova(fit: Fit, *, test: Literal["wald", "lr"] = "wald") -> Anova:
         {'bili': 152.3, 'bili: nonlinear': 52.5, 'age': 34.2, 'TOTAL': 180.3}
     """
     check_choice(test, _METHODS, "test")
-    hypotheses = Roles(check_fit_with_errors(fit, pooled=True).predictor.design).hypotheses()
+    hypotheses = Roles(check_explained(fit).predictor.design).hypotheses()
     if not hypotheses[-1].columns.any():
         raise InputError("The fit has no predictor to test.", "fit")
-    table = wald_tests(fit.predictor, hypotheses) if test == "wald" else _ratio_tests(fit, hypotheses)
     terms = tuple(row.label for row in hypotheses if row.whole)
+    if isinstance(fit, GlmFit):
+        if test != "wald":
+            raise InputError("A linear model has exact F tests. Leave out test=.", "test")
+        title = f"Wald tests, with p-values from F on {fit.df:,.0f} residual df:"
+        return Anova(_with_f(wald_tests(fit.predictor, hypotheses), fit), _METHODS[test], terms, title)
+    table = wald_tests(fit.predictor, hypotheses) if test == "wald" else _ratio_tests(fit, hypotheses)
     return Anova(table, _METHODS[test], terms, f"{_METHODS[test]}s{notes_on(fit)}:")
+
+
+def _with_f(table: pd.DataFrame, fit: GlmFit) -> pd.DataFrame:
+    statistic, df = table["statistic"], table["df"]
+    f = statistic / df
+    return table.assign(p_value=special.fdtrc(df, fit.df, f), sum_of_squares=statistic * fit.dispersion, f=f)
 
 
 def _ratio_tests(fit: Fit, hypotheses: Sequence[Hypothesis]) -> pd.DataFrame:

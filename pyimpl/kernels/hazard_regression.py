@@ -16,6 +16,9 @@ from pyimpl.kernels.newton import Rule, Trial, invert, maximise
 
 # polspline stops at a smaller gain in log-likelihood, and takes a step that loses no more.
 _TOLERANCE = 0.01
+FEWEST_ROWS, USUAL_TERMS = 25, 5
+# rms takes survival to lie between 0.0001 and 0.9999.
+_LOG_HAZARDS = np.log(-np.log([0.9999, 0.0001]))
 
 
 def _is_level(trial: Trial) -> Bools:
@@ -40,6 +43,22 @@ def hazard_regression(time: Floats, event: Bools, x: Floats, counts: Floats, max
         path.drop()
     # polspline predicts from rounded knots, with the coefficients that it fitted to the exact ones.
     return replace(path.best, x_knot=in_single_precision(path.best.x_knot))
+
+
+def recalibrated_risks(
+    time: Floats, event: Bools, x: Floats, counts: Floats, max_terms: int, horizon: float, at: Floats, like_rms: bool
+) -> Floats:
+    """The observed risk by the horizon (B, k) at the predicted risks `at`, where x is log(-log(1 - predicted risk))."""
+    # Which terms polspline takes to be collinear depends on the unit of time. In seconds, it finds no knot in time.
+    unit = 1 if like_rms else horizon
+    splines = hazard_regression(time / unit, event, x.clip(*_LOG_HAZARDS), counts, max_terms)
+    with np.errstate(divide="ignore", over="ignore"):
+        where = horizon / unit, np.log(-np.log1p(-at)).clip(*_LOG_HAZARDS)
+        risk = -np.expm1(-splines.cumulative_hazard(*where))
+        if like_rms:
+            # polspline divides a density by the hazard, and has no risk where that is rounded to 0.
+            risk[np.exp(splines.log_hazard(*where)) == 0] = np.nan
+    return risk
 
 
 class _Path:

@@ -49,6 +49,11 @@ class GlmFit(RowResult):
         predictor = Predictor.of(design, coef, self.dispersion * self.solution.unscaled)
         return predictor.limited(learn_relations(design, self.frame.x, collinear))
 
+    @cached_property
+    def ranges(self) -> pd.DataFrame:
+        """Each predictor's quartiles, median, extremes and levels, as in `Fit.ranges`."""
+        return self.frame.ranges()
+
     @property
     def coef(self) -> pd.Series[float]:
         """The coefficients."""

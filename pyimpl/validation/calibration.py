@@ -19,6 +19,7 @@ from pyimpl.core.plans import Method
 from pyimpl.core.results import Part
 from pyimpl.core.surv import refuse_entry
 from pyimpl.core.types import Column, Floats, Jobs
+from pyimpl.kernels.hazard_regression import USUAL_TERMS
 from pyimpl.kernels.rubin import Rubin
 from pyimpl.regression.fit import Fit, check_fit
 from pyimpl.selection.backward import Backward
@@ -217,7 +218,7 @@ def calibrate(
         make = partial(SplineGaps, at=predicted, n_knots=knots)
     elif smoother == "hare":
         predicted = _points(at, risk[~np.isnan(risk)], smoother)
-        terms = check_whole(5 if max_terms is None else max_terms, "max_terms", low=2, high=20)
+        terms = check_whole(USUAL_TERMS if max_terms is None else max_terms, "max_terms", low=2, high=20)
         make = partial(HareGaps, at=predicted, max_terms=terms)
     else:
         edges, side = _cuts(cuts, group_size, risk)

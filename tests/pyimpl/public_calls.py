@@ -231,6 +231,7 @@ FORMULAS = FITS | {
     "partial_effect": lambda y, x, z, terms: rp.partial_effect(logistic(y, x, z, terms), "x", n_points=5),
     "profile_limits": lambda y, x, z, terms: rp.profile_limits(logistic(y, x, z, terms)),
     "vif": lambda y, x, z, terms: rp.vif(logistic(y, x, z, terms)),
+    "sum_of_squares_test": lambda y, x, z, terms: rp.sum_of_squares_test(logistic(y, x, z, terms)),
     "fit_indexes": lambda y, x, z, terms: rp.fit_indexes(logistic(y, x, z, terms)),
     "calibrate": lambda y, x, z, terms: rp.calibrate(logistic(y, x, z, terms), 5, seed=1).to_frame()[["apparent"]],
     "calibrate: surv": lambda time, event, x, z, terms, horizon: rp.calibrate(

@@ -413,3 +413,47 @@ def parametric_dxy(data: pd.DataFrame) -> object:
     """The indexes of a Weibull fit."""
     found = rp.fit_indexes(rp.weibull("Surv(time, death) ~ age + log(bili)", data))
     return {"dxy": found["Dxy"], "others": found[["R2", "R2(n)", "R2(p,n)", "R2(m)", "R2(p,m)", "g"]].to_numpy()}
+
+
+@case(
+    requirement=EFFECTS,
+    data=TRIAL,
+    r=f"""
+        {RMS}
+        fit <- ols(protime ~ {TERMS}, data)
+        curve <- Predict(fit, age, arm, np = 5)
+        found <- contrast(fit, list(arm = "drug", age = c(40, 60)), list(arm = "placebo", age = c(40, 60)))
+        list(tests = unname(head(unclass(anova(fit)), -1)[, c("d.f.", "Partial SS", "F")]),
+             p_value = unname(anova(fit)[1:3, "P"]), effects = unname(summary(fit)[, 4:7]),
+             curve = cbind(curve$yhat, curve$lower, curve$upper),
+             contrast = unname(cbind(found$Contrast, found$Lower, found$Pvalue)))
+    """,
+)
+def linear_model(data: pd.DataFrame) -> object:
+    """An ols has F tests, and limits from t."""
+    fit = rp.glm(f"protime ~ {TERMS}", data)
+    tests, curve = rp.anova(fit).to_frame(), rp.partial_effect(fit, "age", by="arm", n_points=5).to_frame()
+    found = rp.contrast(fit, {"arm": "drug", "age": [40, 60]}, {"arm": "placebo", "age": [40, 60]}).to_frame()
+    return {
+        "tests": _columns(tests, "df", "sum_of_squares", "f"),
+        "p_value": tests["p_value"].to_numpy()[:3],
+        "effects": _columns(rp.effects(fit).to_frame(), "estimate", "se", "lower", "upper"),
+        "curve": _columns(curve, "estimate", "lower", "upper"),
+        "contrast": _columns(found, "estimate", "lower", "p_value"),
+    }
+
+
+@case(
+    requirement="sum_of_squares_test equals rms's test of goodness of fit",
+    data=TRIAL,
+    tolerance=ITERATIVE,
+    r=f"""
+        library(rms)
+        found <- residuals(lrm(death ~ {TERMS}, data, x = TRUE, y = TRUE), "gof")
+        list(z = found[["Z"]], p_value = found[["P"]])
+    """,
+)
+def lack_of_fit(data: pd.DataFrame) -> object:
+    """The unweighted sum of squares."""
+    found = rp.sum_of_squares_test(_fit(data, **KINDS["logistic"]))
+    return {"z": found.statistic, "p_value": found.p_value}

@@ -95,6 +95,24 @@ def val_surv(data: pd.DataFrame) -> object:
 @case(
     requirement=SAME,
     data=RISKS,
+    tolerance=HARE,
+    variants={"days": {"unit": 1, "like": "val.surv"}, "horizons": {"unit": 2000, "like": ""}},
+    r="""
+        found <- rms::val.surv(S = survival::Surv(data$time / unit, data$death), est.surv = 1 - data$risk,
+                               u = 2000 / unit, fun = function(p) log(-log(p)), pred = 1 - 1:8 / 10)
+        list(observed = 1 - found$actualseq, ici = mean(abs(found$p - found$actual)))
+    """,
+)
+def val_surv_of_risks(data: pd.DataFrame, unit: float, like: str) -> object:
+    """Hazard regression on any risks. By default, time is counted in horizons."""
+    surv, at = rp.Surv(data.time, data.death), np.arange(1, 9) / 10
+    curve = rp.calibration_curve(surv, data.risk, horizon=2000, method="hare", at=at, like="val.surv" if like else None)
+    return {"observed": curve.to_frame().observed.to_numpy(), "ici": curve.errors()["ici"]}
+
+
+@case(
+    requirement=SAME,
+    data=RISKS,
     variants={"one-event": {"competing": False}, "competing": {"competing": True}},
     r="""
         library(survival); library(cmprsk)

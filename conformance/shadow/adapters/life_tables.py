@@ -210,7 +210,7 @@ def _has_gap(call: Call, curves: Curves, code: str) -> bool:
     harmless=("se.fit", "na.action", "time0", "influence"),
 )
 def survfit_coxph(call: Call) -> Repeat:
-    step, fitting = earlier_fit(call, "formula", "coxph")
+    step, fitting = earlier_fit(call, "formula", "coxph", "cph")
     fit, design = step.variable, step.value.frame.design
     own = 2 if step.value.ties == "efron" else 1
     types = dict.fromkeys(("aalen", "breslow", "greenwood", "tsiatis", "exact"), 1) | {

@@ -249,7 +249,7 @@ def residuals(call: Call) -> Repeat:
 def confint(call: Call) -> Repeat:
     call.only(test="LRT")
     call.ignore("parm")
-    step, fitting = linear_fit(call, "object", "coxph", "cph", "lrm", "survreg", "psm")
+    step, fitting = linear_fit(call, "object", "coxph", "cph", "lrm", "ols", "survreg", "psm")
     if isinstance(step.value, OrdinalFit):
         raise NotUnderstood(f"It is not understood for this result of {step.function}.")
     kind = {"glm": "profile", "lm": "t", "default": "normal"}[call.function.rpartition(".")[2]]

@@ -6,7 +6,14 @@ rms_settings <- function(fit) {
   limits <- rms:::Getlim(design, allow.null = TRUE, need.all = FALSE)$limits
   names <- design$name[design$assume != "interaction"]
   list(predictors = names, reference = lapply(setNames(nm = names), function(name) rms_plain(limits[[name]][2])),
-       resampled = !is.null(fit$boot.Coef))
+       resampled = !is.null(fit$boot.Coef), scored = design$name[design$assume == "scored"])
+}
+
+# That of a linear model ends in a row for the error.
+rms_anova <- function(value) {
+  table <- unclass(value)[rownames(value) != "ERROR", , drop = FALSE]
+  columns <- c(statistic = "Chi-Square", df = "d.f.", p_value = "P", f = "F", sum_of_squares = "Partial SS")
+  lapply(columns[columns %in% colnames(table)], function(column) table[, column])
 }
 
 rms_summary <- function(value) {
@@ -26,8 +33,6 @@ rms_summary_facts <- function(value, arguments) {
   }
   shown <- if (isFALSE(arguments$est.all)) named else facts$predictors
   kinds <- fit$Design$assume[match(shown, fit$Design$name)]
-  values <- rms:::Getlim(fit$Design, allow.null = TRUE, need.all = FALSE)$values
-  kinds[kinds == "scored" & vapply(shown, function(name) is.character(values[[name]]), NA)] <- "category"
   numbers <- shown[!kinds %in% c("category", "strata")]
   ends <- unclass(value)[value[, "Type"] == 1, 1:2, drop = FALSE]
   c(facts, list(given = names(given), shown = c(numbers, shown[kinds == "category"]),

@@ -22,13 +22,14 @@ from conformance.shadow.steps import Step
 from pyimpl.explanation.settings import Settings
 
 _BAND = ("estimate", "lower", "upper")
+_ROUGH = "These limits are rough in rms: it takes them from the average patient, or its baseline's are not robust."
 _NO_BOOTSTRAP = ("usebootcoef", "boot.type", "posterior.summary")
 
 
 @adapter(
     "rms::anova.rms",
     python="rp.anova(fit)",
-    r='list(statistic = value[, 1], df = unname(value[, "d.f."]), p_value = unname(value[, "P"]))',
+    r="rms_anova(value)",
     in_data=("...",),
     harmless=("vnames", "ss", "tol"),
 )
@@ -36,8 +37,9 @@ def anova(call: Call) -> Repeat:
     step = described_fit(call, "object")
     unscored(step)
     call.only(**{"main.effect": False, "india": True, "indnl": True})
-    code = invoke("rp.anova", step.variable, test=call.choice("test", {"Chisq": None, "LR": "lr"}, "Chisq"))
-    quantities = {name: f'value.table["{name}"]' for name in ("statistic", "df", "p_value")}
+    tests = {"F": None} if step.notes["fit"].kind == "ols" else {"Chisq": None, "LR": "lr"}
+    code = invoke("rp.anova", step.variable, test=call.choice("test", tests, next(iter(tests))))
+    quantities = {name: f'value.table["{name}"]' for name in ("statistic", "df", "p_value", "f", "sum_of_squares")}
     return Repeat(code, quantities, tolerances={"p_value": COMPLEMENT})
 
 
@@ -52,10 +54,9 @@ def anova(call: Call) -> Repeat:
 def summary(call: Call) -> Repeat:
     step, settings = _settings(call, "object")
     call.choice("conf.type", ("individual",), "individual")
+    _compares_no_scores(call, call.facts["shown"])
     call.ignore("est.all", *(call.facts["given"] or ()))
     numbers = dict(call.facts["ends"] or {})
-    if any(settings.effect_range(name) for name in call.facts["shown"] if name not in numbers):
-        raise NotUnderstood("rms compares each level of its ordered factor of numbers, and Python the two ends.")
     ends = {name: pair for name, pair in numbers.items() if not is_same(pair, settings.effect_range(name) or ())}
     matter = [*settings.interacting(), *(name for name in settings.groups if name not in numbers)]
     compare, at = by_name(call, ends), by_name(call, _moved(call, settings, matter), single=True)
@@ -86,6 +87,7 @@ def contrast(call: Call) -> Repeat:
     call.argument("b")
     call.ignore(*(sides := call.facts["sides"]))
     for side in sides.values():
+        _compares_no_scores(call, side)
         varying = [name for name, values in side.items() if values[1:]]
         if len(side) == len(settings.reference) and varying != [name for name in settings.reference if name in varying]:
             raise NotUnderstood("Its lists vary several predictors, in another order than the formula's.")
@@ -112,8 +114,10 @@ def partial_effect(call: Call) -> Repeat:
     call.only(**{"adj.zero": False, "loglog": False})
     call.ignore("name", "factors", *(call.facts["given"] or ()))
     scale, shown = _scale(call, step)
+    if scale == "ratio" and step.notes["fit"].kind == "ols":
+        return _differences(call, step, settings, "np.exp({})" if call.has("fun") else "{}")
     options = _layout(call, settings, to_reference=scale == "ratio")
-    options |= {"scale": scale, "horizon": call.value("time"), "positive": level_of(call, step.value)}
+    options |= {"scale": scale, "horizon": call.value("time"), "positive": level_of(call, step)}
     code = invoke("rp.partial_effect", step.variable, **options, level=_level(call))
     ignore = {"strata": "Without a time, the rows that vary only a stratum repeat the reference patient's value."}
     if call.has("time"):
@@ -133,9 +137,14 @@ def survest(call: Call) -> Repeat:
     without_offset(step)
     call.only(what="survival", loglog=False, **{"conf.type": "log"})
     has_limits = call.flag("se.fit", True) and call.peek("conf.int", True)
+    call.argument("times")
+    if call.has("linear.predictors") and fitting.kind == "cph" and not step.value.frame.design.strata:
+        call.ignore("conf.int")
+        baseline = f"np.ravel({step.variable}.model.baseline_survival({call.value('times', several=True)}))"
+        code = f"np.power.outer({baseline}, np.exp(np.ravel({call.column('linear.predictors')})))"
+        return Repeat(code, {"estimate": "value.ravel()"}, ignore=dict.fromkeys(_BAND[1:], _ROUGH))
     if not call.has("newdata") and (step.value.n_omitted or (has_limits and any(call.facts["exact"]))):
         raise NotUnderstood("Without `newdata`, it is understood only for a fit to complete rows, and with no limits.")
-    call.argument("times")
     table = fitting.new_rows(call) if call.has("newdata") else None
     code = invoke(f"{step.variable}.predict_interval", table, call.value("times"), level=_level(call))
     return Repeat(code, _survival(step, "value"), ignore=_rough_limits(call, step))
@@ -148,12 +157,35 @@ def _settings(call: Call, name: str) -> tuple[Step, Settings]:
     return step, Settings(step.value, None)
 
 
+def _compares_no_scores(call: Call, names: Iterable[str]) -> None:
+    if set(names) & set(call.facts["scored"] or ()):
+        raise NotUnderstood("It compares the levels of an ordered factor, which rms can get wrong. Use a plain factor.")
+
+
 def _moved(call: Call, settings: Settings, names: Iterable[str]) -> dict[str, Any]:
     """Those of R's reference values that are not the fit's own, as where its datadist is of other rows."""
     given = call.facts["reference"]
     return {
         name: given[name] for name in names if name in given and not is_same(given[name], [settings.reference[name]])
     }
+
+
+def _differences(call: Call, step: Step, settings: Settings, shown: str) -> Repeat:
+    """A linear model's curve, less its value at the reference."""
+    if any(call.facts["apart"]):
+        raise NotUnderstood("For a linear model, `ref.zero` is understood only where the predictors are named.")
+    call.ignore("np")
+    held = {name: [one] for name, one in settings.reference.items()} | _moved(call, settings, settings.reference)
+    values = dict(call.facts["values"])
+    varying = [name for name, own in values.items() if own[1:]]
+    if varying != [name for name in settings.reference if name in varying]:
+        raise NotUnderstood("It varies several predictors, in another order than the formula's.")
+    matter = [name for name, own in values.items() if not is_same(own, held[name])] + settings.interacting()
+    moved = _moved(call, settings, matter)
+    sides = moved | {name: own for name, own in values.items() if not is_same(own, held[name])}, moved
+    lists = (by_name(call, side, single=True) or {} for side in sides)
+    code = invoke("rp.contrast", step.variable, *lists, level=_level(call))
+    return Repeat(code, {name: shown.format(f'value.table["{name}"]') for name in _BAND})
 
 
 def _level(call: Call) -> Code | None:
@@ -165,11 +197,12 @@ def _scale(call: Call, step: Step) -> tuple[str | None, str]:
     meaning = "".join(call.facts["fun"]["kind"]) if call.facts["fun"] else None
     if meaning and not call.has("time"):
         call.ignore("fun")
+    scales: dict[str | None, tuple[str | None, str]]
     if call.flag("ref.zero"):
         scales = {None: ("ratio", "np.log({})"), "exp": ("ratio", "{}")}
     else:
         scales = {None: (None, "{}"), "exp": (None, "np.exp({})")}
-        if meaning == "risk" and not step.value.family.survival and call.facts["fun"]["place"] == [0]:
+        if meaning == "risk" and step.notes["fit"].kind in ("lrm", "orm") and call.facts["fun"]["place"] == [0]:
             return "risk", "{}"
     if meaning not in scales:
         raise call.refusal("fun")
@@ -189,6 +222,7 @@ def _layout(call: Call, settings: Settings, *, to_reference: bool) -> dict[str, 
             raise NotUnderstood("The predictor that varies fastest is a stratum.")
         by = {name: values[name] for name in others if to_reference or values[name][1:]}
         held |= {name: values[name] for name in others if name not in by}
+        held = {name: own for name, own in held.items() if to_reference or name not in (first, *by)}
         values = {first: values[first]}
     if len(by) > 1:
         raise NotUnderstood("It varies more than two predictors together.")
@@ -216,5 +250,4 @@ def _survival(step: Step, table: str) -> Mapping[str, str]:
 def _rough_limits(call: Call, step: Step) -> dict[str, str]:
     if all(call.facts["exact"]) and not step.value.robust and np.isfinite(step.value.se).all():
         return {}
-    reason = "These limits are rough in rms: it takes them from the average patient, or its baseline's are not robust."
-    return dict.fromkeys(_BAND[1:], reason)
+    return dict.fromkeys(_BAND[1:], _ROUGH)

@@ -15,13 +15,21 @@ rms_fit <- function(fit) {
   if (isTRUE(fit$fail)) stop("the fit failed")
   se <- sqrt(diag(rms_vcov(fit)))
   stats <- as.list(fit$stats)
-  loglik <- if (inherits(fit, "lrm")) -utils::tail(fit$deviance, 1) / 2 else utils::tail(fit$loglik, 1)
+  loglik <- if (inherits(fit, c("lrm", "orm"))) -utils::tail(fit$deviance, 1) / 2 else utils::tail(fit$loglik, 1)
   Filter(length, list(
     coef = coef(fit), se = se, z = coef(fit) / se, p_value = 2 * pnorm(-abs(coef(fit) / se)), covariance = rms_vcov(fit),
     n = stats$Obs, events = stats$Events, loglik = if (is.null(fit$penalty.matrix)) loglik, indexes = rms_indexes(fit),
     dxy = stats[["Dxy"]], likelihood_ratio = unlist(stats[c("Model L.R.", "d.f.")]), likelihood_ratio_p = stats[["P"]],
     score = stats[["Score"]], score_p = stats[["Score P"]], center = fit[["center"]], scale = fit[["scale"]]
   ))
+}
+
+rms_ols <- function(fit) {
+  stats <- fit$stats
+  z <- coef(fit) / sqrt(diag(fit$var))
+  list(coef = coef(fit), se = sqrt(diag(fit$var)), z = z, p_value = 2 * pt(-abs(z), fit$df.residual), covariance = fit$var,
+       n = stats[["n"]], df = fit$df.residual, sigma = stats[["Sigma"]], r_squared = stats[["R2"]], g = stats[["g"]],
+       likelihood_ratio = stats[c("Model L.R.", "d.f.")], fitted = as.vector(fit$fitted.values))
 }
 
 rms_psm_right <- function(fit) {
@@ -50,10 +58,4 @@ rms_coding <- function(fit) {
   }
   if (length(intercepts) > 1) ours[intercepts, ] <- -ours[intercepts, ]
   asplit(solve(ours), 1) |> lapply(as.vector)
-}
-
-# predict's result, whether it is a list or not.
-rms_predicted <- function(value) {
-  if (!is.list(value)) return(list(predicted = unname(if (is.matrix(value)) value[, ] else as.vector(value))))
-  lapply(Filter(length, list(predicted = value$linear.predictors, se = value$se.fit, lower = value$lower, upper = value$upper)), as.vector)
 }

@@ -1,32 +1,29 @@
-"""The fits of rms, and what is read off them."""
+"""The fits of rms, with their robust errors, collinearity and comparison."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, coding_of, earlier_fit
+from conformance.shadow.adapters.linear import linear_summary
 from conformance.shadow.adapters.rms_fitting import (
+    ALL_KINDS,
     COMPLEMENT,
     Recipe,
-    at_intercept,
     rms_fit,
     under_separation,
     unscored,
     with_levels_in_use,
-    without_offset,
 )
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
-from conformance.shadow.source import Code, invoke, literal
-from pyimpl import OrdinalFit
+from conformance.shadow.source import VALUE, Code, invoke, literal
 from pyimpl.regression.ridge import KINDS
 
 INDEXES = ["R2", "R2(n)", "R2(p,n)", "R2(m)", "R2(p,m)", "g", "C", "Gamma", "Tau-a", "Brier", "gp"]
 _FIT: dict[str, Any] = {"r": "rms_fit(value)", "facts": "rms_facts(value)", "in_data": ("subset", "weights")}
 _STORED = ("model", "x", "y", "se.fit", "linear.predictors")
 _DISTRIBUTIONS = {"weibull": None} | {name: name for name in ("exponential", "lognormal", "loglogistic")}
-_RESIDUALS = ("martingale", "deviance", "score", "schoenfeld", "dfbeta", "dfbetas", "scaledsch")
 
 
 @adapter(
@@ -47,6 +44,50 @@ def lrm(call: Call) -> Repeat:
         return _fitted(call, Recipe(fitting, "rp.proportional_odds", options))
     positive = None if levels == [0, 1] else call.constant(levels[1], "positive")
     return _fitted(call, Recipe(fitting, "rp.logistic", {"like": "lrm", "positive": positive} | options))
+
+
+@adapter(
+    "rms::orm",
+    python="rp.proportional_odds(formula, data)",
+    r="if (value$non.slopes <= 200) c(rms_fit(value), rho = value$stats[['rho']])",
+    facts="if (value$non.slopes <= 200) c(rms_facts(value), kint = value$interceptRef)",
+    in_data=("subset",),
+    harmless=(*_STORED, "lpe", "trace", "scale", "maxit", "tol"),
+)
+def orm(call: Call) -> Repeat:
+    call.choice("family", ("logistic",), "logistic")
+    if not call.facts or len(call.facts["levels"]) < 3:
+        raise NotUnderstood("It is understood for an outcome with 3 to 201 values.")
+    repeat = _fitted(call, Recipe(_fitting(call, "orm"), "rp.proportional_odds", {}))
+    if len(call.attempt(repeat.code).levels) != len(call.facts["levels"]):
+        raise NotUnderstood("rms joins values of the outcome that are equal to seven decimals, and Python does not.")
+    rho = "stats.spearmanr(value.linear_predictor(), value.outcome.codes).statistic"
+    notes = {**repeat.notes, "kint": int(call.facts["kint"][0])}
+    return replace(repeat, quantities={**repeat.quantities, "rho": rho}, notes=notes)
+
+
+@adapter(
+    "rms::ols",
+    python="rp.glm(formula, data)",
+    r="rms_ols(value)",
+    facts="rms_facts(value)",
+    in_data=("subset", "weights"),
+    harmless=(*_STORED, "var.penalty"),
+)
+def ols(call: Call) -> Repeat:
+    call.only(method="qr", penalty=0)
+    if any(call.facts["offset"]):
+        raise NotUnderstood("The fit has an offset, which rms counts among what the predictors explain.")
+    fitting = _fitting(call, "ols")
+    quantities = fitting.estimates(call) | linear_summary(VALUE)
+    quantities |= {
+        "p_value": f"2 * stats.t.sf(abs({quantities['z']}), value.df)",
+        "n": "value.n",
+        "likelihood_ratio": "[-value.n * np.log1p(-value.r_squared), value.rank - 1]",
+        "g": "2 * np.sort(value.predict()) @ np.arange(1 - value.n, value.n, 2) / (value.n * (value.n - 1))",
+        "fitted": "value.predict()",
+    }
+    return Repeat(fitting.code("rp.glm"), quantities, notes=fitting.notes | {"scored": any(call.facts["scored"])})
 
 
 @adapter(
@@ -97,62 +138,11 @@ def robcov(call: Call) -> Repeat:
     return Repeat(recipe.code(), fitting.estimates(call), notes={**step.notes, "recipe": recipe})
 
 
-@adapter(
-    "rms::predict.lrm",
-    "rms::predict.cph",
-    "rms::predict.psm",
-    python="fit.linear_predictor(data)",
-    r="rms_predicted(value)",
-)
-def predict(call: Call) -> Repeat:
-    step, fitting = rms_fit(call, "object")
-    without_offset(step)
-    fit, name = step.value, "newdata" if call.has("newdata") else "..1"
-    kind = call.choice("type", ("lp", "fitted", "fitted.ind"), "lp")
-    call.only(**{"se.fit": False, "conf.int": False})
-    table = [fitting.new_rows(call, name)] if call.has(name) else []
-    code = invoke(f"{step.variable}.{'linear_predictor' if kind == 'lp' else 'predict'}", *table)
-    kint, is_ordinal = int(call.peek("kint", 1)), isinstance(fit, OrdinalFit)
-    if kind == "lp":
-        code = at_intercept(step, code, kint)
-    elif is_ordinal and kind == "fitted":
-        code = Code(f"{code}.iloc[:, :0:-1].cumsum(axis=1).iloc[:, ::-1]")
-    code = code if table else fitting.by_row(code)
-    return Repeat(code, {"predicted": "value"}, is_vector=kind == "lp" or not is_ordinal)
-
-
-@adapter(
-    "rms::residuals.lrm",
-    "rms::residuals.cph",
-    python="fit.residuals(kind)",
-    r="rms_predicted(value)",
-    harmless=("pl", "xlim", "ylim", "label.curves"),
-)
-def residuals(call: Call) -> Repeat:
-    step, fitting = rms_fit(call, "object", "lrm", "cph")
-    without_offset(step)
-    kinds: Mapping[str, str]
-    if fitting.kind == "cph":
-        kinds = {kind: kind for kind in _RESIDUALS}
-    elif isinstance(step.value, OrdinalFit):
-        kinds = {"li.shepherd": "probability"}
-    else:
-        kinds = {"li.shepherd": "response", "ordinary": "response"} | {
-            kind: kind for kind in ("score", "pearson", "deviance")
-        }
-    kind = call.choice("type", kinds, next(iter(kinds)))
-    if "weights" in fitting.rows.extras or step.value.penalty:
-        raise NotUnderstood("It is not understood for a fit with weights or a penalty.")
-    if kind not in ("martingale", "deviance", "response", "pearson", "probability"):
-        unscored(step)
-    code = invoke(f"{step.variable}.residuals", kind)
-    unpadded = kind in ("schoenfeld", "scaledsch") or (fitting.kind == "lrm" and call.peek("type", "li")[:1] == "l")
-    return Repeat(code if unpadded else fitting.by_row(code), {"predicted": "value"})
-
-
 @adapter("rms::vif", python="rp.vif(fit)", r="list(vif = value)")
 def vif(call: Call) -> Repeat:
-    step, fitting = earlier_fit(call, "fit", "lrm", "cph", "psm", "glm", "coxph")
+    step, fitting = earlier_fit(call, "fit", *ALL_KINDS, "glm", "other glm", "lm", "coxph")
+    if fitting.kind == "orm":
+        raise NotUnderstood("For an orm, rms mistakes the first predictors for intercepts, and leaves them out.")
     unscored(step)
     if fitting.coding is not None and fitting.kind != "lrm":
         raise NotUnderstood("It is understood for treatment contrasts alone.")
@@ -203,7 +193,7 @@ def _fitted(call: Call, recipe: Recipe) -> Repeat:
         "scale": "value.scale",
     }
     ignore = {}
-    if any(call.facts["offset"]) and fitting.kind == "lrm":
+    if any(call.facts["offset"]) and fitting.kind in ("lrm", "orm"):
         ignore = dict.fromkeys(("indexes", "dxy"), "lrm leaves the offset out of the predictions that these describe.")
     elif "weights" in fitting.rows.extras and fitting.kind != "lrm":
         ignore = dict.fromkeys(("indexes", "dxy"), "For follow-up, rms leaves the weights out of Dxy and of some R2.")

@@ -1,4 +1,4 @@
-"""What the adapters of rms share. A fit's `kind` is "lrm", "cph" or "psm"."""
+"""What the adapters of rms share. A fit's `kind` is "lrm", "cph", "psm", "orm" or "ols"."""
 
 from __future__ import annotations
 
@@ -16,10 +16,12 @@ from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, literal
 from conformance.shadow.steps import Step
 from conformance.tolerance import Tolerance
-from pyimpl import Fit, OrdinalFit
+from pyimpl import Fit, GlmFit, OrdinalFit
 from pyimpl.formula.functions import level_label
 
+# Those that are validated and drawn as nomograms, and all.
 KINDS = ("lrm", "cph", "psm")
+ALL_KINDS = (*KINDS, "orm", "ols")
 COMPLEMENT = Tolerance(
     "one less a probability", 1e-8, 1e-15, "rms takes a p-value as 1 - pchisq, which has no digits below 1e-16."
 )
@@ -47,11 +49,11 @@ def rms_fit(call: Call, name: str, *kinds: str) -> tuple[Step, Fitting]:
     return earlier_fit(call, name, *(kinds or KINDS))
 
 
-def described_fit(call: Call, name: str) -> Step:
+def described_fit(call: Call, name: str, *kinds: str) -> Step:
     """A fit whose effects Python can give, under the same names. `facts` may have rms's `predictors`."""
-    step, _ = rms_fit(call, name)
+    step, _ = rms_fit(call, name, *(kinds or ALL_KINDS))
     without_offset(step)
-    if step.value.infinite:
+    if step.value.predictor.infinite:
         raise NotUnderstood("An estimate of the fit is infinite. rms goes on with the value at which it stopped.")
     if not set((call.facts or {}).get("predictors", ())) <= set(step.value.ranges.index):
         raise NotUnderstood("The fit has a term that R computed, so Python cannot vary the predictor in it.")
@@ -78,8 +80,8 @@ def by_name(call: Call, values: Mapping[str, list[Any]], *, single: bool = False
     } or None
 
 
-def under_separation(fit: Fit) -> dict[str, Tolerance]:
-    return {"*": SEPARATED} if fit.infinite else {}
+def under_separation(fit: Fit | GlmFit) -> dict[str, Tolerance]:
+    return {"*": SEPARATED} if isinstance(fit, Fit) and fit.infinite else {}
 
 
 def without_offset(step: Step) -> None:
@@ -92,9 +94,9 @@ def unscored(step: Step) -> None:
         raise NotUnderstood("The fit has an ordered factor, which rms codes as a line and the departures from it.")
 
 
-def level_of(call: Call, fit: Fit) -> Code | None:
-    """For an ordinal fit, the level of the intercept `kint`, if that is given."""
-    kint = call.peek("kint")
+def level_of(call: Call, step: Step) -> Code | None:
+    """For an ordinal fit, the level of the intercept `kint`, if that is given or the fit has its own."""
+    fit, kint = step.value, call.peek("kint", step.notes.get("kint"))
     if not isinstance(fit, OrdinalFit) or kint is None:
         return None
     return call.constant(fit.levels[int(kint)], "level")

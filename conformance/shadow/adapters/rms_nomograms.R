@@ -22,7 +22,7 @@ rms_meaning <- function(f, fit, kint) {
   asked <- list()
   found <- as.vector(rms_spied(f, function(arguments) asked <<- arguments)(x))
   gives <- function(expected) isTRUE(all.equal(found, as.vector(expected), tolerance = 1e-12))
-  if (inherits(fit, "lrm")) {
+  if (inherits(fit, c("lrm", "orm"))) {
     level <- Position(function(k) gives(plogis(x - coef(fit)[[kint]] + coef(fit)[[k]])), seq_len(fit$non.slopes))
     if (!is.na(level)) return(list(kind = "risk", place = level - kint))
   } else if (length(asked)) {

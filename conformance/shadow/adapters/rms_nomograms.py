@@ -7,6 +7,7 @@ import numpy as np
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.rms_fitting import (
+    KINDS,
     at_intercept,
     by_name,
     described_fit,
@@ -34,7 +35,7 @@ _GRID = 1000
 )
 def nomogram(call: Call) -> Repeat:
     """The ticks that R chose, by its datadist or on request, are among the facts."""
-    step, facts = described_fit(call, "fit"), call.facts
+    step, facts = described_fit(call, "fit", *KINDS), call.facts
     call.only(**{"conf.int": False, "est.all": True})
     call.ignore("fun", "fun.at", "lp.at", "nint", "interact", *(facts["given"] or ()))
     readings = facts["readings"] or []
@@ -49,7 +50,10 @@ def nomogram(call: Call) -> Repeat:
     order = literal([call.constant(name, "column") for name in facts["ticks"]])
     points = f'value.table.set_index("predictor").loc[{order}, "points"]'
     quantities = {"points": points, "per_unit": per_unit, "total": total}
-    grid, kint = call.prepared(np.linspace(*facts["span"], _GRID), "totals"), int(call.peek("kint", 1))
+    grid, kint = (
+        call.prepared(np.linspace(facts["span"][0], facts["span"][1], _GRID), "totals"),
+        int(call.peek("kint", 1)),
+    )
     shift = f"({grid} - {total}.iloc[0]) / ({per_unit})"
     for number, reading in enumerate(readings, 1):
         if reading["kind"] == ["time"]:

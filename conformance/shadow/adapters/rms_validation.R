@@ -107,3 +107,9 @@ rms_groups <- function(arguments) {
 rms_grouped <- function(value) {
   lapply(list(survival = value[, "KM"], se = value[, "KM"] * value[, "std.err"], mean = value[, "x"]), unname)
 }
+
+# As risks, in increasing order.
+rms_val_surv <- function(value) {
+  error <- abs(value[["p"]] - value[["actual"]])
+  list(observed = rev(1 - value$actualseq), errors = c(mean = mean(error), quantile(error, 0.9)), n = value[["n"]])
+}

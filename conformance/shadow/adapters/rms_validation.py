@@ -5,8 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from conformance.cases.tolerances import HARE
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.rms_fitting import COMPLEMENT, level_of, rms_fit, under_separation, unscored
+from conformance.shadow.adapters.rms_fitting import (
+    COMPLEMENT,
+    level_of,
+    rms_fit,
+    under_separation,
+    unscored,
+    without_offset,
+)
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke, literal
 from conformance.shadow.steps import Step
@@ -62,7 +70,7 @@ def validate(call: Call) -> Repeat:
     step, options = _resampling(call)
     fit, kind = step.value, step.notes["fit"].kind
     stratified, has_dxy = bool(fit.frame.design.strata), kind == "lrm" or call.flag("dxy", True)
-    options |= {"horizon": call.value("u") if stratified and has_dxy else None, "positive": level_of(call, fit)}
+    options |= {"horizon": call.value("u") if stratified and has_dxy else None, "positive": level_of(call, step)}
     call.ignore(*_FOR_FOLLOW_UP)
     code = invoke("rp.validate", step.variable, **options)
     left_out = ["U", "Q"] if has_dxy or stratified else ["U", "Q", "Dxy"]
@@ -96,7 +104,7 @@ def calibrate(call: Call) -> Repeat:
     if kind == "lrm":
         call.ignore(*_FOR_FOLLOW_UP)
         call.only(smoother="lowess")
-        options |= {"at": call.value("predy", several=True), "positive": level_of(call, step.value)}
+        options |= {"at": call.value("predy", several=True), "positive": level_of(call, step)}
     else:
         options |= _by_horizon(call, kind)
     if kind == "psm":
@@ -194,6 +202,40 @@ def val_prob(call: Call) -> Repeat:
     quantities = {name: f'value["{name}"]' for name in _VAL_PROB}
     tolerances = {"[DU]:p": COMPLEMENT, "U:Chi-sq": NO_GAIN, "Intercept": NO_GAIN}
     return Repeat(code, quantities, defects=defects, ignore=ignore, tolerances=tolerances)
+
+
+@adapter(
+    "rms::val.surv",
+    python='rp.calibration_curve(surv, risk, horizon=, method="hare", like="val.surv")',
+    r="if (!is.null(value[['u']])) rms_val_surv(value)",
+    facts="list(at = 1 - value[['pseq']])",
+)
+def val_surv(call: Call) -> Repeat:
+    step, fitting = rms_fit(call, "fit", "cph")
+    without_offset(step)
+    if not call.has("u"):
+        raise NotUnderstood("It is understood only at a time `u`.")
+    call.choice("method", ("hare",), "hare")
+    call.only(maxdim=5)
+    call.ignore("pred", "lim", "evaluate")
+    surv, horizon = call.surv("S") if call.has("S") else Code(f"{step.variable}.outcome"), call.value("u")
+    if call.has("est.surv"):
+        call.ignore("newdata")
+        risk = Code(f"1 - {call.column('est.surv')}")
+    else:
+        table = [fitting.new_rows(call)] if call.has("newdata") else []
+        risk = invoke(f"{step.variable}.predict", *table, horizon=horizon)
+        risk = risk if table or not call.has("S") else fitting.by_row(risk)
+    risks = call.attempt(risk)
+    options = {"horizon": horizon, "method": "hare", "like": "val.surv", "nan_policy": "omit"}
+    # R's first and last points may be patients' risks, which Python has with other rounding.
+    at = np.flip(call.facts["at"])
+    inside = at.clip(risks.min(), risks.max())
+    if not np.allclose(at, inside, rtol=0, atol=1e-9):
+        raise NotUnderstood("Some points of its curve lie beyond all the predictions, where Python gives none.")
+    code = invoke("rp.calibration_curve", surv, risk, at=call.prepared(inside, "at"), **options)
+    quantities = {"observed": 'value.table["observed"]', "errors": 'value.errors()[["ici", "e90"]]', "n": "value.n"}
+    return Repeat(code, quantities, tolerances={"observed": HARE, "errors": HARE})
 
 
 @adapter(

@@ -1,6 +1,7 @@
 library(rms)
 library(survival)
 whole <- transform(pbc[1:312, ], death = status == 2, arm = c("drug", "placebo")[trt], tall = albumin > 3.5)
+whole$rank <- ordered(pmax(whole$stage, 2))
 label(whole$age) <- "Age"
 dd <- datadist(whole)
 dd$limits["Adjust to", "age"] <- 55
@@ -23,6 +24,7 @@ Predict(binary, bili, fun = sqrt) # not run: `fun`
 
 ordinal <- lrm(stage ~ albumin + sex, d)
 summary(ordinal)
+summary(lrm(death ~ rank, d)) # not run: ordered factor
 Predict(ordinal, albumin, kint = 2, np = 4)
 
 hazard <- cph(Surv(time, death) ~ rcs(bili, 3) + age + strat(arm), d, x = TRUE, y = TRUE, surv = TRUE)
@@ -35,6 +37,15 @@ survest(hazard, whole[1:5, ], times = 1000)
 survest(hazard, times = 1000, conf.int = FALSE)
 plain <- cph(Surv(time, death) ~ bili + age, d, x = TRUE, y = TRUE)
 survest(plain, whole[1:5, ], times = c(500, 1000), conf.int = 0.9)
+
+survest(cph(Surv(time, death) ~ bili, d, surv = TRUE), linear.predictors = c(0, 0.5, 1), times = c(500, 1000))
+
+linear <- ols(albumin ~ rcs(bili, 3) * arm + age, d)
+anova(linear)
+summary(linear)
+Predict(linear, bili, arm, np = 4)
+Predict(linear, age, ref.zero = TRUE, np = 4)
+Predict(orm(stage ~ albumin + sex, d), albumin, fun = plogis, np = 4)
 
 weibull <- psm(Surv(time, death) ~ bili + age, d) # known deviation
 summary(weibull)

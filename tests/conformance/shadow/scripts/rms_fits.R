@@ -8,7 +8,6 @@ d$grade <- factor(d$stage)
 d$rank <- ordered(d$stage)
 label(d$age) <- "Age"
 units(d$time) <- "Day"
-new <- pbc[seq(2, 40, 2), ]
 
 binary <- lrm(death ~ rcs(age, 3) * sex + log(bili) + chol, d, x = TRUE, y = TRUE)
 smaller <- update(binary, . ~ age + chol)
@@ -18,17 +17,6 @@ ridge <- lrm(death ~ rcs(age, 4) + grade, d, penalty = list(simple = 1, nonlinea
 shifted <- lrm(death ~ age + offset(log(bili)), d)
 ordinal <- lrm(stage ~ albumin + sex, d, x = TRUE, y = TRUE)
 lrm(death ~ age, d, weights = albumin, normwt = TRUE) # not run: `normwt`
-predict(binary)
-predict(binary, new, type = "fitted")
-predict(binary, newdata = new)
-predict(ordinal, new, kint = 2)
-predict(ordinal, new, type = "fitted")
-predict(ordinal, type = "fitted.ind")
-predict(shifted, new) # not run: offset
-resid(binary)
-residuals(binary, "deviance")
-residuals(binary, "score")
-residuals(ordinal)
 lrtest(smaller, binary)
 vif(binary)
 robcov(binary, d$id %% 40)
@@ -38,15 +26,13 @@ hazard <- cph(Surv(time, death) ~ age + log(bili) + arm + strat(sex), d, x = TRU
 with(subset(d, stage > 1), cph(Surv(time, death) ~ rcs(age, 3) + grade, method = "breslow"))
 cph(Surv(time, status == 2) ~ age + rank, d)
 cph(Surv(time, death) ~ age + cluster(id %% 30), d, weights = albumin)
-predict(hazard)
-predict(hazard, d[1:20, ])
-residuals(hazard)
-residuals(hazard, "schoenfeld")
-residuals(hazard, "dfbeta")
 robcov(hazard)
 
 weibull <- psm(Surv(time, death) ~ age + log(bili) + sex, d) # known deviation
 normal <- psm(Surv(time, death) ~ age + chol, d, dist = "lognormal") # known deviation
-predict(normal)
-predict(weibull, new)
 vif(weibull)
+
+orm(stage ~ albumin + sex, d)
+orm(stage ~ albumin, d, family = "probit") # not run: `family`
+linear <- ols(albumin ~ rcs(age, 3) + sex + chol, d, weights = bili)
+vif(linear)

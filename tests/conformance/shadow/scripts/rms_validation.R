@@ -30,6 +30,8 @@ calibrate(hazard, cmethod = "KM", method = "boot", u = 1000, m = 312 / 3.5, B = 
 calibrate(hazard, cmethod = "KM", u = 1000, cuts = c(0, 0.7, 0.9, 1), B = 3)
 calibrate(hazard, u = 1000, B = 3)
 calibrate(hazard, cmethod = "KM", u = 2000, m = 100, B = 3) # known deviation
+new <- transform(d[seq(1, 312, 2), ], bili = bili / 2)
+val.surv(hazard, new, Surv(new$time, new$death), u = 1000)
 groupkm(1 - risk, Surv(d$time, d$death), u = 1000, g = 3)
 
 normal <- psm(Surv(time, death) ~ log(bili) + age, d, x = TRUE, y = TRUE, dist = "lognormal") # known deviation
