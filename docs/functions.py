@@ -52,7 +52,7 @@ def listed() -> dict[str, Function]:
 
 
 def adapted() -> dict[str, Function]:
-    calls = defaultdict(list)
+    calls: dict[str, list[str]] = defaultdict(list)
     for function, adapter in adapters().items():
         package, _, name = function.partition("::")
         generic = _CLASS.sub("", name)
