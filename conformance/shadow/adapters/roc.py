@@ -90,7 +90,7 @@ def _several(call: Call, curves: list[Curve]) -> Repeat:
     repeats = [_one(call, curve) for curve in curves]
     if any(".bootstrap_" in code for code in repeats[0].quantities.values()):
         raise NotUnderstood("Its bootstraps of several predictors share one stream. Make a call for each predictor.")
-    quantities, defects, parts = {}, {}, {}
+    quantities, defects, parts = dict[str, str](), dict[str, str](), dict[str, Curve]()
     for number, repeat in enumerate(repeats, 1):
         item = f"{VALUE}[{number - 1}]"
         quantities |= {f"{name}_{number}": applied_to(code, item) for name, code in repeat.quantities.items()}

@@ -54,7 +54,7 @@ def coords(call: Call) -> Repeat:
         call.ignore("best.method", "ignore.partial.auc")
         measure, values = targets(call, curve)
         if measure in COUNTS and curve.smoothing is None:
-            code = invoke(f"{name}.where", measure, values)
+            code: str = invoke(f"{name}.where", measure, values)
         else:
             code = at(f"{name}.at", *as_shares(curve, measure, values))
         if input_of(call) not in ("threshold", "sensitivity", "specificity"):
