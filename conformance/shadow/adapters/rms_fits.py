@@ -120,7 +120,8 @@ def psm(call: Call) -> Repeat:
     distribution = call.choice("dist", _DISTRIBUTIONS, "weibull")
     function = "rp.parametric_survival" if distribution else "rp.weibull"
     repeat = _fitted(call, Recipe(_fitting(call, "psm"), function, {"distribution": distribution}))
-    return replace(repeat, defects={} if "dxy" in repeat.ignore else {"dxy": "fitting.effects:parametric_dxy"})
+    defects = {} if "dxy" in repeat.ignore else {"dxy": "fitting.effects:parametric_dxy"}
+    return replace(repeat, defects=defects, notes={**repeat.notes, "exponential": distribution == "exponential"})
 
 
 @adapter(

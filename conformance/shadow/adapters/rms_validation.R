@@ -75,6 +75,15 @@ rms_calibrated_right <- function(arguments) {
   rms_calibrated(again)
 }
 
+# For a psm, rms computes each prediction in two ways: once to place the cuts, and once to form the groups.
+rms_regrouped <- function(value, arguments) {
+  if (!inherits(arguments$fit, "psm") || !"KM" %in% colnames(value) || length(arguments$cuts) || isTRUE(arguments$bw)) return(FALSE)
+  survival <- as.vector(stats::na.omit(attr(value, "predicted")))
+  cuts <- quantile(c(0, 1, survival), seq(0, 1, length.out = max(length(survival) %/% attr(value, "m"), 1) + 1))
+  means <- tapply(survival, findInterval(survival, cuts, rightmost.closed = TRUE), mean)
+  any(survival %in% cuts) && !isTRUE(all.equal(as.vector(means), as.vector(value[, "mean.predicted"]), tolerance = 1e-6))
+}
+
 rms_fastbw <- function(value) {
   table <- value$result
   kept <- if (length(value$names.kept)) list(coef = value$coefficients, se = sqrt(diag(as.matrix(value$var))))

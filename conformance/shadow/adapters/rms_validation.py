@@ -94,7 +94,7 @@ def validate(call: Call) -> Repeat:
     python="rp.calibrate(fit, n_boot=, seed=)",
     r="rms_calibrated(value)",
     right="rms_calibrated_right(arguments)",
-    facts="list(time_inc = arguments$fit$time.inc)",
+    facts="list(time_inc = arguments$fit$time.inc, regrouped = rms_regrouped(value, arguments))",
     # It has no `data`, and always resamples the rows of the fit.
     harmless=(*_PRINTING, *_DRAWING, "data"),
 )
@@ -107,6 +107,10 @@ def calibrate(call: Call) -> Repeat:
         options |= {"at": call.value("predy", several=True), "positive": level_of(call, step)}
     else:
         options |= _by_horizon(call, kind)
+    if any(call.facts["regrouped"]):
+        raise NotUnderstood(
+            "A prediction lies on the cut between two groups, and rounding has put it on the wrong side."
+        )
     if kind == "psm":
         options |= _in_tens(call, options["method"])
     table = "value.table" if kind == "lrm" else 'value.to_frame(scale="survival")'
@@ -261,6 +265,8 @@ def _resampling(call: Call) -> tuple[Step, dict[str, object]]:
     step, fitting = rms_fit(call, "fit")
     if "weights" in fitting.rows.extras:
         raise NotUnderstood("The fit has weights, which rms leaves out of every resample, and Python does not.")
+    if step.notes.get("exponential"):
+        raise NotUnderstood("The fit is exponential, but rms fits a Weibull model to every resample.")
     rule = {name: value for name, value in _rule(call, step).items() if value is not None}
     options: dict[str, object] = {
         "method": call.choice("method", _METHODS, "boot"),

@@ -147,3 +147,19 @@ def test_the_core_figure_has_a_panel_of_risks_for_each_model(patients, censored)
     figure = rp.evaluate(outcome, risks, horizon=horizon, measures="brier", n_boot=0).figure()
     assert [len(series(ax)) for ax in figure.axes] == [2, 2, 2, 0, 0]
     plt.close(figure)
+
+
+def test_hazard_regression_ignores_the_unit_of_time_and_refuses_what_it_cannot_model():
+    trial = rp.load_dataset("pbc")
+    risk, death = trial.bili / (trial.bili + 4), trial.status == 2
+
+    def curve(surv, horizon=2000, **options):
+        return rp.calibration_curve(surv, risk, horizon=horizon, method="hare", **options)
+
+    days, seconds = curve(rp.Surv(trial.time, death)), curve(rp.Surv(86400 * trial.time, death), 86400 * 2000)
+    np.testing.assert_allclose(seconds.table.observed, days.table.observed, atol=1e-7)
+    assert days.band is None and series(days.plot(blank()))
+    with pytest.raises(rp.InputError, match="competing"):
+        curve(rp.Surv(trial.time, trial.status, cause=2))
+    with pytest.raises(rp.InputError, match="no weights"):
+        curve(rp.Surv(trial.time, death), weights=trial.age)

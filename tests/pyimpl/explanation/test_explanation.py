@@ -217,3 +217,39 @@ def test_a_name_stays_text_and_hides_no_column():
         figure.draw_without_rendering()
         assert any(r"cost in \$\nosuch\$" in text.get_text() for text in figure.findobj(plt.Text))
         assert result.to_frame().columns.is_unique
+
+
+def test_a_linear_model_is_tested_as_by_leaving_terms_out():
+    fit = rp.glm("albumin ~ rcs(bili, 4) + age + sex", TRIAL)
+    tests, dropped = rp.anova(fit), rp.drop_terms(fit).iloc[1:]
+    own = tests.table.loc[["bili", "age", "sex"], ["sum_of_squares", "f", "p_value"]]
+    assert_allclose(own, dropped[["change", "statistic", "p_value"]], rtol=1e-7)
+    assert tests["age"].p_value == pytest.approx(fit.summary().loc["age", "p_value"])
+    per_year = rp.effects(fit, {"age": (50, 51)}).table.loc["age", ["lower", "upper"]]
+    assert_allclose(per_year.astype(float), fit.summary().loc["age", ["lower", "upper"]])
+    assert rp.partial_effect(fit, "bili").plot().get_ylabel() == "Mean albumin"
+    plt.close()
+
+
+@pytest.mark.parametrize(
+    ("family", "explain", "words"),
+    [
+        ("poisson", rp.effects, "only a linear model"),
+        ("gaussian", lambda fit: rp.anova(fit, test="lr"), "exact F tests"),
+        ("gaussian", lambda fit: rp.partial_effect(fit, scale="ratio"), "no risks or ratios"),
+    ],
+)
+def test_what_a_glm_cannot_give(family, explain, words):
+    with pytest.raises(rp.InputError, match=words):
+        explain(rp.glm("stage ~ age", TRIAL, family))
+
+
+def test_the_sum_of_squares_test_allows_for_the_fit():
+    fit = rp.logistic("death ~ bili + age", TRIAL)
+    z = rp.sum_of_squares_test(fit).statistic
+    assert z / rp.spiegelhalter(TRIAL.death, fit.predict()).statistic > 1
+    assert rp.sum_of_squares_test(rp.logistic("death ~ I(1e6 * bili) + age", TRIAL)).statistic == pytest.approx(z)
+    with pytest.raises(rp.InputError, match="nothing is left"):
+        rp.sum_of_squares_test(rp.logistic("death ~ sex", TRIAL))
+    with pytest.raises(rp.InputError, match="logit link"):
+        rp.sum_of_squares_test(rp.cox(f"{SURV} ~ age", TRIAL))

@@ -24,7 +24,8 @@ Predict(binary, bili, fun = sqrt) # not run: `fun`
 
 ordinal <- lrm(stage ~ albumin + sex, d)
 summary(ordinal)
-summary(lrm(death ~ rank, d)) # not run: ordered factor
+scored <- lrm(death ~ rank, d)
+summary(scored) # not run: ordered factor
 Predict(ordinal, albumin, kint = 2, np = 4)
 
 hazard <- cph(Surv(time, death) ~ rcs(bili, 3) + age + strat(arm), d, x = TRUE, y = TRUE, surv = TRUE)

@@ -37,3 +37,5 @@ groupkm(1 - risk, Surv(d$time, d$death), u = 1000, g = 3)
 normal <- psm(Surv(time, death) ~ log(bili) + age, d, x = TRUE, y = TRUE, dist = "lognormal") # known deviation
 validate(normal, B = 5) # known deviation
 calibrate(normal, cmethod = "KM", u = 1000, m = 100, B = 16)
+constant <- psm(Surv(time, death) ~ age, d, x = TRUE, y = TRUE, dist = "exponential") # known deviation
+calibrate(constant, cmethod = "KM", u = 1000, m = 100, B = 2) # not run: Weibull
