@@ -72,8 +72,8 @@ class GlmnetNet(Net):
             solver.fit(csc_array(x) if self.sparse else x, pd.DataFrame(outcome).iloc[rows])
         coef = np.column_stack([solver.intercepts_, solver.coefs_]) if first else solver.coefs_
         explained = solver.summary_["Fraction Deviance Explained"].to_numpy()
-        size = len(explained)
-        return NetPath(solver.lambda_values_[:size].ravel(), coef[:size], explained, solver._fit["jerr"] == 0)
+        size, used = len(explained), np.ones(coef.shape[1], dtype=bool)
+        return NetPath(solver.lambda_values_[:size].ravel(), coef[:size], used, explained, solver._fit["jerr"] == 0)
 
 
 def check_control(control: object) -> dict[str, float]:

@@ -20,18 +20,27 @@ from pyimpl.regression.family import Family
 # No lambda empties a ridge model, so its sequence starts where that of this alpha would.
 _LEAST_ALPHA = 1e-3
 _FEWEST_LAMBDAS, _SATURATED = 5, 0.999
-# The coefficients of the paths that are followed together take at most 200 MB.
+# The coefficients of the paths that are followed together take at most 200 MB, even if none is 0.
 _MAX_CELLS = 25_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class NetPath:
-    """`coef` (lambdas, columns) has any intercept first. It is `complete` unless some lambda had no optimum."""
+    """`values` has a line for each lambda, of the columns that are `used`. The others are 0 all the way.
+
+    Any intercept comes first. It is `complete` unless some lambda had no optimum.
+    """
 
     lambdas: Floats
-    coef: Floats
+    values: Floats
+    used: Bools
     explained: Floats
     complete: bool = True
+
+    @property
+    def coef(self) -> Floats:
+        """(lambdas, columns)."""
+        return self._in_all_columns(self.values)
 
     def snapped(self, lambdas: Floats) -> Floats:
         """A lambda that is one of the path's but for rounding becomes that, so that it keeps the same columns."""
@@ -42,7 +51,12 @@ class NetPath:
         """As glmnet: on a straight line between the two nearest solutions, and beyond the ends, that of the end."""
         place = np.interp(-lambdas, -self.lambdas, np.arange(len(self.lambdas)))
         before, share = place.astype(np.intp), (place % 1)[:, None]
-        coef: Floats = (1 - share) * self.coef[before] + share * self.coef[np.ceil(place).astype(np.intp)]
+        after = np.ceil(place).astype(np.intp)
+        return self._in_all_columns((1 - share) * self.values[before] + share * self.values[after])
+
+    def _in_all_columns(self, values: Floats) -> Floats:
+        coef = np.zeros((len(values), len(self.used)))
+        coef[:, self.used] = values
         return coef
 
 
@@ -100,7 +114,8 @@ class Net:
             descent.fit_free(np.ones(weights.shape[1], dtype=bool))
         highest = (np.abs(descent.gradient) * reciprocal(weights)).max(axis=1) / max(self.alpha, _LEAST_ALPHA)
         lambdas = self._sequences(highest, loss.counts.sum(axis=1))
-        coef, explained = np.zeros((size, lambdas.shape[1], weights.shape[1])), np.zeros(lambdas.shape)
+        used, steps = np.arange(weights.shape[1]) < first, list[tuple[Bools, Floats]]()
+        explained = np.zeros(lambdas.shape)
         lengths, moving, now = np.zeros(size, dtype=np.intp), ~descent.failed, np.maximum(highest, lambdas[:, 0])
         for k, target in enumerate(lambdas.T):
             # A long way is gone in stages, each of which starts near its optimum.
@@ -110,19 +125,29 @@ class Net:
             due = moving & ((target < highest) | (self.alpha < _LEAST_ALPHA))
             descent.go_to(now := np.where(due, target, now), due)
             moving = moving & ~descent.failed
-            coef[:, k], explained[:, k] = descent.coef, (descent.loglik - null) / (loss.saturated - null)
+            used = used | descent.coef.any(axis=0)
+            steps.append((used, descent.coef[:, used]))
+            explained[:, k] = (descent.loglik - null) / (loss.saturated - null)
             lengths += moving
             if self.lambdas is None and k + 1 >= _FEWEST_LAMBDAS:
                 moving &= ~self._ends(explained[:, : k + 1])
             if not moving.any():
                 break
-        _, means, scales = self._standardised
-        coef *= reciprocal(scales)
-        coef[..., :first] -= (coef @ means)[..., None]
+        coef = self._in_own_units(steps)
         return [
-            NetPath(lambdas[line, :length], coef[line, :length], explained[line, :length], not descent.failed[line])
-            for line, length in enumerate(lengths.tolist())
+            NetPath(lambdas[line, :end], coef[line, :end].copy(), used, explained[line, :end], not descent.failed[line])
+            for line, end in enumerate(lengths.tolist())
         ]
+
+    def _in_own_units(self, steps: list[tuple[Bools, Floats]]) -> Floats:
+        """(B, lambdas, used), from each lambda's columns that had been used so far, and their coefficients."""
+        (_, means, scales), (used, last) = self._standardised, steps[-1]
+        coef = np.zeros((len(last), len(steps), last.shape[1]))
+        for k, (so_far, values) in enumerate(steps):
+            coef[:, k][:, so_far[used]] = values
+        coef *= reciprocal(scales[used])
+        coef[..., : int(self.family.has_intercept)] -= (coef @ means[used])[..., None]
+        return coef
 
     def _descent(self, loss: Loss) -> tuple[Descent, Floats]:
         """All lines share the columns, so a line's own standard deviations go into its weights of the penalty."""
