@@ -182,7 +182,7 @@ def _eta(net: Net, rows: Bools | slice, coef: Floats) -> Floats:
     """Without any offset, (rows, lambdas)."""
     used = coef.any(axis=0)
     eta: Floats = (
-        net.frame.x[rows] @ coef.T if 2 * used.sum() > len(used) else net.frame.x[:, used][rows] @ coef.T[used]
+        net.frame.x[rows] @ coef.T if 2 * used.sum() > used.size else net.frame.x[:, used][rows] @ coef.T[used]
     )
     return eta
 

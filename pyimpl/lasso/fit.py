@@ -291,7 +291,7 @@ class ElasticNetFit(Fit):
         if frame.design.names != self.frame.design.names:
             raise InputError("An elastic net chooses its own terms. Give it other ones in a new call.", "fit")
         fields = {"options": self._family_options, "dropped": self.dropped, "_matrix": self._matrix}
-        return self._tuned(self._net_on(frame), self._tuning, **fields)
+        return self._tuned(self._net_on(frame), self._tuning, None, **fields)
 
     def moved_to(self, frames: Sequence[ModelFrame]) -> Self:
         moved = super().moved_to(frames)

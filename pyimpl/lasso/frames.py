@@ -142,7 +142,8 @@ def as_table(x: Any, names: list[str] | None = None) -> pd.DataFrame:
         raise InputError(f"A model cannot have a column named {listing(wrong)}. Rename it.")
     if any(isinstance(kind, pd.SparseDtype) for kind in x.dtypes):
         x = pd.DataFrame({name: np.asarray(column) for name, column in x.items()}, x.index)
-    return x if labels.equals(x.columns) else x.set_axis(labels, axis=1)
+    table: pd.DataFrame = x if labels.equals(x.columns) else x.set_axis(labels, axis=1)
+    return table
 
 
 def _pieces(tokens: list[Token]) -> list[list[Token]]:
