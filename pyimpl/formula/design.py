@@ -130,6 +130,8 @@ def check_data(data: object) -> None:
         found = (
             f"one from {library}. Pass data.to_pandas()" if hasattr(data, "to_pandas") else f"a {type(data).__name__}"
         )
+        if hasattr(data, "datasets"):
+            found = "an imputation. Pass each of its .datasets, or fit them all with fit_imputed()"
         raise InputError(f"data must be a pandas DataFrame, not {found}.", "data")
     check_rows(len(data), "data")
 

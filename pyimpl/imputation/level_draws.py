@@ -14,6 +14,7 @@ from scipy import special
 
 from pyimpl.core.random_stream import RandomStream
 from pyimpl.core.types import Bools, Floats, Ints
+from pyimpl.imputation.alphabet import alphabetical
 from pyimpl.imputation.linear_draws import linear_predictor
 from pyimpl.imputation.training import Draw, Training
 from pyimpl.kernels.binomial import solve_like_glm
@@ -38,7 +39,7 @@ class Augmented(NamedTuple):
         """With the few, light rows that White, Daniel and Royston (2010) add against separation.
 
         Each level gets a row half a standard deviation to either side of each predictor's mean. mice adds none if only
-        one value is missing. Where it adds them, an unordered factor's levels fall into the order of their labels.
+        one value is missing. Where it adds them, an unordered factor's levels fall into alphabetical order.
         """
         coding, x, y = training.coding, training.x, training.y
         column, weights, p = training.cells.values[coding.name], np.ones(len(y)), len(x)
@@ -48,8 +49,8 @@ class Augmented(NamedTuple):
             added = _around_the_means(training.cells.design[training.lines], len(levels))
             x, y = np.hstack([x, added]), np.append(y, np.tile(np.repeat(levels, 2), p))
             weights = np.append(weights, np.full(added.shape[1], (p + 1) / added.shape[1]))
-            if coding.kind == "factor":
-                levels = np.array(sorted(levels, key=lambda code: coding.labels[int(code)]))
+            if coding.kind in ("factor", "text"):
+                levels = np.array(sorted(levels, key=lambda code: alphabetical(coding.labels[int(code)])))
         if keep_empty and coding.kind == "ordered":
             levels = np.arange(float(len(coding.labels)))
         order = np.argsort(levels)

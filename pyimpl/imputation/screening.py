@@ -22,6 +22,8 @@ _CONSTANT, _COLLINEAR, _MAX_LEVELS = 1000 * np.finfo(float).eps, 0.999, 50
 _ID = re.compile(r"(?i:(^|[\W_])(p|pat|patient|subj|subject|record|study|case)?id|^(mrn|seqno?|usubjid))$|[a-z]I[Dd]$")
 # Whole numbers are too distinct for measurements if, spread evenly over their range, so many pairs would be tied.
 _EXPECTED_TIES = 15
+# Products of variances must not overflow.
+_HUGE = 1e70
 
 
 class Event(NamedTuple):
@@ -62,6 +64,7 @@ class Setup:
         codings = {name: Coding.of(data[name]) for name in asked.methods if name in read}
         values = {name: coding.encode(data[name]) for name, coding in codings.items()}
         free = [name for name in codings if not (name in order and is_derived(asked.methods[name] or ""))]
+        _refuse_huge([name for name, own in values.items() if (np.abs(own) > _HUGE).any()])
         if not asked.like_mice:
             _refuse_empty([name for name in free if n_missing[name] == len(data)])
             for name in () if repeated else predicting:
@@ -124,6 +127,11 @@ def _refuse_empty(names: Sequence[Hashable]) -> None:
             f"There is no observed value of {listing(names)}, so there is nothing to impute from. Drop that, or pass "
             f"exclude={list(names)!r}."
         )
+
+
+def _refuse_huge(names: Sequence[Hashable]) -> None:
+    if names:
+        raise InputError(f"Values of {listing(names)} are beyond {_HUGE:g}. Recode those, or take a larger unit.")
 
 
 def _refuse_identifier(coding: Coding, values: Floats) -> None:

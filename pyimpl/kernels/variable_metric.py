@@ -23,7 +23,8 @@ def descend(loss: Loss, start: Floats, *, tolerance: float, enough: float = -np.
     """The point at which a step down the gradient lowers the loss by a share under `tolerance`, or to `enough`."""
     with np.errstate(all="ignore"):
         point, (lowest, derivative) = start, loss(start)
-        gradient, inverse, updates, gradients = derivative(), np.eye(len(start)), 0, 1
+        gradient, updates, gradients = derivative(), 0, 1
+        inverse: Floats = np.eye(len(start))
         while gradients < _MAX_GRADIENTS:
             step, value, derivative = _backtrack(loss, point, lowest, -(inverse @ gradient), gradient)
             gains = value > enough and abs(value - lowest) > tolerance * (abs(lowest) + tolerance)

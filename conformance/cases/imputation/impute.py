@@ -53,6 +53,29 @@ def factors(data: pd.DataFrame, method: Any) -> object:
 
 @case(
     requirement=SAME_VALUES,
+    data=PATIENTS,
+    tolerance=EXACT,
+    r=R_VALUES
+    + """
+        levels(data$sex) <- c("Male", "female")
+        levels(data$edema) <- c("65-70", ">70", "<65")
+        data$stage <- factor(data$stage, labels = c("a b", "B", "a_b", "b"), ordered = FALSE)
+        icuSetCollate(locale = "en_US")
+        list(values = values(mice::mice(data, m = 2, maxit = 1, seed = 9, printFlag = FALSE)))
+    """,
+)
+def labels(data: pd.DataFrame) -> object:
+    """mice sorts a factor's labels anew, and their order changes the draws. It is that of an English locale."""
+    data = data.assign(
+        sex=data.sex.cat.rename_categories(["Male", "female"]),
+        edema=data.edema.cat.rename_categories(["65-70", ">70", "<65"]),
+        stage=data.stage.cat.rename_categories(["a b", "B", "a_b", "b"]).cat.as_unordered(),
+    )
+    return {"values": values(rp.impute(data, m=2, maxit=1, seed=9))}
+
+
+@case(
+    requirement=SAME_VALUES,
     data=BINARY,
     # Where a bootstrap sample lacks a rare level, mice's imputed values are NA.
     strategy=resamples(with_columns(BINARY, sex=lambda data: data.sex.mask(data.index % 3 == 0, "m")), fewest=60),
@@ -159,7 +182,7 @@ def dropped(data: pd.DataFrame) -> object:
 _TIED = """
         before <- options(matprod = "internal")
         tied <- data.frame(old = as.numeric(data$age > 50), death = data$death, chol = data$chol)
-        if (rounded) tied$old[1] <- tied$old[1] + 2^-45
+        if (rounded) tied$old <- tied$old + 2^-42 * (seq_along(tied$old) %% 3)
         imp <- mice::mice(tied, m = 2, seed = 8, printFlag = FALSE)
         options(before)
         list(values = values(imp))
@@ -181,7 +204,7 @@ _TIED = """
     r=f"{R_VALUES}        rounded <- TRUE{_TIED}",
 )
 def tied_donors(data: pd.DataFrame) -> object:
-    """One donor's last bits are changed on purpose, so that R's answer is the same on every machine."""
+    """The donors' last bits are changed on purpose, so that R's answer is the same on every machine."""
     tied = pd.DataFrame({"old": 1.0 * (data.age > 50), "death": data.death, "chol": data.chol})
     return {"values": values(rp.impute(tied, m=2, seed=8))}
 

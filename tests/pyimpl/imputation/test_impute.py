@@ -160,6 +160,7 @@ def test_measurements_are_not_taken_for_identifiers():
     [
         (DATA.assign(x=None), {}, "no observed value of 'x'"),
         (DATA.assign(x=np.inf), {}, "x has 140 infinite"),
+        (DATA.assign(x=1e200 * DATA.age), {}, "Values of 'x' are beyond"),
         (DATA.assign(x=[1, "a"] * 70), {}, "x must be numbers"),
         (DATA.assign(x=(DATA.index % 60).astype(str).where(~DATA.index.isin([1]))), {}, "x has 60 levels"),
         (DATA[["age"]], {}, "two columns"),
@@ -183,6 +184,11 @@ def test_measurements_are_not_taken_for_identifiers():
 def test_bad_input_is_refused(data, options, message):
     with pytest.raises(rp.InputError, match=message):
         quick(data, **options)
+
+
+def test_an_imputation_in_place_of_a_table_is_told_where_to_go():
+    with pytest.raises(rp.InputError, match="fit_imputed"):
+        rp.logistic("death ~ chol", quick(DATA))
 
 
 def test_the_plots_show_the_chains_and_the_values():
