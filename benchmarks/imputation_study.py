@@ -65,7 +65,7 @@ def mean_errors(each: list[pd.DataFrame]) -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.imputation_study", description=__doc__)
     parser.add_argument("models", nargs="*", default=FITTERS, help=f"by default all of {', '.join(FITTERS)}")
-    parser.add_argument("--cohorts", type=int, default=60)
+    parser.add_argument("--cohorts", type=int, default=40)
     parser.add_argument("--n-boot", type=int, default=4, help="few are enough for a mean over cohorts")
     arguments, new = parser.parse_args(), patients(np.random.default_rng(0), N_NEW)
     print("| Model | Correction | C | Slope | Brier |\n|---|---|--:|--:|--:|")

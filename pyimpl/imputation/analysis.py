@@ -11,11 +11,13 @@ import pandas as pd
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
 from pyimpl.formula.variables import as_learnt
+from pyimpl.imputation.glm_fits import check_one_glm, glm_analyses, on_first_design
 from pyimpl.imputation.pooled_fit import PooledFit, analyses_of
 from pyimpl.imputation.rubin import Analyses, PooledEstimates, check_dfcom, check_imputations
 from pyimpl.imputation.shared_design import on_shared_design
 from pyimpl.imputation.statsmodels_results import check_same_bases, is_statsmodels, statsmodels_analyses
 from pyimpl.regression.fit import Fit
+from pyimpl.regression.glm_fit import GlmFit
 
 
 @overload
@@ -42,7 +44,7 @@ def pool_fits(
         like: "mice" averages the coefficients as they are, even if their knots differ. That gives no model.
 
     Returns:
-        A `PooledFit`; for statsmodels, for tables and under `like`, `PooledEstimates`.
+        A `PooledFit`; for `glm`, statsmodels and tables, and under `like`, `PooledEstimates`.
 
     Examples:
         >>> from pyimpl import cox, load_dataset
@@ -59,6 +61,10 @@ def pool_fits(
     check_imputations(len(given := tuple(fits)), "fit", "fits")
     if all(isinstance(fit, pd.DataFrame) for fit in given):
         return PooledEstimates(fits=given, analyses=Analyses.of_tables(given, dfcom))
+    if all(isinstance(fit, GlmFit) for fit in given):
+        check_one_glm(given)
+        given = given if like else on_first_design(given)
+        return PooledEstimates(fits=given, analyses=glm_analyses(given, dfcom))
     if all(map(is_statsmodels, given)):
         analyses = statsmodels_analyses(given, dfcom)
         if not like:
@@ -108,7 +114,8 @@ def fit_imputed(fitter: Callable[..., Fit], formula: Any, imputation: Any, **opt
             raise type(error)(f"In imputation {number}: {error}", error.option) from error
         if not isinstance(fit, Fit):
             raise InputError(
-                f"fitter must give one of our fits, not a {type(fit).__name__}. For statsmodels, use pool_fits().",
+                f"fitter must give one of our fits of risk, not a {type(fit).__name__}. For glm() and statsmodels, use "
+                "pool_fits().",
                 "fitter",
             )
     return replace(pool_fits(fits), imputation=None if datasets is imputation else imputation)
@@ -119,7 +126,7 @@ def _check_one_model(fits: tuple[Any, ...]) -> None:
         if not isinstance(fit, Fit) or fit.is_pooled:
             raise InputError(
                 f"Fit {number} is a {type(fit).__name__}. All must be fits of one data set each, such as those of "
-                "logistic() or cox(), or all must be results of statsmodels.",
+                "logistic() or cox(), or all must be results of glm(), or of statsmodels.",
                 "fits",
             )
         fit.check_maximum()

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_fraction
-from pyimpl.core.errors import InputError, listing
+from pyimpl.core.errors import InputError
 from pyimpl.core.results import HypothesisTest, Part, normal_quantile
 from pyimpl.core.types import Floats, Ints
 from pyimpl.imputation.pooled_baselines import pooled_hazards
-from pyimpl.imputation.rubin import Analyses, Pooling
+from pyimpl.imputation.rubin import Analyses, Pooling, check_estimable
 from pyimpl.imputation.shared_design import typical_ranges
 from pyimpl.kernels.rubin import Rubin, mean_of
 from pyimpl.models.competing import CauseSpecificModel
@@ -311,12 +311,7 @@ def analyses_of(fits: Sequence[Fit], names: list[str], dfcom: Floats | float | N
     covariances = np.broadcast_to(np.nan, (len(fits), len(names), len(names)))
     if _has_errors(fits[0]):
         covariances = np.array([fit.full_covariance.reindex(names, columns=names, fill_value=0) for fit in fits])
-    if (partly := np.isnan(estimates).any(axis=0) & ~np.isnan(estimates).all(axis=0)).any():
-        raise InputError(
-            f"{listing(np.array(names)[partly].tolist())} cannot be estimated in some imputations, where it is "
-            "constant or collinear. Drop the term, or merge its sparse levels.",
-            "fits",
-        )
+    check_estimable(names, estimates)
     if dfcom is None:
         own = np.array([_complete_df(part) for part in fits[0].parts], dtype=float)
         dfcom = own[0] if len(own) == 1 else np.repeat(own, [len(part.coef) for part in fits[0].parts])

@@ -16,12 +16,14 @@ from pyimpl.core.resampling import ones
 from pyimpl.core.results import Part, Result
 from pyimpl.core.types import Bools, Floats
 from pyimpl.explanation.profile import likelihood_of
+from pyimpl.imputation.glm_fits import is_within, mean_logliks
 from pyimpl.imputation.pooled_fit import PooledFit
 from pyimpl.imputation.rubin import Analyses, Pooling
 from pyimpl.imputation.statsmodels_results import is_statsmodels, loglik_at, slopes_of
 from pyimpl.kernels.rubin import adjusted_df, mean_of
 from pyimpl.regression.comparison import likelihood_ratio_test
 from pyimpl.regression.fit import Fit
+from pyimpl.regression.glm_fit import GlmFit
 from pyimpl.regression.hypotheses import Roles, wald_statistic
 
 _METHODS = {"D1": "the pooled covariance", "D2": "pooled Wald statistics", "D3": "pooled likelihood ratios"}
@@ -143,28 +145,32 @@ def _of_terms(pooled: Pooling) -> dict[str, Bools]:
 
 def _beyond(larger: Pooling, smaller: Pooling, method: str) -> Bools:
     """The parameters that only the larger has, once the two are known to be nested on the same data sets."""
-    if larger.m != smaller.m or is_statsmodels(larger.fits[0]) != is_statsmodels(smaller.fits[0]):
+    kinds = {(is_statsmodels(one.fits[0]), isinstance(one.fits[0], GlmFit), one.m) for one in (larger, smaller)}
+    if len(kinds) > 1:
         raise InputError("The two models must be fitted in the same way to the same imputed data sets.", "smaller")
     extra = ~np.isin(larger.analyses.names, smaller.analyses.names)
     strangers = [name for name in smaller.analyses.names if name not in larger.analyses.names]
-    if strangers and (method != "D3" or is_statsmodels(larger.fits[0])):
+    if strangers and (method != "D3" or not isinstance(larger.fits[0], Fit)):
         raise InputError(
             f'The larger model has no coefficient {listing(strangers)}. If the models are nested, use method="D3", or '
             "the rows that pooled_test gives for the larger alone.",
             "smaller",
         )
     for own, other in zip(larger.fits, smaller.fits, strict=True):
-        if not is_statsmodels(own):
+        if isinstance(own, Fit):
             # Its checks are wanted here, and they do not depend on the standard errors or on a penalty.
             likelihood_ratio_test(
                 *(replace(fit, robust=False, options={**fit.options, "penalty": None}) for fit in (own, other))
             )
-        elif not (extra.any() and _shares_columns(own.model, other.model)):
+        elif not (extra.any() and _shares_columns(own, other)):
             raise InputError("The fits are not nested models of the same kind, on the same data sets.", "smaller")
     return extra
 
 
 def _shares_columns(larger: Any, smaller: Any) -> bool:
+    if isinstance(larger, GlmFit):
+        return is_within(smaller, larger)
+    larger, smaller = larger.model, smaller.model
     if type(larger) is not type(smaller) or not np.array_equal(larger.endog, smaller.endog):
         return False
     return np.allclose(larger.exog[:, list(map(larger.exog_names.index, smaller.exog_names))], smaller.exog)
@@ -192,6 +198,8 @@ def _d3(larger: Pooling, smaller: Pooling | None, tested: Bools) -> _FTest:
     m, first, k = larger.m, larger.fits[0], int(tested.sum())
     if smaller is not None:
         without, k = _logliks(smaller.fits, None), int(larger.df.notna().sum() - smaller.df.notna().sum())
+    elif isinstance(first, GlmFit):
+        raise InputError('For the fits of glm(), method="D3" needs the smaller model.', "smaller")
     elif is_statsmodels(first):
         null = np.where(tested, 0, larger.analyses.rules.mean)
         without = np.full(2, np.mean([loglik_at(result, null) for result in larger.fits]))
@@ -206,6 +214,8 @@ def _d3(larger: Pooling, smaller: Pooling | None, tested: Bools) -> _FTest:
 
 def _logliks(fits: Sequence[Any], used: Bools | None) -> Floats:
     """The mean log-likelihood of the model with the columns `used`: at each fit's own estimates, and at their mean."""
+    if isinstance(fits[0], GlmFit):
+        return mean_logliks(fits)
     if is_statsmodels(fits[0]):
         mean = mean_of([np.ravel(np.asarray(result.params), order="F") for result in fits])
         return mean_of([[loglik_at(result, values) for values in (None, mean)] for result in fits])

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import special
 
 from pyimpl.core.columns import as_floats, check_choice, check_fraction, common_index, is_number
-from pyimpl.core.errors import InputError, plural
+from pyimpl.core.errors import InputError, listing, plural
 from pyimpl.core.results import Estimate, Part, Result
 from pyimpl.core.types import Column, Floats
 from pyimpl.kernels.rubin import Rubin, mean_of
@@ -31,6 +31,15 @@ def check_imputations(count: int, noun: str, option: str) -> None:
             f"Pooling needs two or more imputations, and there is {plural(count, noun)}. One alone cannot show what "
             "the missing values add to the variance.",
             option,
+        )
+
+
+def check_estimable(names: Sequence[str], estimates: Floats) -> None:
+    if (partly := np.isnan(estimates).any(axis=0) & ~np.isnan(estimates).all(axis=0)).any():
+        raise InputError(
+            f"{listing(np.array(names)[partly].tolist())} cannot be estimated in some imputations, where it is "
+            "constant or collinear. Drop the term, or merge its sparse levels.",
+            "fits",
         )
 
 
@@ -186,7 +195,7 @@ class Pooling(Result):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PooledEstimates(Pooling):
-    """The result of `pool_fits` where that is no model: for statsmodels, for tables, and under `like="mice"`."""
+    """The result of `pool_fits` where that is no model: for `glm`, statsmodels and tables, and under `like="mice"`."""
 
     @property
     def coef(self) -> pd.Series[float]:

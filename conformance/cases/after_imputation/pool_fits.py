@@ -116,6 +116,30 @@ def tables_of_estimates(data: pd.DataFrame) -> object:
 
 
 @case(
+    requirement=TESTS,
+    data=IMPUTED,
+    tolerance=ITERATIVE,
+    variants={"gaussian": {"family": "gaussian"}, "poisson": {"family": "poisson"}},
+    r=f"""library(mice); {COMPLETED_IN_R}
+        sets <- lapply(unname(sets), transform, years = round(age))
+        fit_each <- function(model) as.mira(lapply(sets, function(one) eval(bquote(glm(.(model), .(family), one)))))
+        larger <- fit_each(years ~ albumin + bili + grade)
+        smaller <- fit_each(years ~ albumin)
+        list(summary = unname(as.matrix(summary(pool(larger))[2:6])),
+             tests = as.vector(sapply(list(D1, D2, D3), function(test) test(larger, smaller)$result[1:4])))
+    """,
+)
+def of_glm(data: pd.DataFrame, family: Any) -> object:
+    """A linear and a Poisson model: their tables, and the three tests."""
+    sets = [one.assign(years=one.age.round()) for one in completed(data)]
+    larger, smaller = (
+        rp.pool_fits(rp.glm(f"years ~ albumin{more}", one, family) for one in sets) for more in (" + bili + grade", "")
+    )
+    tests = [rp.pooled_test(larger, smaller, method=method).table.iloc[0, :4] for method in ("D1", "D2", "D3")]
+    return {"summary": larger.summary().loc[:, :"p_value"].to_numpy(), "tests": np.ravel(tests)}
+
+
+@case(
     requirement=RULES,
     data=Data.of(
         "five C indexes with their standard errors",

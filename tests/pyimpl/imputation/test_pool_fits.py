@@ -252,3 +252,22 @@ def test_pooling_costs_precision_and_does_not_depend_on_order_or_units(seed, m, 
     )
     assert found.se**2 > np.mean(se**2) and 0 < found.df < dfcom and found.riv / (1 + found.riv) < found.fmi < 1
     assert [other.value, other.lower, other.df] == pytest.approx([5 - 3 * found.value, 5 - 3 * found.upper, found.df])
+
+
+def test_the_fits_of_glm_share_their_knots_and_must_be_nested():
+    lung = rp.load_dataset("lung")
+    sets = [lung.fillna({"wt.loss": guess}) for guess in (0, 7, 30)]
+
+    def pooled(terms, family="gaussian", **options):
+        return rp.pool_fits((rp.glm(f"age ~ {terms}", one, family) for one in sets), **options)
+
+    spline = pooled("rcs(wt.loss, 3)")
+    assert all(fit.frame.design == spline.fits[0].frame.design for fit in spline.fits)
+    assert not np.allclose(spline.coef, pooled("rcs(wt.loss, 3)", like="mice").coef)
+    assert rp.pooled_test(spline).table["df1"].tolist() == [2, 1, 2]
+    with pytest.raises(rp.InputError, match="not nested"):
+        rp.pooled_test(pooled("sex + wt.loss"), pooled("sex", "poisson"))
+    with pytest.raises(rp.InputError, match="no likelihood"):
+        rp.pooled_test(pooled("sex + wt.loss", "quasipoisson"), pooled("sex", "quasipoisson"), method="D3")
+    with pytest.raises(rp.InputError, match="Fit 2 differs"):
+        rp.pool_fits([rp.glm("age ~ sex", lung), rp.glm("age ~ time", lung)])
