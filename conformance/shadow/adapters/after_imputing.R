@@ -10,6 +10,11 @@ after_imputing_facts <- function(pooled) {
   list(dfcom = pooled$pooled$dfcom[1], n_terms = nrow(pooled$pooled), same_terms = all(pooled$pooled$m == pooled$m))
 }
 
+after_imputing_tests <- function(tests) {
+  results <- vapply(unname(tests), function(test) as.numeric(test$result), numeric(5))
+  setNames(lapply(1:5, function(row) results[row, ]), c("statistic", "df1", "df2", "p_value", "riv"))
+}
+
 # The completed tables that fit.mult.impute fits, one below the other, and the arguments of its fitter.
 after_imputing_unpack <- function(arguments) {
   imputation <- arguments$xtrans

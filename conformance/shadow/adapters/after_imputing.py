@@ -4,25 +4,25 @@
 """
 
 import ast
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter, adapters
 from conformance.shadow.adapters.fitting import Fitting
 from conformance.shadow.adapters.imputing import own_imputation
+from conformance.shadow.adapters.linear import LINEAR, linear_summary
 from conformance.shadow.call import Call
-from conformance.shadow.source import Code, applied_to, invoke
+from conformance.shadow.recording import Argument
+from conformance.shadow.source import Code, applied_to, invoke, literal
 from conformance.shadow.steps import Step
-from pyimpl import Fit, InputError
-from pyimpl.imputation.statsmodels_results import is_statsmodels
+from pyimpl import Fit, GlmFit, InputError
 
 _INFORMATION = ("estimate", "within", "between", "total", "dfcom", "df", "riv", "lambda", "fmi")
 _KNOTS = {"*": "after_imputation.pool_fits:knots_that_differ"}
-_TEST: dict[str, Any] = {
-    "r": 'as.list(setNames(as.numeric(value$result), c("statistic", "df1", "df2", "p_value", "riv")))'
-}
+_TEST = ("statistic", "df1", "df2", "p_value", "riv")
 
 
 @adapter(
@@ -39,9 +39,13 @@ def pool(call: Call) -> Repeat:
     if not all(call.facts["same_terms"]):
         raise NotUnderstood("The fits have different terms, and R pools each term over the fits that have it.")
     quantities = {name: f'value.missing_information["{name}"]' for name in _INFORMATION}
+    tolerances = {name: own for step in steps for name, own in step.repeat.tolerances.items() if name == "*"}
+    notes = {"fits": steps}
     if all(_is_in_order(step) for step in steps):
         code, right = _pooled(call, steps, call.value("dfcom"))
-        return Repeat(code, quantities, right=right, defects=_KNOTS if right else {})
+        return Repeat(
+            code, quantities, right=right, defects=_KNOTS if right else {}, tolerances=tolerances, notes=notes
+        )
     if not all({"coef", "se"} <= step.repeat.quantities.keys() for step in steps):
         raise NotUnderstood(f"It is not understood for results of {steps[0].function}.")
     tables = [Code(f'pd.DataFrame({{"estimate": {_of(step, "coef")}, "se": {_of(step, "se")}}})') for step in steps]
@@ -49,7 +53,8 @@ def pool(call: Call) -> Repeat:
     code = invoke("rp.pool_fits", tables, dfcom=call.constant(call.facts["dfcom"][0], "dfcom"))
     if len(call.attempt(code).coef) != call.facts["n_terms"][0]:
         raise NotUnderstood(f"It is not understood for results of {steps[0].function}.")
-    return Repeat(code, quantities, ignore={"dfcom": "Python is told these, since it pools tables of estimates."})
+    ignore = {"dfcom": "Python is told these, since it pools tables of estimates."}
+    return Repeat(code, quantities, ignore=ignore, tolerances=tolerances, notes=notes)
 
 
 @adapter(
@@ -66,7 +71,7 @@ def summary(call: Call) -> Repeat:
     quantities |= {name: f'value["{name}"]' for name in ("se", "df", "p_value")} | {"statistic": 'value["t"]'}
     quantities |= {name: around.format(f'value["{name}"]') for name in ("estimate", "lower", "upper")}
     code = invoke(f"{step.variable}.summary", level=call.value("conf.level"))
-    return Repeat(code, quantities, defects=step.repeat.defects)
+    return Repeat(code, quantities, defects=step.repeat.defects, tolerances=step.repeat.tolerances)
 
 
 @adapter(
@@ -82,19 +87,43 @@ def pool_scalar(call: Call) -> Repeat:
     return Repeat(code, {name: f'value.missing_information["{name}"]' for name in _INFORMATION})
 
 
-@adapter("mice::D1", "mice::D2", "mice::D3", python="rp.pooled_test(larger, smaller, method=)", **_TEST)
+@adapter(
+    "mice::pool.r.squared",
+    python="rp.pool_scalar(z, se)",
+    r="list(r_squared = value[[1]], limits = unname(value[2:3]), fmi = value[[4]])",
+)
+def pool_r_squared(call: Call) -> Repeat:
+    """On Fisher's scale of the multiple correlation."""
+    pooled = "mipo" in call.argument("object").classes
+    steps = call.earlier("object", "mice::pool").notes["fits"] if pooled else _fits(call, "object")
+    name = "adjusted_r_squared" if call.flag("adjusted") else "r_squared"
+    shares = f"np.array([{linear_summary('fit')[name]} for fit in {literal([step.variable for step in steps])}])"
+    z = Code(f"np.arctanh(np.sign({shares}) * np.sqrt(abs({shares})))")
+    code = invoke("rp.pool_scalar", z, [Code(f"({step.variable}.n - 3) ** -0.5") for step in steps])
+    limits = "np.tanh(value.value + np.array([-1.96, 1.96]) * value.se) ** 2"
+    return Repeat(code, {"r_squared": "np.tanh(value.value) ** 2", "limits": limits, "fmi": "value.fmi"})
+
+
+@adapter(
+    "mice::D1",
+    "mice::D2",
+    "mice::D3",
+    python="rp.pooled_test(larger, smaller, method=)",
+    r="after_imputing_tests(list(value))",
+)
 def test(call: Call) -> Repeat:
-    method = call.function.rpartition(":")[2]
-    call.choice("use", ("wald",), "wald")
     dfcom = call.value("dfcom" if call.has("dfcom") else "df.com")
     models = [_pooled(call, _fits(call, name), dfcom) for name in ("fit1", "fit0") if call.has(name)]
-    options = {"method": None if method == "D1" else method}
-    code = invoke("rp.pooled_test", *(own for own, _ in models), **options)
-    quantities = {name: f'value.table["{name}"].iloc[-1]' for name in ("statistic", "df1", "df2", "p_value", "riv")}
-    if not any(right for _, right in models):
-        return Repeat(code, quantities)
-    right = invoke("rp.pooled_test", *(right or own for own, right in models), **options)
-    return Repeat(code, quantities, right=right, defects=_KNOTS)
+    return _tested(call, [models], call.function.rpartition(":")[2])
+
+
+@adapter("mice::anova.mira", python="rp.pooled_test(larger, smaller, method=)", r="after_imputing_tests(value$out)")
+def anova(call: Call) -> Repeat:
+    """Each model against the next smaller one."""
+    models = (_fits(call, one) for one in (call.argument("object"), *call.dots()))
+    each = sorted(models, key=lambda steps: -len(steps[0].value.coef))
+    pairs = pairwise(_pooled(call, steps, None) for steps in each)
+    return _tested(call, list(pairs), call.choice("method", ("D1", "D2", "D3"), "D1"))
 
 
 @adapter(
@@ -138,7 +167,7 @@ def fit_mult_impute(call: Call) -> Repeat:
     return Repeat(code, quantities, ignore={**single.ignore, **ignore}, tolerances=single.tolerances, notes=notes)
 
 
-def _fits(call: Call, name: str) -> list[Step]:
+def _fits(call: Call, name: str | Argument) -> list[Step]:
     """Those of a list, or of the result of `with`."""
     argument = call.argument(name, "list")
     return [call.earlier(item) for _, item in dict(argument.items).get("analyses", argument).items]
@@ -150,10 +179,9 @@ def _of(step: Step, quantity: str) -> str:
 
 def _is_in_order(step: Step) -> bool:
     """Whether Python's fit has R's coefficients, as they are."""
-    own = step.repeat.quantities.get("coef")
-    if isinstance(step.value, Fit):
-        return own == "value.coef" and step.notes["fit"].kind in ("glm", "coxph", "survreg", "lm")
-    return own == "value.params" and is_statsmodels(step.value)
+    if not isinstance(step.value, Fit | GlmFit) or step.repeat.quantities.get("coef") != "value.coef":
+        return False
+    return "fit" in step.notes and step.notes["fit"].kind in (*LINEAR, "coxph", "survreg")
 
 
 def _pooled(call: Call, steps: list[Step], dfcom: Code | None) -> tuple[Code, Code | None]:
@@ -166,6 +194,27 @@ def _pooled(call: Call, steps: list[Step], dfcom: Code | None) -> tuple[Code, Co
     except InputError:
         pass
     return like, usual
+
+
+def _tested(call: Call, tests: Sequence[Sequence[tuple[Code, Code | None]]], method: str) -> Repeat:
+    """Each test is of one or two results of `_pooled`."""
+    call.choice("use", ("wald",), "wald")
+
+    def code(*, right: bool) -> Code:
+        models = ([(other if right else None) or own for own, other in each] for each in tests)
+        calls = [invoke("rp.pooled_test", *each, method=None if method == "D1" else method) for each in models]
+        return literal(calls) if calls[1:] else calls[0]
+
+    results = "value" if tests[1:] else "[value]"
+    quantities = {name: f'[test.table["{name}"].iloc[-1] for test in {results}]' for name in _TEST}
+    own, right, ignore = code(right=False), code(right=True), {}
+    found = call.attempt(own) if tests[1:] else [call.attempt(own)]
+    if method == "D1" and any(test.table["df1"].iloc[-1] * (test.m - 1) < 4 for test in found):
+        reason = "Reiter's df2 does not exist for so few imputations and coefficients. Python takes a large sample's."
+        ignore = dict.fromkeys(("df2", "p_value"), reason)
+    if own == right:
+        return Repeat(own, quantities, ignore=ignore)
+    return Repeat(own, quantities, right=right, defects=_KNOTS, ignore=ignore)
 
 
 def _parts_of(code: str) -> tuple[Code, list[Code], dict[str, object]]:

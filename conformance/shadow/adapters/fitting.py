@@ -20,6 +20,7 @@ from conformance.shadow.recording import Argument
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import VALUE, Code, invoke
 from conformance.shadow.steps import Step
+from pyimpl import OrdinalFit, PooledFit
 from pyimpl.core.errors import InfiniteEstimateError
 from pyimpl.core.types import Bools, Floats
 from pyimpl.formula.expressions import Expression, quote
@@ -27,6 +28,15 @@ from pyimpl.formula.transforms import TRANSFORMS
 
 _LEARNS = re.compile(rf"(?<![\w.])(?:{'|'.join(TRANSFORMS)})\(")
 _FACTOR = re.compile(r"\bfactor\(")
+# These read only what fit.mult.impute has pooled.
+_OF_ESTIMATES = {
+    *(f"rms::{name}" for name in ("anova.rms", "contrast.rms", "nomogram", "Predict", "summary.rms", "vif")),
+    *(f"rms::predict.{kind}" for kind in ("cph", "lrm", "psm")),
+}
+LAST_IMPUTATION = (
+    "After fit.mult.impute, R takes the rows, the likelihood and any baseline from the last imputation alone, and a "
+    "scale as a plain mean. Python's pooled fit uses all imputations, and its validation imputes anew."
+)
 
 
 @dataclass(frozen=True)
@@ -110,6 +120,10 @@ def earlier_fit(call: Call, name: str | Argument, *kinds: str) -> tuple[Step, Fi
     fitting = step.notes.get("fit")
     if not isinstance(fitting, Fitting) or (kinds and fitting.kind not in kinds):
         raise NotUnderstood(f"It is not understood for this result of {step.function}.")
+    if isinstance(step.value, PooledFit) and call.function not in _OF_ESTIMATES:
+        raise NotUnderstood(LAST_IMPUTATION)
+    if isinstance(step.value, PooledFit) and isinstance(step.value.fits[0], OrdinalFit):
+        raise NotUnderstood("It is not understood for an ordinal fit to imputed data.")
     return step, fitting
 
 

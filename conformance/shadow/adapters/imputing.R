@@ -38,13 +38,20 @@ imputing_with_ties <- function(imp, arguments) {
   imputing_mids(do.call(mice::mice, arguments))
 }
 
+# The predictors that single models lost, in turn.
+imputing_dropped <- function(imp) {
+  log <- imp$loggedEvents
+  if (!is.null(log)) with(log, paste(it, im, dep, out)[it > 0 & !grepl("^(df set|\\* |All pred|mice det)", out)])
+}
+
 imputing_facts <- function(imp, arguments) {
   data <- imp$data
   kind <- ifelse(vapply(data, is.ordered, NA), 2, ifelse(vapply(data, is.factor, NA), 1, 0))
   list(columns = imputing_columns(imp) - 1L, generator = RNGkind(),
        methods = if (is.null(arguments[["method"]]) && !is.null(arguments$defaultMethod)) unname(mice::make.method(data, defaultMethod = arguments$defaultMethod)),
        usual_contrasts = all(kind == 0 | getOption("contrasts")[pmax(kind, 1)] == c("contr.treatment", "contr.poly")[pmax(kind, 1)]),
-       only_missing = all(imp$where == is.na(data)))
+       only_missing = all(imp$where == is.na(data)), dropped = imputing_dropped(imp),
+       sorted = lapply(unname(data), function(column) if (is.factor(column) && !is.ordered(column)) order(levels(column)) - 1L else -1L))
 }
 
 # What complete gave, as one table; and the places in it of the columns that were filled in, and of `.imp`.

@@ -5,6 +5,7 @@ Later calls take the completed tables as R has them, like all data. So they are 
 
 from __future__ import annotations
 
+import re
 import warnings
 from typing import Any
 
@@ -15,12 +16,21 @@ from conformance.shadow.adapter import NoStatistic, NotUnderstood, Repeat, adapt
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke, literal
 from conformance.shadow.steps import Step
-from pyimpl import InputError
+from pyimpl import Imputation, InputError
+from pyimpl.imputation.alphabet import alphabetical
 from pyimpl.imputation.methods import METHODS, is_derived
 from pyimpl.imputation.specification import ORDERS
 
 _AS_TABLE = "list(data = as.data.frame(arguments$data))"
 _NUMBERS = '.apply(lambda one: one.cat.codes.where(one.notna()) + 1 if one.dtype == "category" else one.astype(float))'
+_PLAIN = re.compile(r"TRUE|[\W_]")
+_QUIET = ("printFlag", "print", "verbose", "MaxNWts", "nnet.MaxNWts", "nnet.trace")
+_CHAINS = {
+    "methods": "value.methods",
+    "predictors": "value.predictors",
+    "chain_mean": 'value.trace["mean"]',
+    "chain_sd": 'value.trace["sd"]',
+}
 _SHAPES = ("all", "long", "broad", "repeated", "stacked")
 
 
@@ -31,7 +41,7 @@ _SHAPES = ("all", "long", "broad", "repeated", "stacked")
     right="imputing_with_ties(value, arguments)",
     facts="imputing_facts(value, arguments)",
     unpack=_AS_TABLE,
-    harmless=("printFlag", "print", "verbose", "MaxNWts", "nnet.MaxNWts", "nnet.trace"),
+    harmless=_QUIET,
 )
 def mice(call: Call) -> Repeat:
     columns = _columns(call, "data")
@@ -62,19 +72,34 @@ def mice(call: Call) -> Repeat:
             )
         call.attempt(code)
     except InputError as error:
-        call.attempt(code := invoke("rp.impute", data, **options, like="mice"))
+        options["like"] = "mice"
+        call.attempt(code := invoke("rp.impute", data, **options))
         warnings.warn(f"This call follows mice with like=. {error}", stacklevel=1)
     log = call.attempt(code).log
     for reason in ("constant", "collinear"):
         if not call.flag(f"remove.{reason}", True) and (log["method"] == reason).any():
             raise call.refusal(f"remove.{reason}")
-    quantities = _imputed(call) | {
-        "methods": "value.methods",
-        "predictors": "value.predictors",
-        "chain_mean": 'value.trace["mean"]',
-        "chain_sd": 'value.trace["sd"]',
-    }
-    return Repeat(code, quantities, defects=dict.fromkeys(("imputed", "chain_*"), "imputation.impute:tied_donors"))
+    _check_path(call, call.attempt(code))
+    defects = dict.fromkeys(("imputed", "chain_*"), "imputation.impute:tied_donors")
+    return Repeat(code, _imputed(call) | _CHAINS, defects=defects, notes={"data": data, "options": options})
+
+
+@adapter(
+    "mice::mice.mids",
+    python="rp.impute(data, m, seed, maxit=)",
+    r="imputing_mids(value)",
+    facts="c(imputing_facts(value, list()), list(maxit = value$iteration))",
+    harmless=("maxit", *_QUIET),
+)
+def continued(call: Call) -> Repeat:
+    """Further iterations are the last ones of a longer run."""
+    step = call.earlier("obj", "mice::mice", "mice::mice.mids")
+    data, options = step.notes["data"], step.notes["options"]
+    if not step.agrees or options["visit"] == "monotone" or options["donors"]:
+        raise NotUnderstood("It is understood after mice's own values, with the usual donors and no monotone order.")
+    options = options | {"maxit": call.constant(call.facts["maxit"][0], "maxit")}
+    _check_path(call, call.attempt(code := invoke("rp.impute", data, **options)))
+    return Repeat(code, _imputed(call) | _CHAINS, notes={"data": data, "options": options})
 
 
 @adapter(
@@ -194,10 +219,28 @@ def md_pattern(call: Call) -> Repeat:
 def own_imputation(call: Call, name: str) -> Step | None:
     """Python's version of the imputation in an argument, if it has R's values."""
     try:
-        step = call.earlier(name, "mice::mice", "mice::as.mids")
+        step = call.earlier(name, "mice::mice", "mice::mice.mids", "mice::as.mids")
     except NotUnderstood:
         return None
     return step if step.agrees else None
+
+
+def _check_path(call: Call, imputation: Imputation) -> None:
+    """Two choices of R's that Python cannot be told, and that change the draws."""
+    for (name, method), places in zip(imputation.methods.items(), call.facts["sorted"], strict=True):
+        if method in ("logreg", "polyreg", "polr") and places != [-1]:
+            keys = [alphabetical(str(label)) for label in imputation.data[name].cat.categories[places]]
+            if keys != sorted(keys):
+                raise NotUnderstood("R's locale sorts a factor's labels otherwise than an English one does.")
+    log = imputation.log.query("iteration > 0 and dropped != '(a ridge was added)'")
+    for own, theirs in zip(log.drop(columns="method").to_numpy(), call.facts["dropped"] or (), strict=False):
+        place = " ".join(map(str, own[:3]))
+        if _PLAIN.sub("", f"{place} {own[3]}") != _PLAIN.sub("", theirs):
+            if theirs.startswith(f"{place} "):
+                raise NotUnderstood(
+                    "Some predictors depend wholly on each other, and rounding error decides which of them mice drops."
+                )
+            return
 
 
 def _columns(call: Call, name: str) -> dict[str, pd.Series[Any]]:

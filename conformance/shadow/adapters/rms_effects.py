@@ -12,6 +12,7 @@ from conformance.shadow.adapters.rms_fitting import (
     described_fit,
     is_same,
     level_of,
+    pooled_centre,
     rms_fit,
     unscored,
     without_offset,
@@ -122,7 +123,8 @@ def partial_effect(call: Call) -> Repeat:
     ignore = {"strata": "Without a time, the rows that vary only a stratum repeat the reference patient's value."}
     if call.has("time"):
         return Repeat(code, _survival(step, "value.table"), ignore=ignore | _rough_limits(call, step))
-    return Repeat(code, {name: shown.format(f'value.table["{name}"]') for name in _BAND}, ignore=ignore)
+    shift = "" if scale else pooled_centre(step)
+    return Repeat(code, {name: shown.format(f'value.table["{name}"]{shift}') for name in _BAND}, ignore=ignore)
 
 
 @adapter(

@@ -10,13 +10,13 @@ from typing import Any
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood
-from conformance.shadow.adapters.fitting import Fitting, earlier_fit
+from conformance.shadow.adapters.fitting import LAST_IMPUTATION, Fitting, earlier_fit
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, literal
 from conformance.shadow.steps import Step
 from conformance.tolerance import Tolerance
-from pyimpl import Fit, GlmFit, OrdinalFit
+from pyimpl import Fit, GlmFit, OrdinalFit, PooledFit
 from pyimpl.formula.functions import level_label
 
 # Those that are validated and drawn as nomograms, and all.
@@ -53,6 +53,9 @@ def described_fit(call: Call, name: str, *kinds: str) -> Step:
     """A fit whose effects Python can give, under the same names. `facts` may have rms's `predictors`."""
     step, _ = rms_fit(call, name, *(kinds or ALL_KINDS))
     without_offset(step)
+    reads_curves = call.has("time") or (call.facts or {}).get("readings")
+    if isinstance(step.value, PooledFit) and step.value.family.survival and reads_curves:
+        raise NotUnderstood(LAST_IMPUTATION)
     if step.value.predictor.infinite:
         raise NotUnderstood("An estimate of the fit is infinite. rms goes on with the value at which it stopped.")
     if not set((call.facts or {}).get("predictors", ())) <= set(step.value.ranges.index):
@@ -78,6 +81,14 @@ def by_name(call: Call, values: Mapping[str, list[Any]], *, single: bool = False
         call.constant(name, "column"): call.constant(own[0] if single and len(own) == 1 else own, "values")
         for name, own in values.items()
     } or None
+
+
+def pooled_centre(step: Step) -> str:
+    """What to add to a linear predictor. fit.mult.impute centres a cph's at the mean of the fits' own centres."""
+    if not (isinstance(step.value, PooledFit) and step.notes["fit"].kind == "cph"):
+        return ""
+    fit = step.variable
+    return f" + {fit}.center @ {fit}.coef - np.mean([one.center @ one.coef for one in {fit}.fits])"
 
 
 def under_separation(fit: Fit | GlmFit) -> dict[str, Tolerance]:

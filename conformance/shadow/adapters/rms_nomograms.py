@@ -18,7 +18,7 @@ from conformance.shadow.adapters.rms_fitting import (
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke, literal
 from conformance.shadow.steps import Step
-from pyimpl import InputError, OrdinalFit, WeibullFit
+from pyimpl import InputError, OrdinalFit, PooledFit, WeibullFit
 
 _LOOKS = ("lp", "funlabel", "abbrev", "minlength", "vnames", "varname.label*", "verbose", "conf.lp", "adj.to")
 # rms places the ticks of a function by joining its values at so many points.
@@ -47,6 +47,8 @@ def nomogram(call: Call) -> Repeat:
     table, fit = step.notes["fit"].table, step.variable
     total = f'value.points({table}.loc[{fit}.frame.index])["total"]'
     per_unit = f"value.points_per_unit / {fit}.scale" if isinstance(step.value, WeibullFit) else "value.points_per_unit"
+    if (is_pooled := isinstance(step.value, PooledFit)) and isinstance(step.value.fits[0], WeibullFit):
+        per_unit += f" / stats.gmean([one.scale for one in {fit}.fits])"
     order = literal([call.constant(name, "column") for name in facts["ticks"]])
     points = f'value.table.set_index("predictor").loc[{order}, "points"]'
     quantities = {"points": points, "per_unit": per_unit, "total": total}
@@ -64,7 +66,8 @@ def nomogram(call: Call) -> Repeat:
             curve = _risks(step, reading, grid, times, kint)
         inverse = f"pd.Series({grid}).groupby(np.asarray({curve})).mean().reset_index().to_numpy().T"
         quantities[f"reading_{number}"] = f"np.interp({call.prepared(np.array(reading['ticks']), 'ticks')}, *{inverse})"
-    return Repeat(code, quantities)
+    ignore = {"total": "A pooled fit has no one set of rows to give points to."} if is_pooled else {}
+    return Repeat(code, quantities, ignore=ignore)
 
 
 @adapter(

@@ -5,11 +5,18 @@ from dataclasses import replace
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.life_tables import SURVFIT, survfit, survfit_coxph
-from conformance.shadow.adapters.rms_fitting import ALL_KINDS, at_intercept, rms_fit, unscored, without_offset
+from conformance.shadow.adapters.rms_fitting import (
+    ALL_KINDS,
+    at_intercept,
+    pooled_centre,
+    rms_fit,
+    unscored,
+    without_offset,
+)
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
 from conformance.shadow.steps import Step
-from pyimpl import GlmFit, LogisticFit, OrdinalFit
+from pyimpl import GlmFit, LogisticFit, OrdinalFit, PooledFit
 
 _RESIDUALS = ("martingale", "deviance", "score", "schoenfeld", "dfbeta", "dfbetas", "scaledsch")
 
@@ -33,7 +40,12 @@ def predict(call: Call) -> Repeat:
     table = [fitting.new_rows(call, name)] if call.has(name) else []
     code = invoke(f"{step.variable}.{'linear_predictor' if kind == 'lp' else 'predict'}", *table)
     kint, is_ordinal = int(call.peek("kint", step.notes.get("kint", 1))), isinstance(fit, OrdinalFit)
-    if kind == "lp":
+    if isinstance(fit, PooledFit) and not table:
+        mean = f"(sum(one.linear_predictor() for one in {step.variable}.fits) / {step.variable}.m)"
+        code = Code(mean if kind == "lp" else f"special.expit{mean}")
+    elif kind == "lp" and (shift := pooled_centre(step)):
+        code = Code(f"({code}{shift})")
+    elif kind == "lp":
         code = at_intercept(step, code, kint)
     elif is_ordinal and kind == "fitted":
         code = Code(f"{code}.iloc[:, :0:-1].cumsum(axis=1).iloc[:, ::-1]")
@@ -41,6 +53,8 @@ def predict(call: Call) -> Repeat:
     if any([call.flag("se.fit"), call.peek("conf.int")]):
         if kind != "lp":
             raise NotUnderstood("Its standard errors are understood for the linear predictor alone.")
+        if isinstance(fit, PooledFit):
+            raise NotUnderstood("Its standard errors are not understood for a fit to imputed data.")
         return _with_errors(call, step, code, table)
     return Repeat(code, {"predicted": "value"}, is_vector=kind == "lp" or not is_ordinal)
 

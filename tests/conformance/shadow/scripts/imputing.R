@@ -14,6 +14,7 @@ md.pattern(as.matrix(nhanes), plot = FALSE)
 # The seed as an argument, and the generator's place. Each way to take the tables.
 imp <- mice(d, m = 2, maxit = 2, seed = 1, print = FALSE)
 complete(imp)
+mice.mids(mice(nhanes2, 2, maxit = 1, printFlag = FALSE), maxit = 2, print = FALSE)
 complete(imp, 2:1, include = TRUE)
 for (action in c("all", "broad", "repeated", "stacked")) complete(imp, action, include = action == "repeated")
 complete(imp, "long", order = "first")
