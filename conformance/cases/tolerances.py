@@ -65,6 +65,13 @@ UNIROOT = Tolerance("uniroot", 5e-4, 0, "fisher.test stops its search for a root
 SHAPIRO = Tolerance(
     "scipy's normal quantiles", 1e-6, 0, "scipy's shapiro has its own approximate normal quantiles, to about 7 digits."
 )
+KOLMOGOROV = Tolerance(
+    "Kolmogorov's series",
+    2e-4,
+    1e-14,
+    "For p-values above 0.27, ks.test takes one term of the limiting series, which is up to 4e-5 off. It takes an "
+    "exact p-value as one less a chance.",
+)
 FINITE_CURVATURE = Tolerance(
     "statsmodels' curvature",
     1e-6,

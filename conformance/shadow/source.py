@@ -22,6 +22,7 @@ IMPORTS = {
     "sparse": "from scipy import sparse",
     "special": "from scipy import special",
     "stats": "from scipy import stats",
+    "loess": "from skmisc.loess import loess",
     "rp": "import pyimpl as rp",
 }
 VALUE = "value"

@@ -7,10 +7,11 @@ from scipy import stats
 from statsmodels.stats import contingency_tables, multitest
 
 import pyimpl as rp
-from conformance.case import Evidence, case
+from conformance.case import Deviation, Evidence, case
 from conformance.cases.datasets import PBC, TWENTY
 from conformance.cases.tolerances import SHAPIRO, UNIROOT
 from conformance.data import Data
+from conformance.tolerance import ITERATIVE
 
 SAME = "With these options, scipy or statsmodels gives R's test"
 _FOUND = """
@@ -126,6 +127,26 @@ def fisher_test(data: pd.DataFrame) -> object:
     counts = pd.crosstab(data.ascites, data.spiders).to_numpy()
     ratio = stats.contingency.odds_ratio(counts)
     return {"p": stats.fisher_exact(counts).pvalue, "odds_ratio": [ratio.statistic, *ratio.confidence_interval()]}
+
+
+@case(
+    requirement=SAME,
+    data=Data.of("Fisher's tea tasting", milk=[3, 1], tea=[1, 3]),
+    tolerance=ITERATIVE,
+    deviation=Deviation(
+        reason="fisher.test seeks an odds ratio, or its inverse, only to within 1e-4. One that is far from 1 is then "
+        "wrong from its second or third digit.",
+        right_source="The root of the same equation, sought to the end.",
+        right="""
+            below <- function(ratio) 1 - ratio^4 / sum(choose(4, 0:4)^2 * ratio^(0:4))
+            list(upper = uniroot(function(ratio) below(ratio) - 0.025, c(1, 1e4), tol = 1e-11)$root)
+        """,
+    ),
+    r="list(upper = fisher.test(data)$conf.int[2])",
+)
+def fisher_test_far_limit(data: pd.DataFrame) -> object:
+    """The upper limit is 626, where R prints 622."""
+    return {"upper": stats.contingency.odds_ratio(data.to_numpy(int)).confidence_interval().high}
 
 
 @case(

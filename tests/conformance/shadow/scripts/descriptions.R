@@ -1,0 +1,20 @@
+d <- survival::pbc[1:120, c("age", "bili", "albumin", "chol", "hepato")]
+d$risk <- d$bili / (d$bili + d$albumin)
+
+quantile(d$chol, na.rm = TRUE)
+quantile(d$age, c(0.025, 0.975), type = 6)
+cor(d$age, d$chol, use = "complete")
+cor(d, method = "spearman", use = "pairwise")
+cor(d)
+cor(as.matrix(d[1:2]), d$chol, "complete", "kendall")
+cor.test(d$age, d$chol)
+cor.test(~ bili + albumin, d, method = "spearman")
+cor.test(d$bili, d$age, method = "kendall", alternative = "less")
+cor.test(1:9, d$age[1:9], method = "kendall")
+cor.test(1:20, d$age[1:20], method = "spearman") # not run: series
+lowess(d$risk, d$hepato, iter = 0)
+lowess(d$age, d$albumin, f = 0.5)
+curve <- loess(hepato ~ risk, d)
+predict(curve)
+predict(curve, data.frame(risk = 0:10 / 10), se = TRUE)
+predict(loess(chol ~ log(bili), d, span = 0.9, degree = 1), c(0, 1))
