@@ -17,6 +17,8 @@ NEARLY_SINGULAR = Tolerance(
     "Under separation each Newton step solves a nearly singular system, which magnifies the order of rounding.",
 )
 
+INFINITE_ESTIMATES = Tolerance("infinite estimates", 1e-4, 1e-9, NEARLY_SINGULAR.reason)
+
 VANISHING_INFORMATION = Tolerance(
     "vanishing information",
     1e-8,
@@ -72,6 +74,21 @@ KOLMOGOROV = Tolerance(
     "For p-values above 0.27, ks.test takes one term of the limiting series, which is up to 4e-5 off. It takes an "
     "exact p-value as one less a chance.",
 )
+POLR = Tolerance(
+    "polr's optimum",
+    1e-3,
+    1e-4,
+    "polr stops once the likelihood is steady to 1e-8, which fixes about four digits, and takes its standard errors "
+    "from finite differences.",
+)
+LOGISTF = Tolerance(
+    "logistf's optimum", 1e-4, 1e-5, "By default logistf stops once its steps are under 1e-5, for estimates and limits."
+)
+BRENT = Tolerance("scipy's root", 1e-8, 4e-12, "binomtest seeks each limit to within 2e-12, however small it is.")
+ROBUST_LOWESS = Tolerance(
+    "lowess's weights", 1e-5, 2e-6, "R takes a robustness weight within 2e-6 of 1 for 1, and statsmodels does not."
+)
+PAULE_MANDEL = Tolerance("rma's root", 5e-4, 1.3e-4, "rma seeks Paule and Mandel's tau^2 only to within 1.2e-4.")
 FINITE_CURVATURE = Tolerance(
     "statsmodels' curvature",
     1e-6,

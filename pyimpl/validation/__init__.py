@@ -2,7 +2,7 @@
 
 from pyimpl.selection.backward import Backward
 from pyimpl.validation.any_pipeline import Optimism, optimism
-from pyimpl.validation.any_statistic import Bootstrap, boot
+from pyimpl.validation.any_statistic import Bootstrap, boot, replicate_limits
 from pyimpl.validation.calibration import Calibration, calibrate
 from pyimpl.validation.folds import patient_folds
 from pyimpl.validation.linear_smoothers import SmootherOptimism, ridge_optimism, smoother_optimism
@@ -26,6 +26,7 @@ __all__ = [
     "optimism",
     "ordinal_log_loss",
     "patient_folds",
+    "replicate_limits",
     "ridge_optimism",
     "shrink",
     "smoother_optimism",

@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from pyimpl.core.columns import check_choice, check_fraction, check_rows, check_whole, common_index, split_rows
+from pyimpl.core.columns import (
+    as_floats,
+    check_choice,
+    check_fraction,
+    check_rows,
+    check_whole,
+    common_index,
+    split_rows,
+)
 from pyimpl.core.errors import NOTES, InputError, concerning, listing, plural, suggestion, warn
 from pyimpl.core.plans import MAX_REPLICATES, Block, Plan, block_size
 from pyimpl.core.random_stream import RandomStream
@@ -122,26 +130,7 @@ class StatisticDraws:
 
     def _row(self, column: int, interval: str, level: float) -> list[float]:
         name, estimate, values = self.statistic.names[column], self.estimate[column], self.values[:, column]
-        values, tails = values[np.isfinite(values)], (1 + np.array([-level, level])) / 2
-        if len(values) < 2 or not np.isfinite(estimate):
-            warn(f"{name!r} is not finite in the data, or in nearly all resamples, so it has no limits.")
-            return [estimate, *[np.nan] * 4]
-        bias, se = values.mean() - estimate, values.std(ddof=1)
-        if np.ptp(values) <= _ROUNDING * np.abs(values).max():
-            warn(f"{name!r} is the same in every resample, so it has no limits.")
-            return [estimate, bias, se, np.nan, np.nan]
-        if interval == "normal":
-            return [estimate, bias, se, *(estimate - bias + normal_quantile(level) * np.array([-se, se]))]
-        if interval == "bca" and np.isnan(tails := bca_tails(estimate, values, self._influence(column), tails)).any():
-            warn(
-                f"{name!r} has no BCa limits: all resamples lie on one side of it, or the influence of the rows on it "
-                "cannot be measured. Use another interval."
-            )
-            return [estimate, bias, se, np.nan, np.nan]
-        if reach_the_ends(len(values), tails):
-            warn(f"A limit of {name!r} is the most extreme of {len(values):,} resamples. Raise n_boot.")
-        limits = ordered_values(values, tails)
-        return [estimate, bias, se, *(2 * estimate - limits[::-1] if interval == "basic" else limits)]
+        return _limits(name, estimate, values, interval, level, lambda: self._influence(column))
 
     def _influence(self, column: int) -> Floats:
         """As `empinf`: by regression if there are as many resamples as rows, and otherwise by the jackknife."""
@@ -290,6 +279,80 @@ def boot(
     )
     table = resamples.table(interval, level)
     return Bootstrap(table, interval, level, resamples, n=plan.n, n_omitted=0, seed=plan.seed)
+
+
+def replicate_limits(
+    estimate: float,
+    replicates: Column,
+    interval: Interval = "percentile",
+    *,
+    counts: Any = None,
+    strata: Column | None = None,
+    level: float = 0.95,
+) -> Estimate:
+    """The limits of `boot.ci`, from replicates that were computed elsewhere.
+
+    Parameters:
+        estimate: The statistic in all rows.
+        replicates: Its value in each resample. Those that are not finite are left out.
+        interval: "percentile", "basic", "normal" or "bca", as in `boot`.
+        counts: For "bca", how often each row is in each resample, (resamples, rows), as from `boot.array`. There must
+            be at least as many resamples as rows.
+        strata: For "bca", each row's stratum, if the resamples kept their sizes.
+        level: The confidence level.
+
+    Returns:
+        The estimate, with its standard error and limits.
+
+    Examples:
+        >>> found = replicate_limits(50, range(1, 100), level=0.9)
+        >>> round(found.lower), round(found.upper)
+        (5, 95)
+    """
+    check_choice(interval, _INTERVALS, "interval")
+    values, level = as_floats(replicates, "replicates"), check_fraction(level, "level")
+
+    def influence() -> Floats:
+        drawn, finite = np.asarray(counts, dtype=float), np.isfinite(values)
+        if drawn.ndim != 2 or len(drawn) != len(values) or not (drawn >= 0).all():
+            raise InputError(
+                "BCa limits need counts, with a line for each replicate and a column for each row.", "counts"
+            )
+        groups = [np.arange(drawn.shape[1])] if strata is None else split_rows(strata, "strata")
+        if sum(map(len, groups)) != drawn.shape[1]:
+            raise InputError("strata must have a value for each column of counts.", "strata")
+        if (found := regression_influence(values[finite], drawn[finite], groups)) is None:
+            raise InputError("BCa limits need at least as many finite replicates as rows.", "replicates")
+        return found
+
+    value, _, se, lower, upper = map(float, _limits(_ONLY, float(estimate), values, interval, level, influence))
+    return Estimate(value, se, lower, upper)
+
+
+def _limits(
+    name: Hashable, estimate: float, values: Floats, interval: str, level: float, influence: Callable[[], Floats]
+) -> list[float]:
+    """The estimate, its bias and standard error, and its limits."""
+    values, tails = values[np.isfinite(values)], (1 + np.array([-level, level])) / 2
+    if len(values) < 2 or not np.isfinite(estimate):
+        warn(f"{name!r} is not finite in the data, or in nearly all resamples, so it has no limits.")
+        return [estimate, *[np.nan] * 4]
+    bias, se = values.mean() - estimate, values.std(ddof=1)
+    if np.ptp(values) <= _ROUNDING * np.abs(values).max():
+        warn(f"{name!r} is the same in every resample, so it has no limits.")
+        return [estimate, bias, se, np.nan, np.nan]
+    if interval == "normal":
+        return [estimate, bias, se, *(estimate - bias + normal_quantile(level) * np.array([-se, se]))]
+    if interval == "bca" and np.isnan(tails := bca_tails(estimate, values, influence(), tails)).any():
+        warn(
+            f"{name!r} has no BCa limits: all resamples lie on one side of it, or the influence of the rows on it "
+            "cannot be measured. Use another interval."
+        )
+        return [estimate, bias, se, np.nan, np.nan]
+    if reach_the_ends(len(values), tails):
+        warn(f"A limit of {name!r} is the most extreme of {len(values):,} resamples. Raise n_boot.")
+    limits = ordered_values(values, tails)
+    return [estimate, bias, se, *(2 * estimate - limits[::-1] if interval == "basic" else limits)]
 
 
 def _as_rows(data: Any) -> Any:

@@ -281,7 +281,7 @@ CALLS = COLUMNS | TABLES | FORMULAS
 NO_PATIENTS = {
     "correct_intercept", "from_lifelines", "from_sklearn", "from_statsmodels", "list_datasets", "load_dataset",
     "load_model", "pool", "pool_jointly", "read_table", "replace_baseline", "show_progress", "validation_sample_size",
-    "split_follow_up", "table_one", "boot", "development_sample_size",
+    "split_follow_up", "table_one", "boot", "replicate_limits", "development_sample_size",
     "binormal_power", "compare_roc_power", "obuchowski_covariance", "obuchowski_variance", "roc_power", "smooth_roc",
     "compare_smooth_roc", "precision_recall_auc",
     "fit_imputed", "pool_fits", "pool_scalar", "pooled_test",

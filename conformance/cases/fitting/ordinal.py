@@ -3,7 +3,7 @@
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, Refusal, case
+from conformance.case import Deviation, Evidence, Refusal, case
 from conformance.cases.datasets import PBC, TWENTY, shipped, with_columns
 from conformance.cases.strategies import trials
 from conformance.data import Data
@@ -49,6 +49,30 @@ def lrm(data: pd.DataFrame) -> object:
     """lrm models P(y >= level), so its intercepts are the thresholds with the other sign."""
     fit = rp.proportional_odds("stage ~ rcs(age, 3) + albumin", data)
     return {"coef": [*-fit.coef.iloc[:3], *fit.coef.iloc[3:]], "risks": fit.predict(data.head(10)).to_numpy()}
+
+
+@case(
+    requirement=CLM,
+    data=PBC,
+    tolerance=ITERATIVE,
+    deviation=Deviation(
+        reason="polr stops short of the maximum, and takes its standard errors from steps of 0.001 in each "
+        "coefficient. Those are too long for a predictor in the hundreds or thousands.",
+        right_source="The maximum and its curvature from exact derivatives, as ordinal::clm has them.",
+        right="""
+            fit <- suppressWarnings(ordinal::clm(factor(stage) ~ albumin + time, data = data, gradTol = 1e-9))
+            list(coef = coef(fit)[["time"]], se = sqrt(vcov(fit)["time", "time"]))
+        """,
+    ),
+    r="""
+        fit <- MASS::polr(factor(stage) ~ albumin + time, data, Hess = TRUE)
+        list(coef = coef(fit)[["time"]], se = sqrt(vcov(fit)["time", "time"]))
+    """,
+)
+def polr_stops_short(data: pd.DataFrame) -> object:
+    """A predictor that is counted in days."""
+    fit = rp.proportional_odds("stage ~ albumin + time", data)
+    return {"coef": fit.coef["time"], "se": fit.se["time"]}
 
 
 @case(

@@ -77,6 +77,26 @@ def from_counts(data: pd.DataFrame) -> object:
 
 
 @case(
+    requirement=SAME,
+    data=SIXTY,
+    tolerance=ITERATIVE,
+    r="""
+        set.seed(1)
+        found <- boot::boot(data$bili, function(x, i) mean(x[i]), R = 199, strata = data$death)
+        list(limits = boot::boot.ci(found, 0.8, "bca")$bca[4:5])
+    """,
+)
+def from_replicates(data: pd.DataFrame) -> object:
+    """The limits need only the replicates, and the counts behind them."""
+    counts = rp.boot(
+        np.arange(60), lambda rows: np.bincount(rows, minlength=60), strata=data.death, n_boot=199, seed=1
+    ).replicates.to_numpy()
+    means = counts @ data.bili.to_numpy() / 60
+    found = rp.replicate_limits(data.bili.mean(), means, "bca", counts=counts, strata=data.death, level=0.8)
+    return {"limits": [found.lower, found.upper]}
+
+
+@case(
     requirement="boot's limits are right",
     data=Data.of("four rows, one of them 1", x=[0, 0, 0, 1]),
     evidence=Evidence.CLOSED_FORM,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from conformance.cases.tolerances import UNIROOT
+from conformance.cases.tolerances import BRENT, UNIROOT
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.samples import TEST, alternative_of
 from conformance.shadow.call import Call
@@ -122,7 +122,8 @@ def binom_test(call: Call) -> Repeat:
     k, n = (Code(f"{x}[0]"), Code(f"sum({x})")) if np.size(call.peek("x")) == 2 else (x, call.value("n"))
     code = invoke("stats.binomtest", k, n, p=call.value("p"), alternative=alternative_of(call))
     limits = f"list(value.proportion_ci({call.value('conf.level') or ''}))"
-    return Repeat(code, {"p_value": "value.pvalue", "estimate": "value.statistic", "limits": limits})
+    quantities = {"p_value": "value.pvalue", "estimate": "value.statistic", "limits": limits}
+    return Repeat(code, quantities, tolerances={"limits": BRENT})
 
 
 @adapter(

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from conformance.cases.tolerances import ROBUST_LOWESS
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.samples import FEW, alternative_of, as_numbers, formula_columns, known, numbers
 from conformance.shadow.call import Call
@@ -15,6 +16,8 @@ _METHODS = ("pearson", "kendall", "spearman")
 _SPEARMAN_SERIES = 1290
 # scikit-misc ends the process if a window has too few rows.
 _FEWEST_ROWS = 5
+# With fewer in a window, lowess can give weight to a single value, which has no slope.
+_FEWEST_VALUES = 7
 
 
 @adapter(
@@ -61,8 +64,10 @@ def cor(call: Call) -> Repeat:
     found = call.attempt(table)
     if np.isinf(found).any(axis=None):
         raise NotUnderstood("It is understood for finite numbers.")
+    if use == "everything" and found.notna().all().sum() < 2:
+        raise NotUnderstood("Its missing values leave R with no correlation. Give it a `use`.")
     missing, options = found.isna().any(axis=None), {"method": None if method == "pearson" else method}
-    if _is_vector(call, "x") and _is_vector(call, "y") and not (missing and use == "everything"):
+    if _is_vector(call, "x") and _is_vector(call, "y"):
         return Repeat(invoke(f"{numbers(call, 'x')}.corr", numbers(call, "y"), **options), {"correlation": "value"})
     if missing and use in ("complete.obs", "na.or.complete"):
         table = f"{table}.dropna()"
@@ -123,9 +128,11 @@ def lowess(call: Call) -> Repeat:
     if not steps and not call.has("delta") and ys.isin([0, 1]).all() and xs.between(0, 1).all():
         code = invoke("rp.calibration_curve", y, x, method="lowess", span=span, at=Code(f"np.unique({x})"), n_boot=0)
         return Repeat(code, {"fitted": f'np.interp(np.sort({x}), np.unique({x}), value.to_frame()["observed"])'})
+    if call.peek("f", 2 / 3) * xs.nunique() < _FEWEST_VALUES:
+        raise NotUnderstood("Its windows have so few distinct values that R and statsmodels fit them differently.")
     delta = call.value("delta") or Code(f"0.01 * np.ptp({x})")
     code = invoke("sm.nonparametric.lowess", y, x, frac=span, it=call.value("iter"), delta=delta)
-    return Repeat(code, {"fitted": "value[:, 1]"})
+    return Repeat(code, {"fitted": "value[:, 1]"}, tolerances={"fitted": ROBUST_LOWESS} if steps else {})
 
 
 @adapter(
@@ -147,8 +154,8 @@ def loess(call: Call) -> Repeat:
     if min(1, call.peek("span", 0.75)) * len(call.attempt(x)) < _FEWEST_ROWS or call.peek("degree", 2) == 0:
         raise NotUnderstood("Its windows have too few rows, or its `degree` is 0.")
     weights = Code(f"{complete}[{name}].to_numpy(float, copy=True)") if (name := rows.name("weights")) else None
-    family = call.choice("family", {"gaussian": None, "symmetric": "symmetric"}, "gaussian")
-    code = invoke("loess", x, y, weights=weights, span=call.value("span"), degree=call.value("degree"), family=family)
+    call.choice("family", ("gaussian",), "gaussian")
+    code = invoke("loess", x, y, weights=weights, span=call.value("span"), degree=call.value("degree"))
     try:
         call.attempt(f"{code}.fit()")
     except ValueError:

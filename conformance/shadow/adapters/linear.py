@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from conformance.cases.tolerances import INFINITE_ESTIMATES
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, earlier_fit
 from conformance.shadow.call import Call
@@ -123,7 +124,9 @@ def glm(call: Call) -> Repeat:
     defects = dict.fromkeys(("loglik", "aic"), ROUNDED_WEIGHTS)
     if ran_away := any(call.facts["ran_away"]):
         defects = {"*": "fitting.inference:large_weights"}
-    return Repeat(code, fit_quantities(call, fitting), defects=defects, notes=fitting.notes | {"ran_away": ran_away})
+    tolerances = {"*": INFINITE_ESTIMATES} if code.endswith('separation="keep")') else {}
+    notes = fitting.notes | {"ran_away": ran_away}
+    return Repeat(code, fit_quantities(call, fitting), defects=defects, tolerances=tolerances, notes=notes)
 
 
 @adapter(
@@ -159,7 +162,7 @@ def summary_glm(call: Call) -> Repeat:
         "df": f"[{fit}.n - {fit}.n_intercepts, {fit}.n - {fit}.rank]",
         "aic": f"{fit}.aic",
     }
-    return Repeat(f"{fit}.summary()", quantities, defects={"aic": ROUNDED_WEIGHTS})
+    return Repeat(f"{fit}.summary()", quantities, defects={"aic": ROUNDED_WEIGHTS}, tolerances=step.repeat.tolerances)
 
 
 @adapter(

@@ -36,6 +36,13 @@ terms_largest <- function(arguments) {
   list(upper = upper, data = linear_data(arguments$object))
 }
 
+# The model with each term that add1 tries.
+terms_added <- function(arguments) {
+  fit <- arguments$object
+  tried <- if (is.character(arguments$scope)) arguments$scope else add.scope(fit, update.formula(fit, arguments$scope))
+  list(upper = update.formula(formula(fit), reformulate(c(".", tried), ".")), data = linear_data(fit))
+}
+
 terms_selection <- function(value, arguments) {
   lower <- terms_scope(arguments, "lower")
   c(fitting_facts(value), list(

@@ -11,7 +11,7 @@ from conformance.shadow.adapters.fitting import Fitting, coding_of, earlier_fit
 from conformance.shadow.adapters.linear import ROUNDED_WEIGHTS, linear_fit
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
-from conformance.shadow.source import VALUE, Code, invoke
+from conformance.shadow.source import VALUE, Code, invoke, literal
 from conformance.shadow.steps import Step
 from pyimpl import Fit
 from pyimpl.selection.terms import Terms
@@ -100,6 +100,32 @@ def drop1(call: Call) -> Repeat:
         aic += f' + ({call.value("k")} - 2) * ({fit}.n - {VALUE}["residual_df"])'
     code = invoke("rp.drop_terms", fit, terms=terms, test=_test(step, test))
     return Repeat(code, _columns() | {"aic": aic}, defects={"aic": ROUNDED_WEIGHTS})
+
+
+@adapter(
+    "stats::add1.glm",
+    "stats::add1.default",
+    python="rp.screen(fit, force=its_terms, scope=..., data=data)",
+    r="terms_table(value, -1)",
+    facts="list(n_terms = length(terms_labels(arguments$object)))",
+    unpack="terms_added(arguments)",
+    harmless=("trace",),
+)
+def add1(call: Call) -> Repeat:
+    call.only(scale=0)
+    call.ignore("scope")
+    call.choice("test", ("none", "LRT", "Chisq"), "none")
+    step, fitting = earlier_fit(call, "object", "glm", "coxph")
+    fit, size = step.variable, int(call.facts["n_terms"][0])
+    if fitting.kind == "glm" and (step.value.frame.weights % 1).any():
+        raise NotUnderstood("R rounds the weights for the AIC of each model.")
+    force = _term_names(call, step, list(range(size)))
+    fitting, scope = _widened(call, fitting)
+    code = invoke("rp.screen", fit, force=force or None, scope=scope, data=fitting.table)
+    found = {name: f'{VALUE}["{name}"]' for name in ("df", "statistic", "p_value")}
+    aic = f"{call.value('k', 2)} * ({fit}.rank + {found['df']}) - 2 * {fit}.loglik - {found['statistic']}"
+    found |= {"deviance": f"{fit}.deviance - {found['statistic']}", "aic": aic}
+    return Repeat(f"{code}.table.drop({literal(force)})", found, tolerances=step.repeat.tolerances)
 
 
 @adapter(

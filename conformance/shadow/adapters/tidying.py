@@ -28,7 +28,7 @@ def tidy(call: Call) -> Repeat:
         quantities |= {
             name: f"np.exp({quantities[name]})" for name in quantities.keys() & {"estimate", "lower", "upper"}
         }
-    return Repeat(f"{step.variable}.summary()", quantities)
+    return Repeat(f"{step.variable}.summary()", quantities, tolerances=step.repeat.tolerances)
 
 
 @adapter(

@@ -16,6 +16,8 @@ anova(large, test = "Rao") # not run: `test`
 summary(aov(albumin ~ stage * sex, d))
 for (fit in list(large, line, counts, cox)) drop1(fit, test = "Chisq")
 drop1(line, ~ age + stage, test = "F", k = 3)
+add1(small, ~ . + sex + stage + age:sex, test = "LRT")
+add1(cox, c("albumin", "age:sex"), k = 3)
 for (fit in list(small, line, counts)) car::Anova(fit)
 for (fit in list(large, line, cox)) suppressWarnings(car::vif(fit))
 lmtest::lrtest(small, large)
