@@ -13,7 +13,7 @@ import scipy
 
 from pyimpl.core.arrays import row_dots
 from pyimpl.core.columns import as_floats, check_choice, check_fraction
-from pyimpl.core.errors import InputError
+from pyimpl.core.errors import InputError, listing, warn
 from pyimpl.core.results import Part, RowResult
 from pyimpl.core.types import Column, Floats
 from pyimpl.formula.frame import ModelFrame, model_frame
@@ -23,6 +23,8 @@ from pyimpl.models.relations import learn_relations
 from pyimpl.regression.glm_families import KINDS, Observed, Scored, fisher_scoring, statsmodels_family
 
 FamilyName = Literal["gaussian", "poisson", "quasipoisson", "binomial", "quasibinomial", "gamma", "inverse_gaussian"]
+# On its way to infinity, a term moves by about 1 in each step.
+_MOVING = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -277,7 +279,17 @@ def glm(
     frame = model_frame(formula, data, weights=weights, survival=False)
     rows, n = _observed(frame, family), len(frame.index)
     solution = fisher_scoring(kind, statsmodels_family(kind, link), rows, frame.x, frame.offset, None)
-    return GlmFit(frame=frame, family=family, link=link, solution=solution, n=n, n_omitted=len(frame.kept) - n)
+    fit = GlmFit(frame=frame, family=family, link=link, solution=solution, n=n, n_omitted=len(frame.kept) - n)
+    if kind.name in ("Poisson", "Binomial") and (infinite := _still_moving(fit)):
+        warn(f"The estimate for {listing(infinite)} is infinite, and is shown where the fit stopped, as in R.")
+    return fit
+
+
+def _still_moving(fit: GlmFit) -> list[str]:
+    """The deviance is steady, and yet another step would move these terms of the linear predictor."""
+    x, solution = fit.frame.x, fit.solution
+    step = np.nan_to_num(solution.unscaled) @ ((solution.weights * fit.residuals("working").to_numpy()) @ x)
+    return list(fit.coef.index[np.abs(x * step).max(axis=0) > _MOVING])
 
 
 def _observed(frame: ModelFrame, family: str) -> Observed:

@@ -311,6 +311,9 @@ def replicate_limits(
     """
     check_choice(interval, _INTERVALS, "interval")
     values, level = as_floats(replicates, "replicates"), check_fraction(level, "level")
+    for name, given in {"counts": counts, "strata": strata}.items():
+        if given is not None and interval != "bca":
+            raise InputError(f'{name} is for interval="bca" alone.', name)
 
     def influence() -> Floats:
         drawn, finite = np.asarray(counts, dtype=float), np.isfinite(values)

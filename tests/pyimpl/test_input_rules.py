@@ -47,10 +47,11 @@ def test_every_public_function_is_accounted_for():
 
 # The column, its values, the message, and the calls for which that is no error.
 BROKEN = {
-    "an outcome coded 1 and 2": ("y", COHORT["y"] + 1, "positive=", []),
-    "a third outcome": ("y", spoiled("y", 2), "two values", []),
+    # glm takes the outcome for a count.
+    "an outcome coded 1 and 2": ("y", COHORT["y"] + 1, "positive=", ["glm"]),
+    "a third outcome": ("y", spoiled("y", 2), "two values", ["glm"]),
     # A prior can be updated by a batch with no event.
-    "one class": ("y", COHORT["y"] * 0, "one class", ["dynamic_logistic"]),
+    "one class": ("y", COHORT["y"] * 0, "one class", ["dynamic_logistic", "glm"]),
     "a third status": ("event", spoiled("event", 2), "codes 0, 1, 2", []),
     "a negative time": ("time", spoiled("time", -1), "negative|0 <= left", []),
     "a risk above 1": ("risk", spoiled("risk", 1.01), r"outside \[0, 1\]|negative", []),
@@ -204,9 +205,16 @@ def test_a_risk_on_a_cut_is_in_the_higher_group(name):
     assert_same(run(name, cuts=np.arange(0, 1, 0.1)[[3, 6]]), above)
 
 
-# A lasso keeps every estimate finite.
+# A lasso keeps every estimate finite, and glm warns of one that is not.
 @pytest.mark.parametrize(
-    "name", [*(n for n in FITTING if "elastic_net" not in n), "update", "update: surv", "update_ladder", "pool_models"]
+    "name",
+    [
+        *(n for n in FITTING if "elastic_net" not in n and n != "glm"),
+        "update",
+        "update: surv",
+        "update_ladder",
+        "pool_models",
+    ],
 )
 def test_an_infinite_estimate_is_refused_by_the_name_of_its_term(name):
     outcome = next(COHORT[column] for column in ("y", "event", "grade") if column in takes(name))
@@ -221,9 +229,10 @@ def test_a_covariate_whose_square_overflows_is_refused(name):
 
 
 # These give a collinear term a row of its own, or under a penalty a share of the effect.
-@pytest.mark.parametrize(
-    "name", [n for n in FITTING if n not in ("regression_table", "anova", "vif", "pentrace", "screen", "stepwise")]
-)
+BY_TERM = ("regression_table", "anova", "vif", "pentrace", "screen", "stepwise", "drop_terms", "sequential_tests")
+
+
+@pytest.mark.parametrize("name", [n for n in FITTING if n not in BY_TERM])
 def test_of_collinear_terms_the_later_has_no_coefficient_and_changes_nothing(name):
     found = run(name, terms="x + I(2 * x)")
     if name in FITS:

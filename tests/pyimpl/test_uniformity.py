@@ -70,6 +70,7 @@ def examples():
         for name in CALLS:
             call(name)
         rp.boot(COHORT["z"], sum, n_boot=50)
+        rp.replicate_limits(50, range(100))
         rp.pool([0.7, 0.8, 0.6], [0.02] * 3)
         rp.pool_jointly([[1, 2], [2, 1], [4, 4]], [[[1, 0], [0, 1]]] * 3)
         rp.validation_sample_size(0.3, 0.8, lp_normal=(-1, 1), like="pmvalsampsize", n_simulated=100_000)

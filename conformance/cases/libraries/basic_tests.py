@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy import stats
-from statsmodels.stats import contingency_tables, multitest
+from statsmodels.stats import contingency_tables, multitest, proportion
 
 import pyimpl as rp
 from conformance.case import Deviation, Evidence, case
@@ -60,7 +61,7 @@ def wilcox_test(data: pd.DataFrame) -> object:
     return {
         "ties": _found(stats.mannwhitneyu(a, b, method="asymptotic")),
         "exact": _found(stats.mannwhitneyu(few.age[few.trt == 1], few.age[few.trt == 2], method="exact")),
-        "paired": stats.wilcoxon(data.bili, data.albumin, correction=True, method="asymptotic").pvalue,
+        "paired": stats.wilcoxon(data.bili, data.albumin, correction=True, method="approx").pvalue,
     }
 
 
@@ -203,6 +204,47 @@ def p_adjust(data: pd.DataFrame) -> object:
     names = {"holm": "holm", "BH": "fdr_bh", "BY": "fdr_by", "bonferroni": "bonferroni"}
     names |= {"hochberg": "simes-hochberg", "hommel": "hommel"}
     return {in_r: multitest.multipletests(data.p, method=method)[1] for in_r, method in names.items()}
+
+
+@case(
+    requirement=SAME,
+    data=PBC,
+    tolerance=ITERATIVE,
+    r=f"""{_FOUND}
+        exact <- binom.test(sum(data$hepato), nrow(data), 0.45)
+        list(exact = c(exact$p.value, exact$conf.int), groups = found(prop.test(table(data$stage, data$trt))),
+             wilson = c(prop.test(sum(data$hepato), nrow(data), correct = FALSE)$conf.int))
+    """,
+)
+def proportions(data: pd.DataFrame) -> object:
+    """binom.test has Clopper and Pearson's limits, and prop.test has Wilson's."""
+    exact = stats.binomtest(int(data.hepato.sum()), len(data), 0.45)
+    return {
+        "exact": [exact.pvalue, *exact.proportion_ci()],
+        "groups": _found(stats.chi2_contingency(pd.crosstab(data.stage, data.trt))),
+        "wilson": list(proportion.proportion_confint(exact.k, exact.n, method="wilson")),
+    }
+
+
+@case(
+    requirement=SAME,
+    data=PBC,
+    tolerance=ITERATIVE,
+    r=f"""{_FOUND}
+        few <- head(data, 40)
+        list(normal = found(ks.test(few$age, "pnorm", 50, 10)), two = found(ks.test(age ~ trt, few)),
+             spread = found(bartlett.test(age ~ stage, data)), quantiles = unname(quantile(few$age, 1:2 / 3, type = 6)))
+    """,
+)
+def distributions(data: pd.DataFrame) -> object:
+    """Kolmogorov's test is exact in both for few values with no ties. R's default quantile is NumPy's."""
+    few = data.head(40)
+    return {
+        "normal": _found(stats.kstest(few.age, stats.norm(50, 10).cdf)),
+        "two": _found(stats.kstest(few.age[few.trt == 1], few.age[few.trt == 2])),
+        "spread": _found(stats.bartlett(*(values for _, values in data.age.groupby(data.stage)))),
+        "quantiles": np.quantile(few.age, [1 / 3, 2 / 3], method="weibull"),
+    }
 
 
 @case(requirement=SAME, data=TWENTY, evidence=Evidence.CLOSED_FORM, r="list(p = 2 / choose(20, 10))")

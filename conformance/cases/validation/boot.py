@@ -82,7 +82,7 @@ def from_counts(data: pd.DataFrame) -> object:
     tolerance=ITERATIVE,
     r="""
         set.seed(1)
-        found <- boot::boot(data$bili, function(x, i) mean(x[i]), R = 199, strata = data$death)
+        found <- boot::boot(data$age, function(x, i) mean(x[i]), R = 199, strata = data$death)
         list(limits = boot::boot.ci(found, 0.8, "bca")$bca[4:5])
     """,
 )
@@ -91,8 +91,8 @@ def from_replicates(data: pd.DataFrame) -> object:
     counts = rp.boot(
         np.arange(60), lambda rows: np.bincount(rows, minlength=60), strata=data.death, n_boot=199, seed=1
     ).replicates.to_numpy()
-    means = counts @ data.bili.to_numpy() / 60
-    found = rp.replicate_limits(data.bili.mean(), means, "bca", counts=counts, strata=data.death, level=0.8)
+    means = counts @ data.age.to_numpy() / 60
+    found = rp.replicate_limits(data.age.mean(), means, "bca", counts=counts, strata=data.death, level=0.8)
     return {"limits": [found.lower, found.upper]}
 
 

@@ -151,7 +151,7 @@ def prop_test(call: Call) -> Repeat:
         limits = f"np.clip({gap} + np.array([-1, 1]) * ({margin}), -1, 1)"
         code = invoke("stats.chi2_contingency", table, correction=None if correct else False)
         return Repeat(code, TEST | {"df": "value.dof", "estimate": p, "limits": limits})
-    k, n, p = f"{table}[0, 0]", f"{table}.sum()", call.value("p", 0.5)
+    k, n, p = f"{table}[0, 0]", f"{table}.sum()", str(call.value("p", 0.5))
     shift = f"min(0.5, abs({k} - {n} * {p}))" if correct else "0"
     moved = f"np.clip({k} + np.array([-1, 1]) * {shift}, 0, {n})"
     statistic = f"(abs({k} - {n} * {p}) - {shift}) ** 2 / ({n} * {p} * (1 - {p}))"

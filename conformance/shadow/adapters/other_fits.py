@@ -69,7 +69,6 @@ def predict_polr(call: Call) -> Repeat:
 
 
 @adapter(
-    "stats::confint.polr",
     "MASS::confint.polr",
     python="rp.profile_limits(fit)",
     r="linear_limits(value)",
@@ -112,10 +111,9 @@ def logistf(call: Call) -> Repeat:
 
 @adapter("logistf::summary.logistf", python="fit.summary()", r="other_logistf(arguments$object)")
 def summary_logistf(call: Call) -> Repeat:
+    """R prints the fit and gives it back, so later calls work on this result."""
     step, _ = earlier_fit(call, "object", "logistf")
-    fit, level = step.variable, step.notes["level"]
-    quantities = _firth(fit, level) | {name: f'value["{name}"]' for name in ("p_value", "lower", "upper")}
-    return Repeat(invoke(f"{fit}.summary", level=level), quantities, tolerances={"*": LOGISTF})
+    return replace(step.repeat, code=step.variable)
 
 
 @adapter("logistf::confint.logistf", python="fit.summary()", r="linear_limits(value)", harmless=("level", "parm"))

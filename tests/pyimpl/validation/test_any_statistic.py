@@ -94,3 +94,16 @@ def test_bad_input_is_refused(data, statistic, options, option):
 def test_a_vectorized_statistic_must_keep_the_resamples_apart():
     with pytest.raises(rp.InputError, match="for each of the"):
         rp.boot(X, lambda x, counts: (counts @ x).mean(), vectorized=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "need counts"),
+        ({"counts": np.ones((5, 9))}, "as many finite replicates as rows"),
+        ({"counts": np.ones((5, 3)), "strata": [1, 2]}, "a value for each column"),
+    ],
+)
+def test_bca_limits_of_replicates_need_the_counts_behind_them(options, message):
+    with pytest.raises(rp.InputError, match=message):
+        rp.replicate_limits(3, [1, 2, 3, 4, 6], "bca", **options)
