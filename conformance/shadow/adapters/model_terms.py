@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, coding_of, earlier_fit
-from conformance.shadow.adapters.linear import ROUNDED_WEIGHTS, linear_fit
+from conformance.shadow.adapters.linear import ROUNDED_WEIGHTS, coefficients, linear_fit
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import VALUE, Code, invoke, literal
@@ -232,6 +232,24 @@ def _ratio(first: Step, second: Step) -> str:
         return f"rp.likelihood_ratio_test({a}, {b})"
     statistic, df = f"2 * abs({b}.loglik - {a}.loglik)", f"abs({b}.rank - {a}.rank)"
     return f'rp.HypothesisTest.chi_squared("Likelihood ratio test", {statistic}, {df})'
+
+
+@adapter(
+    "lmtest::coeftest.glm",
+    "lmtest::coeftest.default",
+    python="fit.summary()",
+    r="lapply(c(estimate = 1, se = 2, statistic = 3, p_value = 4), function(column) unclass(value)[, column])",
+    harmless=("save",),
+)
+def coeftest(call: Call) -> Repeat:
+    step, fitting = linear_fit(call, "x", "coxph")
+    found = coefficients(call, step, fitting)
+    if step.value.coef.isna().any():
+        raise NotUnderstood("It is understood for a fit with no collinear term.")
+    if fitting.kind != "lm":
+        # It takes the dispersion of a glm as known.
+        found["p_value"] = f"2 * stats.norm.sf(abs({found['statistic']}))"
+    return Repeat(f"{step.variable}.summary()", found, tolerances=step.repeat.tolerances)
 
 
 @adapter(

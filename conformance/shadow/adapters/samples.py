@@ -32,8 +32,12 @@ def as_numbers(call: Call, column: Code) -> Code:
 
 
 def numbers(call: Call, name: str | Argument) -> Code:
-    """An argument as a Series of floats. A matrix gives all its values."""
-    argument = call.argument(name, "array")
+    """An argument as a Series of floats. A matrix gives all its values, and a table its only column."""
+    argument = call.argument(name, "array", "table")
+    if argument.kind == "table":
+        if len(argument.columns) != 1:
+            raise call.refusal(name)
+        return as_numbers(call, Code(f"{call.table(name, whole=True)}.iloc[:, 0]"))
     if argument.array is not None and argument.array.values.ndim > 1:
         return as_numbers(call, call.sourced(call.prepared(argument.series, call.name_for(name)), argument))
     return as_numbers(call, call.column(name))

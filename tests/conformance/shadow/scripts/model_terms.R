@@ -22,6 +22,7 @@ for (fit in list(small, line, counts)) car::Anova(fit)
 for (fit in list(large, line, cox)) suppressWarnings(car::vif(fit))
 lmtest::lrtest(small, large)
 lmtest::lrtest(large)
+for (fit in list(line, counts)) lmtest::coeftest(fit)
 lmtest::lrtest(line, lm(albumin ~ age, d))
 
 # What was selected is a fit like any other.

@@ -5,6 +5,7 @@ few <- d[1:30, ]
 t.test(chol ~ arm, d, subset = age > 40)
 t.test(d$age[d$trt == 1], d$age[d$trt == 2], "g", mu = 1, var.equal = TRUE, conf.level = 0.9)
 t.test(d$chol, 100 * d$albumin, paired = TRUE)
+t.test(d["chol"], mu = 300)
 wilcox.test(log(d$bili) ~ d$sex, correct = FALSE)
 wilcox.test(age ~ trt, few, alternative = "less")
 wilcox.test(few$age, mu = 55)
