@@ -117,7 +117,10 @@ arguments_of <- function(open, adapter) {
   values <- lapply(stats::setNames(nm = setdiff(names(code), in_data)), function(name) {
     if (name %in% adapter$unevaluated) return(code[[name]])
     if ("..." %in% in_data && startsWith(name, "..") && is.name(code[[name]])) return(code[[name]])
-    if (name == "data" && !is.null(open$model_data)) open$model_data$data else eval(sources[[name]], held)
+    if (name == "data" && !is.null(open$model_data)) return(open$model_data$data)
+    if (name %in% open$given) return(eval(sources[[name]], held))
+    # One of the dots may never have been used, and need not have a value.
+    tryCatch(eval(sources[[name]], held), error = function(e) structure(list(), class = "rparity_no_value"))
   })
   unpacked <- eval(parse(text = adapter$unpack, keep.source = FALSE), list(arguments = values), calls$helpers)
   values[names(unpacked)] <- unpacked

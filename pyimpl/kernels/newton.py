@@ -186,6 +186,8 @@ class _Search:
         self.lines, self.coef, self.loglik = np.arange(size), start.astype(float), first.loglik.copy()
         self.first_information = found.information if found.stand_in is None else found.stand_in()
         self.first_inverse, self.aliased = invert(self.first_information, scale=found.scale, tolerance=rule.singular)
+        if found.stand_in is not None and self.aliased.any():
+            self._confirm_aliased(found)
         self.score, self.inverse = found.score.copy(), self.first_inverse.copy()
         self.step = (self.inverse @ self.score[..., None])[..., 0]
         self.iterations, self.refusals = np.zeros((2, size), dtype=np.intp)
@@ -242,6 +244,14 @@ class _Search:
         transform[self.aliased] = 0
         coef, covariance = (transform @ self.coef[..., None])[..., 0], transform @ self.inverse @ transform.mT
         return replace(self.solutions(), coef=coef, covariance=covariance)
+
+    def _confirm_aliased(self, found: Derivatives) -> None:
+        """A stand-in made of scores knows nothing of a term whose only row the start fits exactly."""
+        inverse, singular = invert(found.information, scale=found.scale, tolerance=self.rule.singular)
+        self.aliased &= singular
+        own = (singular == self.aliased).all(axis=1)[:, None, None]
+        self.first_information = np.where(own, found.information, self.first_information)
+        self.first_inverse = np.where(own, inverse, self.first_inverse)
 
     def _aim(self, found: Derivatives, which: Bools) -> None:
         """Find the next step of some of the replicates that are still iterating."""

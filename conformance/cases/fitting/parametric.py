@@ -116,3 +116,19 @@ def no_predictors(data: pd.DataFrame) -> object:
     rate = rp.parametric_survival("Surv(time, status) ~ 1", data, "exponential")
     normal = rp.parametric_survival("Surv(time) ~ 1", data, "lognormal")
     return {"exponential": [*rate.coef, *rate.se], "lognormal": [*normal.coef, normal.scale]}
+
+
+@case(
+    requirement=SURVREG,
+    data=PBC,
+    variants=ALL,
+    r="""
+        library(survival)
+        fit <- survreg(Surv(time, death) ~ age + I(id == 1), data, dist = distribution)
+        list(coef = unname(coef(fit)), covariance = unname(vcov(fit)), loglik = fit$loglik[2])
+    """,
+)
+def level_of_one_patient(data: pd.DataFrame, distribution: Any) -> object:
+    """That patient has the event, so the level has a finite estimate."""
+    fit = rp.parametric_survival("Surv(time, death) ~ age + I(id == 1)", data, distribution)
+    return {"coef": fit.coef.to_numpy(), "covariance": fit.full_covariance.to_numpy(), "loglik": fit.loglik}

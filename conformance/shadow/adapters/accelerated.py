@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, earlier_fit
-from conformance.shadow.adapters.hazard_checks import check_coding, residuals_of
+from conformance.shadow.adapters.hazard_checks import check_coding, check_models, residuals_of
+from conformance.shadow.adapters.rms_fitting import under_separation
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke
@@ -52,7 +53,8 @@ def survreg(call: Call) -> Repeat:
         "loglik": "[value.null_loglik, value.loglik]",
         "n": "value.n",
     }
-    return Repeat(code, quantities, notes=fitting.notes | {"distribution": distribution})
+    notes = fitting.notes | {"distribution": distribution}
+    return Repeat(code, quantities, tolerances=under_separation(call.attempt(code)), notes=notes)
 
 
 @adapter(
@@ -74,8 +76,8 @@ def predict(call: Call) -> Repeat:
     step, fitting = earlier_fit(call, "object", "survreg")
     kind, with_se = call.choice("type", _PREDICTIONS, "response"), call.flag("se.fit")
     data = [fitting.new_rows(call)] if call.has("newdata") else []
-    if step.value.frame.design.offsets and (data or kind.endswith("quantile")):
-        raise NotUnderstood("R leaves the fit's offset out of these predictions.")
+    if step.value.frame.design.offsets and data:
+        raise NotUnderstood("R leaves the fit's offset out of its predictions for new rows.")
 
     def placed(code: str) -> str:
         return code if data else fitting.by_row(code)
@@ -115,6 +117,7 @@ def residuals(call: Call) -> Repeat:
     python="rp.sequential_tests(fit), or rp.sequential_tests(small, [large])",
     r="""Filter(length, list(deviance = value[["-2*LL"]], change = value$Deviance, df = value$Df,
         p_value = if (length(value[["Pr(>Chi)"]])) replace(value[["Pr(>Chi)"]], value$Df %in% 0, NA)))""",
+    facts="list(n_models = nrow(value))",
     harmless=("test",),
 )
 def anova(call: Call) -> Repeat:
@@ -123,4 +126,5 @@ def anova(call: Call) -> Repeat:
     if any(other.notes["distribution"] != step.notes["distribution"] for other in later):
         raise NotUnderstood("Its fits have different distributions.")
     code = invoke("rp.sequential_tests", step.variable, *([[other.variable for other in later]] if later else []))
+    check_models(call, code)
     return Repeat(code, {name: f'value["{name}"]' for name in ("deviance", "change", "df", "p_value")})

@@ -11,9 +11,10 @@ episodes_names <- function(arguments) {
   replace(names, names(given), given)
 }
 
+# A row that lacks a time stays whole, and what R then gives it means nothing.
 episodes_pieces <- function(rows, arguments) {
   names <- c(episodes_names(arguments), episode = if (length(arguments[["episode"]])) make.names(arguments[["episode"]]))
-  stats::setNames(lapply(rows[names], as.numeric), names(names))
+  stats::setNames(lapply(rows[complete.cases(rows[names[1:2]]), names], as.numeric), names(names))
 }
 
 # The weighted rows of finegray matter only through their risk sets, which give the baseline without predictors.

@@ -31,7 +31,9 @@ def surv_split(call: Call) -> Repeat:
         "rp.split_follow_up", rows.formula(rows.outcome), rows.table, call.value("cut", several=True), **names
     )
     columns = {"start": start, "end": stop, "event": event, "episode": names["episode"]}
-    return Repeat(code, {part: f"value[{name}]" for part, name in columns.items() if name})
+    return Repeat(
+        code, {part: f"value.dropna(subset=[{start}, {stop}])[{name}]" for part, name in columns.items() if name}
+    )
 
 
 @adapter(

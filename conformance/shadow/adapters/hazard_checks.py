@@ -67,7 +67,12 @@ def _patients(call: Call, step: Step, fitting: Fitting) -> Code | None:
     return Code("True") if step.value.clusters is not None else fitting.rows.extra("id") or Code("True")
 
 
-@adapter("survival::cox.zph", python="rp.proportional_hazards_test(fit, transform)", r="hazard_checks_zph(value)")
+@adapter(
+    "survival::cox.zph",
+    python="rp.proportional_hazards_test(fit, transform)",
+    r="hazard_checks_zph(value)",
+    facts="list(n_terms = ncol(value$y))",
+)
 def cox_zph(call: Call) -> Repeat:
     step, fitting = earlier_fit(call, "fit", "coxph", "cph")
     terms, single = call.flag("terms", True), call.flag("singledf")
@@ -82,6 +87,8 @@ def cox_zph(call: Call) -> Repeat:
     code = right = invoke("rp.proportional_hazards_test", *arguments, **options)
     if single or step.value.robust or "weights" in fitting.rows.extras:
         code = invoke("rp.proportional_hazards_test", *arguments, **options, like="cox.zph")
+    if call.facts["n_terms"] != [call.attempt(code).residuals.shape[1]]:
+        raise NotUnderstood("A term of its fit is a matrix, which Python takes for several terms.")
     rows = "" if call.flag("global", True) else "[:-1]"
     quantities = {name: f'value.table["{name}"]{rows}' for name in ("statistic", "df", "p_value")}
     quantities |= {name: f"value.times.{name}" for name in ("time", "transformed")}
@@ -123,6 +130,7 @@ def basehaz(call: Call) -> Repeat:
     "survival::anova.coxph",
     python="rp.sequential_tests(fit), or rp.sequential_tests(small, [large])",
     r="hazard_checks_anova(value)",
+    facts="list(n_models = nrow(value))",
     harmless=("test",),
 )
 def anova(call: Call) -> Repeat:
@@ -131,8 +139,14 @@ def anova(call: Call) -> Repeat:
     if not later and "weights" in fitting.rows.extras and len({c.term for c in step.value.frame.design.columns}) > 1:
         raise NotUnderstood("R leaves the weights out of the smaller models of this table, so its tests are wrong.")
     code = invoke("rp.sequential_tests", step.variable, *([later] if later else []))
+    check_models(call, code)
     quantities = {"loglik": "-value.deviance / 2", "change": "value.change.abs()", "df": 'value["df"].abs()'}
     return Repeat(code, quantities | {"p_value": "value.p_value"}, defects=inherited(step))
+
+
+def check_models(call: Call, code: str) -> None:
+    if call.facts["n_models"] != [len(call.attempt(code))]:
+        raise NotUnderstood("R's table has other models than Python's, as when a term is a matrix.")
 
 
 @adapter(

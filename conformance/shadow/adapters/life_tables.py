@@ -238,7 +238,11 @@ def survfit_coxph(call: Call) -> Repeat:
     robust = dict.fromkeys(("se", *_LIMITS) if step.value.robust else (), "fitting.inference:limits_robust_cox")
     curves = Curves("cox", inherited(step) or robust | {"*": _OUTLIER})
     censored = call.flag("censor", True)
-    quantities = curves.columns("{}.table" if censored else "{}.summary()") | curves.medians(VALUE)
+    table = "{}.table" if censored else "{}.summary()"
+    if censored and "patient" in options:
+        # Our curve also has a row for the end of the patient's last period.
+        table = f'{{0}}.table[{{0}}.table.index.isin({fit}.outcome.time, level="time")]'
+    quantities = curves.columns(table) | curves.medians(VALUE)
     notes = {"curves": curves, "censored": censored}
     return Repeat(code, quantities, right=None if code == right else right, defects=curves.defects, notes=notes)
 

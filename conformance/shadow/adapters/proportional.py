@@ -81,6 +81,8 @@ def _cox(call: Call, fitting: Fitting) -> Repeat:
     }
     notes = fitting.notes | {"own_center": not facts["centred"]}
     repeat = Repeat(code, quantities, defects={"concordance": LOST_TIES}, tolerances=under_separation(fit), notes=notes)
+    if len(fit.infinite) > 1:
+        repeat = replace(repeat, ignore={"covariance": "Between two infinite estimates it is rounding error."})
     if not facts["ran_out"]:
         return repeat
     right = invoke(

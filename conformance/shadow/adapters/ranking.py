@@ -25,12 +25,14 @@ _TWO_WEIGHTED = dict.fromkeys(("se", "covariance"), "survival.concordance_of_fit
 @adapter(
     "survival::concordance.formula",
     python="rp.concordance(surv, risk)",
+    facts="list(unused = setdiff(names(arguments), names(formals(survival:::concordance.formula))))",
     in_data=("subset", "weights", "cluster"),
     of_columns=True,
     **_SHARED,
 )
 def of_formula(call: Call) -> Repeat:
     rows = Rows.of(call, "object", "weights", "cluster")
+    call.ignore(*call.facts["unused"] or ())
     if re.search("[-:*^/%]", re.sub("`[^`]*`", "", rows.terms)):
         raise NotUnderstood("Its formula is not understood.")
     if rows.parts[0].function:
@@ -62,7 +64,8 @@ def of_columns(call: Call) -> Repeat:
     "survival::concordance.lm",
     python="rp.concordance(fit), or rp.compare_concordance(a, b)",
     right="ranking_right(arguments)",
-    facts="list(clustered = !is.null(arguments$object$call$cluster))",
+    # R finds the cluster of a Cox fit alone.
+    facts="list(clustered = inherits(arguments$object, 'coxph') && !is.null(arguments$object$call$cluster))",
     **_SHARED,
 )
 def of_fits(call: Call) -> Repeat:

@@ -11,6 +11,8 @@ cox.zph(fit)
 cox.zph(fit, log, terms = FALSE, global = FALSE)
 cox.zph(fit, singledf = TRUE) # known deviation
 cox.zph(fit, sqrt) # not run: `transform`
+both <- cbind(d$age, d$bili)
+cox.zph(coxph(Surv(time, dead) ~ both, d)) # not run: matrix
 basehaz(fit, centered = FALSE)
 basehaz(fit, d[1:2, ])
 royston(coxph(Surv(time, dead) ~ age + bili, d))
