@@ -115,7 +115,7 @@ def inherited(step: Step) -> dict[str, str]:
 
 
 def check_center(step: Step) -> None:
-    if step.notes["own_center"]:
+    if step.notes.get("own_center"):
         raise NotUnderstood("It depends on the centre that the fit's `nocenter` chose, which is not Python's.")
 
 

@@ -122,7 +122,8 @@ def partial_effect(call: Call) -> Repeat:
     code = invoke("rp.partial_effect", step.variable, **options, level=_level(call))
     ignore = {"strata": "Without a time, the rows that vary only a stratum repeat the reference patient's value."}
     if call.has("time"):
-        return Repeat(code, _survival(step, "value.table"), ignore=ignore | _rough_limits(call, step))
+        band = {name: shown.format(own) for name, own in _survival(step, "value.table").items()}
+        return Repeat(code, band, ignore=ignore | _rough_limits(call, step))
     shift = "" if scale else pooled_centre(step)
     return Repeat(code, {name: shown.format(f'value.table["{name}"]{shift}') for name in _BAND}, ignore=ignore)
 
@@ -197,6 +198,9 @@ def _level(call: Call) -> Code | None:
 def _scale(call: Call, step: Step) -> tuple[str | None, str]:
     """Ours, and a pattern that turns it into R's."""
     meaning = "".join(call.facts["fun"]["kind"]) if call.facts["fun"] else None
+    if call.has("time") and meaning == "complement":
+        call.ignore("fun")
+        return None, "1 - ({})"
     if meaning and not call.has("time"):
         call.ignore("fun")
     scales: dict[str | None, tuple[str | None, str]]

@@ -18,6 +18,7 @@ from conformance.shadow.adapters.rms_fitting import (
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import VALUE, Code, invoke, literal
+from pyimpl import Fit
 from pyimpl.regression.ridge import KINDS
 
 INDEXES = ["R2", "R2(n)", "R2(p,n)", "R2(m)", "R2(p,m)", "g", "C", "Gamma", "Tau-a", "Brier", "gp"]
@@ -156,7 +157,10 @@ def vif(call: Call) -> Repeat:
     r="list(statistic = value$stats[1:2], p_value = value$stats[[3]])",
 )
 def lrtest(call: Call) -> Repeat:
-    fits = (earlier_fit(call, name)[0].variable for name in ("fit1", "fit2"))
+    steps = [earlier_fit(call, name)[0] for name in ("fit1", "fit2")]
+    if not all(isinstance(step.value, Fit) for step in steps):
+        raise NotUnderstood("It is not understood for linear models.")
+    fits = (step.variable for step in steps)
     quantities = {"statistic": "[value.statistic, value.df]", "p_value": "value.p_value"}
     return Repeat(invoke("rp.likelihood_ratio_test", *fits), quantities, tolerances={"p_value": COMPLEMENT})
 

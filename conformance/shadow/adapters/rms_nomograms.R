@@ -37,7 +37,7 @@ rms_meaning <- function(f, fit, kint) {
       return(list(kind = "time", survival = q))
     }
   }
-  list(kind = if (gives(exp(x))) "exp" else "other")
+  list(kind = if (gives(exp(x))) "exp" else if (gives(1 - x)) "complement" else "other")
 }
 
 # The place among ours of each of a cph's strata. In ours, the last variable varies fastest.

@@ -39,7 +39,7 @@ def nomogram(call: Call) -> Repeat:
     call.only(**{"conf.int": False, "est.all": True})
     call.ignore("fun", "fun.at", "lp.at", "nint", "interact", *(facts["given"] or ()))
     readings = facts["readings"] or []
-    if any(reading["kind"] == ["other"] for reading in readings):
+    if any(reading["kind"] in (["other"], ["complement"]) for reading in readings):
         raise NotUnderstood("Its `fun` is not exp, nor this fit's risk, survival, or quantile of survival time.")
     times = list(dict.fromkeys(reading["time"][0] for reading in readings if "time" in reading))
     code = _chart(call, step, [call.constant(times, "horizons")] if times else [])

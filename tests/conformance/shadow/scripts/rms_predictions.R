@@ -26,7 +26,9 @@ predict(hazard, d[1:20, ], se.fit = TRUE)
 residuals(hazard)
 residuals(hazard, "schoenfeld")
 residuals(hazard, "dfbeta")
-survfit(cph(Surv(time, death) ~ age + sex, d, x = TRUE, y = TRUE), new[1:2, ])
+plain <- cph(Surv(time, death) ~ age + sex, d, x = TRUE, y = TRUE)
+survfit(plain)
+survfit(plain, new[1:2, ])
 npsurv(Surv(time, death) ~ sex, d) # known deviation
 npsurv(Surv(time, death) ~ sex, d, conf.type = "plain") # not run: does not pass on
 
