@@ -111,6 +111,13 @@ SURVIDINRI_GRID = Tolerance(
     "from Fleming and Harrington, not Kaplan and Meier, which here adds 6e-6.",
 )
 SINGLE_PRECISION = Tolerance("single precision", 0, 6e-8, "survIDINRI takes its shares in single precision.")
+SUMS_IN_SINGLE_PRECISION = Tolerance(
+    "sums in single precision",
+    0,
+    1e-5,
+    "survIDINRI adds up its weights in single precision, where each addition can lose 6e-8 of the sum. The errors "
+    "of n rows mostly cancel, to about the square root of n times that. This allows for some 25,000 rows.",
+)
 
 # Random numbers, or a sample in place of the population.
 OUR_INTEGRAL = Tolerance(

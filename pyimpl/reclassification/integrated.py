@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from pyimpl.core.arrays import reciprocal
 from pyimpl.core.columns import check_choice
+from pyimpl.core.errors import InputError
+from pyimpl.core.random_stream import RandomStream
+from pyimpl.core.resampling import check_replicates, percentile_table
 from pyimpl.core.results import HypothesisTest, Part
 from pyimpl.core.surv import Surv
 from pyimpl.core.types import Column, Floats, Jobs, NanPolicy
 from pyimpl.kernels.censoring import MarginalCensoring
+from pyimpl.reclassification import perturbation
 from pyimpl.reclassification.limits import idi_limits
 from pyimpl.reclassification.movement import weighted_mean
 from pyimpl.reclassification.refits import refitted_risks
@@ -70,6 +74,14 @@ class IDI(Reclassification):
         return f"Integrated discrimination improvement{method}\n{self._describe()}", self.table
 
 
+class _Perturbed(IDI):
+    def _two_sided(self, estimate: float, replicates: Floats) -> float:
+        return 2 * float((replicates < 0 if estimate > 0 else replicates > 0).mean())
+
+    def _replicated(self) -> str:
+        return f"{len(self.replicates) - 1:,} perturbations (like survIDINRI, seed {self.seed})"
+
+
 def idi(
     outcome: Column | Surv,
     old: Column,
@@ -124,6 +136,7 @@ def idi_from_fits(
     n_boot: int = 1000,
     seed: int | None = None,
     level: float = 0.95,
+    like: Literal["survIDINRI"] | None = None,
     positive: Hashable | None = None,
     n_jobs: Jobs = None,
 ) -> IDI:
@@ -137,13 +150,36 @@ def idi_from_fits(
         n_boot: The number of resamples. With 0 there are no limits.
         seed: R's `set.seed`. If None, one is drawn and kept in the result.
         level: The confidence level.
+        like: "survIDINRI" gives the numbers of its `IDI.INF`, for two Cox fits without strata or offsets. The limits
+            are from `n_boot` perturbations, and "half_nri" and "median_improvement" take the place of the slopes.
         positive: For ordinal fits, the lowest level that counts as the event.
         n_jobs: The number of workers, -1 for one per processor, or "auto". It changes no number.
 
     Returns:
         The IDI and its parts.
     """
-    return _idi(refitted_risks(old_fit, new_fit, horizon, None, positive), median, n_boot, seed, level, n_jobs)
+    check_choice(like, (None, "survIDINRI"), "like")
+    # survIDINRI takes its risks from the baseline as nricens does.
+    pair = refitted_risks(old_fit, new_fit, horizon, "nricens" if like else None, positive)
+    if like:
+        return _like_survidinri([old_fit, new_fit], _idi(pair, median, 0, seed, level, n_jobs), n_boot)
+    return _idi(pair, median, n_boot, seed, level, n_jobs)
+
+
+def _like_survidinri(fits: list[Fit], plain: IDI, n_boot: int) -> IDI:
+    """`plain` is the result without limits."""
+    if any(fit.like not in ("coxph", "cph") or fit.frame.design.strata or fit.frame.design.offsets for fit in fits):
+        raise InputError("survIDINRI takes only Cox fits without strata or offsets. Leave out like=.", "like")
+    assert plain.horizon is not None
+    stream, risks = RandomStream(plain.seed), [plain._by_row["old"], plain._by_row["new"]]
+    estimate, replicates = perturbation.perturbed(
+        fits[0].outcome, plain.horizon, [fit.frame.x for fit in fits], risks, check_replicates(n_boot), stream
+    )
+    own = {
+        "table": percentile_table(estimate, replicates, perturbation.ROWS, level=plain.level),
+        "_replicates": dict(zip(perturbation.ROWS, replicates.T, strict=True)),
+    }
+    return _Perturbed(**{field.name: getattr(plain, field.name) for field in fields(plain)} | own)
 
 
 def _idi(pair: RiskPair, median: bool, n_boot: int, seed: int | None, level: float, n_jobs: Jobs) -> IDI:

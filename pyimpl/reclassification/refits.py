@@ -38,7 +38,7 @@ def refitted_risks(
     outcome, at = old_fit.family.target(horizon, positive)
     plain = not any(fit.recipes or fit.penalty for fit in (old_fit, new_fit))
     if like and not plain:
-        raise InputError("nricens would refit without the selection or the penalty. Leave out like=.", "like")
+        raise InputError("R would refit without the selection or the penalty. Leave out like=.", "like")
     refit_old, refit_new = (_refit(fit, at, like) for fit in (old_fit, new_fit))
     added = _added_terms(old_fit, new_fit) if plain else None
 

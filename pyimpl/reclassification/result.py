@@ -86,10 +86,17 @@ class Reclassification(EstimateTable, RowResult):
         estimate = self[row := str(self.table.index[0]) if row is None else row].value
         if len(values := self.replicates[row].dropna()) < 2:
             raise InputError("This test needs resamples. Compute the result with n_boot=1000.", "n_boot")
-        method, p_value = f"Percentile test of {row}", min(2 * float((np.sign(estimate) * values <= 0).mean()), 1)
+        method, p_value = f"Percentile test of {row}", self._two_sided(estimate, values.to_numpy())
         if self.likelihood_ratio is not None and self.likelihood_ratio.p_value > p_value:
             method, p_value = f"{method}, limited by the likelihood ratio test", self.likelihood_ratio.p_value
         return HypothesisTest(method, estimate, np.nan if np.isnan(self[row].lower) else p_value)
+
+    def _two_sided(self, estimate: float, replicates: Floats) -> float:
+        return min(2 * float((np.sign(estimate) * replicates <= 0).mean()), 1)
+
+    def _replicated(self) -> str:
+        how = "models refitted" if self.refitted else "risks fixed"
+        return f"{len(self.replicates):,} resamples ({how}, seed {self.seed})"
 
     def _z_test(self, row: str, variance: str | None, errors: Mapping[str, float]) -> HypothesisTest:
         """`errors` are the standard errors that hold without censoring, by the name of their variance."""
@@ -115,10 +122,7 @@ class Reclassification(EstimateTable, RowResult):
         if self.n_competing:
             text += f"\n{self.n_competing:,} of the non-events had a competing event"
         if len(self.replicates):
-            text += (
-                f"\n{100 * self.level:g}% limits from {len(self.replicates):,} resamples "
-                f"({'models refitted' if self.refitted else 'risks fixed'}, seed {self.seed})"
-            )
+            text += f"\n{100 * self.level:g}% limits from {self._replicated()}"
             if min(self.n_events, self.n_nonevents) < FEWEST and self.table["lower"].isna().any():
                 text += f"; none from fewer than {FEWEST} events or non-events"
         if self.n_failed or self.n_diverging:

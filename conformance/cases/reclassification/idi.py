@@ -5,9 +5,9 @@ import pandas as pd
 
 import pyimpl as rp
 from conformance.case import Evidence, case
-from conformance.cases.datasets import PBC, PBC_BINARY, PBC_TIED, shipped
+from conformance.cases.datasets import PBC, PBC_AND_TIED, PBC_BINARY, PBC_TIED, shipped
 from conformance.cases.strategies import resamples
-from conformance.cases.tolerances import SINGLE_PRECISION, SURVIDINRI_GRID
+from conformance.cases.tolerances import SINGLE_PRECISION, SUMS_IN_SINGLE_PRECISION, SURVIDINRI_GRID
 from conformance.data import Data
 
 BINARY = "idi equals Hmisc::improveProb for a binary outcome"
@@ -75,6 +75,26 @@ def survidinri(data: pd.DataFrame) -> object:
     change = (edges[cell - 1] + edges[cell]) / 2
     on_grid = rp.idi(rp.Surv(data.time, data.death), (1 - change) / 2, (1 + change) / 2, horizon=2000, n_boot=0)
     return {"estimate": result.table.estimate.head(3), "nonevents_on_its_grid": on_grid["idi_nonevents"].value}
+
+
+@case(
+    requirement=CENSORED,
+    data=PBC,
+    variants=PBC_AND_TIED,
+    tolerance=SUMS_IN_SINGLE_PRECISION,
+    r="""
+        library(survIDINRI)
+        old <- as.matrix(data[c("age", "bili")])
+        r <- IDI.INF(data[c("time", "death")], old, cbind(old, data$protime), t0 = 2000, npert = 20, seed1 = 1)
+        list(table = unname(rbind(r$m1, r$m2, r$m3)))
+    """,
+)
+def like_survidinri(data: pd.DataFrame) -> object:
+    """Its three measures, with the limits and p-values of its perturbations."""
+    old, new = (rp.cox(f"Surv(time, death) ~ age + bili{added}", data) for added in ("", " + protime"))
+    result = rp.idi_from_fits(old, new, horizon=2000, n_boot=20, seed=1, like="survIDINRI")
+    table = result.table.loc[["idi", "half_nri", "median_improvement"], ["estimate", "lower", "upper"]]
+    return {"table": table.assign(p=[result.percentile_test(row).p_value for row in table.index]).to_numpy()}
 
 
 @case(

@@ -102,6 +102,17 @@ def kept_if_infinite(call: Call, function: str, *arguments: object, **options: o
     return code
 
 
+def fitted_to(
+    call: Call, name: str, own: Mapping[str, pd.Series[Any]], function: str, outcome: str, **options: object
+) -> Code:
+    """The model that R fits to the matrix of predictors `name`. `own` has the columns of its `outcome`."""
+    columns = predictors(call, name, own)
+    if omitting(*columns.values(), *own.values()):
+        raise NotUnderstood("It has incomplete rows, which R drops from the fits but not from the outcome.")
+    table = call.prepared_table({**own, **columns}, call.name_for(name))
+    return kept_if_infinite(call, function, formula_of(call, outcome, columns), table, **options)
+
+
 def has_few_cases(results: Iterable[TimeROC]) -> bool:
     """Whether Python's own limits are not normal ones: with few cases or controls, or near an AUC of 0 or 1."""
     return any(

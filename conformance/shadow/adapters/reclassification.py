@@ -11,11 +11,8 @@ from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.endpoints import (
     TABLE,
     event_is_one,
-    formula_of,
-    kept_if_infinite,
+    fitted_to,
     numbers,
-    omitting,
-    predictors,
 )
 from conformance.shadow.adapters.fitting import earlier_fit
 from conformance.shadow.call import Call
@@ -145,11 +142,5 @@ def _fits(call: Call, *kinds: str) -> list[Code]:
 
 def _fitted(call: Call, function: str, outcome: str, **options: object) -> list[Code]:
     """The two models that R fits to its matrices of predictors."""
-    own, fits = {name: numbers(call, name) for name in ("time", "event") if call.has(name)}, []
-    for name in _SOURCES["z"]:
-        columns = predictors(call, name, ("time", "event"))
-        if omitting(*columns.values(), *own.values()):
-            raise NotUnderstood("It has incomplete rows, which nricens drops from the fits but not from the outcome.")
-        table = call.prepared_table(own | columns, call.name_for(name))
-        fits.append(kept_if_infinite(call, function, formula_of(call, outcome, columns), table, **options))
-    return fits
+    own = {name: numbers(call, name) for name in ("time", "event") if call.has(name)}
+    return [fitted_to(call, name, own, function, outcome, **options) for name in _SOURCES["z"]]
