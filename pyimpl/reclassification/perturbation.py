@@ -44,7 +44,7 @@ class _Times:
 def perturbed(
     surv: Surv, horizon: float, columns: list[Floats], risks: list[Floats], n_draws: int, stream: RandomStream
 ) -> tuple[Floats, Floats]:
-    """The estimates of `ROWS`, and their replicates, from the `columns` and the `risks` of the old and the new model."""
+    """The estimates of `ROWS`, and their replicates, from the `columns` and `risks` of the old and the new model."""
     times, unit = _Times(surv), np.ones(len(surv))
     cases, controls = surv.event & (surv.time < horizon), surv.time >= horizon
     if not cases.any():

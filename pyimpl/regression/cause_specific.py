@@ -34,9 +34,9 @@ class CauseSpecific(SurvivalOutcome):
     competing_risks, has_intercept, like = True, False, "CSC"
     why_infinite = Cox.why_infinite
 
-    def __init__(self, frames: Mapping[Hashable, ModelFrame], ties: str, product_limit: bool) -> None:
+    def __init__(self, frames: Mapping[Hashable, ModelFrame], ties: str, product_limit: bool, like: str) -> None:
         self.causes, self.frames, self.product_limit = list(frames), list(frames.values()), product_limit
-        self.hazards = [Cox.of(frame, ties=ties) for frame in self.frames]
+        self.hazards = [Cox.of(frame, ties=ties, like=like) for frame in self.frames]
         self.outcome, self.weights, self.collinear = self.hazards[0].outcome, self.hazards[0].weights, Cox.collinear
         self.title = f"Cause-specific Cox regression, {ties.title()} ties"
         columns = [(cause, column) for cause in self.causes[1:] for column in frames[cause].design.columns]
@@ -56,7 +56,7 @@ class CauseSpecific(SurvivalOutcome):
             )
         own = {cause: other.take(frame.kept[other.kept]) for cause, other in options["others"].items()}
         frames = {cause: replace(own.get(cause, frame), response=outcome.of_cause(cause)) for cause in outcome.causes}
-        return cls(frames, options["ties"], options["product_limit"])
+        return cls(frames, options["ties"], options["product_limit"], options["like"])
 
     def objective(self, predictors: Predictors, counts: Floats, offset: Floats | None) -> Objective:
         """The causes share no coefficient, so this is the one factor of the likelihood that the columns are in."""

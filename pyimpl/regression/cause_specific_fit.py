@@ -20,7 +20,7 @@ from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.frame import ModelFrame, model_frame
 from pyimpl.kernels.influences import Influences
 from pyimpl.kernels.newton import Solutions
-from pyimpl.kernels.partial_likelihood import relative_hazard
+from pyimpl.kernels.partial_likelihood import STOPPING_RULES, relative_hazard
 from pyimpl.kernels.separation import POLICIES, Separation
 from pyimpl.models.competing import CauseSpecificModel, of_cause
 from pyimpl.models.predictor import describe_infinite
@@ -70,7 +70,7 @@ class CauseSpecificFit(Fit):
         """
         refuse_entry(cast(Surv, frame.response), "This kind of fit")
         family, fits = cast(CauseSpecific, kind.of(frame, **options)), dict[Any, CoxFit]()
-        own_options = {"ties": options["ties"], "like": "coxph"}
+        own_options = {"ties": options["ties"], "like": options["like"]}
         for cause, own in zip(family.causes, family.frames, strict=True):
             try:
                 fits[cause] = CoxFit.of_frame(Cox, own, own_options, robust=robust, separation=separation, **path)
@@ -221,6 +221,7 @@ def cause_specific_cox(
     ties: Literal["efron", "breslow"] = "efron",
     *,
     product_limit: bool = True,
+    like: Literal["coxph", "cph"] = "coxph",
     weights: str | Column | None = None,
     cluster: str | Column | None = None,
     robust: bool | None = None,
@@ -237,6 +238,7 @@ def cause_specific_cox(
         data: The patients. Rows that lack a value of any formula are dropped with a warning.
         ties: The method for tied events, in the fits and in their baselines.
         product_limit: Whether S is the product of one less the jumps of all causes, or else exp(-their sum).
+        like: CSC's `fitter`. "cph" fits each cause as rms::cph does, which stops earlier.
         weights: Case weights: a column's name, or one positive number per row.
         cluster: The rows that belong together: a column's name, or one label per row.
         robust: Whether the covariance is a sandwich. As in coxph, by default it is if there is a cluster or any weight
@@ -255,6 +257,7 @@ def cause_specific_cox(
     """
     check_choice(ties, ("efron", "breslow"), "ties")
     check_choice(product_limit, (True, False), "product_limit")
+    check_choice(like, STOPPING_RULES, "like")
     check_choice(separation, POLICIES, "separation")
     texts = formula if isinstance(formula, list | tuple) and formula else [formula]
     first, *others = (
@@ -264,7 +267,7 @@ def cause_specific_cox(
     CauseSpecificFit._check_robust(first, robust)
     if not (kept := np.all([frame.kept for frame in (first, *others)], axis=0))[first.kept].all():
         first = first.take(kept[first.kept])
-    options = {"ties": ties, "product_limit": product_limit, "others": _by_cause(first, others)}
+    options = {"ties": ties, "product_limit": product_limit, "like": like, "others": _by_cause(first, others)}
     return CauseSpecificFit.of_frame(CauseSpecific, first, options, robust=robust, separation=separation)
 
 

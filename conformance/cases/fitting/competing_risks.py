@@ -68,6 +68,22 @@ def cause_specific(data: pd.DataFrame, ties: Any, product_limit: bool) -> object
 @case(
     requirement=CSC,
     data=TIED,
+    r=f"""
+        {_PACKAGES}; library(rms)
+        fit <- CSC(Hist(time, status) ~ rcs(age, 3) + nodes, data, fitter = "cph")
+        list(coef = unname(unlist(lapply(fit$models, coef))),
+             risk = predictRisk(fit, data[1:60 * 9, ], c(0.5, 2, 5), 1))
+    """,
+)
+def fitted_by_cph(data: pd.DataFrame) -> object:
+    """With rms as the fitter, and a spline."""
+    fit = rp.cause_specific_cox("Surv(time, status, cause=1) ~ rcs(age, 3) + nodes", data, like="cph")
+    return {"coef": fit.coef.to_numpy(), "risk": fit.predict(data.iloc[8:540:9], horizon=_HORIZONS).to_numpy()}
+
+
+@case(
+    requirement=CSC,
+    data=TIED,
     variants=BOTH,
     r=f"""
         {_PACKAGES}

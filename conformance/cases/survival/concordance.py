@@ -177,6 +177,31 @@ def competing_uno(data: pd.DataFrame) -> object:
 
 
 @case(
+    requirement=SURVIVAL,
+    data=PBC_TIED,
+    deviation=Deviation(
+        "pec has its own rules for tied times. It weighs a pair by 1 / (G(T-) G(T)), not 1 / G(T-)^2, and unless "
+        "events compete, it compares two tied events as if the one in the earlier row came first.",
+        "The sum over all pairs with survival's rules",
+        """
+        library(survival)
+        fit <- concordance(Surv(time, death) ~ bili, data, reverse = TRUE, timewt = "n/G2", ymax = 2000)
+        list(c = fit$concordance)
+        """,
+        convention=True,
+    ),
+    r="""
+        library(prodlim)
+        fit <- pec::cindex(list(matrix(1 / (1 + data$bili))), Hist(time, death) ~ 1, data, eval.times = 2000)
+        list(c = fit$AppCindex[[1]])
+    """,
+)
+def ties_in_pec(data: pd.DataFrame) -> object:
+    """Uno's C on tied times."""
+    return {"c": rp.concordance(rp.Surv(data.time, data.death), data.bili, "uno", horizon=2000).value}
+
+
+@case(
     requirement=COMPETING,
     data=GAMMOPATHY_TIED,
     evidence=Evidence.TRANSCRIPTION,

@@ -4,7 +4,8 @@ absolute_risk_fit <- function(fit) {
 }
 
 absolute_risk_facts <- function(fit) {
-  c(fitting_facts(fit$models[[1]]), list(causes = fit$causes, states = attr(fit$response, "states"), ordered = any(unlist(lapply(fit$models, `[[`, "contrasts")) %in% "contr.poly")))
+  first <- fit$models[[1]]
+  c(if (inherits(first, "cph")) rms_facts(first) else fitting_facts(first), list(causes = fit$causes, states = attr(fit$response, "states"), ordered = any(unlist(lapply(fit$models, `[[`, "contrasts")) %in% "contr.poly")))
 }
 
 # The risks of a CSC fit with no hazards that add up to more than 1, or NULL if there are none such.

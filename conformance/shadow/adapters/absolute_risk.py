@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +21,8 @@ from conformance.shadow.source import Code, invoke
 from conformance.shadow.steps import Step
 
 COMPETING = "fitting.competing_risks"
-_BINARY, _SURVIVAL = ("glm", "lrm"), ("coxph", "cph", "CSC", "FGR")
+_BINARY, _SURVIVAL = ("glm", "lrm"), ("coxph", "cph", "survreg", "psm", "CSC", "FGR")
+_OF_CAUSES = "CauseSpecificCox", "FGR"
 
 
 @dataclass(frozen=True)
@@ -69,10 +71,11 @@ class Predicting:
     python="rp.cause_specific_cox(formula, data)",
     r="absolute_risk_fit(value)",
     facts="absolute_risk_facts(value)",
+    parts="value$models",
 )
 def cause_specific(call: Call) -> Repeat:
     call.choice("surv.type", ("hazard",), "hazard")
-    call.only(fitter="coxph")
+    fitter = call.choice("fitter", ("coxph", "cph"), "coxph")
     call.ignore("cause")
     labels = call.facts["causes"]
     each = [
@@ -86,25 +89,24 @@ def cause_specific(call: Call) -> Repeat:
     fitting = replace(Fitting.of(rows, "CSC"), text=texts[0])
     if len(each) > 1 and pd.DataFrame(rows.columns).isna().to_numpy().any():
         raise NotUnderstood("It has incomplete rows, and R fits each formula to its own complete ones.")
-    ties = call.choice("ties" if call.has("ties") else "method", {"efron": None, "breslow": "breslow"}, "efron")
+    # cph takes `ties` among its dots, and makes no use of them.
+    named = "ties" if call.has("ties") and fitter == "coxph" else "method"
+    options = {"ties": call.choice(named, {"efron": None, "breslow": "breslow"}, "efron")}
+    options["like"] = "cph" if fitter == "cph" else None
     formulas = [rows.formula(text) for text in texts]
     code = kept_if_infinite(
-        call, "rp.cause_specific_cox", formulas if texts[1:] else formulas[0], rows.table, ties=ties
+        call, "rp.cause_specific_cox", formulas if texts[1:] else formulas[0], rows.table, **options
     )
-    parts = [f"value.causes[{history.cause(label)}]" for label in labels]
-    estimates = [fitting.estimates(call, f"{part}.coef", f"{part}.covariance") for part in parts]
+    parts = {label: f".causes[{history.cause(label)}]" for label in labels}
+    estimates = [fitting.estimates(call, f"value{part}.coef", f"value{part}.covariance") for part in parts.values()]
     quantities = {name: joined([one[name] for one in estimates]) for name in ("coef", "se")}
-    quantities["loglik"] = joined([f"{part}.null_loglik, {part}.loglik" for part in parts])
-    return Repeat(
-        code,
-        quantities,
-        notes=fitting.notes
-        | {
-            "status": rows.columns[history.status],
-            "own_formulas": len(each) > 1,
-            "first_cause": call.facts["states"][0],
-        },
-    )
+    quantities["loglik"] = joined([f"value{part}.null_loglik, value{part}.loglik" for part in parts.values()])
+    own = {
+        f"Cause {label}": (part, replace(fitting, kind=fitter, text=f"{history.text(label)} ~ {one.terms}"))
+        for (label, part), one in zip(parts.items(), cycle(each), strict=False)
+    }
+    notes = {"status": rows.columns[history.status], "first_cause": call.facts["states"][0]}
+    return Repeat(code, quantities, notes=fitting.notes | notes | {"own_formulas": len(each) > 1, "fits": own})
 
 
 @adapter(
@@ -126,14 +128,31 @@ def subdistribution(call: Call) -> Repeat:
 
 
 @adapter(
-    *(f"riskRegression::predictRisk.{kind}" for kind in ("glm", "lrm", "coxph", "cph", "CauseSpecificCox", "FGR")),
+    *(f"riskRegression::predictRisk.{kind}" for kind in ("glm", "lrm", "coxph", "cph", "psm", "survreg", *_OF_CAUSES)),
+    *(f"pec::predictEventProb.{kind}" for kind in _OF_CAUSES),
+    "riskRegression::predict.FGR",
     python="fit.predict(data, horizon=)",
     r="list(risk = unname(cbind(value)))",
     right='absolute_risk_of(arguments)["risk"]',
     facts='absolute_risk_of(arguments)["defect"]',
 )
-def predict_risk(call: Call) -> Repeat:
-    return _predicted(call)
+def predicted(call: Call) -> Repeat:
+    model = Predicting.of(call, "object", "newdata", call.peek("cause"))
+    step, fitting = earlier_fit(call, "object")
+    if fitting.kind != "CSC":
+        call.only(**{"product.limit": False})
+    elif not call.flag("product.limit", True):
+        model = replace(model, fit=Code(f"{step.repeat.code[:-1]}, product_limit=False)"))
+    times = np.atleast_1d(call.peek("times", [])).tolist()
+    if model.first is None:
+        return Repeat(model.risks(call, None), {"risk": "value"}, is_vector=True)
+    if not times:
+        raise NotUnderstood("It is understood only with `times`.")
+    code = model.risks(call, times)
+    if len(times) == 1:
+        code = invoke(f"{model.fit}.predict", model.table, horizon=call.value("times"), cause=model.cause)
+    defects = {"risk": f"{COMPETING}:{met[0]}"} if (met := call.facts.get("defect")) else {}
+    return Repeat(code, {"risk": "value"}, defects=defects, is_vector=len(times) == 1)
 
 
 @adapter(
@@ -146,21 +165,4 @@ def predict_risk(call: Call) -> Repeat:
 )
 def predict_cause_specific(call: Call) -> Repeat:
     call.only(se=False, band=False, iid=False, type="absRisk")
-    return replace(_predicted(call), is_vector=False)
-
-
-def _predicted(call: Call) -> Repeat:
-    model = Predicting.of(call, "object", "newdata", call.peek("cause"))
-    step, fitting = earlier_fit(call, "object")
-    if fitting.kind != "CSC":
-        call.only(**{"product.limit": False})
-    elif not call.flag("product.limit", True):
-        model = replace(model, fit=Code(f"{step.repeat.code[:-1]}, product_limit=False)"))
-    times = np.atleast_1d(call.peek("times", [])).tolist()
-    if model.first is None:
-        return Repeat(model.risks(call, None), {"risk": "value"}, is_vector=True)
-    code = model.risks(call, times)
-    if len(times) == 1:
-        code = invoke(f"{model.fit}.predict", model.table, horizon=call.value("times"), cause=model.cause)
-    defects = {"risk": f"{COMPETING}:{met[0]}"} if (met := call.facts.get("defect")) else {}
-    return Repeat(code, {"risk": "value"}, defects=defects, is_vector=len(times) == 1)
+    return replace(predicted(call), is_vector=False)

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from conformance.shadow.adapter import NotUnderstood
+from conformance.shadow.adapter import NotUnderstood, Repeat
 from conformance.shadow.call import Call
 from conformance.shadow.recording import Argument
 from conformance.shadow.rows import Rows
@@ -115,8 +115,14 @@ class Fitting:
 
 
 def earlier_fit(call: Call, name: str | Argument, *kinds: str) -> tuple[Step, Fitting]:
-    """The regression that an argument holds, which must be of one of these `kinds`, if any are given."""
+    """The regression that an argument holds, which must be of one of these `kinds`, if any are given.
+
+    A result with fits among its `parts` notes them as "fits": the code that follows its own name, and the Fitting.
+    """
     step = call.earlier(name)
+    if inner := step.notes.get("fits", {}).get("".join(call.argument(name).about.get("part", ()))):
+        code = Code(step.variable + inner[0])
+        step = replace(step, variable=code, value=call.attempt(code), repeat=Repeat(code, {}, notes=inner[1].notes))
     fitting = step.notes.get("fit")
     if not isinstance(fitting, Fitting) or (kinds and fitting.kind not in kinds):
         raise NotUnderstood(f"It is not understood for this result of {step.function}.")

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -166,7 +163,7 @@ def summary(call: Call) -> Repeat:
 def predict(call: Call) -> Repeat:
     step = _fit(call, "cmprsk::crr")
     terms, values = step.notes["terms"], np.column_stack(list(predictors(call, "cov1").values()))
-    rows: Mapping[str, Any] = pd.DataFrame(values.reshape(-1, len(terms)), columns=terms).to_dict("series")
+    rows = dict(zip(terms, map(pd.Series, values.reshape(-1, len(terms)).T), strict=True))
     table, outcome = call.prepared_table(rows, call.name_for("cov1")), f"{step.variable}.outcome"
     code = invoke(f"{step.variable}.predict", table, horizon=Code(f"np.unique({outcome}.time[{outcome}.event])"))
     return Repeat(code, {"time": "value.columns", "risk": "value"})

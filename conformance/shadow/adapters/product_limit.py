@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import pandas as pd
-
 from conformance.cases.tolerances import JACKKNIFE
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.absolute_risk import Predicting
+from conformance.shadow.adapters.absolute_risk import Predicting, predicted
 from conformance.shadow.adapters.endpoints import History, as_code, joined, loop_variable, omitting
 from conformance.shadow.adapters.scoring import Scored, models_in
 from conformance.shadow.call import Call
@@ -38,8 +36,8 @@ def prodlim(call: Call) -> Repeat:
     given = call.peek("conf.int", 0.95)
     options = {"interval": "plain", "level": call.value("conf.int") if 0 < given < 1 and given != 0.95 else None}
     options["nan_policy"] = omitting(*rows.columns.values())
-    by, function = map(rows.column, history.covariates), "rp.aalen_johansen" if competing else "rp.kaplan_meier"
-    survs, by = {history.cause(label): history.as_written(label) for label in facts["causes"]}, list(by)
+    by, function = list(map(rows.column, history.covariates)), "rp.aalen_johansen" if competing else "rp.kaplan_meier"
+    survs = {history.cause(label): history.as_written(label) for label in facts["causes"]}
     curves = {cause: invoke(function, surv, *by, **options) for cause, surv in survs.items()}
     results = [f"value[{cause}]" for cause in curves] if competing else ["value"]
     groups = [
@@ -77,6 +75,7 @@ def jackknife(call: Call) -> Repeat:
     python="rp.brier_curve(surv, risks)",
     r="list(brier = unlist(lapply(value$AppErr, `[`, product_limit_times(value, arguments)), use.names = FALSE))",
     facts="product_limit_horizons(value, arguments)",
+    unpack="product_limit_defaults(arguments)",
     harmless=_KEEPING,
     of_columns=True,
     whole_data=True,
@@ -96,12 +95,13 @@ def prediction_error(call: Call) -> Repeat:
 
 @adapter(
     "pec::crps",
+    "pec::ibs",
     python="result.integrated",
     r="list(integrated = c(unname(unclass(value))))",
     facts="""
         last <- arguments$object$maxtime
         times <- if (is.null(arguments$times)) last else arguments$times[arguments$times <= last]
-        list(times = times, start = arguments$object$start)
+        list(times = pmin(times, max(arguments$object$time)), start = arguments$object$start, unknown = anyNA(value))
     """,
 )
 def integrated(call: Call) -> Repeat:
@@ -110,6 +110,8 @@ def integrated(call: Call) -> Repeat:
     call.ignore("times")
     if call.facts["start"] != [0]:
         raise NotUnderstood("It is understood only for curves that start at 0.")
+    if any(call.facts["unknown"]):
+        raise NotUnderstood("One of its `times` lies past the follow-up of a fit, for which R has no integral.")
     # The integral may end between two horizons, or at the end of follow-up, and so is taken from the scores.
     mean = "np.diff(np.minimum([*score_.index, np.inf], end_)) @ score_.estimate / end_"
     each = (
@@ -122,6 +124,8 @@ def integrated(call: Call) -> Repeat:
     "pec::cindex",
     python='rp.concordance(surv, risk, "uno", horizon=)',
     r="list(concordance = unlist(value$AppCindex, use.names = FALSE))",
+    right="product_limit_concordance(value, arguments)",
+    unpack="product_limit_defaults(arguments)",
     facts="c(product_limit_cause(arguments), list(times = value$time, all_times = value$time))",
     harmless=_KEEPING,
     of_columns=True,
@@ -132,13 +136,20 @@ def cindex(call: Call) -> Repeat:
     scored, models = _scored(call, "marginal")
     if scored.covariates:
         raise call.refusal("cens.model")
-    surv = call.attempt(scored.surv)
-    if not pd.Index(surv.time[surv.event & (surv.time <= max(call.facts["times"]))]).is_unique:
-        raise NotUnderstood("It has events at the same time, which pec compares with each other, and Python does not.")
     horizon, risk = (loop_variable(name, scored.surv) for name in ("horizon", "risk"))
     one = invoke("rp.concordance", scored.surv, risk, "uno", horizon=horizon)
     code = literal([Code(f"[{one} for {horizon}, {risk} in {_risks(scored, model)}.items()]") for model in models])
-    return Repeat(code, {"concordance": "[one.value for model in value for one in model]"})
+    quantities = {"concordance": "[one.value for model in value for one in model]"}
+    return Repeat(code, quantities, defects={"concordance": "survival.concordance:ties_in_pec"})
+
+
+@adapter(
+    *(f"pec::predictSurvProb.{kind}" for kind in ("coxph", "cph")),
+    python="1 - fit.predict(data, horizon=)",
+    r="list(survival = unname(value))",
+)
+def survival(call: Call) -> Repeat:
+    return Repeat(f"1 - {predicted(call).code}", {"survival": "value"})
 
 
 def _scored(call: Call, censoring: str) -> tuple[Scored, list[Predicting | Argument]]:

@@ -34,13 +34,24 @@ scoring_quantities <- function(score) {
     curves <- curves[do.call(order, unname(curves[intersect(c("model", "times", "risk"), names(curves))])), ]
     found[c("sensitivity", "specificity")] <- list(curves$TPR, 1 - curves$FPR)
   }
+  found$pseudo_values <- do.call(cbind, scoring_pseudo(score)$values)
   found
+}
+
+# The pseudo-values at each time from the first event on. They are sorted, as Score puts the rows in an order of its own.
+scoring_pseudo <- function(score) {
+  if (is.null((rows <- score$Calibration$plotframe)[["pseudovalue"]])) return(list(values = list()))
+  once <- rows$model == rows$model[1]
+  values <- unname(lapply(split(rows$pseudovalue[once], rows$times[once]), sort))
+  reached <- vapply(values, function(x) any(x > 0.5), NA)
+  list(values = values[reached], times = sort(unique(rows$times))[reached])
 }
 
 scoring_facts <- function(score, arguments) {
   tables <- scoring_tables(score)
   pairs <- function(table) if (!is.null(table)) unname(unlist(unique(Map(c, score$models[as.character(table$reference)], score$models[as.character(table$model)]))))
   list(names = names(score$models)[score$models > 0], times = score$times, auc_times = unique(tables$auc$times), tables = names(tables),
+       pseudo_times = scoring_pseudo(score)$times,
        cause = as.character(score$cause), event = if (score$response.type == "binary") scoring_event(arguments),
        null = any(score$models == 0), level = if (!is.na(score$alpha)) round(1 - score$alpha, 12),
        auc_pairs = pairs(tables$auc_difference), brier_pairs = pairs(tables$brier_difference), second_cause = scoring_second_cause(score),

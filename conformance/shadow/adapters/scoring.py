@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from conformance.cases.tolerances import JACKKNIFE
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.absolute_risk import COMPETING, Predicting
 from conformance.shadow.adapters.endpoints import FEW_CASES, History, has_few_cases, joined, loop_variable
@@ -126,7 +127,8 @@ def score(call: Call) -> Repeat:
         }
         return literal({key: dict(zip(names, part, strict=True)) for key, part in parts.items() if part})
 
-    quantities, defects = {}, {}
+    quantities: dict[str, str] = {}
+    defects: dict[str, str] = {}
     if auc:
         results = [f'value["auc"][{name}]' for name in names]
         quantities |= _binary_areas(scored, results, auc, level) if scored.event else _areas(call, results)
@@ -134,6 +136,9 @@ def score(call: Call) -> Repeat:
             defects = dict.fromkeys(("auc*_lower", "auc*_upper", "auc_difference_p"), FEW_CASES)
     if brier:
         quantities |= _briers(scored, [f'value["brier"][{name}]' for name in names], brier, level)
+    if facts["pseudo_times"]:
+        pseudo = invoke("rp.pseudo_values", scored.surv, call.constant(facts["pseudo_times"], "times"))
+        quantities["pseudo_values"] = f"np.sort({pseudo}, axis=0)"
     if scored.covariates:
         defects = {f"*{ending}": "survival.over_time:cox_censoring" for ending in (*list(_COLUMNS)[1:], "_p")}
     right = code(False) if defects else None
@@ -143,7 +148,7 @@ def score(call: Call) -> Repeat:
         defects, right = {"*": f"{COMPETING}:{facts['of_risks'][0]}"}, None
     if any(facts["reversed"]):
         defects = {"*": "evaluation.binary_measures:logical_outcome_in_score"}
-    return Repeat(code(True), quantities, right, defects, notes={"scored": scored, "models": models})
+    return Repeat(code(True), quantities, right, defects, tolerances={"pseudo_values": JACKKNIFE})
 
 
 def _read_score(call: Call) -> Scored:

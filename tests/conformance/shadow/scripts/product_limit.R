@@ -15,5 +15,10 @@ crps(errors, times = c(1200, 3000))
 alive <- outer(1 - trial$age / 100, 0:3 / 3, "^")
 pec(list(alive), Surv(time, death) ~ 1, trial, times = 1000 * 1:3, exact = FALSE, reference = FALSE)
 cindex(list(fit), Hist(time, status) ~ 1, trial, eval.times = c(1500, 2500), cause = 2)
+hazards <- coxph(Surv(years, death) ~ age + albumin, trial, x = TRUE)
+ibs(pec(hazards, times = 1:5, exact = FALSE))
+predictSurvProb(hazards, trial[1:3, ], c(2, 5))
+predictSurvProb(rms::cph(Surv(years, death) ~ age, trial, surv = TRUE, x = TRUE, y = TRUE), trial[1:3, ], 5)
 
+cindex(hazards, Surv(years, death) ~ 1, trial, eval.times = 5) # known deviation
 prodlim(Hist(time, death) ~ age, trial) # not run: one group

@@ -15,7 +15,7 @@ nribin(event = trial$death, z.std = z_old, z.new = z_new, updown = "diff", cut =
 nribin(event = trial$death, p.std = fitted(old), p.new = fitted(new), cut = 0.5, niter = 20, alpha = 0.1)
 nricens(trial$time, trial$death, p.std = p_old, p.new = p_new, t0 = 2000, cut = c(0.2, 0.4), niter = 5)
 nricens(trial$time, trial$death, p.std = p_old, p.new = p_new, t0 = 2000, updown = "diff", cut = 0.01, point.method = "ipw", niter = 0)
-weibull <- rms::psm(Surv(time, death) ~ age, trial, x = TRUE) # known deviation
+weibull <- survreg(Surv(time, death) ~ age, trial, x = TRUE)
 get.risk.survreg(weibull, 2000)
 
 cox_old <- coxph(Surv(time, death) ~ age + albumin, trial, x = TRUE)

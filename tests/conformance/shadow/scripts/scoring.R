@@ -15,7 +15,8 @@ competing <- Score(list(causes, subdistribution), Hist(time, cause) ~ 1, trial, 
                    plots = "ROC", conf.int = 0.9)
 summary(competing, times = 2500, digits = 2)
 IPA(causes, newdata = trial[-(1:20), ], times = 2000)
-Score(list(risk, -trial$albumin), Surv(time, death) ~ 1, trial, times = c(1500, 2500), metrics = "auc", null.model = FALSE)
+Score(list(risk, -trial$albumin), Surv(time, death) ~ 1, trial, times = c(1500, 2500), metrics = "auc", null.model = FALSE,
+      plots = "calibration", cens.method = "pseudo")
 Score(list(cbind(risk / 2, risk)), Hist(time, death) ~ age + sex, trial, times = c(1500, 2500), metrics = "brier", se.fit = FALSE)
 
 Score(list(risk), Hist(time, status) ~ 1, trial, times = 2000, cause = 2) # known deviation
