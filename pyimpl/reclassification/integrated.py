@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -175,7 +175,7 @@ def _like_survidinri(fits: list[Fit], plain: IDI, n_boot: int) -> IDI:
     estimate, replicates = perturbation.perturbed(
         fits[0].outcome, plain.horizon, [fit.frame.x for fit in fits], risks, check_replicates(n_boot), stream
     )
-    own = {
+    own: dict[str, Any] = {
         "table": percentile_table(estimate, replicates, perturbation.ROWS, level=plain.level),
         "_replicates": dict(zip(perturbation.ROWS, replicates.T, strict=True)),
     }

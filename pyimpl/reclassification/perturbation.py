@@ -52,7 +52,8 @@ def perturbed(
     at_risk = times.at_risk(unit)
     hazard = times.censored(unit) / at_risk
     # The estimates weigh by exp(-H(T)), and the replicates by the Kaplan-Meier curve just before T.
-    estimate = _measures(risks[1] - risks[0], cases * np.exp(np.cumsum(hazard))[times.of_row], 1.0 * controls)
+    inverse = np.exp(np.cumsum(hazard))[times.of_row]
+    estimate = _measures(risks[1] - risks[0], np.where(cases, inverse, 0), np.where(controls, unit, 0))
     lagged = np.append(0, hazard[:-1])
     uncensored, any_censored = np.cumprod(1 - lagged), not (cases | controls).all()
     old, new = (_moving_risks(surv, times, horizon, x, risk) for x, risk in zip(columns, risks, strict=True))
@@ -104,5 +105,5 @@ def _measures(change: Floats, cases: Floats, controls: Floats) -> list[float]:
         # Where exactly half lie on each side, up to rounding, the median is midway between them.
         middle = _GRID[[np.flatnonzero(above > 0.5 - 1e-12)[-1], np.flatnonzero(above < 0.5 + 1e-12)[0]]].mean()
         summaries.append([np.diff(_GRID) @ (above[1:] + above[:-1]) / 2 - 1, above[_GRID == 0][0], middle])
-    mean, rising, median = np.subtract(*summaries)
+    mean, rising, median = np.subtract(summaries[0], summaries[1])
     return [mean, summaries[0][0], -summaries[1][0], rising, median]

@@ -13,7 +13,7 @@ import pandas as pd
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.endpoints import History, as_code, joined, kept_if_infinite
 from conformance.shadow.adapters.fitting import Fitting, earlier_fit
-from conformance.shadow.adapters.incidence import FINE_GRAY, fine_gray
+from conformance.shadow.adapters.incidence import FINE_GRAY, SUMMARY, fine_gray, summary
 from conformance.shadow.call import Call
 from conformance.shadow.recording import Argument
 from conformance.shadow.rows import Rows
@@ -125,6 +125,11 @@ def subdistribution(call: Call) -> Repeat:
         raise NotUnderstood("It has an ordered factor, whose contrasts are not understood here.")
     fitting = replace(Fitting.of(rows, "FGR"), text=f"{history.text(call.facts['cause'][0])} ~ {rows.terms}")
     return Repeat(fine_gray(call, rows.formula(fitting.text), rows.table), FINE_GRAY, notes=fitting.notes)
+
+
+@adapter("riskRegression::summary.FGR", **SUMMARY)
+def subdistribution_summary(call: Call) -> Repeat:
+    return summary(call)
 
 
 @adapter(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -34,6 +36,12 @@ FINE_GRAY = {
     "n": "value.n",
     "baseline": "np.setdiff1d(value.baseline_hazard(centered=False).cumulative_hazard, 0)",
     "schoenfeld": 'value.residuals("schoenfeld").groupby(np.sort(value.outcome.time[value.outcome.event])).sum()',
+}
+SUMMARY: dict[str, Any] = {
+    "python": "fit.to_frame()",
+    "r": "incidence_summary(value)",
+    "facts": 'list(digits = if (is.null(arguments$digits)) max(getOption("digits") - 5, 2) else arguments$digits)',
+    "harmless": ("digits",),
 }
 
 
@@ -129,14 +137,7 @@ def fine_gray(call: Call, formula: Code, table: Code, **options: object) -> Code
     return kept_if_infinite(call, "rp.fine_gray", formula, table, **options)
 
 
-@adapter(
-    "cmprsk::summary.crr",
-    "riskRegression::summary.FGR",
-    python="fit.to_frame()",
-    r="incidence_summary(value)",
-    facts='list(digits = if (is.null(arguments$digits)) max(getOption("digits") - 5, 2) else arguments$digits)',
-    harmless=("digits",),
-)
+@adapter("cmprsk::summary.crr", **SUMMARY)
 def summary(call: Call) -> Repeat:
     fit = _fit(call, "cmprsk::crr", "riskRegression::FGR").variable
     level = call.value("conf.int") if call.peek("conf.int") not in (None, 0, 0.95) else None
