@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -202,7 +202,7 @@ class GlmFit(RowResult):
             A value for each row that was used.
         """
         (y, weights, _), mean, family = self._observed, self._mean, self._family
-        kinds = {
+        kinds: dict[str, Callable[[], Floats]] = {
             "deviance": lambda: family.resid_dev(y, mean, weights),
             "pearson": lambda: (y - mean) * np.sqrt(weights / family.variance(mean)),
             "response": lambda: y - mean,
