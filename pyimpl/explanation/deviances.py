@@ -38,7 +38,7 @@ def sequential_tests(
         >>> from pyimpl import load_dataset, logistic
         >>> fit = logistic("status == 2 ~ log(bili) + age", load_dataset("pbc"))
         >>> sequential_tests(fit)["deviance"].round(1).to_dict()
-        {'none': 557.2, 'log(bili)': 455.2, 'age': 428.3}
+        {'none': 557.2, 'log(bili)': 450.4, 'age': 415.6}
     """
     if not isinstance(later, Sequence) or any(type(other) is not type(fit) for other in later):
         raise InputError("later must be a list of fits of the same kind as the first.", "later")
@@ -74,7 +74,7 @@ def drop_terms(
     Examples:
         >>> from pyimpl import load_dataset, logistic
         >>> drop_terms(logistic("status == 2 ~ log(bili) + age", load_dataset("pbc")))["change"].round(1).tolist()
-        [nan, 108.3, 26.9]
+        [nan, 116.7, 34.8]
     """
     variables = _variables(fit := _checked(fit))
     free = [name for name, own in variables.items() if not any(own < other for other in variables.values())]

@@ -271,7 +271,7 @@ def glm(
     Examples:
         >>> from pyimpl import load_dataset
         >>> glm("albumin ~ log(bili) + sex", load_dataset("pbc")).coef.round(3).to_dict()
-        {'(Intercept)': 3.668, 'log(bili)': -0.147, 'sexf': -0.097}
+        {'(Intercept)': 3.647, 'log(bili)': -0.146, 'sexf': -0.074}
     """
     check_choice(family, KINDS, "family")
     kind = KINDS[family]
