@@ -53,7 +53,7 @@ def log_hazard_ratios(
     terms = np.array([column.term for column in frame.design.columns])
     if not len(terms):
         raise InputError("The fit has no terms.", "by_term")
-    x[(eta.isna() & ~np.isnan(x).any(axis=1)).to_numpy()] = np.nan
+    x[eta.isna().to_numpy() & ~np.isnan(x).any(axis=1)] = np.nan
     own = {str(term): terms == term for term in terms}
     parts = {("estimate", term): x[:, used] @ coef[used] for term, used in own.items()}
     for term, used in own.items():

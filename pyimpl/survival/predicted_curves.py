@@ -202,7 +202,9 @@ class _Source:
         self._fit, self._fitted, self._covariance = fit, fit.at_estimate, fit.full_covariance.fillna(0).to_numpy()
         self._clusters, design = fit.by_cluster() if fit.robust and like is None else None, fit.frame.design
         self.labels: pd.Index[Any] = pd.Index(["center"])
-        self._x, self._eta, self._stratum = fit.center.to_numpy()[None], np.zeros(1), np.zeros(1, np.intp)
+        self._x: Floats = fit.center.to_numpy()[None]
+        self._eta: Floats = np.zeros(1)
+        self._stratum: Ints = np.zeros(1, np.intp)
         if (data is None or each_stratum) and any(
             label in design.strata for c in design.columns for label, _ in c.parts
         ):
@@ -212,12 +214,9 @@ class _Source:
         if design.strata and (data is None or each_stratum):
             codes = np.unique(fit.frame.stratum)
             rows, self._stratum = np.repeat(np.arange(len(self._x)), len(codes)), np.tile(codes, len(self._x))
-            self._x, self._eta, strata = (
-                self._x[rows],
-                self._eta[rows],
-                np.array(design.stratum_labels())[self._stratum],
-            )
-            labels = [self.labels.to_flat_index()[rows], strata]
+            self._x, self._eta = self._x[rows], self._eta[rows]
+            strata = np.array(design.stratum_labels())[self._stratum]
+            labels: list[Any] = [self.labels.to_flat_index()[rows], strata]
             self.labels = pd.Index(strata) if data is None else pd.MultiIndex.from_arrays(labels)
 
     def _read(self, data: pd.DataFrame, each_stratum: bool) -> None:

@@ -250,7 +250,9 @@ FORMULAS = FITS | {
         cox(time, event, x, z, terms)
     ),
     "global_tests": lambda time, event, x, z, terms: rp.global_tests(cox(time, event, x, z, terms)),
-    "log_hazard_ratios": lambda time, event, x, z, terms: rp.log_hazard_ratios(cox(time, event, x, z, terms)),
+    "log_hazard_ratios": lambda time, event, x, z, terms: rp.log_hazard_ratios(
+        cox(time, event, x, z, terms), table(x=[0.5], z=[0])
+    ),
     "survival_curves": lambda time, event, x, z, terms: rp.survival_curves(
         cox(time, event, x, z, terms), table(x=[0.5], z=[0])
     ),

@@ -251,7 +251,7 @@ def _patients(call: Call, step: Step, options: dict[str, object]) -> Code:
     """R takes a list or a named vector for a table too, and leaves out the incomplete rows."""
     given = call.argument("newdata", "table", "list", "array")
     if given.kind == "table":
-        table = step.notes["fit"].new_rows(call)
+        table: Code = step.notes["fit"].new_rows(call)
     else:
         if given.array is None:
             columns = {name: item.series for name, item in given.items if item.kind == "array"}

@@ -70,7 +70,7 @@ def of_columns(call: Call) -> Repeat:
 )
 def of_fits(call: Call) -> Repeat:
     call.only(timefix=True)
-    fits = [earlier_fit(call, one, "coxph", "cph", "survreg", "glm") for one in ("object", *call.dots())]
+    fits = [earlier_fit(call, one, "coxph", "cph", "survreg", "glm") for one in (call.argument("object"), *call.dots())]
     (step, fitting), design = fits[0], dict[str, object]()
     fit, strata = step.variable, bool(step.value.frame.design.strata)
     if (
@@ -78,7 +78,7 @@ def of_fits(call: Call) -> Repeat:
         and not call.has("cluster")
         and call.facts["clustered"] == [step.value.clusters is not None]
     ):
-        return _repeat(call, None, [one.variable for one, _ in fits], fit=step)
+        return _repeat(call, None, [one.variable for one, _ in fits], step)
     if call.has("cluster"):
         design["cluster"] = Code(f"{call.column('cluster')}.array")
     elif call.facts["clustered"] == [True]:
@@ -146,7 +146,7 @@ def _joined(rows: Rows, columns: list[str]) -> Code | None:
     return Code(f"{rows.table}.groupby({rows.call.constant(columns, 'columns')}, observed=True).ngroup()")
 
 
-def _repeat(call: Call, surv: Code | None, scores: list[Code], fit: Step | None = None, **options: object) -> Repeat:
+def _repeat(call: Call, surv: Code | None, scores: list[Code], fit: Step | None = None, /, **options: object) -> Repeat:
     """The `scores` are fits, if there is no `surv`. Each two of several are compared."""
     unread, first = call.unread, [] if surv is None else [surv]
     outcome = fit.value.outcome if fit else call.attempt(str(surv))

@@ -22,6 +22,18 @@ def cohort(seed, n):
     return pd.DataFrame({"time": time, "status": status, "y": status == 1, "a": a, "b": b, "w": rng.integers(1, 6, n)})
 
 
+@settings(max_examples=15, deadline=None, derandomize=True)
+@cohorts
+def test_the_fleming_harrington_curve_is_the_baseline_of_a_cox_fit_without_predictors(seed, n):
+    rows = cohort(seed, n)
+    surv = rp.Surv(rows.time, rows.y)
+    for ties in ("efron", "breslow"):
+        curve = rp.fleming_harrington(surv, weights=rows.w, ties=ties).table
+        baseline = rp.cox("Surv(time, y) ~ 1", rows, ties, weights="w").baseline_hazard()
+        assert_allclose(curve.cumulative_hazard, baseline.cumulative_hazard)
+        assert_allclose(rp.fleming_harrington(surv, weights=rows.w / 7, ties=ties).table.se, curve.se)
+
+
 def estimates(rows, weights):
     surv, causes = rp.Surv(rows.time, rows.y), rp.Surv(rows.time, rows.status, cause=1)
     curve = rp.roc(rows.y, rows.a, weights=weights, direction="auto")
