@@ -46,7 +46,7 @@ def sequential_tests(
     for other in fits[1:]:
         _check_same_rows(fits[0], other)
     if not later:
-        terms = list(_variables(fits[0]))
+        terms = list(fits[0].frame.design.term_variables)
         fits, names = [*(_with(fits[0], terms[:size]) for size in range(len(terms))), fits[0]], ["none", *terms]
     table = _table(fits, names)
     table["df"], table["change"] = 0 - table["residual_df"].diff(), 0 - table["deviance"].diff()
@@ -76,7 +76,8 @@ def drop_terms(
         >>> drop_terms(logistic("status == 2 ~ log(bili) + age", load_dataset("pbc")))["change"].round(1).tolist()
         [nan, 116.7, 34.8]
     """
-    variables = _variables(fit := _checked(fit))
+    fit = _checked(fit)
+    variables = fit.frame.design.term_variables
     free = [name for name, own in variables.items() if not any(own < other for other in variables.values())]
     names = free if terms is None else np.atleast_1d(np.asarray(terms, dtype=object)).tolist()
     if unknown := [name for name in names if name not in variables]:
@@ -104,10 +105,6 @@ def _check_same_rows(first: Fit | GlmFit, other: Fit | GlmFit) -> None:
         np.array_equal(getattr(first.frame, name), getattr(other.frame, name)) for name in ("response", "weights")
     ):
         raise InputError("The fits differ in their family, rows, outcome or weights.", "later")
-
-
-def _variables(fit: Fit | GlmFit) -> dict[str, set[str]]:
-    return {column.term: {label for label, _ in column.parts} for column in fit.frame.design.columns if column.parts}
 
 
 def _with(fit: Fit | GlmFit, terms: Sequence[str]) -> Fit | GlmFit:

@@ -56,7 +56,7 @@ class Settings:
             self._factors |= {name: own for name, own in part.frame.sources.items() if isinstance(own, Factor)}
         self._design = design = fit.predictor.design
         self._reads = {label: Expression(label).columns for label in design.variables}
-        in_terms = {label for column in design.columns for label, _ in column.parts} - set(design.strata)
+        in_terms = set(design.in_terms) - set(design.strata)
         self.predictors, self.strata, self.offsets = (
             [name for name in self._ranges if any(name in self._reads[label] for label in labels)]
             for labels in (in_terms, design.strata, design.offsets)

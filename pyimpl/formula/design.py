@@ -74,6 +74,16 @@ class Design:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def in_terms(self) -> list[str]:
+        """The labels of the variables that some column is made from, in the order of the columns."""
+        return list(dict.fromkeys(label for column in self.columns for label, _ in column.parts))
+
+    @property
+    def term_variables(self) -> dict[str, set[str]]:
+        """For each term but the intercept, the labels of what it multiplies."""
+        return {column.term: {label for label, _ in column.parts} for column in self.columns if column.parts}
+
     def evaluate(self, data: pd.DataFrame) -> Evaluated:
         check_data(data)
         return Evaluated(self.variables, data, slice(None))

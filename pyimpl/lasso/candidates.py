@@ -52,7 +52,7 @@ def identifiers(frame: ModelFrame, vouched: Collection[object]) -> list[str]:
     design, n, found = frame.design, len(frame.x), list[str]()
     if n < _ENOUGH_ROWS:
         return found
-    in_terms = {label for column in design.columns for label, _ in column.parts}
+    in_terms = set(design.in_terms)
     found += [
         label for label in design.variables if label in in_terms and 2 * len(design.variables[label].levels or ()) > n
     ]

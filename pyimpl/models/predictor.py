@@ -122,8 +122,7 @@ class Predictor:
     def notes(self, digits: int) -> Iterator[str]:
         """What a reader needs besides the sum, to compute it by hand."""
         design = self.design
-        in_columns = (label for column in design.columns for label, _ in column.parts)
-        variables = [design.variables[label] for label in dict.fromkeys([*in_columns, *design.variables])]
+        variables = [design.variables[label] for label in dict.fromkeys([*design.in_terms, *design.variables])]
         for variable in variables:
             if variable.levels is not None and variable.label not in design.strata:
                 whole = variable.label in self.declared or "TRUE" in variable.levels or variable.fixed_levels

@@ -104,7 +104,7 @@ def point_axes(
 
 def _groups(design: Design) -> list[list[str]]:
     """The columns of the data that are joined by terms, in the order of the formula."""
-    order = columns_of(label for column in design.columns for label, _ in column.parts)
+    order = columns_of(design.in_terms)
     group = {name: {name} for name in order}
     for labels in {tuple(label for label, _ in column.parts) for column in design.columns}:
         joined = set[str]().union(*(group[name] for name in columns_of(labels)))

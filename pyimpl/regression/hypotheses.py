@@ -43,7 +43,7 @@ class Roles:
     """
 
     def __init__(self, design: Design) -> None:
-        used = dict.fromkeys(label for column in design.columns for label, _ in column.parts)
+        used = design.in_terms
         names = {label: predictor_of(label) for label in used}
         self._strata = {names[label] for label in design.strata if label in used}
         self._strata -= {name for label, name in names.items() if label not in design.strata}

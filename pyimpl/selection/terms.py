@@ -32,8 +32,7 @@ class Terms:
     """
 
     def __init__(self, fit: Fit | GlmFit) -> None:
-        columns = fit.frame.design.columns
-        variables = {column.term: {label for label, _ in column.parts} for column in columns if column.parts}
+        columns, variables = fit.frame.design.columns, fit.frame.design.term_variables
         self.names, self.variables, size = list(variables), list(variables.values()), len(variables)
         self.columns = np.array([[c.term == name for c in columns] for name in self.names], bool).reshape(
             size, len(columns)

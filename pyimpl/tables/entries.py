@@ -56,9 +56,8 @@ class Entries:
         self._groups, self._reference = self._settings.groups, self._settings.reference
         firsts = {name: next(iter(levels.values())) for name, levels in self._groups.items()}
         self._reference |= {name: first for name, first in firsts.items() if name not in self._given}
-        used = dict.fromkeys(label for column in self._design.columns for label, _ in column.parts)
         self._labels: dict[str, list[str]] = {}
-        for label in (label for label in used if label not in self._design.strata):
+        for label in (label for label in self._design.in_terms if label not in self._design.strata):
             self._labels.setdefault(predictor_of(label), []).append(label)
         self._per, self._compare = per, self._settings.checked({} if compare is None else compare, "compare")
         self._check_options()
