@@ -11,7 +11,7 @@ from pyimpl.core.columns import check_choice, is_number
 from pyimpl.core.errors import InputError
 from pyimpl.core.types import Floats
 from pyimpl.imputation.codings import Coding
-from pyimpl.imputation.specification import Names, check_names, check_table
+from pyimpl.imputation.specification import Names, check_columns, check_table
 
 # A sum of squares about the mean is rounding error if it is this small beside the one that it was taken from.
 _CANCELLED = 1e-11
@@ -65,7 +65,7 @@ def quickpred(
         if not (is_number(limit) and 0 <= limit <= 1):
             raise InputError(f"{name} must be a number from 0 to 1, not {limit!r}.", name)
     included, excluded = (
-        data.columns.isin([] if names is None else check_names(names, data, option))
+        data.columns.isin([] if names is None else check_columns(names, data, option))
         for option, names in {"include": include, "exclude": exclude}.items()
     )
     x = np.array([Coding.of(column).encode(column) for _, column in data.items()])

@@ -23,7 +23,7 @@ from pyimpl.imputation.codings import completed
 from pyimpl.imputation.methods import is_derived
 from pyimpl.imputation.new_patients import Learnt
 from pyimpl.imputation.screening import Event, Setup
-from pyimpl.imputation.specification import MAX_IMPUTATIONS, Names, Specification, check_names, check_table
+from pyimpl.imputation.specification import MAX_IMPUTATIONS, Names, Specification, check_columns, check_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -156,7 +156,7 @@ class Imputation(RowResult):
         learnt = self._models("has no models to apply to new patients")
         with concerning("new_data", instead_of="data"):
             check_table(new_data)
-        names = learnt.asked.outcome if outcome is None else check_names(outcome, self.data, "outcome")
+        names = learnt.asked.outcome if outcome is None else check_columns(outcome, self.data, "outcome")
         stream = _as_stream(seed)
         return single_threaded(lambda new: learnt.impute(self.data, self.datasets, new, names, stream), new_data)
 
@@ -250,7 +250,7 @@ class Imputation(RowResult):
     def _imputed(self, columns: Names | None, option: str) -> list[Hashable]:
         """Those columns, or all that were imputed."""
         known: list[Hashable] = [name for name, method in self.methods.items() if method]
-        names = known if columns is None else check_names(columns, self.data, option)
+        names = known if columns is None else check_columns(columns, self.data, option)
         if not names or not set(names) <= set(known):
             raise InputError(f"Only an imputed column can be drawn. Those are: {listing(known, 20) or 'none'}.", option)
         return names

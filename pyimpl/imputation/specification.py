@@ -56,11 +56,11 @@ class Specification:
         like: Literal["mice"] | None,
     ) -> Specification:
         check_choice(like, (None, "mice"), "like")
-        excluded = [] if exclude is None else check_names(exclude, data, "exclude")
+        excluded = [] if exclude is None else check_columns(exclude, data, "exclude")
         matrix = _matrix(predictors, data)
         matrix.loc[:, excluded] = False
         if visit is not None and not (isinstance(visit, str) and visit in ORDERS):
-            visit = check_names(visit, data, "visit")
+            visit = check_columns(visit, data, "visit")
         return cls(
             methods=_methods(method, data) | dict.fromkeys(excluded, ""),
             predictors={name: [own for own in data.columns[row] if own != name] for name, row in matrix.iterrows()},
@@ -68,7 +68,7 @@ class Specification:
             visit=visit,
             maxit=check_whole(maxit, "maxit", low=0, high=100_000),
             donors=check_whole(donors, "donors", low=1, high=100_000),
-            outcome=None if outcome is None else check_names(outcome, data, "outcome"),
+            outcome=None if outcome is None else check_columns(outcome, data, "outcome"),
             like_mice=like == "mice",
         )
 
@@ -93,7 +93,7 @@ def check_table(data: pd.DataFrame) -> None:
         raise InputError("data has no rows, or no columns.", "data")
 
 
-def check_names(names: Names, data: pd.DataFrame, option: str) -> list[Hashable]:
+def check_columns(names: Names, data: pd.DataFrame, option: str) -> list[Hashable]:
     listed: list[Hashable] = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     for name in listed:
         if not isinstance(name, Hashable) or name not in data.columns:
@@ -126,10 +126,10 @@ def _methods(method: Methods, data: pd.DataFrame) -> dict[Hashable, str | None]:
             f"method must be one name, a dictionary by column, or a list for all {data.shape[1]} columns.", "method"
         )
     methods: dict[Hashable, str | None] = dict.fromkeys(data.columns)
-    for name in check_names(given, data, "method"):
+    for name in check_columns(given, data, "method"):
         own = check_method(given[name])
         with concerning("method"):
-            if is_derived(own) and (not (sources := check_names(sources_of(own), data, "method")) or name in sources):
+            if is_derived(own) and (not (sources := check_columns(sources_of(own), data, "method")) or name in sources):
                 raise InputError(f"{name} must be derived from other columns, not as {own}.")
         # mice's own list of methods has "" for every complete column, which is no wish that it should stay incomplete.
         methods[name] = own if own or data[name].hasnans else None
@@ -141,11 +141,11 @@ def _matrix(predictors: PredictorMatrix, data: pd.DataFrame) -> pd.DataFrame:
     names = data.columns
     if predictors is None or isinstance(predictors, Mapping):
         matrix = np.ones((len(names), len(names)), dtype=bool)
-        for name in check_names(predictors or {}, data, "predictors"):
-            matrix[names.get_loc(name)] = names.isin(check_names((predictors or {})[name], data, "predictors"))
+        for name in check_columns(predictors or {}, data, "predictors"):
+            matrix[names.get_loc(name)] = names.isin(check_columns((predictors or {})[name], data, "predictors"))
         return pd.DataFrame(matrix, names, names)
     if isinstance(predictors, pd.DataFrame):
-        check_names([*predictors.index, *predictors.columns], data, "predictors")
+        check_columns([*predictors.index, *predictors.columns], data, "predictors")
         if predictors.shape == (len(names), len(names)) and predictors.index.is_unique and predictors.columns.is_unique:
             predictors = predictors.loc[names, names]
     if np.shape(predictors) != (len(names), len(names)) or not np.isin(predictors, (0, 1)).all():

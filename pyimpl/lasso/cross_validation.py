@@ -82,7 +82,7 @@ def cross_validate(
     net: Net, counts: Floats, folds: Ints, measure: FoldMeasure, n_jobs: Jobs = 1
 ) -> Iterator[tuple[NetPath, ErrorCurve]]:
     """For each line of counts (B, n), its path and the errors along it. A row's copies share its fold (n,)."""
-    plans = [_fittable(net, line, folds) for line in counts]
+    plans = [_fittable_folds(net, line, folds) for line in counts]
     lines = (
         line * (folds != fold) for line, labels in zip(counts, plans, strict=True) for fold in [-1, *labels.tolist()]
     )
@@ -124,7 +124,7 @@ def follow(net: Net, lines: Iterator[Floats], n_jobs: Jobs = 1) -> Iterator[NetP
     return chain.from_iterable(in_order(net.paths, batches, n_jobs))
 
 
-def _fittable(net: Net, counts: Floats, folds: Ints) -> Ints:
+def _fittable_folds(net: Net, counts: Floats, folds: Ints) -> Ints:
     """The folds that have rows, and leave rows that can be fitted."""
     labels = np.unique(folds[counts > 0])
     reasons = (net.family.why_unfit((counts * (folds != fold))[None]) for fold in labels)

@@ -53,7 +53,7 @@ class ElasticPenalty(Penalty):
         """glmnet reads any lambda off its path. Otherwise it has an optimum of its own."""
         amount = np.array([self.amount])
         net = self.net if isinstance(self.net, GlmnetNet) else replace(self.net, lambdas=amount)
-        coef, fittable = np.full((len(counts), net.frame.x.shape[1]), np.nan), _fittable(net, counts)
+        coef, fittable = np.full((len(counts), net.frame.x.shape[1]), np.nan), _fittable_lines(net, counts)
         for line, path in zip(fittable, follow(net, iter(counts[fittable])), strict=True):
             coef[line] = path.between(amount)[0] if len(path.lambdas) else np.nan
         return solutions(net, coef, counts)
@@ -94,7 +94,7 @@ class Tuning(Recipe):
         fit = cast("ElasticNetFit", source)
         if isinstance(self.choice, str):
             net, folds = fit.net, np.asarray(fit.folds)
-            coef, fittable = np.full((len(counts), net.frame.x.shape[1]), np.nan), _fittable(net, counts)
+            coef, fittable = np.full((len(counts), net.frame.x.shape[1]), np.nan), _fittable_lines(net, counts)
             for line, (path, curve) in zip(
                 fittable, cross_validate(net, counts[fittable], folds, self.measure), strict=True
             ):
@@ -175,5 +175,5 @@ def check_path(path: NetPath, net: Net) -> None:
         warn(f"No optimum was found below lambda = {path.lambdas[-1]:.4g}, so the path ends there.")
 
 
-def _fittable(net: Net, counts: Floats) -> Ints:
+def _fittable_lines(net: Net, counts: Floats) -> Ints:
     return np.flatnonzero(~np.any(list(net.family.why_unfit(counts).values()), axis=0))

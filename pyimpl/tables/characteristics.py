@@ -25,7 +25,7 @@ from pyimpl.tables.printout import (
     PaperTable,
     Printout,
     by_name,
-    check_names,
+    check_in_table,
     fixed,
     index_in_order,
     level_names,
@@ -155,7 +155,7 @@ def table_one(
     counted = _names(categorical, data, "categorical")
     values = {name: _read(data, name, name in counted, missing_as_level) for name in names}
     tests = _tests(values, _names(nonnormal, data, "nonnormal"), _names(exact, data, "exact"))
-    check_names(titles := by_name(labels, "labels"), list(data.columns), "labels")
+    check_in_table(titles := by_name(labels, "labels"), list(data.columns), "labels")
     places = _digits(digits, list(data.columns))
     group = _groups(data, strata, titles)
 
@@ -197,7 +197,7 @@ def _names(given: object, data: pd.DataFrame, option: str) -> list[str]:
     if isinstance(given, pd.Series | pd.DataFrame):
         raise InputError(f"{option} takes the names of columns, not their values.", option)
     names = list(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
-    check_names(names, list(data.columns), option)
+    check_in_table(names, list(data.columns), option)
     return list(dict.fromkeys(names))
 
 
@@ -232,7 +232,7 @@ def _tests(values: Mapping[str, Values], nonnormal: Sequence[str], exact: Sequen
 
 def _digits(digits: object, names: Sequence[str]) -> dict[str, int]:
     given = digits if isinstance(digits, Mapping) else dict.fromkeys(names, digits)
-    check_names(given, names, "digits")
+    check_in_table(given, names, "digits")
     return {name: check_whole(given.get(name, 2), "digits", low=0, high=MAX_DIGITS) for name in names}
 
 

@@ -18,7 +18,7 @@ from pyimpl.formula.frame import ModelFrame
 from pyimpl.formula.functions import LOGICAL, as_column
 from pyimpl.regression.fit import Fit
 from pyimpl.regression.hypotheses import Roles, predictor_of
-from pyimpl.tables.printout import check_names, level_names
+from pyimpl.tables.printout import check_in_table, level_names
 
 
 class Change(NamedTuple):
@@ -86,8 +86,8 @@ class Entries:
         return self._settings.describe([name for name in self._reference if name in members | read])
 
     def _check_options(self) -> None:
-        check_names(self._per, list(self._labels), "per")
-        check_names(self._compare, list(self._labels), "compare")
+        check_in_table(self._per, list(self._labels), "per")
+        check_in_table(self._compare, list(self._labels), "compare")
         for name, unit in self._per.items():
             if not (is_number(unit) and unit):
                 raise InputError(f"per needs a number other than 0 for {name}, not {unit!r}.", "per")

@@ -30,7 +30,7 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Printout:
-    """Plain text, which no format has escaped yet. `notes` has each note after the headings that it explains."""
+    """Plain text, which no format has escaped yet. `explanations` has each note after the headings it is for."""
 
     corner: str
     headings: Sequence[str]
@@ -136,7 +136,7 @@ def level_names(levels: tuple[str, ...]) -> tuple[str, ...]:
     return ("No", "Yes") if levels == LOGICAL else levels
 
 
-def check_names(names: Iterable[object], known: Sequence[str], option: str) -> None:
+def check_in_table(names: Iterable[object], known: Sequence[str], option: str) -> None:
     for name in names:
         if name not in known:
             raise InputError(

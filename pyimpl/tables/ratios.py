@@ -19,7 +19,7 @@ from pyimpl.formula.expressions import quote
 from pyimpl.regression.fit import Fit, check_fit_with_errors
 from pyimpl.tables.entries import Change, Entries, Entry
 from pyimpl.tables.estimates import alone, columns_in, count_table, has_profile_limits, ratio_table, wald_table
-from pyimpl.tables.printout import MAX_DIGITS, Line, PaperTable, Printout, by_name, check_names, fixed, p_text
+from pyimpl.tables.printout import MAX_DIGITS, Line, PaperTable, Printout, by_name, check_in_table, fixed, p_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -122,7 +122,7 @@ def regression_table(
     if not (entries := every if crude else kept):
         raise InputError("The fit has no predictor to show.", "fit")
     titles = {name: str(title) for name, title in by_name(labels, "labels").items()}
-    check_names(titles, [name for entry in every for name in (entry.name, *entry.members)], "labels")
+    check_in_table(titles, [name for entry in every for name in (entry.name, *entry.members)], "labels")
 
     fits = [("crude", alone(source, entry.own), [entry]) for entry in entries if crude and entry.own.any()]
     fits += [("adjusted", final, kept)] if kept else []
