@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import astuple, dataclass, replace
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,6 @@ class CurveOptions(TypedDict, total=False):
     start: float
     interval: Interval | None
     level: float
-    like: Literal["survfit", "cuminc"] | None
     nan_policy: NanPolicy
 
 

@@ -109,15 +109,19 @@ class AalenJohansen(StepCurve):
         yield self.at(np.unique(np.linspace(self._followed.origin, self._followed.times[-1], 5)[1:]))
 
 
+class _Options(CurveOptions, total=False):
+    like: Literal["survfit", "cuminc"] | None
+
+
 @overload
 def aalen_johansen(
-    surv: Surv, by: None = None, weights: Column | None = None, **options: Unpack[CurveOptions]
+    surv: Surv, by: None = None, weights: Column | None = None, **options: Unpack[_Options]
 ) -> AalenJohansen: ...
 
 
 @overload
 def aalen_johansen(
-    surv: Surv, by: Column, weights: Column | None = None, **options: Unpack[CurveOptions]
+    surv: Surv, by: Column, weights: Column | None = None, **options: Unpack[_Options]
 ) -> CurvesByGroup[AalenJohansen]: ...
 
 
