@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, NoReturn, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ from pyimpl.core.types import Bools, Column, Floats, Ints
 from pyimpl.formula.design import Design
 from pyimpl.formula.frame import ModelFrame
 from pyimpl.formula.outcome import named_outcome
+from pyimpl.kernels.exact_ties import ExactObjective, exact_pairs, subset_moments
+from pyimpl.kernels.newton import Objective
 from pyimpl.kernels.over_time import TimeByTime
 from pyimpl.kernels.partial_likelihood import (
     STOPPING_RULES,
@@ -27,7 +29,8 @@ from pyimpl.kernels.partial_likelihood import (
     relative_hazard,
     start_stop_rule,
 )
-from pyimpl.kernels.predictors import linear_predictor
+from pyimpl.kernels.predictors import Predictors, linear_predictor
+from pyimpl.kernels.risk_sets import RiskSets
 from pyimpl.kernels.separation import Separation
 from pyimpl.models.baselines import TabulatedBaseline, reaches
 from pyimpl.models.cox_model import CoxModel
@@ -133,6 +136,37 @@ class Cox(PartialLikelihood, SurvivalOutcome):
         if predictor.design.offsets:
             return CoxModel(predictor, baselines, float(center @ predictor.values + mean_offset))
         return CoxModel(predictor, baselines, pd.Series(center, predictor.coef.index))
+
+
+class ExactCox(Cox):
+    """With the exact likelihood of tied events. As in R, its baseline and martingale residuals are Breslow's."""
+
+    takes_entry = False
+
+    @classmethod
+    def of(cls, frame: ModelFrame, **options: Any) -> Self:
+        if weights_of(frame) is not None or "cluster" in frame.groups:
+            raise InputError('ties="exact" takes no weights and no cluster. Use "efron".', "ties")
+        return super().of(frame, **options)
+
+    def objective(self, predictors: Predictors, counts: Floats, offset: Floats | None) -> Objective:
+        offset = None if offset is None else np.broadcast_to(offset, counts.shape)
+        return ExactObjective(self.sets, predictors, counts, offset)
+
+    def comparisons(self, x: Floats, rows: Bools) -> Floats:
+        above, below = exact_pairs(RiskSets(self.time[rows], self.sets.event[rows], self.stratum[rows]))
+        differences: Floats = x[rows][above] - x[rows][below]
+        return differences
+
+    def null_loglik(self, counts: Floats) -> Floats:
+        return -subset_moments(self.sets, counts, np.zeros(counts.shape), np.zeros((*counts.shape, 0)))[0]
+
+    def residuals(self, x: Floats, eta: Floats, extra: Floats) -> dict[str, Any]:
+        return super().residuals(x, eta, extra) | dict.fromkeys(("schoenfeld", "score"), refuse_exact_ties)
+
+
+def refuse_exact_ties() -> NoReturn:
+    raise InputError('This needs each row\'s part in the score, which ties="exact" does not give. Use "efron".', "ties")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -292,7 +326,7 @@ def check_cox_fit(fit: object) -> CoxFit:
 def cox(
     formula: str,
     data: pd.DataFrame,
-    ties: Literal["efron", "breslow"] = "efron",
+    ties: Literal["efron", "breslow", "exact"] = "efron",
     like: Literal["coxph", "cph"] = "coxph",
     *,
     weights: str | Column | None = None,
@@ -309,7 +343,9 @@ def cox(
         formula: R's formula, which may have `strata()`, `cluster()` and `offset()`. With `Surv(start, stop, event)`, a
             row is at risk after its start, so that a patient can enter late, or have several rows.
         data: The patients. Rows that lack a value are dropped with a warning.
-        ties: The method for tied events, in the fit and in its baseline.
+        ties: The method for tied events, in the fit and in its baseline. "exact" is the likelihood for discrete times,
+            and for matched sets, as `clogit`. It has Breslow's baseline, and no weights, entry times, penalty, robust
+            errors, or residuals of the score.
         like: "cph" follows rms::cph, which stops earlier, centres 0/1 columns too, and keeps nearly equal times apart.
         weights: Case weights: a column's name, or one positive number per row.
         cluster: The rows that belong together: a column's name, or one label per row.
@@ -329,10 +365,13 @@ def cox(
         >>> fit.coef.round(3).to_dict()
         {'age': 0.044, 'log(bili)': 1.015, 'sexf': 0.012}
     """
-    check_choice(ties, ("efron", "breslow"), "ties")
+    check_choice(ties, ("efron", "breslow", "exact"), "ties")
     check_choice(like, STOPPING_RULES, "like")
     shared: dict[str, Any] = {"weights": weights, "cluster": cluster, "robust": robust, "separation": separation}
     shared |= ridge_option(penalty)
     if "penalty" in shared and like == "cph":
         raise InputError('cph has no penalty. Leave out like="cph".', "penalty")
-    return CoxFit.of(Cox, formula, data, ties=ties, like=like, init=init, max_iterations=max_iterations, **shared)
+    if ties == "exact" and (robust or "penalty" in shared or like == "cph"):
+        raise InputError('ties="exact" takes no robust, penalty or like. Use "efron".', "ties")
+    family = ExactCox if ties == "exact" else Cox
+    return CoxFit.of(family, formula, data, ties=ties, like=like, init=init, max_iterations=max_iterations, **shared)

@@ -10,6 +10,7 @@ import pandas as pd
 from pyimpl.core.arrays import reciprocal, row_dots
 from pyimpl.core.columns import check_choice
 from pyimpl.core.errors import InputError
+from pyimpl.core.resampling import ones
 from pyimpl.core.results import HypothesisTest
 from pyimpl.core.types import Floats, Ints
 from pyimpl.regression.cox_fit import CoxFit, check_cox_fit
@@ -85,7 +86,12 @@ def global_tests(fit: CoxFit, against: Any = None) -> pd.DataFrame:
     values = np.zeros(len(fit.coef)) if against is None else read_start(fit.family, fit.frame, against, "against")
     null = fit.of_frame(type(fit.family), fit.frame, fit.options, robust=False, init=values, max_iterations=0)
     used = fit.coef.notna().to_numpy()
-    scores = null.by_cluster(null.residuals("score").to_numpy() * fit.frame.weights[:, None])[1]
+    if fit.ties == "exact":
+        predictors = fit.family.predictors(fit.frame.x)
+        found = fit.family.derivatives(predictors, null.solution.coef, ones(fit.n), fit.frame.offset)
+        scores = found.score @ predictors.loadings[0]
+    else:
+        scores = null.by_cluster(null.residuals("score").to_numpy() * fit.frame.weights[:, None])[1]
     score, gap = scores.sum(axis=0), (fit.coef - values).to_numpy()
     statistics = {
         "likelihood_ratio": 2 * (fit.loglik - null.loglik),

@@ -18,7 +18,7 @@ from pyimpl.core.types import Floats, Ints
 from pyimpl.formula.splines import spline_basis
 from pyimpl.kernels.newton import invert
 from pyimpl.kernels.risk_sets import Denominators, RiskSets
-from pyimpl.regression.cox_fit import Cox, CoxFit, check_cox_fit
+from pyimpl.regression.cox_fit import Cox, CoxFit, check_cox_fit, refuse_exact_ties
 from pyimpl.regression.fine_gray_fit import FineGrayFit
 
 if TYPE_CHECKING:
@@ -279,7 +279,7 @@ def proportional_hazards_test(
 
 def _checked(fit: object, transform: Transform) -> CoxFit:
     if not isinstance(fit, FineGrayFit):
-        return check_cox_fit(fit)
+        return refuse_exact_ties() if check_cox_fit(fit).ties == "exact" else check_cox_fit(fit)
     if fit.family.weights is not None or fit.clusters is not None:
         raise InputError("A Fine-Gray fit with weights or clusters cannot be tested. Test it without them.", "fit")
     if transform == "rank":

@@ -74,7 +74,7 @@ def tutorial(data: pd.DataFrame, terms: str) -> object:
     variants={
         f"{name}-{ties}": {"ties": ties, "case": fields}
         for name, fields in {"pbc": {"strategy": trials}, "tied": {"data": PBC_TIED}}.items()
-        for ties in ("efron", "breslow")
+        for ties in ("efron", "breslow", "exact")
     },
     r="""
         library(survival)

@@ -33,7 +33,7 @@ def coxph(call: Call) -> Repeat:
     return _cox(call, _fitting(call))
 
 
-@adapter("survival::clogit", python='rp.cox("Surv(1 + 0 * case, case) ~ x + strata(set)", data)', **_FIT)
+@adapter("survival::clogit", python='rp.cox("Surv(1 + 0 * case, case) ~ x + strata(set)", data, "exact")', **_FIT)
 def clogit(call: Call) -> Repeat:
     fitting = _fitting(call)
     if call.has("weights") and call.facts["ties"] == ["exact"]:
@@ -62,13 +62,16 @@ def _cox(call: Call, fitting: Fitting) -> Repeat:
     if facts.get("iterations", 0) >= min(facts["limit"], STOPPING_RULES["coxph"].max_iterations):
         options["max_iterations"] = call.constant(facts["limit"], "max_iterations")
     fit = call.attempt(code := fitting.code("rp.cox", **options))
+    if facts["ties"] == "exact" and fit.family.sets.n_ties < fit.n_events:
+        if fit.family.entry is not None:
+            raise NotUnderstood("With entry times, Python has no exact likelihood for tied events.")
+        options["ties"] = "exact"
+        fit = call.attempt(code := fitting.code("rp.cox", **options))
     if fit.rank and fit.robust != facts["robust"]:
         options["robust"] = bool(facts["robust"])
         fit = call.attempt(code := fitting.code("rp.cox", **options))
     if facts["limit"] == 0 and fit.coef.isna().any():
         raise NotUnderstood("Without iterations R keeps the start of a collinear term, where Python has no estimate.")
-    if facts["ties"] == "exact" and fit.family.sets.n_ties < fit.n_events:
-        raise NotUnderstood("Python has no exact likelihood for tied events.")
     if not facts["timefix"] and not np.array_equal(fit.outcome.time, fit.outcome.raw_time):
         raise NotUnderstood("Without `timefix`, R keeps apart times that differ by rounding error.")
     if facts["own_rule"] and fit.rank and facts["iterations"] != fit.iterations:

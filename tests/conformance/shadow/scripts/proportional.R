@@ -29,7 +29,10 @@ cells <- coxph(Surv(time, dead) ~ factor(hepato) * factor(spiders), subset(d, he
 predict(cells, expand.grid(hepato = 0:1, spiders = 0:1)) # known deviation
 
 summary(clogit(case ~ spontaneous + induced + strata(stratum), infert, subset = stratum < 74))
-clogit(case ~ spontaneous + strata(education), infert) # not run: exact likelihood
+clogit(case ~ spontaneous + strata(education), infert)
+discrete <- coxph(Surv(time %/% 200 + 1, dead) ~ age + log(bili), d, ties = "exact")
+summary(discrete)
+predict(discrete, type = "expected")
 coxph(Surv(time, dead) ~ tt(age), d, tt = function(x, t, ...) x * log(t)) # not run: `tt`
 coxph(Surv(time, dead) ~ ridge(age, bili, theta = 1), d) # not run: penalised
 coxph(Surv(time, factor(status)) ~ age, d, id = id) # not run: multistate
