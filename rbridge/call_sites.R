@@ -74,6 +74,7 @@ site_at <- function(row, table, file) {
   call <- tryCatch(str2lang(utils::getParseText(table, if (native) whole else own)), error = function(e) NULL)
   list(call = call, piped = piped && !native, file = names(sites$tokens)[file], line = table$line1[row],
        place = 1e12 * (file - 1) + 1e5 * table$line2[end] + table$col2[end], anytime = in_function || file > 1,
+       inside = if (in_function) tryCatch(all.names(str2lang(utils::getParseText(table, outer))[[3]]), error = function(e) NULL),
        text = readable(utils::getParseText(table, statement)), variable = readable(variable))
 }
 
@@ -92,11 +93,15 @@ written_at <- function(call) {
   Filter(fits, sites_of(name))
 }
 
-# Of equal calls, the next one in the part of the script that is running.
+# Of equal calls, the next one in the functions and the part of the script that are running.
 chosen_site <- function(candidates, progress) {
   if (length(candidates) > 1) {
-    running <- function(site) !site$anytime && site$line >= progress$line && site$line < progress$next_line
-    candidates <- Find(length, list(Filter(running, candidates), Filter(function(site) site$anytime, candidates), candidates))
+    own <- Filter(function(f) typeof(f) == "closure" && !isNamespace(topenv(environment(f))), lapply(seq_len(sys.nframe()), sys.function))
+    bodies <- lapply(own, function(f) all.names(body(f)))
+    called <- Filter(function(site) length(site$inside) && any(vapply(bodies, identical, NA, site$inside)), candidates)
+    running <- function(site) site$place < 1e12 && site$line >= progress$line && site$line < progress$next_line
+    anytime <- vapply(candidates, function(site) site$anytime, NA)
+    candidates <- Find(length, list(Filter(running, called), called, Filter(running, candidates[!anytime]), candidates[anytime], candidates))
     candidates <- c(Filter(function(site) site$place > sites$cursor, candidates), candidates)
   }
   candidates[[1]]

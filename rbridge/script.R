@@ -54,7 +54,9 @@ local(envir = new.env(parent = baseenv()), {
     compiler::enableJIT(jit)
     on.exit(compiler::enableJIT(0))
     if (file.exists(".Renviron")) readRenviron(".Renviron")
-    if (!is.null(request$profile)) source(request$profile)
+    if (!is.null(request$profile)) withCallingHandlers(source(request$profile), error = function(e) {
+      stop("in .Rprofile: ", conditionMessage(e), call. = FALSE)
+    })
     if (is.function(globalenv()$.First)) globalenv()$.First()
     setwd(request$folder)
     if (!is.null(request$data)) {
