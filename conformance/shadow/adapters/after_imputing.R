@@ -33,10 +33,21 @@ after_imputing_unpack <- function(arguments) {
     if (!is.null(arguments$dtrans)) table <- as.data.frame(arguments$dtrans(table))
     if (is.null(arguments[["subset"]])) table else table[arguments[["subset"]], ]
   })
-  unpacked <- list(data = do.call(rbind, tables), imputation = rep(seq_len(m), vapply(tables, nrow, 0L)), subset = NULL,
+  unpacked <- list(data = after_imputing_stacked(tables, arguments$formula), imputation = rep(seq_len(m), vapply(tables, nrow, 0L)), subset = NULL,
                    pooling = arguments[["method"]], method = NULL, changed = !is.null(arguments$dtrans) || !is.null(arguments[["subset"]]))
   unpacked[names(arguments$fitargs)] <- arguments$fitargs
   unpacked
+}
+
+# A variable of the formula that is not in the tables, such as a Surv object, is the same beside each.
+after_imputing_stacked <- function(tables, formula) {
+  stacked <- do.call(rbind, tables)
+  rows <- rep(seq_len(nrow(tables[[1]])), length(tables))
+  for (name in setdiff(all.vars(formula), names(stacked))) {
+    x <- get0(name, environment(formula))
+    if (NROW(x) == nrow(tables[[1]])) stacked[[name]] <- if (is.null(dim(x))) x[rows] else x[rows, , drop = FALSE]
+  }
+  stacked
 }
 
 after_imputing_fitter <- function(fitter) {

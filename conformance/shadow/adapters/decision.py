@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -47,12 +48,13 @@ def dca(call: Call) -> Repeat:
     if converted:
         fitted = {call.constant(name, "column"): _as_probability(rows, name, options) for name in converted}
         risks = Code(f"{risks}.assign(**{literal(fitted)})")
-    harm = None
+    harm: Any = None
     if call.has("harm"):
         items = call.argument("harm", "list").items
         harm = {call.constant(name, "column"): call.value(item) for name, item in items if name in names}
         if any(name in ("all", "none") for name, _ in items):
             raise call.refusal("harm")
+        harm = harm if names[1:] else next(iter(harm.values()), None)
     thresholds = call.constant(call.facts["thresholds"], "thresholds") if call.has("thresholds") else None
     call.ignore("thresholds")
     options |= {"thresholds": thresholds, "harm": harm, "prevalence": call.value("prevalence")}

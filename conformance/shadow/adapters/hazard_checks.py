@@ -105,13 +105,16 @@ def cox_zph(call: Call) -> Repeat:
     "survival::basehaz",
     python="fit.baseline_hazard()",
     r="list(time = value$time, hazard = unlist(value[startsWith(names(value), 'hazard')], use.names = FALSE))",
-    facts="list(references = if (is.null(cox_other(arguments$fit))) cox_references(arguments$fit))",
+    facts="""list(references = if (is.null(cox_other(arguments$fit)) && !inherits(arguments$fit, "cph"))
+        cox_references(arguments$fit))""",
 )
 def basehaz(call: Call) -> Repeat:
-    step, fitting = earlier_fit(call, "fit", "coxph")
-    fit, centered = step.variable, call.flag("centered", True)
+    step, fitting = earlier_fit(call, "fit", "coxph", "cph")
+    fit, centered, design = step.variable, call.flag("centered", True), step.value.frame.design
+    if fitting.kind == "cph" and (design.strata or design.offsets or fitting.coding is not None or call.has("newdata")):
+        raise NotUnderstood("For a cph, it is understood without strata, an offset, an ordered factor or `newdata`.")
     if call.has("newdata"):
-        if step.value.frame.design.strata:
+        if design.strata:
             raise NotUnderstood("Its `newdata` is not understood for a fit with strata.")
         code = invoke("rp.survival_curves", fit, fitting.new_rows(call))
         quantities = {"time": 'value.table.index.unique("time")', "hazard": "value.table.cumulative_hazard"}

@@ -24,7 +24,8 @@ from pyimpl.imputation.specification import ORDERS
 _AS_TABLE = "list(data = as.data.frame(arguments$data))"
 _NUMBERS = '.apply(lambda one: one.cat.codes.where(one.notna()) + 1 if one.dtype == "category" else one.astype(float))'
 _PLAIN = re.compile(r"TRUE|[\W_]")
-_QUIET = ("printFlag", "print", "verbose", "MaxNWts", "nnet.MaxNWts", "nnet.trace")
+# mice no longer reads `imputationMethod`, and only warns of it.
+_QUIET = ("imputationMethod", "printFlag", "print", "verbose", "MaxNWts", "nnet.MaxNWts", "nnet.trace")
 _CHAINS = {
     "methods": "value.methods",
     "predictors": "value.predictors",

@@ -24,6 +24,27 @@ rms_fit <- function(fit) {
   ))
 }
 
+# The arguments of lrm.fit, as lrm would take them.
+rms_bare_formula <- function(arguments) {
+  x <- if (length(arguments[["x"]])) as.matrix(arguments[["x"]])
+  names <- if (!is.null(colnames(x))) colnames(x) else if (NCOL(x) <= 1) "x" else paste0("x", seq_len(ncol(x)))
+  names <- if (length(x)) make.names(c("y", "offset", names), unique = TRUE)[-(1:2)]
+  data <- data.frame(y = if (is.factor(arguments[["y"]])) arguments[["y"]] else as.vector(arguments[["y"]]))
+  for (j in seq_along(names)) data[[names[j]]] <- as.vector(x[, j])
+  if (any(arguments[["offset"]] != 0)) data$offset <- as.vector(arguments[["offset"]])
+  list(formula = reformulate(c(names, if (!is.null(data[["offset"]])) "offset(offset)", if (!length(x)) "1"), "y"), data = data)
+}
+
+# As in lrm, the indexes of a fit with an offset do not describe its predictions.
+rms_bare_fit <- function(fit, has_offset) {
+  if (isTRUE(fit$fail)) stop("the fit failed")
+  covariance <- as.matrix(rms::infoMxop(fit$info.matrix, invert = TRUE))
+  found <- list(coef = fit$coefficients, se = sqrt(diag(covariance)), covariance = covariance, loglik = -utils::tail(fit$deviance, 1) / 2)
+  if (is.null(fit$stats) || length(fit$coefficients) == 1) return(found)
+  c(found, list(likelihood_ratio = fit$stats[c("Model L.R.", "d.f.")], likelihood_ratio_p = fit$stats[["P"]]),
+    if (!has_offset) list(indexes = fit$stats[c("C", "Dxy", "R2", "Brier")]))
+}
+
 rms_ols <- function(fit) {
   stats <- fit$stats
   z <- coef(fit) / sqrt(diag(fit$var))
@@ -36,8 +57,14 @@ rms_psm_right <- function(fit) {
   if (!is.null(fit[["y"]])) list(dxy = 2 * survival::concordancefit(fit[["y"]], fit$linear.predictors)$concordance - 1)
 }
 
+rms_cph_right <- function(fit) {
+  if (!is.null(fit[["y"]]) && !is.null(tied <- cox_tied(fit)))
+    list(dxy = rms::dxy.cens(tied$linear.predictors, fit[["y"]], type = "hazard")[["Dxy"]])
+}
+
 rms_facts <- function(fit) {
-  list(padded = inherits(fit$na.action, c("exclude", "delete")), coding = rms_coding(fit), levels = fit$yunique,
+  lost_ties <- inherits(fit, "cph") && length(Filter(length, lapply(c(list(fit), fit[["fits"]]), cox_tied))) > 0
+  list(lost_ties = lost_ties, padded = inherits(fit$na.action, c("exclude", "delete")), coding = rms_coding(fit), levels = fit$yunique,
        scored = any(fit$Design$assume == "scored"), offset = "offset" %in% all.names(fit$sformula),
        penalty = if (!is.null(fit$penalty.matrix)) unname(unlist(fit$penalty)), iterations = fit$iter)
 }

@@ -6,6 +6,7 @@ from typing import Any
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, coding_of, earlier_fit
 from conformance.shadow.adapters.linear import linear_summary
+from conformance.shadow.adapters.proportional import LOST_TIES
 from conformance.shadow.adapters.rms_fitting import (
     ALL_KINDS,
     COMPLEMENT,
@@ -24,6 +25,11 @@ from pyimpl.regression.ridge import KINDS
 INDEXES = ["R2", "R2(n)", "R2(p,n)", "R2(m)", "R2(p,m)", "g", "C", "Gamma", "Tau-a", "Brier", "gp"]
 _FIT: dict[str, Any] = {"r": "rms_fit(value)", "facts": "rms_facts(value)", "in_data": ("subset", "weights")}
 _STORED = ("model", "x", "y", "se.fit", "linear.predictors")
+_INDEXES_OF_LRM = {
+    "indexes": 'rp.fit_indexes(value)[["C", "Dxy", "R2", "Brier"]]',
+    "likelihood_ratio": "[value.likelihood_ratio.statistic, value.likelihood_ratio.df]",
+    "likelihood_ratio_p": "value.likelihood_ratio.p_value",
+}
 _DISTRIBUTIONS = {"weibull": None} | {name: name for name in ("exponential", "lognormal", "loglogistic")}
 
 
@@ -45,6 +51,28 @@ def lrm(call: Call) -> Repeat:
         return _fitted(call, Recipe(fitting, "rp.proportional_odds", options))
     positive = None if levels == [0, 1] else call.constant(levels[1], "positive")
     return _fitted(call, Recipe(fitting, "rp.logistic", {"like": "lrm", "positive": positive} | options))
+
+
+@adapter(
+    "rms::lrm.fit",
+    python='rp.logistic(formula, data, like="lrm")',
+    r="rms_bare_fit(value, 'offset' %in% names(arguments$data))",
+    facts="list(padded = FALSE, coding = NULL, levels = value$yunique)",
+    unpack="rms_bare_formula(arguments)",
+    harmless=("x", "y", "offset", "trace", "maxit", "tol", "compstats"),
+)
+def lrm_fit(call: Call) -> Repeat:
+    """Its `x`, `y` and `offset` are the columns of a formula."""
+    call.only(normwt=False)
+    if call.peek("maxit") == 1:
+        raise call.refusal("maxit")
+    if len(levels := call.facts["levels"]) != 2:
+        raise NotUnderstood("It is understood for a binary outcome.")
+    fitting = _fitting(call, "lrm")
+    positive = None if levels == [0, 1] else call.constant(levels[1], "positive")
+    code = fitting.code("rp.logistic", like="lrm", positive=positive)
+    quantities = fitting.estimates(call) | _INDEXES_OF_LRM | {"loglik": "value.loglik"}
+    return Repeat(code, quantities, tolerances={"*_p": COMPLEMENT} | under_separation(call.attempt(code)))
 
 
 @adapter(
@@ -95,6 +123,7 @@ def ols(call: Call) -> Repeat:
     "rms::cph",
     python='rp.cox(formula, data, like="cph")',
     harmless=(*_STORED, "residuals", "nonames", "surv", "time.inc", "singular.ok", "debug", "ties", "na.rm"),
+    right="rms_cph_right(value)",
     **_FIT,
 )
 def cph(call: Call) -> Repeat:
@@ -107,7 +136,13 @@ def cph(call: Call) -> Repeat:
         "init": call.value("init", several=True),
         "max_iterations": call.value("iter.max"),
     }
-    return _fitted(call, Recipe(_fitting(call, "cph"), "rp.cox", options))
+    repeat = _fitted(call, Recipe(_fitting(call, "cph"), "rp.cox", options))
+    if not any(call.facts["lost_ties"]) or "dxy" in repeat.ignore:
+        return repeat
+    if call.peek("y"):
+        return replace(repeat, defects={"dxy": LOST_TIES})
+    reason = "R lets rounding error order two equal patients, and the fit keeps no `y` from which to put that right."
+    return replace(repeat, ignore={**repeat.ignore, "dxy": reason})
 
 
 @adapter(

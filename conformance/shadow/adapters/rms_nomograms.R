@@ -23,8 +23,11 @@ rms_meaning <- function(f, fit, kint) {
   found <- as.vector(rms_spied(f, function(arguments) asked <<- arguments)(x))
   gives <- function(expected) isTRUE(all.equal(found, as.vector(expected), tolerance = 1e-12))
   if (inherits(fit, c("lrm", "orm"))) {
-    level <- Position(function(k) gives(plogis(x - coef(fit)[[kint]] + coef(fit)[[k]])), seq_len(fit$non.slopes))
-    if (!is.na(level)) return(list(kind = "risk", place = level - kint))
+    for (level in seq_len(fit$non.slopes)) {
+      risk <- plogis(x - coef(fit)[[kint]] + coef(fit)[[level]])
+      kind <- if (gives(risk)) "risk" else if (gives(1 - risk)) "survival"
+      if (length(kind)) return(list(kind = kind, place = level - kint))
+    }
   } else if (length(asked)) {
     own <- function(made, ...) do.call(made, c(list(...), list(lp = x), asked[names(asked) == "stratum"]))
     strata <- rms_strata(fit)

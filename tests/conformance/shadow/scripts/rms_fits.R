@@ -21,6 +21,10 @@ lrtest(smaller, binary)
 vif(binary)
 robcov(binary, d$id %% 40)
 robcov(ordinal)
+logit <- binary$linear.predictors
+lrm.fit(logit / 2, binary$y)
+lrm.fit(y = binary$y, offset = logit / 2)
+lrm.fit(cbind(d$age, d$albumin), d$fate, offset = log(d$bili), weights = d$stage %in% 3:4 + 1)
 
 hazard <- cph(Surv(time, death) ~ age + log(bili) + arm + strat(sex), d, x = TRUE, y = TRUE, surv = TRUE, time.inc = 365)
 with(subset(d, stage > 1), cph(Surv(time, death) ~ rcs(age, 3) + grade, method = "breslow"))
@@ -33,6 +37,8 @@ normal <- psm(Surv(time, death) ~ age + chol, d, dist = "lognormal") # known dev
 vif(weibull)
 
 orm(stage ~ albumin + sex, d)
-orm(stage ~ albumin, d, family = "probit") # not run: `family`
+# Equal calls in two functions each keep their own line.
+lapply(c("probit", "cloglog"), function(family) orm(stage ~ albumin, d, family = family)) # not run: `family`
+lapply("logistic", function(family) orm(stage ~ albumin, d, family = family))
 linear <- ols(albumin ~ rcs(age, 3) + sex + chol, d, weights = bili)
 vif(linear)

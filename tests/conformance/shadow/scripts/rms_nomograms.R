@@ -7,7 +7,7 @@ d <- whole[seq(1, 312, 2), ]
 
 binary <- lrm(death ~ rcs(age, 3) * arm + bili + edema + sex, d)
 nomogram(binary, fun = plogis, fun.at = c(0.1, 0.5, 0.9), lp = FALSE, funlabel = "Risk")
-nomogram(binary, bili = c(1, 5, 10), fun = function(x) 1 / (1 + exp(-x)), maxscale = 10)
+nomogram(binary, bili = c(1, 5, 10), fun = c(function(x) 1 / (1 + exp(-x)), function(x) 1 - plogis(x)), maxscale = 10)
 nomogram(binary, fun = function(x) plogis(x / 2)) # not run: `fun`
 ordinal <- lrm(stage ~ albumin * age, d)
 nomogram(ordinal, interact = list(age = c(40, 60)), kint = 2, fun = list(plogis, function(x) plogis(x - coef(ordinal)[2] + coef(ordinal)[3])))

@@ -28,6 +28,8 @@ residuals(hazard, "schoenfeld")
 residuals(hazard, "dfbeta")
 plain <- cph(Surv(time, death) ~ age + sex, d, x = TRUE, y = TRUE)
 survfit(plain)
+basehaz(plain)
+basehaz(plain, centered = FALSE)
 survfit(plain, new[1:2, ])
 npsurv(Surv(time, death) ~ sex, d) # known deviation
 npsurv(Surv(time, death) ~ sex, d, conf.type = "plain") # not run: does not pass on
