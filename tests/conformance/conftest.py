@@ -1,15 +1,23 @@
+import asyncio
 import html
 import json
+import shutil
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import pytest
+import rattler
+from filelock import FileLock
 
 from conformance import catalogue
 from conformance.case import Case
 from conformance.cli import main
 from conformance.data import Data
+from rbridge.environment import installation
 
+SITE_PACKAGES = ["r-base 4.4.*", "r-data.table", "r-haven", "r-knitr", "r-readr", "r-readxl", "r-renv"]
 THREE = Data.of("three numbers", x=[1.0, 2.0, 6.0])
 
 
@@ -82,3 +90,56 @@ def recorded(toy, tmp_path, r):
         return case
 
     return make
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Writes a file into the folder in which the test runs."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(name, text):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(textwrap.dedent(text))
+        return Path(name)
+
+    return write
+
+
+@pytest.fixture
+def no_r(monkeypatch, tmp_path):
+    """Call it, and from then on R is not installed."""
+
+    def remove():
+        monkeypatch.setenv("RPARITY_HOME", str(tmp_path / "no-r"))
+        monkeypatch.delenv("RPARITY_R_PYTHON", raising=False)
+
+    return remove
+
+
+@pytest.fixture
+def cohort(write):
+    """The invented patients, as cohort.csv in the folder in which the test runs."""
+    return pd.read_csv(shutil.copy(Path(__file__).parent / "migration/faults/cohort.csv", "cohort.csv"))
+
+
+@pytest.fixture(scope="session")
+def rscript(r):
+    """Another version of R from conda-forge, with no Python and no rpy2. It is kept beside ours."""
+    home = installation().home
+    prefix = home / "site-r-for-tests"
+
+    async def install():
+        gateway, system = rattler.Gateway(cache_dir=home / "repodata"), rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], SITE_PACKAGES, gateway=gateway, virtual_packages=system)
+        await rattler.install(records, prefix, cache_dir=home / "downloads", show_progress=False)
+
+    with FileLock(home / "site-r-for-tests.lock"):
+        if not (prefix / "finished").exists():
+            asyncio.run(install())
+            (prefix / "finished").touch()
+    return prefix / "bin/Rscript"
+
+
+@pytest.fixture(params=["rpy2", "rscript"])
+def host(request, r):
+    return ("--rscript", request.getfixturevalue("rscript")) if request.param == "rscript" else ()

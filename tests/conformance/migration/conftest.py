@@ -1,24 +1,9 @@
-import shutil
 import textwrap
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from conformance.migration.script import migration
-
-
-@pytest.fixture
-def write(tmp_path, monkeypatch):
-    """Writes a file into the folder in which the test runs."""
-    monkeypatch.chdir(tmp_path)
-
-    def write(name, text):
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(textwrap.dedent(text))
-        return Path(name)
-
-    return write
 
 
 @pytest.fixture
@@ -31,23 +16,6 @@ def compared(write, r, pbc):
         return pair.run(r, golden and Path(golden), live=live, record=False, record_option="--record").judgement
 
     return run
-
-
-@pytest.fixture
-def no_r(monkeypatch, tmp_path):
-    """Call it, and from then on R is not installed."""
-
-    def remove():
-        monkeypatch.setenv("RPARITY_HOME", str(tmp_path / "no-r"))
-        monkeypatch.delenv("RPARITY_R_PYTHON", raising=False)
-
-    return remove
-
-
-@pytest.fixture
-def cohort(write):
-    """The invented patients, as cohort.csv in the folder in which the test runs."""
-    return pd.read_csv(shutil.copy(Path(__file__).with_name("faults") / "cohort.csv", "cohort.csv"))
 
 
 @pytest.fixture

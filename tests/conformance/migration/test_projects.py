@@ -1,6 +1,5 @@
 """Scripts as their authors left them, in our R and in a site's own; and what is observed of them."""
 
-import asyncio
 import hashlib
 import json
 import os
@@ -10,37 +9,11 @@ from pathlib import Path
 import pandas as pd
 import pyreadstat
 import pytest
-import rattler
-from filelock import FileLock
 
 from conformance.migration.project import working_folder
 from rbridge.environment import installation, pins
 
-SITE_PACKAGES = ["r-base 4.4.*", "r-data.table", "r-haven", "r-knitr", "r-readr", "r-readxl", "r-renv"]
 MEAN = "import pandas as pd\ndef main():\n    return {'mean': pd.read_csv('data/trial.csv').x.mean()}"
-
-
-@pytest.fixture(scope="session")
-def rscript(r):
-    """Another version of R from conda-forge, with no Python and no rpy2. It is kept beside ours."""
-    home = installation().home
-    prefix = home / "site-r-for-tests"
-
-    async def install():
-        gateway, system = rattler.Gateway(cache_dir=home / "repodata"), rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], SITE_PACKAGES, gateway=gateway, virtual_packages=system)
-        await rattler.install(records, prefix, cache_dir=home / "downloads", show_progress=False)
-
-    with FileLock(home / "site-r-for-tests.lock"):
-        if not (prefix / "finished").exists():
-            asyncio.run(install())
-            (prefix / "finished").touch()
-    return prefix / "bin/Rscript"
-
-
-@pytest.fixture(params=["rpy2", "rscript"])
-def host(request, r):
-    return ("--rscript", request.getfixturevalue("rscript")) if request.param == "rscript" else ()
 
 
 @pytest.fixture
