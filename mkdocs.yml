@@ -52,7 +52,7 @@ nav:
   - Plan or pool studies: [sample-size.md, pooling.md]
   - Correct for optimism: [internal-validation.md, optimism.md, bootstrap.md]
   - Update a model: [updating.md, dynamic-models.md]
-  - Migrate from R: [migration.md, projects.md, patients.md, ci.md, r-to-python.md, deviations.md, why-python-and-r-differ.md]
+  - Migrate from R: [shadow.md, migration.md, projects.md, patients.md, ci.md, r-to-python.md, deviations.md, why-python-and-r-differ.md]
   - Check rparity: [conformance.md, cases.md, fuzzing.md, coverage.md, benchmarks.md]
   - Look up: [r.md, formats.md, contributing.md]
   - API reference:
