@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from conformance.case import Case, Deviation
+from conformance.cases.tolerances import INFINITE_ESTIMATES
 from conformance.comparison import SIDES, Comparison, compare, compare_quantity
 from conformance.excuses import look_up
 from conformance.golden import Golden
@@ -90,7 +91,10 @@ def r_quantities(answer: object) -> Quantities:
 def judged(case: Case, step: Step) -> tuple[Case, Judgement, Golden]:
     """The case gets the adapter's settings, and the deviation if the call meets a known defect of R's."""
     repeat, values = step.repeat, r_quantities(step.recorded.quantities)
-    case = replace(case, ignore=repeat.ignore, tolerances=repeat.tolerances)
+    tolerances = (
+        {**repeat.tolerances, "*": INFINITE_ESTIMATES} if step.rests_on_infinite_estimate else repeat.tolerances
+    )
+    case = replace(case, ignore=repeat.ignore, tolerances=tolerances)
     gaps = partial(_gaps, case, values)
     corrected = r_quantities(step.recorded.right)
     right = {gap.quantity: corrected[gap.quantity] for gap in gaps(corrected) if look_up(gap.quantity, repeat.defects)}

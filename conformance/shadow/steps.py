@@ -15,6 +15,7 @@ from conformance.shadow.prepared import Prepared
 from conformance.shadow.recording import Recorded, Recording
 from conformance.shadow.seeds import Seeds
 from conformance.shadow.source import Code, evaluate, identifier, names_in
+from pyimpl import Fit
 
 
 @dataclass(eq=False)
@@ -51,6 +52,13 @@ class Step:
     @cached_property
     def follows_defect(self) -> bool:
         return self.repeat.right is not None or any(step.follows_defect for step in self.uses.values())
+
+    @cached_property
+    def rests_on_infinite_estimate(self) -> bool:
+        """A vector goes on as R's own, so nothing rests on the fit that gave it."""
+        named = (self.uses[name] for name in names_in(self.repeat.code) & self.uses.keys())
+        own = isinstance(self.value, Fit) and bool(self.value.infinite)
+        return own or any(step.rests_on_infinite_estimate for step in named if not step.repeat.is_vector)
 
 
 class Session:

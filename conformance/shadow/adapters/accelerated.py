@@ -5,7 +5,6 @@ from __future__ import annotations
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, earlier_fit
 from conformance.shadow.adapters.hazard_checks import check_coding, check_models, residuals_of
-from conformance.shadow.adapters.rms_fitting import under_separation
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke
@@ -54,7 +53,7 @@ def survreg(call: Call) -> Repeat:
         "n": "value.n",
     }
     notes = fitting.notes | {"distribution": distribution}
-    return Repeat(code, quantities, tolerances=under_separation(call.attempt(code)), notes=notes)
+    return Repeat(code, quantities, notes=notes)
 
 
 @adapter(

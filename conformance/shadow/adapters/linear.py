@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from conformance.cases.tolerances import INFINITE_ESTIMATES
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, earlier_fit
 from conformance.shadow.call import Call
@@ -124,9 +123,8 @@ def glm(call: Call) -> Repeat:
     defects = dict.fromkeys(("loglik", "aic"), ROUNDED_WEIGHTS)
     if ran_away := any(call.facts["ran_away"]):
         defects = {"*": "fitting.inference:large_weights"}
-    tolerances = {"*": INFINITE_ESTIMATES} if code.endswith('separation="keep")') else {}
     notes = fitting.notes | {"ran_away": ran_away}
-    return Repeat(code, fit_quantities(call, fitting), defects=defects, tolerances=tolerances, notes=notes)
+    return Repeat(code, fit_quantities(call, fitting), defects=defects, notes=notes)
 
 
 @adapter(

@@ -9,7 +9,6 @@ import numpy as np
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, earlier_fit
-from conformance.shadow.adapters.rms_fitting import under_separation
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke
@@ -83,7 +82,7 @@ def _cox(call: Call, fitting: Fitting) -> Repeat:
         "concordance": _concordance("value"),
     }
     notes = fitting.notes | {"own_center": not facts["centred"]}
-    repeat = Repeat(code, quantities, defects={"concordance": LOST_TIES}, tolerances=under_separation(fit), notes=notes)
+    repeat = Repeat(code, quantities, defects={"concordance": LOST_TIES}, notes=notes)
     if len(fit.infinite) > 1:
         repeat = replace(repeat, ignore={"covariance": "Between two infinite estimates it is rounding error."})
     if not facts["ran_out"]:
@@ -151,7 +150,7 @@ def summary(call: Call) -> Repeat:
     ignore = {"robust_score": "R leaves the offset out of this test."} if step.value.frame.design.offsets else {}
     ignore = ignore if step.value.robust else {}
     code, defects = invoke(f"{fit}.summary", level=level), inherited(step) or {"concordance": LOST_TIES}
-    return Repeat(code, quantities, defects=defects, ignore=ignore, tolerances=under_separation(step.value))
+    return Repeat(code, quantities, defects=defects, ignore=ignore)
 
 
 @adapter(

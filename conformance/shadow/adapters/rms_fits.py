@@ -12,7 +12,6 @@ from conformance.shadow.adapters.rms_fitting import (
     COMPLEMENT,
     Recipe,
     rms_fit,
-    under_separation,
     unscored,
     with_levels_in_use,
 )
@@ -241,5 +240,5 @@ def _fitted(call: Call, recipe: Recipe) -> Repeat:
         ignore["center"] = "It depends on how rms codes an ordered factor, and no prediction does."
     notes = fitting.notes | {"recipe": recipe, "scored": any(call.facts["scored"])}
     code = recipe.code()
-    tolerances = {"*_p": COMPLEMENT} | under_separation(call.attempt(code))
+    tolerances = {"*_p": COMPLEMENT}
     return Repeat(code, quantities, ignore=ignore, tolerances=tolerances, notes=notes)

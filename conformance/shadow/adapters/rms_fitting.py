@@ -16,7 +16,7 @@ from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, literal
 from conformance.shadow.steps import Step
 from conformance.tolerance import Tolerance
-from pyimpl import Fit, GlmFit, OrdinalFit, PooledFit
+from pyimpl import OrdinalFit, PooledFit
 from pyimpl.formula.functions import level_label
 
 # Those that are validated and drawn as nomograms, and all.
@@ -24,12 +24,6 @@ KINDS = ("lrm", "cph", "psm")
 ALL_KINDS = (*KINDS, "orm", "ols")
 COMPLEMENT = Tolerance(
     "one less a probability", 1e-8, 1e-15, "rms takes a p-value as 1 - pchisq, which has no digits below 1e-16."
-)
-SEPARATED = Tolerance(
-    "separated",
-    1e-5,
-    1e-9,
-    "An estimate is infinite, so each step solves a nearly singular system, which magnifies the order of rounding.",
 )
 
 
@@ -89,10 +83,6 @@ def pooled_centre(step: Step) -> str:
         return ""
     fit = step.variable
     return f" + {fit}.center @ {fit}.coef - np.mean([one.center @ one.coef for one in {fit}.fits])"
-
-
-def under_separation(fit: Fit | GlmFit) -> dict[str, Tolerance]:
-    return {"*": SEPARATED} if isinstance(fit, Fit) and fit.infinite else {}
 
 
 def without_offset(step: Step) -> None:

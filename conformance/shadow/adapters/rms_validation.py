@@ -11,7 +11,6 @@ from conformance.shadow.adapters.rms_fitting import (
     COMPLEMENT,
     level_of,
     rms_fit,
-    under_separation,
     unscored,
     without_offset,
 )
@@ -333,7 +332,7 @@ def _in_tens(call: Call, method: object) -> dict[str, object]:
 
 def _tolerances(step: Step) -> dict[str, Tolerance]:
     of_psm = {"*lower": PSM_LIMITS, "*upper": PSM_LIMITS, "*": PSM_REFITS}
-    return (of_psm if step.notes["fit"].kind == "psm" else {"*": OPTIMISM}) | under_separation(step.value)
+    return of_psm if step.notes["fit"].kind == "psm" else {"*": OPTIMISM}
 
 
 def _unmatched_limits(step: Step, options: dict[str, object]) -> dict[str, str]:

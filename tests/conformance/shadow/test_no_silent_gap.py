@@ -68,6 +68,16 @@ def test_a_defect_of_r_is_shown_with_both_numbers(shadow):
     assert "loglik is -33.6386231206 in R, and our value is -34.7423306926" in " ".join(run.output.split())
 
 
+def test_only_what_rests_on_an_infinite_estimate_has_fewer_digits(shadow):
+    run = shadow("""
+        fit <- glm(sae ~ usubjid, binomial, d[1:6, ]); summary(fit)
+        risk <- predict(fit, type = "response")
+        lm(d$y[1:6] ~ d$age[1:6]); cor(risk, d$y[1:6])
+    """)
+    names = [{item["tolerance"]["name"] for item in case["quantities"]} for case in run.record["cases"]]
+    assert run.code == 0 and [found == {"infinite estimates"} for found in names] == [True, True, True, False, False]
+
+
 @pytest.fixture(scope="module")
 def verdicts(r, tmp_path_factory):
     """Checks the same three calls anew: a weighted fit, its risks, and their curve."""
