@@ -74,6 +74,13 @@ class Site:
     def name(self) -> str:
         return case_id(f"{self.place}-{self.function.partition('::')[2]}")
 
+    @property
+    def called(self) -> str:
+        """The function as the script names it, which is the generic of a method."""
+        words = self.function.partition("::")[2].split(".")
+        names = (".".join(words[:end]) for end in range(len(words), 0, -1))
+        return next((name for name in names if f"{name}(" in self.text), words[0])
+
 
 @dataclass(frozen=True, eq=False)
 class Recorded:

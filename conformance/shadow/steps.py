@@ -91,7 +91,7 @@ class Session:
     def add(self, recorded: Recorded, repeat: Repeat, value: Any, uses: Mapping[str, Step]) -> Step:
         """The result takes the script's name, unless that holds data, or a result that is needed later."""
         site = recorded.site
-        wanted = identifier(site.variable or f"{site.function.partition('::')[2].split('.')[0]}_{site.line}", ())
+        wanted = identifier(site.variable or f"{site.called}_{site.line}", ())
         holder = self._holders.get(wanted)
         reusable = holder is not None and self._last_use.get(holder, 0) < recorded.number
         variable = wanted if reusable else identifier(wanted, self.prepared.taken)

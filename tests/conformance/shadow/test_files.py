@@ -53,7 +53,7 @@ def test_no_patient_reaches_a_file(shadow, cohort, monkeypatch, wrong):
         fit <- glm(sae ~ level, binomial, d)
         predict(fit, d[7, ]); predict(fit, data.frame(level = d$level[7]))
         glm(sae ~ usubjid, binomial, d[1:6, ])
-        glm(as.formula(paste0("age > 60 ~ I(name > '", d$name[49], "') + I(level > ", d$level[9], ")")), binomial, d)
+        glm(as.formula(paste0("age > 60 ~ I(name %in% ", deparse1(d$name[1:20]), ") + I(level > ", d$level[9], ")")), binomial, d)
         eval(bquote(glm(sae ~ age, binomial, d, subset = dob != .(d$dob[3]))))
         curve <- pROC::roc(d$sae, setNames(d$level, d$name))
         pROC::coords(curve, d$level[11]); do.call(pROC::coords, list(curve, d$level[12]))
