@@ -117,7 +117,8 @@ note_command <- function(command) {
 # Most other readers have R complete a path before their compiled code opens it.
 note_completion <- function(paths, caller) {
   package <- environmentName(topenv(caller))
-  compiled <- package %in% names(getLoadedDLLs()) && !package %in% c(seen$with_r, "fs", "xfun", "cli", "rlang")
+  # R itself completes thousands of paths while it loads packages, and listing the libraries is slow.
+  compiled <- !package %in% c(seen$with_r, "fs", "xfun", "cli", "rlang") && package %in% names(getLoadedDLLs())
   if (compiled) note_files(paths, "opened")
 }
 
