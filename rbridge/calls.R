@@ -264,6 +264,9 @@ note_sourced <- function(path, document = FALSE) {
 }
 
 watch_calls <- function(plan, request, progress) {
+  adapters <- lapply(plan$functions, as.vector)
+  for (field in c("in_data", "unevaluated")) adapters[[field]] <- strsplit(adapters[[field]], " ", fixed = TRUE)
+  plan$functions <- stats::setNames(.mapply(list, adapters, NULL), adapters$name)
   calls$plan <- plan
   calls$progress <- progress
   calls$process <- Sys.getpid()

@@ -89,13 +89,12 @@ class Adapter:
     of_columns: bool = False
     whole_data: bool = False
 
-    def plan(self) -> dict[str, Any]:
-        """What R is told of it."""
+    def plan(self) -> dict[str, str | bool]:
+        """What R is told of it, as one row of a table."""
         code = {"quantities": self.r, "right": self.right, "facts": self.facts, "parts": self.parts}
-        code["unpack"] = self.unpack
-        options = {"in_data": ["", *self.in_data], "of_columns": self.of_columns, "whole_data": self.whole_data}
-        options["unevaluated"] = ["", *self.unevaluated]
-        return {name: textwrap.dedent(text) for name, text in code.items()} | options
+        words = {"name": self.function, "in_data": " ".join(self.in_data), "unevaluated": " ".join(self.unevaluated)}
+        texts = {name: textwrap.dedent(text) for name, text in (code | {"unpack": self.unpack}).items()}
+        return {**texts, **words, "of_columns": self.of_columns, "whole_data": self.whole_data}
 
 
 def adapter(*functions: str, **fields: Any) -> Callable[[Callable[[Call], Repeat]], Callable[[Call], Repeat]]:

@@ -5,6 +5,8 @@ import tomllib
 from importlib.resources import files
 from typing import Any
 
+import pandas as pd
+
 from conformance.shadow.adapter import adapters
 from pyimpl.formula.functions import FUNCTIONS, OPERATORS
 from pyimpl.formula.transforms import TRANSFORMS
@@ -26,7 +28,7 @@ def plan(sample: float | None = None) -> dict[str, Any]:
     """For rbridge/calls.R. Without a `sample`, fewer calls are recorded where each brings many new values."""
     scripts = sorted(files(f"{__package__}.adapters").iterdir(), key=lambda file: file.name)
     return statistical() | {
-        "functions": {name: one.plan() for name, one in adapters().items()},
+        "functions": pd.DataFrame([one.plan() for one in adapters().values()]),
         "helpers": "\n".join(file.read_text("utf-8") for file in scripts if file.name.endswith(".R")),
         "formula_functions": [*FUNCTIONS, *OPERATORS, *TRANSFORMS, "Hist"],
         "around_columns": _AROUND_COLUMNS,
