@@ -48,10 +48,11 @@ def errors(fitter: Callable[..., rp.Fit], seed: int, n_boot: int, new: pd.DataFr
     truth = rp.evaluate(new["y"], fit.predict(new), n_boot=0, measures=["auroc", "calibration_slope", "brier"])
     found = {}
     for name, options in (CORRECTIONS | FOLDS if fitter is rp.logistic else CORRECTIONS).items():
-        table = rp.validate(fit, **{"n_boot": n_boot, "seed": seed} | options).table.loc[["Dxy", "Slope", "B"]]
+        given: dict[str, Any] = {"n_boot": n_boot, "seed": seed} | options
+        table = rp.validate(fit, **given).table.loc[["Dxy", "Slope", "B"]]
         found["none (apparent)"], found[name] = table["apparent"], table["corrected"]
     estimates = pd.DataFrame(found).T.assign(Dxy=lambda table: (table["Dxy"] + 1) / 2)
-    return estimates - truth.table["estimate"].to_numpy()
+    return estimates.sub(truth.table["estimate"].tolist())
 
 
 def mean_errors(each: list[pd.DataFrame]) -> Iterator[str]:

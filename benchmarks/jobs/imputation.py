@@ -16,9 +16,9 @@ def incomplete(n: int, *, factors: bool = True, seed: int = 1) -> pd.DataFrame:
     x = rng.normal(size=(n, 20)) + 0.7 * rng.normal(size=(n, 1))
     table = pd.DataFrame(x).add_prefix("x")
     if factors:
-        for name, cuts in {"x0": [0], "x1": [1], "x2": [-0.5, 0.5], "x3": [-1, 0, 1]}.items():
-            levels = pd.Index(list("abcd")[: len(cuts) + 1])
-            table[name] = pd.Categorical.from_codes(np.digitize(table[name], cuts), levels, ordered=name == "x3")
+        for name, cuts in {"x0": [0.0], "x1": [1.0], "x2": [-0.5, 0.5], "x3": [-1.0, 0.0, 1.0]}.items():
+            labels = list("abcd")[: len(cuts) + 1]
+            table[name] = pd.cut(table[name], [-np.inf, *cuts, np.inf], labels=labels, ordered=name == "x3")
     return table.mask((rng.random((n, 20)) < 0.15) & (np.arange(20) < 10))
 
 

@@ -10,13 +10,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from conformance.case import Case, Evidence
+from conformance.case import Case, Evidence, case_id
 from conformance.ci import in_ci
 from conformance.data import NO_DATA, sha256
 from conformance.earlier_report import withdraw
 from conformance.migration.port import PortFunction
 from conformance.migration.port_matching import PortMatching
-from conformance.migration.script import Migration, case_id, migration
+from conformance.migration.script import Migration, migration
 from conformance.report import write_report
 from conformance.report.baseline import changes, read_baseline
 from conformance.report.origin import command_line

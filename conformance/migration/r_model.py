@@ -14,11 +14,10 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from conformance.case import Case, r_literal
+from conformance.case import Case, case_id, r_literal
 from conformance.data import Data
 from conformance.migration.port_matching import PortMatching
 from conformance.migration.r_terms import RVariable, declared_variables, invented_rows, our_columns
-from conformance.migration.script import case_id
 from conformance.tolerance import Tolerance
 from pyimpl import CauseSpecificModel, CoxModel, FineGrayModel, InputError, LogisticModel, Model
 from pyimpl.core.errors import RparityWarning, listing, plural, warn

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from conformance import golden
-from conformance.case import Case, Evidence
+from conformance.case import Case, Evidence, case_id
 from conformance.data import NO_DATA
 from conformance.golden_v1 import summaries
 from conformance.inputs import Inputs
@@ -20,7 +20,6 @@ from conformance.migration.answers import read_answer
 from conformance.migration.data_sets import DataSet, TableMatching
 from conformance.migration.port_matching import PortMatching
 from conformance.migration.rds import read_r_file
-from conformance.migration.script import case_id
 from conformance.migration.settings import Settings
 from conformance.quantities import Quantities, Unreadable
 from conformance.runner import Result

@@ -236,7 +236,8 @@ class RandomStream:
         """A whole number below n, one below n - 1, and so on."""
         if self.sample_kind == "rounding":
             return (self.runif(size) * (n - np.arange(size))).astype(np.intp)
-        found, left = [np.empty(0, dtype=np.intp)], n
+        found: list[Ints] = [np.empty(0, dtype=np.intp)]
+        left = n
         while left > n - size:
             bits = (left - 1).bit_length()
             wanted = left - max(n - size, 2**bits // 2)

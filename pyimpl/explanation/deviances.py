@@ -112,7 +112,7 @@ def _with(fit: Fit | GlmFit, terms: Sequence[str]) -> Fit | GlmFit:
 
 
 def _table(fits: Sequence[Fit | GlmFit], names: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame([(one.n - one.rank, one.deviance) for one in fits], names, ["residual_df", "deviance"])
+    return pd.DataFrame([(one.n - one.rank, one.deviance) for one in fits], list(names), ["residual_df", "deviance"])
 
 
 def _tested(

@@ -51,7 +51,7 @@ def _merged(paths: list[Paths]) -> Paths:
     """By rising cost, with those of the same cost as one."""
     cost, chance = map(np.concatenate, zip(*paths, strict=True))
     distinct, place = np.unique(cost.round(10), return_inverse=True)
-    return distinct, np.bincount(place, chance)
+    return distinct, np.asarray(np.bincount(place, chance), dtype=float)
 
 
 def _columns(size: int, totals: Ints, allowed: int) -> Ints:

@@ -39,7 +39,7 @@ class _Subsets:
 def _by_tie(sets: RiskSets) -> list[Ints]:
     """The rows that join each tie."""
     order = np.argsort(sets.tie_of_row, kind="stable")
-    return np.split(order, sets.tie_of_row[order].searchsorted(np.arange(sets.n_ties) + 1))[:-1]
+    return [*np.split(order, sets.tie_of_row[order].searchsorted(np.arange(sets.n_ties) + 1))[:-1]]
 
 
 def subset_moments(sets: RiskSets, counts: Floats, eta: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
@@ -61,7 +61,8 @@ def subset_moments(sets: RiskSets, counts: Floats, eta: Floats, z: Floats) -> tu
 
 def exact_pairs(sets: RiskSets) -> tuple[Ints, Ints]:
     """As `RiskSets.pairs`, except that the events of a tie are not compared with each other."""
-    above, below, later = [np.empty(0, dtype=np.intp)], [np.empty(0, dtype=np.intp)], np.empty(0, dtype=np.intp)
+    later: Ints = np.empty(0, dtype=np.intp)
+    above, below = [later], [later]
     starts = set(sets.starts.tolist())
     for tie, rows in enumerate(_by_tie(sets)):
         events, censored = rows[sets.event[rows]], rows[~sets.event[rows]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -53,7 +54,8 @@ def plot_trace(trace: pd.Series[float], label: str, ax: Axes | None) -> Axes:
     """`trace` is by iteration and imputation."""
     ax = axes(ax)
     for _, chain in trace.unstack().items():
-        ax.plot(chain.index, chain, marker="o" if len(chain) == 1 else "", **next_series(ax) | {"linewidth": 1.1})
+        look: dict[str, Any] = next_series(ax) | {"linewidth": 1.1}
+        ax.plot(chain.index, chain, marker="o" if len(chain) == 1 else "", **look)
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     ax.set(xlabel="Iteration", ylabel=as_text(label))
     return legible(ax)
@@ -63,7 +65,10 @@ def plot_densities(curves: Sequence[tuple[Floats, Floats | None]], name: Hashabl
     """The first is of the observed values. Points without a density are marked on the axis."""
     ax = axes(ax)
     for place, (points, density) in enumerate(curves):
-        look = {"color": VERMILION if place else BLUE, "label": ("Observed", "Imputed", None)[min(place, 2)]}
+        look: dict[str, Any] = {
+            "color": VERMILION if place else BLUE,
+            "label": ("Observed", "Imputed", None)[min(place, 2)],
+        }
         if density is None:
             ax.plot(points, np.zeros(len(points)), "^", clip_on=False, **look)
         else:

@@ -35,8 +35,7 @@ class Observed(NamedTuple):
 
 
 def _normal(rows: Observed, mean: Floats, deviance: float) -> Floats:
-    found: Floats = scipy.stats.norm.logpdf(rows.y, mean, np.sqrt(deviance / len(mean) / rows.weights))
-    return found
+    return np.asarray(scipy.stats.norm.logpdf(rows.y, mean, np.sqrt(deviance / len(mean) / rows.weights)))
 
 
 def _poisson(rows: Observed, mean: Floats, deviance: float) -> Floats:
@@ -50,12 +49,12 @@ def _binomial(rows: Observed, mean: Floats, deviance: float) -> Floats:
 
 def _gamma(rows: Observed, mean: Floats, deviance: float) -> Floats:
     dispersion = deviance / rows.weights.sum()
-    return rows.weights * scipy.stats.gamma.logpdf(rows.y, 1 / dispersion, scale=mean * dispersion)
+    return np.asarray(rows.weights * scipy.stats.gamma.logpdf(rows.y, 1 / dispersion, scale=mean * dispersion))
 
 
 def _inverse_gaussian(rows: Observed, mean: Floats, deviance: float) -> Floats:
     dispersion = deviance / rows.weights.sum()
-    return rows.weights * scipy.stats.invgauss.logpdf(rows.y, mean * dispersion, scale=1 / dispersion)
+    return np.asarray(rows.weights * scipy.stats.invgauss.logpdf(rows.y, mean * dispersion, scale=1 / dispersion))
 
 
 class Kind(NamedTuple):

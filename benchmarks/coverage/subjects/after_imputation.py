@@ -1,6 +1,8 @@
 """x is missing for 40% of patients, more often where z is high, and is imputed five times from z and the outcome."""
 
+from collections.abc import Callable
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,7 +56,8 @@ def performance(datasets: list[pd.DataFrame], population: Population, n_boot: in
         "without": population.risk(population.intercept + 0.6 * first["z"]),
         "with": risks if risks[1:] else risks[0],
     }
-    evaluate = partial(rp.evaluate, population.outcome(first), horizon=population.horizon, n_boot=n_boot, seed=1)
+    outcome = population.outcome(first)
+    evaluate: Callable[..., Any] = partial(rp.evaluate, outcome, horizon=population.horizon, n_boot=n_boot, seed=1)
     gains = evaluate(models, measures=["auc" if population.horizon else "auroc", "brier"]).difference("with", "without")
     # These two are sums over the rows, and have no value in the population.
     own = evaluate(models["with"], threshold=0.3).table.drop(["loglik", "logloss"], errors="ignore")

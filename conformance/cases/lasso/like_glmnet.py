@@ -121,7 +121,7 @@ def control(data: pd.DataFrame) -> object:
         with warnings.catch_warnings(action="ignore"):
             fit = rp.elastic_net(x, outcome, like="glmnet", folds=data.fold, n_lambdas=12, control=control, **own)
         shown = {"coef": fit.coef_at(), "mean": fit.path["cv_mean"], "held_out": fit.held_out().head(4)}
-        return {name: values.to_numpy() for name, values in shown.items()}
+        return {name: np.asarray(values) for name, values in shown.items()}
 
     return {
         "loose": found(x, data.death, offset=data.stage / 4, control={"thresh": 1e-4, "fdev": 0.01, "mnlam": 7}),

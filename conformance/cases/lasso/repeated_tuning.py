@@ -86,6 +86,9 @@ def calibration(data: pd.DataFrame) -> object:
     return {"gaps": curve.to_frame()[["training_gap", "test_gap"]].to_numpy()}
 
 
+_INSTABILITY: dict[str, Any] = _REPEATED | {
+    "requirement": "instability gives each patient's risks under refitted models"
+}
 _SPREAD = """
         spread <- function(risks, share = 0.95, draw = function() sample(nrow(data), replace = TRUE)) {
           set.seed(1)
@@ -103,7 +106,7 @@ def _spread(found: rp.Instability) -> object:
 
 
 @case(
-    **_REPEATED | {"requirement": "instability gives each patient's risks under refitted models"},
+    **_INSTABILITY,
     r=f"""{_TUNED}{_SPREAD}
         spread(function(rows) plogis(tuned(rows, rows$death, "lambda.min", family = "binomial")(data)), 0.8)
     """,

@@ -21,7 +21,7 @@ _PATH = """
 """
 
 
-def _path(found: rp.Stepwise) -> dict[str, Any]:
+def _path(found: rp.Stepwise[rp.Fit]) -> dict[str, Any]:
     table, coef = found.to_frame(), found.fit.coef
     steps = {"change": table.change.tolist(), "df": table.df.to_numpy()[1:], "criterion": table.criterion.to_numpy()}
     return steps | {"terms": coef.index.tolist(), "coef": coef.to_numpy()}

@@ -71,7 +71,7 @@ def lrm_fit(call: Call) -> Repeat:
     positive = None if levels == [0, 1] else call.constant(levels[1], "positive")
     code = fitting.code("rp.logistic", like="lrm", positive=positive)
     quantities = fitting.estimates(call) | _INDEXES_OF_LRM | {"loglik": "value.loglik"}
-    return Repeat(code, quantities, tolerances={"*_p": COMPLEMENT} | under_separation(call.attempt(code)))
+    return Repeat(code, quantities, tolerances={"*_p": COMPLEMENT})
 
 
 @adapter(
