@@ -4,6 +4,7 @@ import numpy as np
 
 from conformance.cases.tolerances import BRENT, UNIROOT
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.columns import prepared_for
 from conformance.shadow.adapters.samples import TEST, alternative_of
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
@@ -16,7 +17,7 @@ def counts(call: Call, name: str = "x") -> Code:
         return Code(f"{call.table(name, whole=True)}.to_numpy(float)")
     if argument.array.values.dtype == object or argument.array.values.ndim > 2:
         raise call.refusal(name)
-    return call.sourced(call.prepared(argument.array.values.astype(float), call.name_for(name)), argument)
+    return prepared_for(call, name, argument.array.values.astype(float))
 
 
 def crossed(rows: str, columns: str) -> Code:

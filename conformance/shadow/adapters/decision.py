@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.endpoints import causes, joined, omitting
+from conformance.shadow.adapters.columns import omitting
+from conformance.shadow.adapters.endpoints import causes, joined
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke, literal

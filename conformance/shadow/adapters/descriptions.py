@@ -4,7 +4,8 @@ import numpy as np
 
 from conformance.cases.tolerances import ROBUST_LOWESS
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.samples import FEW, alternative_of, as_numbers, formula_columns, known, numbers
+from conformance.shadow.adapters.columns import as_floats, floats
+from conformance.shadow.adapters.samples import FEW, alternative_of, formula_columns, known
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke
@@ -27,7 +28,7 @@ _FEWEST_VALUES = 7
     harmless=("na.rm", "names", "digits"),
 )
 def quantile(call: Call) -> Repeat:
-    x, kind = numbers(call, "x"), int(call.peek("type", 7))
+    x, kind = floats(call, "x"), int(call.peek("type", 7))
     probs = call.value("probs", [0, 0.25, 0.5, 0.75, 1])
     if np.isinf(found := call.attempt(x)).any() or call.argument("x").series.dtype == "category":
         raise NotUnderstood("It is understood for finite numbers.")
@@ -47,7 +48,7 @@ def _is_vector(call: Call, name: str) -> bool:
 def _columns(call: Call, name: str) -> Code:
     """A vector, a matrix or a table, as a DataFrame."""
     if _is_vector(call, name):
-        return Code(f"{numbers(call, name)}.to_frame()")
+        return Code(f"{floats(call, name)}.to_frame()")
     return invoke("pd.DataFrame", call.matrix(name), dtype=Code("float"))
 
 
@@ -68,7 +69,7 @@ def cor(call: Call) -> Repeat:
         raise NotUnderstood("Its missing values leave R with no correlation. Give it a `use`.")
     missing, options = found.isna().any(axis=None), {"method": None if method == "pearson" else method}
     if _is_vector(call, "x") and _is_vector(call, "y"):
-        return Repeat(invoke(f"{numbers(call, 'x')}.corr", numbers(call, "y"), **options), {"correlation": "value"})
+        return Repeat(invoke(f"{floats(call, 'x')}.corr", floats(call, "y"), **options), {"correlation": "value"})
     if missing and use in ("complete.obs", "na.or.complete"):
         table = f"{table}.dropna()"
     code = invoke(f"{table}.corr", **options, min_periods=len(found) if missing and use == "everything" else None)
@@ -90,7 +91,7 @@ def cor(call: Call) -> Repeat:
 def cor_test(call: Call) -> Repeat:
     method, side, level = call.choice("method", _METHODS, "pearson"), alternative_of(call), call.value("conf.level")
     columns = formula_columns(call) if call.has("formula") else [call.column("x"), call.column("y")]
-    x, y = (as_numbers(call, column) for column in columns)
+    x, y = (as_floats(call, column) for column in columns)
     if not call.attempt(complete := f"{x}.notna() & {y}.notna()").all():
         x, y = Code(f"{x}[{complete}]"), Code(f"{y}[{complete}]")
     n, size = f"len({x})", len(call.attempt(x))
@@ -121,7 +122,7 @@ def cor_test(call: Call) -> Repeat:
     r="list(fitted = value$y)",
 )
 def lowess(call: Call) -> Repeat:
-    x, y, span, steps = numbers(call, "x"), numbers(call, "y"), call.value("f"), call.peek("iter", 3)
+    x, y, span, steps = floats(call, "x"), floats(call, "y"), call.value("f"), call.peek("iter", 3)
     xs, ys = call.attempt(x), call.attempt(y)
     if xs.isna().any() or ys.isna().any():
         raise NotUnderstood("It has missing values, which R's lowess does not leave out.")
@@ -180,7 +181,7 @@ def predict_loess(call: Call) -> Repeat:
     elif call.argument("newdata").kind == "table":
         new = Code(f"{call.table('newdata', [column])}[{call.constant(column, 'column')}]")
     else:
-        new = numbers(call, "newdata")
+        new = floats(call, "newdata")
     inside = f"{new}[{new}.between({own}.min(), {own}.max())]"
     if not len(call.attempt(inside)):
         raise NotUnderstood("No new value lies within the range of the fit.")

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood
+from conformance.shadow.adapters.columns import omitting
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, identifier, invoke, literal, names_in
@@ -21,11 +22,6 @@ from pyimpl.formula.expressions import quote
 TABLE = {name: f'value.table["{name}"]' for name in ("estimate", "se", "lower", "upper")}
 FEW_CASES = "time_dependent.time_roc_limits:five_cases"
 _HISTORY = re.compile(r"(?:\w+::)?(?:Hist|Surv)\((?:time = )?(.+?), (?:event = )?(.+?)(?:, cens\.code = (.+))?\)")
-
-
-def omitting(*columns: pd.Series[Any] | pd.DataFrame) -> str | None:
-    """The `nan_policy` by which Python leaves out incomplete rows, as R does."""
-    return "omit" if any(column.isna().to_numpy().any() for column in columns) else None
 
 
 def as_code(status: pd.Series[Any], label: Any) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.life_tables import variables
+from conformance.shadow.adapters.columns import variables
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke, literal

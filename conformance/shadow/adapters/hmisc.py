@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.columns import as_floats
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke, literal
@@ -41,11 +42,10 @@ def rcorrcens(call: Call) -> Repeat:
     outcome, *parts = rows.parts
     if any(part.function for part in parts) or not rows.outcome:
         raise NotUnderstood("Its formula is not understood.")
-    columns = {name: (rows.column(name), column) for name, column in rows.columns.items()}
-    surv = rows.surv() if outcome.function else _uncensored(_numbers(*columns[outcome.columns[0]]))
-    if any(len(_levels(columns[part.columns[0]][1])) > 2 for part in parts):
+    surv = rows.surv() if outcome.function else _uncensored(as_floats(call, rows.column(outcome.columns[0])))
+    if any(len(_levels(rows.columns[part.columns[0]])) > 2 for part in parts):
         raise NotUnderstood("It has a factor of more than two levels, of which Hmisc picks one.")
-    codes = [_concordance(surv, _numbers(*columns[part.columns[0]])) for part in parts]
+    codes = [_concordance(surv, as_floats(call, rows.column(part.columns[0]))) for part in parts]
     z = "abs(one.value - 0.5) / one.se"
     of_one = {"c_index": "one.value", "dxy": "2 * one.value - 1", "sd": "2 * one.se", "z": z, "n": "one.n"}
     of_one["p_value"] = f"2 * stats.norm.sf({z})"
@@ -121,14 +121,8 @@ def _uncensored(outcome: str) -> Code:
 
 
 def _score(call: Call, name: str) -> str:
-    return _numbers(call.column(name), call.argument(name).series)
+    return as_floats(call, call.column(name))
 
 
 def _levels(column: "pd.Series[Any]") -> list[Any]:
     return list(column.cat.categories) if isinstance(column.dtype, pd.CategoricalDtype) else []
-
-
-def _numbers(code: str, column: "pd.Series[Any]") -> str:
-    if _levels(column):
-        return f"{code}.cat.codes.where({code}.notna())"
-    return code if column.dtype == float else f"{code}.astype(float)"

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from conformance.shadow.adapter import NoStatistic, NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.columns import prepared_for
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke, literal
 from conformance.shadow.steps import Step
@@ -311,7 +312,7 @@ def _predictors(call: Call) -> Code | None:
         raise NotUnderstood("Its `predictorMatrix` does not have the data's columns, in their order.")
     matrix = 1 * (argument.array.values != 0)
     found = pd.DataFrame(matrix, rows, columns) if rows else matrix
-    return call.sourced(call.prepared(found, call.name_for("predictorMatrix")), argument)
+    return prepared_for(call, "predictorMatrix", found)
 
 
 def _visit(call: Call, names: list[str]) -> object:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.columns import omitting
 from conformance.shadow.adapters.endpoints import (
     as_code,
     causes,
@@ -15,7 +16,6 @@ from conformance.shadow.adapters.endpoints import (
     joined,
     kept_if_infinite,
     numbers,
-    omitting,
     predictors,
     written_surv,
 )

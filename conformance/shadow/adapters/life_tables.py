@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.columns import labels, omitting, variables
 from conformance.shadow.adapters.fitting import earlier_fit
 from conformance.shadow.adapters.proportional import check_center, inherited
 from conformance.shadow.call import Call
@@ -68,22 +69,6 @@ def earlier_curves(call: Call, name: str, *kinds: str) -> tuple[Step, Curves]:
     return step, curves
 
 
-def variables(rows: Rows, *functions: str) -> list[str]:
-    """The columns on the right of a formula that stand alone, under "", or in one of these other `functions`."""
-    return [column for part in rows.parts[1:] if part.function in functions for column in part.columns]
-
-
-def labels(rows: Rows, columns: list[str]) -> Code | None:
-    if len(columns) < 2:
-        return rows.column(columns[0]) if columns else None
-    return Code(f"{rows.table}[{rows.call.constant(columns, 'columns')}]")
-
-
-def omitting(rows: Rows) -> str | None:
-    """The `nan_policy` that the rows need."""
-    return "omit" if any(column.isna().any() for column in rows.columns.values()) else None
-
-
 def check_times(call: Call, rows: Rows) -> None:
     if not call.flag("timefix", True):
         surv = call.attempt(rows.surv())
@@ -128,7 +113,11 @@ def survfit(call: Call) -> Repeat:
     scale = call.choice("conf.type", _SCALES, "log")
     level = call.value("conf.int") if not isinstance(call.peek("conf.int"), bool) else None
     options: dict[str, object] = {"by": groups, "weights": weights, "start": call.value("start.time")}
-    options |= {"interval": None if scale in ("log", "none") else scale, "level": level, "nan_policy": omitting(rows)}
+    options |= {
+        "interval": None if scale in ("log", "none") else scale,
+        "level": level,
+        "nan_policy": omitting(*rows.columns.values()),
+    }
     if from_hazard:
         options |= {"ties": ties, "interval": options["interval"] or "log"}
 

@@ -1,7 +1,8 @@
 """survivalROC."""
 
 from conformance.shadow.adapter import Repeat, adapter
-from conformance.shadow.adapters.endpoints import event_is_one, numbers, omitting
+from conformance.shadow.adapters.columns import omitting
+from conformance.shadow.adapters.endpoints import event_is_one, numbers
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.life_tables import check_times, labels, omitting, variables
+from conformance.shadow.adapters.columns import labels, omitting, variables
+from conformance.shadow.adapters.life_tables import check_times
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke
@@ -27,5 +28,5 @@ def log_rank_test(call: Call) -> Code:
         raise NotUnderstood("Python tests groups against each other, and not against expected survival.")
     check_times(call, rows)
     groups, strata = (labels(rows, variables(rows, function)) for function in ("", "strata"))
-    options = {"strata": strata, "rho": call.value("rho"), "nan_policy": omitting(rows)}
+    options = {"strata": strata, "rho": call.value("rho"), "nan_policy": omitting(*rows.columns.values())}
     return invoke("rp.log_rank_test", rows.surv(), groups, **options)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.columns import prepared_for
 from conformance.shadow.call import Call
 from conformance.shadow.source import VALUE, Code, invoke
 from conformance.shadow.steps import Step
@@ -159,7 +160,7 @@ def new_rows(call: Call, path: Path) -> Code:
     values = np.asarray(given)
     if path.names is not None or extras or path.has_strata:
         given = pd.DataFrame(values, columns=path.names or [f"V{k + 1}" for k in range(values.shape[1])])
-    code = _prepared(call, "newx", given if path.names or extras or path.has_strata else values)
+    code = prepared_for(call, "newx", given if path.names or extras or path.has_strata else values)
     if extras and len(call.argument("newoffset").series) == 1:
         extras = {"offset": Code(f"{extras['offset']}[0]")}
     return invoke(f"{code}.assign", **extras, strata=path.has_strata * 1 or None) if extras or path.has_strata else code
@@ -179,7 +180,7 @@ def _fit(call: Call, **options: Any) -> tuple[Path, Code, Code]:
     call.only(relax=False, **{"lower.limits": -np.inf, "upper.limits": np.inf})
     x, strata = _matrix(call, "x"), call.facts["strata"]
     _check_solver(call, kind, x.shape[1])
-    code = _prepared(call, "x", x)
+    code = prepared_for(call, "x", x)
     outcome, of_outcome = _outcome(call, kind)
     alpha = call.peek("alpha", 1)
     options = {"alpha": None if alpha >= 1 else call.value("alpha") if alpha > 0 else 0} | options | of_outcome
@@ -263,10 +264,6 @@ def _matrix(call: Call, name: str) -> Any:
         return values if table is None or {"offset", "strata"} & set(table) else as_table(table)
     except InputError:
         return values
-
-
-def _prepared(call: Call, name: str, value: Any) -> Code:
-    return call.sourced(call.prepared(value, call.name_for(name)), call.argument(name))
 
 
 def follow_up(call: Call, name: str) -> Code:

@@ -7,8 +7,8 @@ import numpy as np
 
 from conformance.cases.tolerances import LOGISTF, PAULE_MANDEL, POLR
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.columns import floats, omitting
 from conformance.shadow.adapters.fitting import Fitting, earlier_fit
-from conformance.shadow.adapters.samples import numbers
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke
@@ -148,7 +148,7 @@ def rma(call: Call) -> Repeat:
         estimate, se = rows.extra("yi"), rows.extra(spread)
     else:
         call.ignore("data")
-        estimate, se = numbers(call, "yi"), numbers(call, spread)
+        estimate, se = floats(call, "yi"), floats(call, spread)
         if call.has("subset"):
             if call.argument("subset", "array").series.dtype != bool:
                 raise call.refusal("subset")
@@ -158,8 +158,7 @@ def rma(call: Call) -> Repeat:
     options: dict[str, Any] = {"method": call.choice("method", _TAU, "REML"), "test": test}
     if call.has("level"):
         options["level"] = Code(f"{call.value('level')}{' / 100' if call.peek('level') > 1 else ''}")
-    if any(call.attempt(str(column)).isna().any() for column in columns):
-        options["nan_policy"] = "omit"
+    options["nan_policy"] = omitting(*(call.attempt(str(column)) for column in columns))
     regressed = any(call.facts["regressed"])
     further = invoke(".regress", rows.table, rows.formula(rows.terms)) if rows and regressed else ""
     code, right = (invoke("rp.pool", *columns, **options, like=like) + further for like in ("metafor", None))

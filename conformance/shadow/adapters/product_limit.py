@@ -7,7 +7,8 @@ from dataclasses import replace
 from conformance.cases.tolerances import JACKKNIFE
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.absolute_risk import Predicting, predicted
-from conformance.shadow.adapters.endpoints import History, as_code, joined, loop_variable, omitting
+from conformance.shadow.adapters.columns import omitting
+from conformance.shadow.adapters.endpoints import History, as_code, joined, loop_variable
 from conformance.shadow.adapters.scoring import Scored, models_in
 from conformance.shadow.call import Call
 from conformance.shadow.recording import Argument

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.columns import factor_codes, labels, omitting, variables
 from conformance.shadow.adapters.fitting import Fitting, earlier_fit
-from conformance.shadow.adapters.life_tables import BY_ROW, check_times, labels, omitting, variables
+from conformance.shadow.adapters.life_tables import BY_ROW, check_times
 from conformance.shadow.adapters.proportional import LOST_TIES
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
@@ -42,12 +43,12 @@ def of_formula(call: Call) -> Repeat:
         call.ignore("timewt")
         surv = _uncensored(call, rows.column(rows.parts[0].columns[0]))
     scores = [score for name in variables(rows, "") for score in _scores(call, rows.column(name))]
-    if len(scores) > 1 and omitting(rows):
+    if len(scores) > 1 and omitting(*rows.columns.values()):
         complete = f"{rows.table}[{call.constant(list(rows.columns), 'columns')}].notna().all(axis=1)"
         scores = [Code(f"({score}).where({complete})") for score in scores]
     cluster = rows.extra("cluster") or _joined(rows, variables(rows, "cluster"))
     design = {"strata": _joined(rows, variables(rows, "strata")), "weights": rows.extra("weights"), "cluster": cluster}
-    return _repeat(call, surv, _as_risks(call, scores), **design, nan_policy=omitting(rows))
+    return _repeat(call, surv, _as_risks(call, scores), **design, nan_policy=omitting(*rows.columns.values()))
 
 
 @adapter("survival::concordancefit", python="rp.concordance(surv, risk)", **_SHARED)
@@ -117,7 +118,7 @@ def _uncensored(call: Call, y: Code) -> Code:
         raise call.refusal("ymax")
     values = call.attempt(y)
     if isinstance(values.dtype, pd.CategoricalDtype):
-        y = Code(f"{y}.cat.codes.where({y}.notna())")
+        y = factor_codes(y)
     elif values.min() < 0:
         y = Code(f"({y} - {y}.min())")
     return invoke("rp.Surv", y, Code(f"np.ones(len({y}))"))

@@ -7,6 +7,7 @@ import pandas as pd
 
 from conformance.cases.tolerances import HARE
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.columns import omitting
 from conformance.shadow.adapters.rms_fitting import (
     COMPLEMENT,
     level_of,
@@ -190,8 +191,7 @@ def val_prob(call: Call) -> Repeat:
     name = "p" if call.has("p") else "logit"
     risk = call.column("p") if call.has("p") else Code(f"special.expit({call.column('logit')})")
     given = [call.argument(one).series for one in (name, "y")]
-    omit = "omit" if any(column.isna().any() for column in given) else None
-    code = invoke("rp.val_prob", call.column("y"), risk, nan_policy=omit)
+    code = invoke("rp.val_prob", call.column("y"), risk, nan_policy=omitting(*given))
     defects = dict.fromkeys(("Dxy", "C (ROC)"), "evaluation.binary_calibration:val_prob_risks_of_0_and_1")
     defects["S:*"], ignore = "evaluation.binary_calibration:val_prob_constant_risk", {}
     if name == "p" and given[0].isin([0, 1]).any():

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.columns import factor_codes
 from conformance.shadow.adapters.curves import (
     FROM_DATA,
     HARMLESS,
@@ -183,7 +184,7 @@ def _aligned(call: Call, a: Curve, b: Curve) -> tuple[Code, Code]:
     if a.lower == b.lower:
         return a.marker, b.marker
     graded = isinstance(call.attempt(b.marker).dtype, pd.CategoricalDtype)
-    return a.marker, Code(f"-{b.marker}.cat.codes.where({b.marker}.notna())" if graded else f"-{b.marker}")
+    return a.marker, Code(f"-{factor_codes(b.marker) if graded else b.marker}")
 
 
 def _venkatraman(call: Call, a: Curve, b: Curve, paired: bool) -> Repeat:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from conformance.cases.tolerances import KOLMOGOROV, SHAPIRO
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.columns import as_floats, floats
 from conformance.shadow.call import Call
-from conformance.shadow.recording import Argument
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke
 
@@ -21,26 +21,6 @@ _OF_FORMULA: dict[str, Any] = {"r": "samples_test(value)", "in_data": ("subset",
 def alternative_of(call: Call) -> str | None:
     """None if it is two-sided."""
     return call.choice("alternative", {"two.sided": None, "less": "less", "greater": "greater"}, "two.sided")
-
-
-def as_numbers(call: Call, column: Code) -> Code:
-    """A column as floats. A factor gives its codes."""
-    found = call.attempt(column)
-    if isinstance(found.dtype, pd.CategoricalDtype):
-        return Code(f"{column}.cat.codes.where({column}.notna())")
-    return column if found.dtype == float else Code(f"{column}.astype(float)")
-
-
-def numbers(call: Call, name: str | Argument) -> Code:
-    """An argument as a Series of floats. A matrix gives all its values, and a table its only column."""
-    argument = call.argument(name, "array", "table")
-    if argument.kind == "table":
-        if len(argument.columns) != 1:
-            raise call.refusal(name)
-        return as_numbers(call, Code(f"{call.table(name, whole=True)}.iloc[:, 0]"))
-    if argument.array is not None and argument.array.values.ndim > 1:
-        return as_numbers(call, call.sourced(call.prepared(argument.series, call.name_for(name)), argument))
-    return as_numbers(call, call.column(name))
 
 
 def known(call: Call, column: str) -> Code:
@@ -58,11 +38,11 @@ def formula_columns(call: Call) -> list[Code]:
 def _one_or_two(call: Call) -> list[Code]:
     """The samples. Pairs are one sample, of their differences."""
     if not call.has("formula"):
-        found = [numbers(call, name) for name in ("x", "y") if call.has(name)]
+        found = [floats(call, name) for name in ("x", "y") if call.has(name)]
         return [known(call, one) for one in ([f"({found[0]} - {found[1]})"] if call.flag("paired") else found)]
     call.only(paired=False)
     y, *by = formula_columns(call)
-    y = as_numbers(call, y)
+    y = as_floats(call, y)
     if not by:
         return [known(call, y)]
     levels = call.attempt(f"{by[0]}[{y}.notna()]").dropna().drop_duplicates().sort_values().tolist()
@@ -76,11 +56,11 @@ def _groups(call: Call) -> Code:
     if call.has("formula"):
         y, *by = formula_columns(call)
     elif (x := call.argument("x")).kind == "list":
-        return Code(f"[{', '.join(known(call, numbers(call, item)) for _, item in x.items)}]")
+        return Code(f"[{', '.join(known(call, floats(call, item)) for _, item in x.items)}]")
     else:
         y, by = call.column("x"), [call.column("g")]
     key = by[0] if len(by) == 1 else f"[{', '.join(by)}]"
-    return Code(f"[group for _, group in {known(call, as_numbers(call, y))}.groupby({key}, observed=True)]")
+    return Code(f"[group for _, group in {known(call, as_floats(call, y))}.groupby({key}, observed=True)]")
 
 
 def _shifted(call: Call, sample: Code) -> Code:
@@ -165,7 +145,7 @@ def var_test(call: Call) -> Repeat:
 
 @adapter("stats::shapiro.test", python="stats.shapiro(x)", r="samples_test(value)")
 def shapiro_test(call: Call) -> Repeat:
-    return Repeat(invoke("stats.shapiro", known(call, numbers(call, "x"))), TEST, tolerances={"*": SHAPIRO})
+    return Repeat(invoke("stats.shapiro", known(call, floats(call, "x"))), TEST, tolerances={"*": SHAPIRO})
 
 
 @adapter(
@@ -185,7 +165,7 @@ def ks_test(call: Call) -> Repeat:
         unnamed = iter(call.dots())
         given = [name if call.has(name) else next(unnamed, None) for name in ("mean", "sd")]
         normal = invoke("stats.norm", *(call.value(one) if one else usual for usual, one in enumerate(given)))
-        x, method = known(call, numbers(call, "x")), "exact" if exact else "asymp"
+        x, method = known(call, floats(call, "x")), "exact" if exact else "asymp"
         return Repeat(invoke("stats.kstest", x, Code(f"{normal}.cdf"), method=method), TEST, tolerances=tolerances)
     x, other = _one_or_two(call)
     if exact and _has_ties(call, x, other):
@@ -199,7 +179,7 @@ def ks_test(call: Call) -> Repeat:
 def p_adjust(call: Call) -> Repeat:
     methods = {"holm": "holm", "hochberg": "simes-hochberg", "hommel": "hommel", "bonferroni": "bonferroni"}
     method = call.choice("method", methods | {"BH": "fdr_bh", "fdr": "fdr_bh", "BY": "fdr_by", "none": ""}, "holm")
-    whole = numbers(call, "p")
+    whole = floats(call, "p")
     p, given = known(call, whole), call.attempt(whole).count()
     if call.peek("n", given) != given and method:
         # The tests that are not given count as if their p-values were 1.

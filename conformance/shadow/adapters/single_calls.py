@@ -3,8 +3,8 @@
 from typing import Any
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.columns import floats
 from conformance.shadow.adapters.counts import counts, crossed
-from conformance.shadow.adapters.samples import numbers
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
 
@@ -20,7 +20,7 @@ _OF_OUTCOME = {
 def hoslem_test(call: Call) -> Repeat:
     if call.argument("x", "array").series.dtype == "category":
         raise NotUnderstood("Its outcome is a factor, for which R's test is meaningless. Give it 0 and 1.")
-    code = invoke("rp.hosmer_lemeshow", numbers(call, "x"), numbers(call, "y"), n_groups=call.value("g"))
+    code = invoke("rp.hosmer_lemeshow", floats(call, "x"), floats(call, "y"), n_groups=call.value("g"))
     return Repeat(code, {name: f"value.{name}" for name in ("statistic", "df", "p_value")})
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.life_tables import SURVFIT, Curves, earlier_curves, survfit, variables
+from conformance.shadow.adapters.columns import variables
+from conformance.shadow.adapters.life_tables import SURVFIT, Curves, earlier_curves, survfit
 from conformance.shadow.adapters.log_rank import log_rank_test
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke

@@ -9,15 +9,8 @@ from typing import Self
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.endpoints import (
-    FEW_CASES,
-    causes,
-    has_few_cases,
-    joined,
-    numbers,
-    omitting,
-    predictors,
-)
+from conformance.shadow.adapters.columns import omitting
+from conformance.shadow.adapters.endpoints import FEW_CASES, causes, has_few_cases, joined, numbers, predictors
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke, literal
 from conformance.shadow.steps import Step
