@@ -5,7 +5,8 @@ import numpy as np
 from conformance.cases.tolerances import BRENT, UNIROOT
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.columns import prepared_for
-from conformance.shadow.adapters.samples import TEST, alternative_of
+from conformance.shadow.adapters.options import alternative_of
+from conformance.shadow.adapters.samples import TEST
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
 

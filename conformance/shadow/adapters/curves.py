@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat
+from conformance.shadow.adapters.options import unless_default
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, applied_to, invoke, literal
@@ -114,7 +115,7 @@ class Curve:
 
     def at_level(self, call: Call) -> Self:
         """Python's curve holds the level of its limits, so another level needs another curve."""
-        level = None if call.peek("conf.level", 0.95) == 0.95 else call.value("conf.level")
+        level = unless_default(call, "conf.level", 0.95)
         return self if level == self.level else replace(self, level=level, name=None)
 
     def measured(self, call: Call) -> Self:
@@ -258,7 +259,7 @@ def draws(call: Call, *curves: Curve) -> dict[str, Any]:
     Where the inner points of a resample have one specificity, its binormal slope is 0. pROC drops the resample then,
     but keeps it if rounding error gives the slope a value.
     """
-    n_boot = None if call.peek("boot.n", 2000) == 2000 else call.value("boot.n")
+    n_boot = unless_default(call, "boot.n", 2000)
     stratified = None if call.flag("boot.stratified", True) else False
     options = {"n_boot": n_boot, "seed": call.seed(), "stratified": stratified}
     for curve in (replace(one, name=None) for one in curves if one.smoothing and one.smoothing["method"] is None):

@@ -5,7 +5,8 @@ import numpy as np
 from conformance.cases.tolerances import ROBUST_LOWESS
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.columns import as_floats, floats
-from conformance.shadow.adapters.samples import FEW, alternative_of, formula_columns, known
+from conformance.shadow.adapters.options import alternative_of
+from conformance.shadow.adapters.samples import FEW, formula_columns, known
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke

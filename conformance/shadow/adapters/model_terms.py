@@ -9,6 +9,7 @@ import numpy as np
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, coding_of, earlier_fit
 from conformance.shadow.adapters.linear import ROUNDED_WEIGHTS, coefficients, linear_fit
+from conformance.shadow.adapters.options import unless_default
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import VALUE, Code, invoke, literal
@@ -179,7 +180,7 @@ def step(call: Call) -> Repeat:
     elif direction == "forward":
         force = _term_names(call, start, list(range(int(call.facts["n_terms"][0]))))
     usual = direction == ("backward" if scope is None else "both")
-    options = {"k": None if call.peek("k", 2) == 2 else call.value("k"), "force": force or None, "scope": scope}
+    options = {"k": unless_default(call, "k", 2), "force": force or None, "scope": scope}
     path = invoke("rp.stepwise", fit, *([] if usual else [direction]), **options, data=data)
     if len(call.attempt(path).table) > call.peek("steps", 1000) + 1:
         raise call.refusal("steps")

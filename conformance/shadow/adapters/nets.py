@@ -11,6 +11,7 @@ import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.columns import prepared_for
+from conformance.shadow.adapters.options import unless_default
 from conformance.shadow.call import Call
 from conformance.shadow.source import VALUE, Code, invoke
 from conformance.shadow.steps import Step
@@ -305,7 +306,7 @@ def _sequence(call: Call) -> dict[str, Any]:
     if call.has("lambda"):
         call.ignore("nlambda", "lambda.min.ratio")
         return {"lambdas": _lambdas(call, "lambda")}
-    size = None if call.peek("nlambda", 100) == 100 else call.value("nlambda")
+    size = unless_default(call, "nlambda", 100)
     return {"n_lambdas": size, "lambda_min_ratio": call.value("lambda.min.ratio")}
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.fitting import Fitting, earlier_fit
+from conformance.shadow.adapters.options import confidence_level
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke
@@ -130,7 +131,7 @@ def check_center(step: Step) -> None:
 def summary(call: Call) -> Repeat:
     step, fitting = earlier_fit(call, "object", "coxph")
     call.only(scale=1)
-    fit, level = step.variable, call.value("conf.int") if call.peek("conf.int") else None
+    fit, level = step.variable, confidence_level(call)
     quantities = {"coef": "value.estimate", "lower": "value.ratio_lower", "upper": "value.ratio_upper"}
     quantities |= {name: f"value.{name}" for name in ("se", "z", "p_value", "ratio")}
     if fitting.coding is not None:

@@ -15,6 +15,7 @@ from conformance.shadow.adapters.endpoints import (
     numbers,
 )
 from conformance.shadow.adapters.fitting import earlier_fit
+from conformance.shadow.adapters.options import unless_default
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
 
@@ -125,7 +126,7 @@ def _options(call: Call) -> dict[str, Any]:
         raise NotUnderstood('With `updown = "diff"` it has several values of `cut`, which R recycles over the rows.')
     else:
         options = {"min_change": call.value("cut")}
-    options["n_boot"] = None if call.peek("niter", 1000) == 1000 else call.value("niter")
+    options["n_boot"] = unless_default(call, "niter", 1000)
     options["seed"] = call.seed() if call.peek("niter", 1000) else None
     return options | {"level": None if call.peek("alpha", 0.05) == 0.05 else Code(f"1 - {call.value('alpha')}")}
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
+from conformance.shadow.adapters.options import confidence_level
 from conformance.shadow.adapters.rms_fitting import (
     COMPLEMENT,
     by_name,
@@ -18,7 +19,7 @@ from conformance.shadow.adapters.rms_fitting import (
     without_offset,
 )
 from conformance.shadow.call import Call
-from conformance.shadow.source import Code, invoke, literal
+from conformance.shadow.source import invoke, literal
 from conformance.shadow.steps import Step
 from pyimpl.explanation.settings import Settings
 
@@ -119,7 +120,7 @@ def partial_effect(call: Call) -> Repeat:
         return _differences(call, step, settings, "np.exp({})" if call.has("fun") else "{}")
     options = _layout(call, settings, to_reference=scale == "ratio")
     options |= {"scale": scale, "horizon": call.value("time"), "positive": level_of(call, step)}
-    code = invoke("rp.partial_effect", step.variable, **options, level=_level(call))
+    code = invoke("rp.partial_effect", step.variable, **options, level=confidence_level(call))
     ignore = {"strata": "Without a time, the rows that vary only a stratum repeat the reference patient's value."}
     if call.has("time"):
         band = {name: shown.format(own) for name, own in _survival(step, "value.table").items()}
@@ -149,7 +150,7 @@ def survest(call: Call) -> Repeat:
     if not call.has("newdata") and (step.value.n_omitted or (has_limits and any(call.facts["exact"]))):
         raise NotUnderstood("Without `newdata`, it is understood only for a fit to complete rows, and with no limits.")
     table = fitting.new_rows(call) if call.has("newdata") else None
-    code = invoke(f"{step.variable}.predict_interval", table, call.value("times"), level=_level(call))
+    code = invoke(f"{step.variable}.predict_interval", table, call.value("times"), level=confidence_level(call))
     return Repeat(code, _survival(step, "value"), ignore=_rough_limits(call, step))
 
 
@@ -187,12 +188,8 @@ def _differences(call: Call, step: Step, settings: Settings, shown: str) -> Repe
     moved = _moved(call, settings, matter)
     sides = moved | {name: own for name, own in values.items() if not is_same(own, held[name])}, moved
     lists = (by_name(call, side, single=True) or {} for side in sides)
-    code = invoke("rp.contrast", step.variable, *lists, level=_level(call))
+    code = invoke("rp.contrast", step.variable, *lists, level=confidence_level(call))
     return Repeat(code, {name: shown.format(f'value.table["{name}"]') for name in _BAND})
-
-
-def _level(call: Call) -> Code | None:
-    return call.value("conf.int") if call.peek("conf.int") else None
 
 
 def _scale(call: Call, step: Step) -> tuple[str | None, str]:

@@ -8,6 +8,7 @@ import pandas as pd
 from conformance.cases.tolerances import HARE
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.columns import omitting
+from conformance.shadow.adapters.options import confidence_level
 from conformance.shadow.adapters.rms_fitting import (
     COMPLEMENT,
     level_of,
@@ -272,7 +273,7 @@ def _resampling(call: Call) -> tuple[Step, dict[str, object]]:
         "n_boot": call.value("B", 40),
         "seed": call.seed(),
         "bw": (invoke("rp.Backward", **rule) if rule else True) if call.flag("bw") else None,
-        "level": call.value("conf.int") if call.peek("conf.int") else None,
+        "level": confidence_level(call),
     }
     if step.value.clusters is not None and not call.has("cluster"):
         raise NotUnderstood("The fit has a cluster. rms resamples its rows one by one, and Python whole clusters.")

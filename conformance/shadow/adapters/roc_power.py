@@ -5,6 +5,7 @@ from typing import Any
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.curves import earlier_curve, following
+from conformance.shadow.adapters.options import unless_default
 from conformance.shadow.adapters.roc_tests import (
     OBUCHOWSKI,
     binormal_comparison,
@@ -91,7 +92,7 @@ def of_curves(call: Call) -> Repeat:
 
 
 def _aims(call: Call) -> dict[str, Any]:
-    alpha = None if call.peek("sig.level", 0.05) == 0.05 else call.value("sig.level")
+    alpha = unless_default(call, "sig.level", 0.05)
     return {
         "power": call.value("power"),
         "alpha": Code("None") if any(call.facts["no_level"]) else alpha,

@@ -19,13 +19,13 @@ from conformance.shadow.adapters.curves import (
     formula_columns,
     methods,
 )
+from conformance.shadow.adapters.options import alternative_of
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
 
 OF_TWO = {"facts": "roc_pairing(arguments)", "harmless": HARMLESS}
 OBUCHOWSKI = "discrimination.roc_power:obuchowski"
 _OBJECTS = ("roc", "smooth.roc", "auc")
-_ALTERNATIVES = {"two.sided": None, "less": "less", "greater": "greater"}
 _TESTS = ("delong", "bootstrap", "venkatraman", "sensitivity", "specificity")
 _VARIANCES = ("delong", "bootstrap", "obuchowski")
 _TEST = """
@@ -56,7 +56,7 @@ def roc_test(call: Call) -> Repeat:
     if method == "venkatraman":
         return _venkatraman(call, a, b, paired)
     call.ignore("ties.method", "sensitivity", "specificity")
-    options = {"level": level, "alternative": call.choice("alternative", _ALTERNATIVES, "two.sided")}
+    options = {"level": level, "alternative": alternative_of(call)}
     areas = [f'value.table.estimate["{row}"]' for row in "ab"]
     if method in ("sensitivity", "specificity"):
         options[method] = Code(f"{call.value(method)} / 100") if a.percent else call.value(method)

@@ -8,6 +8,7 @@ import pandas as pd
 from conformance.cases.tolerances import KOLMOGOROV, SHAPIRO
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.columns import as_floats, floats
+from conformance.shadow.adapters.options import alternative_of
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke
@@ -16,11 +17,6 @@ TEST = {"statistic": "value.statistic", "p_value": "value.pvalue"}
 # Below this size, R's rank tests are exact if there are no ties.
 FEW = 50
 _OF_FORMULA: dict[str, Any] = {"r": "samples_test(value)", "in_data": ("subset",), "of_columns": True}
-
-
-def alternative_of(call: Call) -> str | None:
-    """None if it is two-sided."""
-    return call.choice("alternative", {"two.sided": None, "less": "less", "greater": "greater"}, "two.sided")
 
 
 def known(call: Call, column: str) -> Code:

@@ -11,6 +11,7 @@ import pandas as pd
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.columns import omitting
 from conformance.shadow.adapters.endpoints import FEW_CASES, causes, has_few_cases, joined, numbers, predictors
+from conformance.shadow.adapters.options import unless_default
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke, literal
 from conformance.shadow.steps import Step
@@ -159,7 +160,7 @@ def accuracy(call: Call) -> Repeat:
 def confint(call: Call) -> Repeat:
     step = call.earlier("object", "timeROC::timeROC")
     curves: Curves = step.notes["curves"]
-    level = None if call.peek("level", 0.95) == 0.95 else call.value("level")
+    level = unless_default(call, "level", 0.95)
     n_sim, seed = call.value("n.sim"), call.seed()
 
     def limits(like: str | None) -> Code:
