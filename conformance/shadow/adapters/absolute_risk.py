@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.endpoints import History, as_code, joined, kept_if_infinite
-from conformance.shadow.adapters.fitting import Fitting, earlier_fit
+from conformance.shadow.adapters.endpoints import History, as_code, joined
+from conformance.shadow.adapters.fitting import Fitting, earlier_fit, kept_if_infinite
 from conformance.shadow.adapters.incidence import FINE_GRAY, SUMMARY, fine_gray, summary
 from conformance.shadow.call import Call
 from conformance.shadow.recording import Argument

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.fitting import Fitting, earlier_fit
-from conformance.shadow.adapters.hazard_checks import check_coding, check_models, residuals_of
+from conformance.shadow.adapters.fitting import Fitting, check_coding, earlier_fit
+from conformance.shadow.adapters.hazard_checks import check_models, residuals_of
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke

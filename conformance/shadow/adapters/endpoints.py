@@ -12,10 +12,11 @@ import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood
 from conformance.shadow.adapters.columns import omitting
+from conformance.shadow.adapters.fitting import kept_if_infinite
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, identifier, invoke, literal, names_in
-from pyimpl import InfiniteEstimateError, TimeROC
+from pyimpl import TimeROC
 from pyimpl.core.small_samples import MANY
 from pyimpl.formula.expressions import quote
 
@@ -87,15 +88,6 @@ def written_surv(time: str, status: str, options: Mapping[str, Code], call: Call
 def loop_variable(name: str, *codes: str) -> Code:
     """A name for a comprehension over these codes, which hides none of theirs."""
     return identifier(name, {taken for code in codes for taken in names_in(code)})
-
-
-def kept_if_infinite(call: Call, function: str, *arguments: object, **options: object) -> Code:
-    """The call of a fitter, which keeps an infinite estimate as R does."""
-    try:
-        call.attempt(code := invoke(function, *arguments, **options))
-    except InfiniteEstimateError:
-        return invoke(function, *arguments, **options, separation="keep")
-    return code
 
 
 def fitted_to(

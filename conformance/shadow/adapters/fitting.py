@@ -73,11 +73,7 @@ class Fitting:
         """The call of one of our fitters, with any weights. It keeps an infinite estimate, as R does."""
         arguments = self.rows.formula(self.text), self.table
         options = {"weights": self.rows.name("weights")} | options
-        try:
-            self.rows.call.attempt(code := invoke(function, *arguments, **options))
-        except InfiniteEstimateError:
-            return invoke(function, *arguments, **options, separation="keep")
-        return code
+        return kept_if_infinite(self.rows.call, function, *arguments, **options)
 
     def estimates(
         self, call: Call, coef: str = f"{VALUE}.coef", covariance: str = f"{VALUE}.covariance"
@@ -131,6 +127,20 @@ def earlier_fit(call: Call, name: str | Argument, *kinds: str) -> tuple[Step, Fi
     if isinstance(step.value, PooledFit) and isinstance(step.value.fits[0], OrdinalFit):
         raise NotUnderstood("It is not understood for an ordinal fit to imputed data.")
     return step, fitting
+
+
+def kept_if_infinite(call: Call, function: str, *arguments: object, **options: object) -> Code:
+    """The call of a fitter, which keeps an infinite estimate as R does."""
+    try:
+        call.attempt(code := invoke(function, *arguments, **options))
+    except InfiniteEstimateError:
+        return invoke(function, *arguments, **options, separation="keep")
+    return code
+
+
+def check_coding(fitting: Fitting) -> None:
+    if fitting.coding is not None:
+        raise NotUnderstood("It is understood for treatment contrasts alone.")
 
 
 def coding_of(call: Call) -> Floats | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.fitting import Fitting, earlier_fit
+from conformance.shadow.adapters.fitting import Fitting, check_coding, earlier_fit
 from conformance.shadow.adapters.proportional import check_center, inherited
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
@@ -29,11 +29,6 @@ def residuals(call: Call) -> Repeat:
         return Repeat(fitting.by_row(code), {"residuals": "value"}, defects=inherited(step))
     code = residuals_of(call, step, fitting, kind, weighted=kind.startswith("dfbeta"))
     return Repeat(code, {"residuals": "value"}, defects=inherited(step))
-
-
-def check_coding(fitting: Fitting) -> None:
-    if fitting.coding is not None:
-        raise NotUnderstood("It is understood for treatment contrasts alone.")
 
 
 def residuals_of(call: Call, step: Step, fitting: Fitting, kind: str, *, weighted: bool) -> str:

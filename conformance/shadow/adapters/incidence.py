@@ -9,16 +9,8 @@ import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.columns import omitting
-from conformance.shadow.adapters.endpoints import (
-    as_code,
-    causes,
-    formula_of,
-    joined,
-    kept_if_infinite,
-    numbers,
-    predictors,
-    written_surv,
-)
+from conformance.shadow.adapters.endpoints import as_code, causes, formula_of, joined, numbers, predictors, written_surv
+from conformance.shadow.adapters.fitting import kept_if_infinite
 from conformance.shadow.call import Call
 from conformance.shadow.rows import chosen_rows
 from conformance.shadow.source import Code, invoke, literal

@@ -234,7 +234,7 @@ def residuals(call: Call) -> Repeat:
     usual = "deviance" if call.function == "stats::residuals.glm" else "working"
     kind = call.choice("type", ("deviance", "pearson", "working", "response"), usual)
     kind = "response" if (kind, fitting.kind) == ("working", "lm") else kind
-    code = invoke(f"{step.variable}.residuals", *[kind][: kind != "deviance"])
+    code = invoke(f"{step.variable}.residuals", *([] if kind == "deviance" else [kind]))
     return Repeat(fitting.by_row(code), {"residuals": VALUE}, is_vector=True)
 
 

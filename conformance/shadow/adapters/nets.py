@@ -164,7 +164,9 @@ def new_rows(call: Call, path: Path) -> Code:
     code = prepared_for(call, "newx", given if path.names or extras or path.has_strata else values)
     if extras and len(call.argument("newoffset").series) == 1:
         extras = {"offset": Code(f"{extras['offset']}[0]")}
-    return invoke(f"{code}.assign", **extras, strata=path.has_strata * 1 or None) if extras or path.has_strata else code
+    return (
+        invoke(f"{code}.assign", **extras, strata=1 if path.has_strata else None) if extras or path.has_strata else code
+    )
 
 
 def _fit(call: Call, **options: Any) -> tuple[Path, Code, Code]:
