@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.curves import two_groups
+from conformance.shadow.adapters.roc_curves import two_groups
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, applied_to, invoke
 

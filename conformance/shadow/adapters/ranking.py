@@ -46,8 +46,12 @@ def of_formula(call: Call) -> Repeat:
     if len(scores) > 1 and omitting(*rows.columns.values()):
         complete = f"{rows.table}[{call.constant(list(rows.columns), 'columns')}].notna().all(axis=1)"
         scores = [Code(f"({score}).where({complete})") for score in scores]
-    cluster = rows.extra("cluster") or _joined(rows, variables(rows, "cluster"))
-    design = {"strata": _joined(rows, variables(rows, "strata")), "weights": rows.extra("weights"), "cluster": cluster}
+    cluster = rows.extra("cluster") or _crossed_labels(rows, variables(rows, "cluster"))
+    design = {
+        "strata": _crossed_labels(rows, variables(rows, "strata")),
+        "weights": rows.extra("weights"),
+        "cluster": cluster,
+    }
     return _repeat(call, surv, _as_risks(call, scores), **design, nan_policy=omitting(*rows.columns.values()))
 
 
@@ -141,7 +145,7 @@ def _as_risks(call: Call, scores: list[Code]) -> list[Code]:
     return scores if call.flag("reverse") else [Code(f"-{score}") for score in scores]
 
 
-def _joined(rows: Rows, columns: list[str]) -> Code | None:
+def _crossed_labels(rows: Rows, columns: list[str]) -> Code | None:
     if len(columns) < 2:
         return labels(rows, columns)
     return Code(f"{rows.table}.groupby({rows.call.constant(columns, 'columns')}, observed=True).ngroup()")

@@ -11,8 +11,8 @@ from conformance.shadow.adapters.rms_fitting import (
     COMPLEMENT,
     by_name,
     described_fit,
+    intercept_level,
     is_same,
-    level_of,
     pooled_centre,
     rms_fit,
     unscored,
@@ -119,7 +119,7 @@ def partial_effect(call: Call) -> Repeat:
     if scale == "ratio" and step.notes["fit"].kind == "ols":
         return _differences(call, step, settings, "np.exp({})" if call.has("fun") else "{}")
     options = _layout(call, settings, to_reference=scale == "ratio")
-    options |= {"scale": scale, "horizon": call.value("time"), "positive": level_of(call, step)}
+    options |= {"scale": scale, "horizon": call.value("time"), "positive": intercept_level(call, step)}
     code = invoke("rp.partial_effect", step.variable, **options, level=confidence_level(call))
     ignore = {"strata": "Without a time, the rows that vary only a stratum repeat the reference patient's value."}
     if call.has("time"):

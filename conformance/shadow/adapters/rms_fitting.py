@@ -95,7 +95,7 @@ def unscored(step: Step) -> None:
         raise NotUnderstood("The fit has an ordered factor, which rms codes as a line and the departures from it.")
 
 
-def level_of(call: Call, step: Step) -> Code | None:
+def intercept_level(call: Call, step: Step) -> Code | None:
     """For an ordinal fit, the level of the intercept `kint`, if that is given or the fit has its own."""
     fit, kint = step.value, call.peek("kint", step.notes.get("kint"))
     if not isinstance(fit, OrdinalFit) or kint is None:

@@ -11,7 +11,7 @@ from conformance.shadow.adapters.columns import omitting
 from conformance.shadow.adapters.options import confidence_level
 from conformance.shadow.adapters.rms_fitting import (
     COMPLEMENT,
-    level_of,
+    intercept_level,
     rms_fit,
     unscored,
     without_offset,
@@ -71,7 +71,7 @@ def validate(call: Call) -> Repeat:
     step, options = _resampling(call)
     fit, kind = step.value, step.notes["fit"].kind
     stratified, has_dxy = bool(fit.frame.design.strata), kind == "lrm" or call.flag("dxy", True)
-    options |= {"horizon": call.value("u") if stratified and has_dxy else None, "positive": level_of(call, step)}
+    options |= {"horizon": call.value("u") if stratified and has_dxy else None, "positive": intercept_level(call, step)}
     call.ignore(*_FOR_FOLLOW_UP)
     code = invoke("rp.validate", step.variable, **options)
     left_out = ["U", "Q"] if has_dxy or stratified else ["U", "Q", "Dxy"]
@@ -105,7 +105,7 @@ def calibrate(call: Call) -> Repeat:
     if kind == "lrm":
         call.ignore(*_FOR_FOLLOW_UP)
         call.only(smoother="lowess")
-        options |= {"at": call.value("predy", several=True), "positive": level_of(call, step)}
+        options |= {"at": call.value("predy", several=True), "positive": intercept_level(call, step)}
     else:
         options |= _by_horizon(call, kind)
     if any(call.facts["regrouped"]):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.curves import (
+from conformance.shadow.adapters.roc_curves import (
     FROM_DATA,
     Area,
     Curve,

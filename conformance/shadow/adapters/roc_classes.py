@@ -8,16 +8,16 @@ from typing import Any
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.curves import (
+from conformance.shadow.adapters.roc_curves import (
     FROM_DATA,
     Area,
     Curve,
     as_graded,
     chosen_classes,
     classes,
-    formula_columns,
     formula_rows,
     methods,
+    outcome_and_markers,
     text_of,
 )
 from conformance.shadow.call import Call
@@ -81,7 +81,7 @@ def _quantities(percent: bool) -> dict[str, str]:
 def _columns(call: Call) -> tuple[Code, Code]:
     """The outcome, and one marker or a table."""
     if call.has("formula"):
-        y, markers = formula_columns(call)
+        y, markers = outcome_and_markers(call)
         rows = formula_rows(call)
         names = [part.columns[0] for part in rows.parts[1:]]
         return y, Code(f"{rows.table}[{call.constant(names, 'columns')}]") if markers[1:] else markers[0]

@@ -5,7 +5,7 @@ from typing import Any
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters import roc_points as points
-from conformance.shadow.adapters.curves import FROM_DATA, Curve, curve_of, draws, following, methods
+from conformance.shadow.adapters.roc_curves import FROM_DATA, Curve, curve_of, draws, following, methods
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
 from pyimpl.discrimination.coordinates import COUNTS

@@ -3,7 +3,7 @@
 from typing import Any
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.curves import Curve, curve_of, following, methods
+from conformance.shadow.adapters.roc_curves import Curve, curve_of, following, methods
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
 from pyimpl.discrimination.coordinates import COUNTS

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.curves import earlier_curve, following
 from conformance.shadow.adapters.options import unless_default
+from conformance.shadow.adapters.roc_curves import earlier_curve, following
 from conformance.shadow.adapters.roc_tests import (
     OBUCHOWSKI,
     binormal_comparison,
@@ -36,7 +36,7 @@ _QUANTITIES = {
     "alpha": "value.alpha",
     "auc": "value.auc",
 }
-_UNIROOT = Tolerance("uniroot", 0, 2**-13, "pROC searches for the AUC with uniroot, which stops within 2^-13 of it.")
+_ROOT = Tolerance("pROC's root", 0, 2**-13, "pROC searches for the AUC with uniroot, which stops within 2^-13 of it.")
 _NAMED_FIRST = "discrimination.roc_power:named_first"
 _PARAMETERS = ("delta", "A1", "B1", "A2", "B2", "ra", "rn")
 _RANGES = ("FPR11", "FPR12", "FPR21", "FPR22")
@@ -45,7 +45,7 @@ _RANGES = ("FPR11", "FPR12", "FPR21", "FPR22")
 @adapter("pROC::power.roc.test.numeric", python="rp.roc_power(auc)", **_SETTINGS)
 def of_an_area(call: Call) -> Repeat:
     if not call.has("auc"):
-        return Repeat(invoke("rp.roc_power", **_sizes(call), **_aims(call)), _QUANTITIES, tolerances={"auc": _UNIROOT})
+        return Repeat(invoke("rp.roc_power", **_sizes(call), **_aims(call)), _QUANTITIES, tolerances={"auc": _ROOT})
     return Repeat(invoke("rp.roc_power", call.value("auc"), **_sizes(call), **_aims(call)), _QUANTITIES)
 
 

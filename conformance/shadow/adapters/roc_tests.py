@@ -7,7 +7,8 @@ import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.columns import factor_codes
-from conformance.shadow.adapters.curves import (
+from conformance.shadow.adapters.options import alternative_of
+from conformance.shadow.adapters.roc_curves import (
     FROM_DATA,
     HARMLESS,
     Curve,
@@ -16,10 +17,9 @@ from conformance.shadow.adapters.curves import (
     draws,
     earlier_curve,
     following,
-    formula_columns,
     methods,
+    outcome_and_markers,
 )
-from conformance.shadow.adapters.options import alternative_of
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke
 
@@ -201,7 +201,7 @@ def _venkatraman(call: Call, a: Curve, b: Curve, paired: bool) -> Repeat:
 
 def _from_data(call: Call) -> tuple[Curve, Curve]:
     if call.has("formula"):
-        y, markers = formula_columns(call)
+        y, markers = outcome_and_markers(call)
     elif call.has("predictor2"):
         y, markers = call.column("response"), [call.column("predictor1"), call.column("predictor2")]
     else:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.curves import text_of
+from conformance.shadow.adapters.roc_curves import text_of
 from conformance.shadow.call import Call
 from conformance.shadow.source import VALUE, Code, applied_to, invoke, literal
 

@@ -30,7 +30,7 @@ _RANDOM_INTEGRAL = Tolerance(
 
 
 @dataclass(frozen=True)
-class Curves:
+class TimeCurves:
     """A call of `time_roc`; or where events are `competing`, a dict with one for each of timeROC's kinds of controls.
 
     `moved` names the defect that changes its estimates on these rows, if one does, and its times may be `tied`.
@@ -111,7 +111,7 @@ def _part(result: str, controls: str | None) -> Code:
 def time_roc(call: Call) -> Repeat:
     if any(call.facts["only_competing"]):
         raise NotUnderstood("At one of its `times`, timeROC finds no controls but those with a competing event.")
-    curves = Curves.of(call)
+    curves = TimeCurves.of(call)
     counts = ["cases", "event_free", *(["competing"] if curves.competing else []), "unused"]
     along = 'np.hstack([{0}.curve(at)["%s"] for at in {0}.horizons])'
     quantities = {
@@ -136,7 +136,7 @@ def time_roc(call: Call) -> Repeat:
     facts="list(times = unique(unname(value$times[value$times > 0])), competing = !is.null(value$FP_2))",
 )
 def accuracy(call: Call) -> Repeat:
-    curves, quantities = Curves.of(call, cutoff=call.value("cutpoint")), {}
+    curves, quantities = TimeCurves.of(call, cutoff=call.value("cutpoint")), {}
     for measure in ("sensitivity", "specificity", "ppv", "npv"):
         for name, column in {measure: "estimate", f"{measure}_se": "se"}.items():
             read = f'{{}}.accuracy.xs("{measure}", level="measure").{column}'
@@ -159,7 +159,7 @@ def accuracy(call: Call) -> Repeat:
 )
 def confint(call: Call) -> Repeat:
     step = call.earlier("object", "timeROC::timeROC")
-    curves: Curves = step.notes["curves"]
+    curves: TimeCurves = step.notes["curves"]
     level = unless_default(call, "level", 0.95)
     n_sim, seed = call.value("n.sim"), call.seed()
 
@@ -188,7 +188,7 @@ def confint(call: Call) -> Repeat:
 )
 def compare(call: Call) -> Repeat:
     a, b = (call.earlier(name, "timeROC::timeROC") for name in ("x", "y"))
-    curves: Curves = a.notes["curves"]
+    curves: TimeCurves = a.notes["curves"]
     adjusted = call.flag("adjusted") or None
 
     def write(controls: str | None) -> Code:
@@ -204,6 +204,6 @@ def compare(call: Call) -> Repeat:
 
 
 def _inference_defects(steps: Sequence[Step], name: str) -> dict[str, str]:
-    curves: Curves = steps[0].notes["curves"]
+    curves: TimeCurves = steps[0].notes["curves"]
     results = [one for step in steps for one in (step.value.values() if curves.competing else [step.value])]
     return {name: FEW_CASES} if has_few_cases(results) else curves.defects([], [name])

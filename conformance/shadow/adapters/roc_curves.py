@@ -159,7 +159,7 @@ def curves_from_data(call: Call) -> list[Curve]:
     if call.has("cases"):
         return [built(call, *two_groups(call, "controls", "cases"), levels=[0, 1])]
     if call.function.endswith(".formula"):
-        y, markers = formula_columns(call)
+        y, markers = outcome_and_markers(call)
     elif call.function.endswith((".data.frame", "roc_")):
         y, *markers = (_column_of_table(call, name) for name in ("response", "predictor"))
     elif call.has("predictor"):
@@ -180,7 +180,7 @@ def formula_rows(call: Call) -> Rows:
     return replace(rows, table=complete)
 
 
-def formula_columns(call: Call) -> tuple[Code, list[Code]]:
+def outcome_and_markers(call: Call) -> tuple[Code, list[Code]]:
     rows = formula_rows(call)
     y, *markers = (rows.column(part.columns[0]) for part in rows.parts)
     return y, markers
