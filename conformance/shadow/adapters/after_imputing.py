@@ -71,7 +71,9 @@ def summary(call: Call) -> Repeat:
     quantities |= {name: f'value["{name}"]' for name in ("se", "df", "p_value")} | {"statistic": 'value["t"]'}
     quantities |= {name: around.format(f'value["{name}"]') for name in ("estimate", "lower", "upper")}
     code = invoke(f"{step.variable}.summary", level=call.value("conf.level"))
-    return Repeat(code, quantities, defects=step.repeat.defects, tolerances=step.repeat.tolerances)
+    return Repeat(
+        code, quantities, defects=step.repeat.defects, ignore=step.repeat.ignore, tolerances=step.repeat.tolerances
+    )
 
 
 @adapter(

@@ -12,10 +12,20 @@ from conformance.shadow.adapters.fitting import Fitting, earlier_fit
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke
+from conformance.tolerance import Tolerance
 
 _STOPS_SHORT = {"*": "fitting.ordinal:polr_stops_short"}
 _TAU = {"REML": None, "ML": "ml", "DL": "dl", "PM": "pm", "SJ": "sj", "FE": "fixed", "EE": "fixed", "CE": "fixed"}
 _TRANSFORMS = {"exp": "np.exp", "plogis": "special.expit", "transf.ilogit": "special.expit"}
+_FIRTH_P = Tolerance(
+    "logistf's p-values",
+    LOGISTF.rtol,
+    1e-15,
+    "logistf stops once a likelihood is steady to 1e-5, which moves a small p-value by about that share of itself. It "
+    "takes it as 1 - pchisq, which has no digits below 1e-16.",
+)
+# Cochran's Q does not depend on the root.
+_OF_TAU = ("estimate", "se", "p_value", "lower", "upper", "*_squared", "moderator_test", "prediction_limits")
 _FEW_STUDIES = dict.fromkeys(("lower", "upper", "prediction_limits"), "pooling.pool:few_studies")
 
 
@@ -106,7 +116,8 @@ def logistf(call: Call) -> Repeat:
     fitting, levels = Fitting.of(Rows.of(call, "formula", "weights", "offset"), "logistf"), call.facts["levels"]
     code = fitting.code("rp.logistic", positive=call.constant(levels[1], "positive") if levels else None, firth=True)
     level = Code(f"1 - {call.value('alpha')}") if call.has("alpha") else None
-    return Repeat(code, _firth("value", level), tolerances={"*": LOGISTF}, notes=fitting.notes | {"level": level})
+    tolerances = {"p_value": _FIRTH_P, "*": LOGISTF}
+    return Repeat(code, _firth("value", level), tolerances=tolerances, notes=fitting.notes | {"level": level})
 
 
 @adapter("logistf::summary.logistf", python="fit.summary()", r="other_logistf(arguments$object)")
@@ -168,7 +179,7 @@ def rma(call: Call) -> Repeat:
         right=right,
         defects=({} if test else _FEW_STUDIES) | {"i_squared": "pooling.pool:small_units"},
         negligible=0.01,
-        tolerances={"*": PAULE_MANDEL} if options["method"] == "pm" else {},
+        tolerances=dict.fromkeys(_OF_TAU, PAULE_MANDEL) if options["method"] == "pm" else {},
         notes={"regressed": regressed},
     )
 
