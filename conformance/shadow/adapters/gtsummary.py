@@ -5,6 +5,7 @@ import re
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.endpoints import joined
 from conformance.shadow.adapters.linear import coefficients, limits, linear_fit
+from conformance.shadow.adapters.samples import FEW
 from conformance.shadow.call import Call
 from conformance.shadow.source import Code, invoke, literal
 
@@ -12,8 +13,6 @@ _SELECTORS = ("by", "label", "statistic", "digits", "type", "value", "sort", "in
 _LOOKS = ("missing", "missing_text", "missing_stat", "estimate_fun", "pvalue_fun", "add_estimate_to_reference_rows")
 _METHODS = {name: name for name in ("mean", "median", "min", "max", "sum", "var")} | {"sd": "std"}
 _LIMITS = {"lm": "t", "coxph": "normal"}
-# Below this size of both groups, and without ties, wilcox.test is exact.
-_SMALL_GROUP = 50
 
 
 @adapter(
@@ -80,7 +79,7 @@ def _p_value(call: Call, test: str, data: Code, name: Code, by: Code) -> str:
     samples = f"*(x for _, x in {data}[{name}].dropna().astype(float).groupby({data}[{by}], observed=True))"
     if test == "wilcox.test":
         a, b = call.attempt(f"[{samples}]")
-        exact = max(len(a), len(b)) < _SMALL_GROUP and len({*a, *b}) == len(a) + len(b)
+        exact = max(len(a), len(b)) < FEW and len({*a, *b}) == len(a) + len(b)
         return f"{invoke('stats.mannwhitneyu', Code(samples), method='exact' if exact else 'asymptotic')}.pvalue"
     counts = f"pd.crosstab({data}[{name}], {data}[{by}])"
     exact_table = invoke("rp.table_one", data, by, columns=name, categorical=name, exact=name)
