@@ -42,7 +42,7 @@ rms_bare_fit <- function(fit, has_offset) {
   found <- list(coef = fit$coefficients, se = sqrt(diag(covariance)), covariance = covariance, loglik = -utils::tail(fit$deviance, 1) / 2)
   if (is.null(fit$stats) || length(fit$coefficients) == 1) return(found)
   c(found, list(likelihood_ratio = fit$stats[c("Model L.R.", "d.f.")], likelihood_ratio_p = fit$stats[["P"]]),
-    if (!has_offset) list(indexes = fit$stats[c("C", "Dxy", "R2", "Brier")]))
+    if (!has_offset) list(dxy = fit$stats[["Dxy"]], c_index = fit$stats[["C"]], fit = fit$stats[c("R2", "Brier")]))
 }
 
 rms_ols <- function(fit) {
@@ -57,14 +57,19 @@ rms_psm_right <- function(fit) {
   if (!is.null(fit[["y"]])) list(dxy = 2 * survival::concordancefit(fit[["y"]], fit$linear.predictors)$concordance - 1)
 }
 
+# Whether some linear predictors are equal but for rounding error.
+rms_lost_ties <- function(fit) {
+  values <- sort(unique(as.vector(fit$linear.predictors)))
+  any(diff(values) <= 1e-13 * max(abs(values), 0))
+}
+
 rms_cph_right <- function(fit) {
   if (!is.null(fit[["y"]]) && !is.null(tied <- cox_tied(fit)))
     list(dxy = rms::dxy.cens(tied$linear.predictors, fit[["y"]], type = "hazard")[["Dxy"]])
 }
 
 rms_facts <- function(fit) {
-  lost_ties <- inherits(fit, "cph") && length(Filter(length, lapply(c(list(fit), fit[["fits"]]), cox_tied))) > 0
-  list(lost_ties = lost_ties, padded = inherits(fit$na.action, c("exclude", "delete")), coding = rms_coding(fit), levels = fit$yunique,
+  list(lost_ties = any(vapply(c(list(fit), fit[["fits"]]), rms_lost_ties, NA)), padded = inherits(fit$na.action, c("exclude", "delete")), coding = rms_coding(fit), levels = fit$yunique,
        scored = any(fit$Design$assume == "scored"), offset = "offset" %in% all.names(fit$sformula),
        penalty = if (!is.null(fit$penalty.matrix)) unname(unlist(fit$penalty)), iterations = fit$iter)
 }

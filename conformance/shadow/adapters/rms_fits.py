@@ -25,10 +25,13 @@ INDEXES = ["R2", "R2(n)", "R2(p,n)", "R2(m)", "R2(p,m)", "g", "C", "Gamma", "Tau
 _FIT: dict[str, Any] = {"r": "rms_fit(value)", "facts": "rms_facts(value)", "in_data": ("subset", "weights")}
 _STORED = ("model", "x", "y", "se.fit", "linear.predictors")
 _INDEXES_OF_LRM = {
-    "indexes": 'rp.fit_indexes(value)[["C", "Dxy", "R2", "Brier"]]',
+    "dxy": 'rp.fit_indexes(value)["Dxy"]',
+    "c_index": "value.c_index",
+    "fit": 'rp.fit_indexes(value)[["R2", "Brier"]]',
     "likelihood_ratio": "[value.likelihood_ratio.statistic, value.likelihood_ratio.df]",
     "likelihood_ratio_p": "value.likelihood_ratio.p_value",
 }
+_ROUNDING = "Some linear predictors are equal but for rounding error, which then decides whether they are concordant."
 _DISTRIBUTIONS = {"weibull": None} | {name: name for name in ("exponential", "lognormal", "loglogistic")}
 
 
@@ -56,7 +59,7 @@ def lrm(call: Call) -> Repeat:
     "rms::lrm.fit",
     python='rp.logistic(formula, data, like="lrm")',
     r="rms_bare_fit(value, 'offset' %in% names(arguments$data))",
-    facts="list(padded = FALSE, coding = NULL, levels = value$yunique)",
+    facts="list(padded = FALSE, coding = NULL, levels = value$yunique, lost_ties = rms_lost_ties(value))",
     unpack="rms_bare_formula(arguments)",
     harmless=("x", "y", "offset", "trace", "maxit", "tol", "compstats"),
 )
@@ -71,7 +74,8 @@ def lrm_fit(call: Call) -> Repeat:
     positive = None if levels == [0, 1] else call.constant(levels[1], "positive")
     code = fitting.code("rp.logistic", like="lrm", positive=positive)
     quantities = fitting.estimates(call) | _INDEXES_OF_LRM | {"loglik": "value.loglik"}
-    return Repeat(code, quantities, tolerances={"*_p": COMPLEMENT})
+    ignore = dict.fromkeys(("dxy", "c_index"), _ROUNDING) if any(call.facts["lost_ties"]) else {}
+    return Repeat(code, quantities, ignore=ignore, tolerances={"*_p": COMPLEMENT})
 
 
 @adapter(
@@ -140,8 +144,7 @@ def cph(call: Call) -> Repeat:
         return repeat
     if call.peek("y"):
         return replace(repeat, defects={"dxy": LOST_TIES})
-    reason = "R lets rounding error order two equal patients, and the fit keeps no `y` from which to put that right."
-    return replace(repeat, ignore={**repeat.ignore, "dxy": reason})
+    return replace(repeat, ignore={**repeat.ignore, "dxy": _ROUNDING})
 
 
 @adapter(
@@ -236,6 +239,8 @@ def _fitted(call: Call, recipe: Recipe) -> Repeat:
         ignore = dict.fromkeys(("indexes", "dxy"), "lrm leaves the offset out of the predictions that these describe.")
     elif "weights" in fitting.rows.extras and fitting.kind != "lrm":
         ignore = dict.fromkeys(("indexes", "dxy"), "For follow-up, rms leaves the weights out of Dxy and of some R2.")
+    elif any(call.facts["lost_ties"]) and fitting.kind == "lrm":
+        ignore = dict.fromkeys(("indexes", "dxy"), _ROUNDING)
     if any(call.facts["scored"]) and fitting.kind == "cph":
         ignore["center"] = "It depends on how rms codes an ordered factor, and no prediction does."
     notes = fitting.notes | {"recipe": recipe, "scored": any(call.facts["scored"])}

@@ -23,6 +23,7 @@ robcov(binary, d$id %% 40)
 robcov(ordinal)
 logit <- binary$linear.predictors
 lrm.fit(logit / 2, binary$y)
+lrm.fit(0.1 * d$status + 0.2 * (d$id %% 5) + 0.3 * (d$id %% 7), d$death)
 lrm.fit(y = binary$y, offset = logit / 2)
 lrm.fit(cbind(d$age, d$albumin), d$fate, offset = log(d$bili), weights = d$stage %in% 3:4 + 1)
 
