@@ -2,6 +2,7 @@
 
 import difflib
 import sys
+import threading
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from contextvars import ContextVar
 
 NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 """While this is a list, warnings go into it. Unlike Python's filters of warnings, each thread has its own."""
+_FILTERS = threading.RLock()
 
 
 class InputError(ValueError):
@@ -54,6 +56,14 @@ def warn(message: str) -> None:
     while frame.f_back is not None and str(frame.f_globals.get("__name__")).startswith("pyimpl."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, RparityWarning, stacklevel=level)
+
+
+@contextmanager
+def ignoring(category: type[Warning], module: str = "") -> Iterator[None]:
+    """For a library's warnings. One thread at a time, since two would leave each other's filters in force for good."""
+    with _FILTERS, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=category, module=module)
+        yield
 
 
 def failure_of_call(error: Exception) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +11,7 @@ import pandas as pd
 from scipy.sparse import csc_array
 
 from pyimpl.core.columns import check_whole, is_number
-from pyimpl.core.errors import InputError, listing
+from pyimpl.core.errors import InputError, ignoring, listing
 from pyimpl.core.extras import import_extra
 from pyimpl.core.types import Floats, Ints
 from pyimpl.lasso.linear import Linear
@@ -68,7 +67,7 @@ class GlmnetNet(Net):
             solver = (glmstar.GaussNet if isinstance(family, Linear) else glmstar.LogNet)(response_id="y", **options)
         x = self.frame.x.T[first:].take(rows, axis=1).T
         # It warns of a path that ends early, which the result says too.
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with ignoring(UserWarning, "glmnet"), np.errstate(all="ignore"):
             solver.fit(csc_array(x) if self.sparse else x, pd.DataFrame(outcome).iloc[rows])
         coef = np.column_stack([solver.intercepts_, solver.coefs_]) if first else solver.coefs_
         explained = solver.summary_["Fraction Deviance Explained"].to_numpy()

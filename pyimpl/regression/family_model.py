@@ -25,6 +25,15 @@ class FamilyModel(Model):
 
     @classmethod
     def read(cls, family: type[RowFamily], record: dict[str, Any]) -> Self:
+        """The model in a model file.
+
+        Parameters:
+            family: The class that the file names.
+            record: Its fields.
+
+        Returns:
+            The model.
+        """
         predictor = read_fields(record, "parameters")
         return cls(family, predictor, by_term(field(record, "parameters", dict), '"parameters"', family.extra_names))
 

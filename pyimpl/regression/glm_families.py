@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
-from pyimpl.core.errors import InputError
+from pyimpl.core.errors import InputError, ignoring
 from pyimpl.core.types import Bools, Floats
 
 LINKS = {
@@ -98,9 +97,11 @@ def statsmodels_family(kind: Kind, link: str) -> Any:
 def fisher_scoring(kind: Kind, family: Any, rows: Observed, x: Floats, offset: Floats, eta: Floats | None) -> Scored:
     """From R's start, unless the linear predictor has another, until the deviance is steady to 1e-8."""
     from statsmodels.genmod.generalized_linear_model import GLM
+    from statsmodels.tools.sm_exceptions import PerfectSeparationWarning
 
     coef, unscaled = np.full(x.shape[1], np.nan), np.full((x.shape[1],) * 2, np.nan)
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+    # It takes any saturated model for a separated one.
+    with np.errstate(all="ignore"), ignoring(PerfectSeparationWarning):
         mean = _start(kind, rows) if eta is None else family.fitted(eta)
         weights = rows.weights * family.weights(mean)
         working = family.predict(mean) - offset + family.link.deriv(mean) * (rows.y - mean)

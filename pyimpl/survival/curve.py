@@ -76,19 +76,19 @@ class KaplanMeier(StepCurve):
         yield (f"{self._NAME} curve: {self._rows()}\nMedian {value} ({self._limits()} interval: {lower} to {upper})")
 
 
-class _Options(CurveOptions, total=False):
+class _KaplanMeierOptions(CurveOptions, total=False):
     like: Literal["survfit"] | None
 
 
 @overload
 def kaplan_meier(
-    surv: Surv, by: None = None, weights: Column | None = None, **options: Unpack[_Options]
+    surv: Surv, by: None = None, weights: Column | None = None, **options: Unpack[_KaplanMeierOptions]
 ) -> KaplanMeier: ...
 
 
 @overload
 def kaplan_meier(
-    surv: Surv, by: Column, weights: Column | None = None, **options: Unpack[_Options]
+    surv: Surv, by: Column, weights: Column | None = None, **options: Unpack[_KaplanMeierOptions]
 ) -> CurvesByGroup[KaplanMeier]: ...
 
 

@@ -109,19 +109,19 @@ class AalenJohansen(StepCurve):
         yield self.at(np.unique(np.linspace(self._followed.origin, self._followed.times[-1], 5)[1:]))
 
 
-class _Options(CurveOptions, total=False):
+class _IncidenceOptions(CurveOptions, total=False):
     like: Literal["survfit", "cuminc"] | None
 
 
 @overload
 def aalen_johansen(
-    surv: Surv, by: None = None, weights: Column | None = None, **options: Unpack[_Options]
+    surv: Surv, by: None = None, weights: Column | None = None, **options: Unpack[_IncidenceOptions]
 ) -> AalenJohansen: ...
 
 
 @overload
 def aalen_johansen(
-    surv: Surv, by: Column, weights: Column | None = None, **options: Unpack[_Options]
+    surv: Surv, by: Column, weights: Column | None = None, **options: Unpack[_IncidenceOptions]
 ) -> CurvesByGroup[AalenJohansen]: ...
 
 

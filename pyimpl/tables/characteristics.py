@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pyimpl.core.columns import check_choice, check_whole
-from pyimpl.core.errors import InputError, concerning, plural
+from pyimpl.core.errors import InputError, concerning, ignoring, plural
 from pyimpl.core.results import Part
 from pyimpl.core.types import Floats, Ints
 from pyimpl.formula.design import check_data
@@ -271,7 +270,8 @@ def _summaries(numbers: Mapping[str, Floats], group: Factor) -> dict[str, Floats
     rows = np.append(np.arange(len(group.codes)), np.flatnonzero(group.codes >= 0))
     frame = pd.DataFrame({key: numbers[name][rows] for key, name in keys.items()})
     frame["group"] = np.append(np.zeros_like(group.codes), group.codes[group.codes >= 0] + 1)
-    with warnings.catch_warnings(action="ignore"):
+    # It warns of a group with no value, whose cell is left empty.
+    with ignoring(RuntimeWarning):
         options = {"categorical": [], "groupby": "group", "overall": False, "missing": False}
         described = tableone.TableOne(frame, list(keys), **options).cont_describe
     wanted = pd.MultiIndex.from_product([["mean", "std", *_SUMMARIES[2:]], range(1 + len(group.levels))])

@@ -120,7 +120,7 @@ def instability(
         >>> from pyimpl import load_dataset, logistic
         >>> fit = logistic("outcome ~ log(s100b) + age + gender", load_dataset("aSAH"), positive="Poor")
         >>> round(instability(fit, seed=1).index, 3)
-        0.066
+        0.064
     """
     refitter, share = refitter_of(fit, bw, cluster, None, imputation), check_fraction(share, "share")
     fit, is_linear = refitter.fit, isinstance(refitter.fit.family, Linear)

@@ -97,6 +97,7 @@ CALLS = {
     "calibrate: km": lambda d, t: rp.calibrate(fit(d), horizon=t, smoother="km", group_size=80, **BOOT),
     "idi": lambda d, t: rp.idi(surv(d), d.other, d.risk, horizon=t, **BOOT),
     "idi_from_fits": lambda d, t: rp.idi_from_fits(fit(d, "z"), fit(d), horizon=t, **BOOT),
+    "instability": lambda d, t: rp.instability(fit(d), horizon=t, **BOOT),
     "interval_time_roc": lambda d, t: rp.interval_time_roc(
         d.time.clip(upper=5), d.time.where(d.status == 1, np.inf), d.x, t, **BOOT
     ),

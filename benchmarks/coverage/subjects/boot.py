@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import pyimpl as rp
@@ -17,10 +18,18 @@ def limits(values: Floats) -> pd.DataFrame:
     return pd.concat([found.limits(kind) for kind in KINDS]).set_axis(KINDS)
 
 
+def limits_of_own_replicates(values: Floats) -> pd.DataFrame:
+    n = len(values)
+    counts = np.random.default_rng(1).multinomial(n, np.full(n, 1 / n), 999)
+    found = [rp.replicate_limits(values.mean(), counts @ values / n, kind, counts=counts) for kind in KINDS]
+    return pd.concat([one.to_frame() for one in found]).set_axis(KINDS)
+
+
 def exponential(n: int, rng: Any) -> Any:
     return rng.exponential(size=n)
 
 
 SCENARIOS = [
-    Scenario("`boot`, the mean of 50 exponential values", partial(exponential, 50), dict.fromkeys(KINDS, 1.0), limits)
+    Scenario(f"`{name}`, the mean of 50 exponential values", partial(exponential, 50), dict.fromkeys(KINDS, 1.0), table)
+    for name, table in {"boot": limits, "replicate_limits": limits_of_own_replicates}.items()
 ]

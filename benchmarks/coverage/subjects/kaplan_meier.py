@@ -14,9 +14,9 @@ from benchmarks.coverage.scenario import Scenario
 TIMES = [0.01, 0.2, 1, 3, 4]
 
 
-def kaplan_meier(name: str, n: int, like: Literal["survfit"] | None = None) -> Scenario:
+def curve(name: str, n: int, like: Literal["survfit"] | None = None, estimator: Any = rp.kaplan_meier) -> Scenario:
     def table(rows: pd.DataFrame, **_: Any) -> pd.DataFrame:
-        found = rp.kaplan_meier(CENSORED.outcome(rows), like=like).at(TIMES, extend=True)
+        found = estimator(CENSORED.outcome(rows), like=like).at(TIMES, extend=True)
         found.loc[found.index > rows["time"].max()] = np.nan
         return found.rename(columns={"survival": "estimate"}).set_axis([f"time {time}" for time in TIMES])
 
@@ -34,8 +34,10 @@ def true_median() -> float:
 
 
 SCENARIOS = [
-    kaplan_meier("`kaplan_meier`, 200 rows", 200),
-    kaplan_meier("`kaplan_meier`, 40 rows", 40),
-    kaplan_meier('The same, `like="survfit"`', 40, "survfit"),
+    curve("`kaplan_meier`, 200 rows", 200),
+    curve("`kaplan_meier`, 40 rows", 40),
+    curve('The same, `like="survfit"`', 40, "survfit"),
+    curve("`fleming_harrington`, 200 rows", 200, estimator=rp.fleming_harrington),
+    curve("`fleming_harrington`, 40 rows", 40, estimator=rp.fleming_harrington),
     Scenario("`kaplan_meier`, the median, 200 rows", CENSORED.cohorts(200), lambda _: true_median(), median),
 ]

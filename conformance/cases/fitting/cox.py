@@ -79,6 +79,7 @@ def tutorial(data: pd.DataFrame, terms: str) -> object:
     r="""
         library(survival)
         fit <- coxph(Surv(time, death) ~ age + bili + albumin + protime + sex, data, ties = ties)
+        if (ties == "exact" && fit$iter == 20) stop("After a step too far, R does not find the exact likelihood's top.")
         s <- summary(fit, conf.int = 0.9)
         table <- cbind(s$coefficients[, -2], confint(fit, level = 0.9), s$conf.int[, -2])
         colnames(table) <- c("estimate", "se", "z", "p_value", "lower", "upper", "ratio", "ratio_lower", "ratio_upper")

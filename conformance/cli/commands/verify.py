@@ -1,5 +1,6 @@
 """`rparity verify`."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
@@ -34,6 +35,7 @@ def verify(
     from pyimpl.core.progress import progress_display
     from rbridge import RSession
     from rbridge.environment import pins
+    from rbridge.errors import BridgeError
 
     earlier = begin(out, baseline)
     everything, goldens = find_cases(folder, goldens, keep_rows=keep_rows, rscript=rscript, timeout=timeout)
@@ -43,7 +45,9 @@ def verify(
     with RSession(timeout=timeout) as session, progress_display() as update:
         if live and folder is None:
             wanted = pins().on_request
-            scope = replace(scope, absent=frozenset(wanted.keys() - session.versions(wanted)))
+            # Without R, each case says so in the report.
+            with suppress(BridgeError):
+                scope = replace(scope, absent=frozenset(wanted.keys() - session.versions(wanted)))
         for case in cases:
             update("Comparing with live R" if live else "Replaying R's answers", len(results), len(cases))
             r = session if live and not scope.why_not_live(case) else None

@@ -59,7 +59,7 @@ rms_psm_right <- function(fit) {
 
 # Whether some linear predictors are equal but for rounding error.
 rms_lost_ties <- function(fit) {
-  values <- sort(unique(as.vector(fit$linear.predictors)))
+  values <- sort(unique(as.numeric(fit$linear.predictors)))
   any(diff(values) <= 1e-13 * max(abs(values), 0))
 }
 

@@ -1,5 +1,8 @@
 import hashlib
 import json
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,6 +11,7 @@ import pandas as pd
 import pytest
 
 import pyimpl as rp
+from pyimpl.core.errors import ignoring
 from pyimpl.core.files import write_atomically
 from pyimpl.core.inputs import binary_rows, survival_rows
 
@@ -75,10 +79,18 @@ def test_wrong_arguments_in_a_formula_name_nothing_private(pbc, call):
         rp.cox(f"{call} ~ age" if "Surv" in call else f"Surv(time, death) ~ {call}", pbc)
 
 
-def test_no_module_swaps_the_warning_filters_of_the_process():
-    """Two threads that do so at once leave one's filters in force for good."""
+def test_threads_leave_the_warning_filters_of_the_process_as_they_were():
+    def quiet(delay):
+        time.sleep(delay)
+        with ignoring(RuntimeWarning):
+            time.sleep(0.05)
+
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(quiet, [0, 0.02]))
+    assert warnings.filters == before
     sources = Path(rp.__file__).parent.rglob("*.py")
-    assert [path.name for path in sources if "catch_warnings" in path.read_text("utf-8")] == []
+    assert [path.name for path in sources if "catch_warnings" in path.read_text("utf-8")] == ["errors.py"]
 
 
 def test_a_warning_reaches_code_that_has_no_module():

@@ -91,7 +91,7 @@ def test_the_unit_of_time_changes_nothing(pbc, unit):
         (lambda d: rp.cox("Surv(time, status == 5) ~ age", d), "no events"),
         (lambda d: rp.cox("Surv(time, age, death) ~ age", d), "Entry is not before exit"),
         (lambda d: rp.cox("death ~ age", d), "must be Surv"),
-        (lambda d: rp.cox("Surv(time, death) ~ age", d, ties="exact"), "ties must be one of"),
+        (lambda d: rp.cox("Surv(time, death) ~ age", d, ties="discrete"), "ties must be one of"),
         (lambda d: rp.cox("Surv(time, death) ~ age", d, weights=d.ascites), "0 or less"),
         (lambda d: rp.cox("Surv(time, death) ~ age", d, weights=d.age[::-1]), "different pandas indexes"),
         (lambda d: rp.cox("Surv(time, death) ~ age", d).predict(d), "needs horizon="),
