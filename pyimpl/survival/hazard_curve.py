@@ -11,7 +11,7 @@ from pyimpl.core.columns import check_choice
 from pyimpl.core.surv import Surv, refuse_competing_risks
 from pyimpl.core.types import Column, Floats, Ints, NanPolicy
 from pyimpl.survival.curve import KaplanMeier
-from pyimpl.survival.curve_limits import LIMITS, Interval, like_survfit
+from pyimpl.survival.curve_limits import Interval, like_survfit
 from pyimpl.survival.curves_by_group import CurvesByGroup, fit_curves
 from pyimpl.survival.followed import Followed
 
@@ -86,15 +86,15 @@ def fleming_harrington(
     *,
     ties: Literal["efron", "breslow"] = "efron",
     start: float = 0,
-    interval: Interval = "log-log",
+    interval: Interval | None = None,
     level: float = 0.95,
     like: Literal["survfit"] | None = None,
     nan_policy: NanPolicy = "raise",
 ) -> FlemingHarrington | CurvesByGroup[FlemingHarrington]:
     """The cumulative hazard H(t), and S(t) = exp(-H(t)), as `survfit(surv ~ by, stype = 2, ctype)`.
 
-    This is the curve of a Cox model without predictors. Its limits are survfit's throughout, so where few patients
-    decide the curve, use those of `kaplan_meier`.
+    This is the curve of a Cox model without predictors. As in `kaplan_meier`, the limits are survfit's, except where
+    few patients decide the curve. There they are the beta product limits.
 
     Parameters:
         surv: Follow-up, without competing events.
@@ -103,10 +103,10 @@ def fleming_harrington(
         ties: With "efron", R's `ctype = 2`, d tied events among n at risk add 1/n + 1/(n - 1) + ... + 1/(n - d + 1).
             With "breslow" they add d/n, which is Nelson and Aalen's estimate and R's default.
         start: Give the curve of those who are event-free until this time, as R's `start.time`.
-        interval: R's `conf.type`, whose default is "log".
+        interval: R's `conf.type`. Naming one gives limits of that kind throughout.
         level: The confidence level.
-        like: "survfit" carries the curve across a stretch with no one at risk, and takes `weights` that are all whole
-            for numbers of patients.
+        like: "survfit" gives its limits throughout, and carries the curve across a stretch with no one at risk. It
+            also takes `weights` that are all whole for numbers of patients.
         nan_policy: "omit" leaves out the incomplete rows, which are otherwise an error.
 
     Returns:
@@ -117,7 +117,6 @@ def fleming_harrington(
         [0.25, 0.75]
     """
     check_choice(ties, ("efron", "breslow"), "ties")
-    check_choice(interval, LIMITS, "interval")
     if isinstance(surv, Surv):
         refuse_competing_risks(surv, "The Fleming-Harrington curve")
     kind = FlemingHarrington if ties == "efron" else _NelsonAalen

@@ -21,7 +21,8 @@ def limits(values: Floats) -> pd.DataFrame:
 def limits_of_own_replicates(values: Floats) -> pd.DataFrame:
     n = len(values)
     counts = np.random.default_rng(1).multinomial(n, np.full(n, 1 / n), 999)
-    found = [rp.replicate_limits(values.mean(), counts @ values / n, kind, counts=counts) for kind in KINDS]
+    limits_of = partial(rp.replicate_limits, values.mean(), counts @ values / n)
+    found = [limits_of(kind, counts=counts if kind == "bca" else None) for kind in KINDS]
     return pd.concat([one.to_frame() for one in found]).set_axis(KINDS)
 
 

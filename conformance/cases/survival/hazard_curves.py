@@ -33,7 +33,7 @@ def fleming_harrington(data: pd.DataFrame, ties: Any) -> object:
     """By group; with sampling weights and late entry; and with weights that count patients."""
     surv, late = rp.Surv(data.time, data.death), rp.Surv(data.time, data.death, entry=data.time * (data.id % 3) / 4)
     curves = {
-        "groups": rp.fleming_harrington(surv, data.trt, ties=ties, nan_policy="omit"),
+        "groups": rp.fleming_harrington(surv, data.trt, ties=ties, interval="log-log", nan_policy="omit"),
         "counted": rp.fleming_harrington(
             surv, weights=data.stage, ties=ties, interval="log", level=0.9, like="survfit"
         ),

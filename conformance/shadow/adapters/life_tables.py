@@ -119,7 +119,7 @@ def survfit(call: Call) -> Repeat:
         "nan_policy": omitting(*rows.columns.values()),
     }
     if from_hazard:
-        options |= {"ties": ties, "interval": options["interval"] or "log"}
+        options["ties"] = ties
 
     def written(**others: object) -> str:
         if not causes:

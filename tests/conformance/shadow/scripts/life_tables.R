@@ -13,7 +13,7 @@ survfit(Surv(time, status) ~ sex, d, weights = age / 60, start.time = 100, conf.
 survfit(Surv(time, status) ~ 1, d, weights = sex, conf.type = "logit") # known deviation
 survfit(Surv(c(0, 0, 5, 5), c(2, 3, 7, 8), c(1, 0, 1, 0)) ~ 1, conf.type = "plain") # known deviation
 survfit(Surv(time, status) ~ 1, d, conf.lower = "peto") # not run: `conf.lower`
-summary(survfit(Surv(time, status) ~ sex, d, type = "fh2"), times = 300)
+summary(survfit(Surv(time, status) ~ sex, d, type = "fh2"), times = 300) # known deviation
 hazards <- survfit(Surv(time, status) ~ 1, d, stype = 2, influence = TRUE) # known deviation
 summary(hazards, times = 300) # known deviation
 quantile(hazards) # known deviation
