@@ -12,7 +12,7 @@ from conformance.cli.terminal import console, errors, family_table, new_table, p
 from conformance.earlier_report import withdraw
 from conformance.report import write_report
 from conformance.report.baseline import changes, read_baseline
-from conformance.report.calls import NOT_CHECKED, places
+from conformance.report.calls import NOT_CHECKED, by_defect, places
 from conformance.report.record import Record, unabridged
 from conformance.report.summary import Group, grouped, headline, is_users, remarks
 from conformance.report.text import describe_case, describe_changes, describe_pairs
@@ -77,12 +77,17 @@ def _print_comparison(record: Record) -> None:
 def _print_calls(record: Record) -> None:
     found = places(record)
     if found:
-        rows = [[one.name, one.function, f"{one.n_calls:,}", one.verdict, str(one.digits or "")] for one in found]
+        rows = [
+            [one.name, one.function, f"{one.n_calls:,}", one.verdict, "" if one.digits is None else str(one.digits)]
+            for one in found
+        ]
         print_columns(["Where", "Function", "Calls", "Verdict", "Digits"], rows)
+    for reason, members in by_defect(found).items():
+        console.print(reason, style="yellow")
+        for place in members:
+            console.print(f"  {place.name}, {place.function}: {place.defects[reason]}", style="yellow")
     for place in found:
         start = f"{place.name}, {place.function}"
-        for text in place.defects:
-            console.print(f"{start}: {text}", style="yellow")
         for case in [case for case in place.cases if case["verdict"] == "differs"][:1]:
             console.print(f"{start} differs:", style="red")
             console.print(

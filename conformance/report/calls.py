@@ -10,7 +10,7 @@ _EXAMPLES = 3
 _WORST_FIRST = ("differs", "not run", "known deviation", "agrees")
 
 
-@dataclass
+@dataclass(eq=False)
 class Place:
     """One function at one place in the code: the `cases` of its calls, and those that were `left_out`."""
 
@@ -35,7 +35,9 @@ class Place:
 
     @property
     def digits(self) -> float | None:
-        return min((case["digits"] for case in self.cases if case["digits"] is not None), default=None)
+        """The fewest, aside from a quantity that agrees with none: one of its values is 0 but for rounding."""
+        found = (one for case in self.cases for one in case["quantities"] if one["digits"] is not None)
+        return min((one["digits"] for one in found if one["digits"] or one["status"] == "differs"), default=None)
 
     @property
     def n_checked(self) -> int:
@@ -57,8 +59,8 @@ class Place:
         ]
 
     @property
-    def defects(self) -> list[str]:
-        """Each known defect of R's that its calls meet, with R's number and the right one at their worst."""
+    def defects(self) -> dict[str, str]:
+        """By each known defect of R's that its calls meet, R's number and the right one at their worst."""
         texts: dict[str, str] = {}
         for deviation in (case["deviation"] for case in self.cases if case["verdict"] == "known deviation"):
             gap = min(deviation["gaps"], key=lambda gap: (bool(gap["withheld"] or gap["problem"]), gap["digits"] or 0))
@@ -69,8 +71,8 @@ class Place:
             numbers = f"{name} is {shown(gap['expected'])} in R, and {ours} is {shown(gap['actual'])}."
             if gap["problem"] or gap["withheld"]:
                 numbers = f"It changes {name}."
-            texts.setdefault(deviation["reason"], f"{numbers} {deviation['reason']}")
-        return list(texts.values())
+            texts.setdefault(deviation["reason"], numbers)
+        return texts
 
     def _share(self, count: int) -> str:
         return f"{count:,} of {self.n_calls:,} calls " if self.n_calls > 1 else ""
@@ -85,3 +87,10 @@ def places(record: Record) -> list[Place]:
             place = found.setdefault(call["site"], Place(call["file"], call["line"], call["function"], call["r_code"]))
             getattr(place, kind).append(item)
     return sorted(found.values(), key=lambda place: (place.file, place.line))
+
+
+def by_defect(found: list[Place]) -> dict[str, list[Place]]:
+    """The places that meet each known defect. The rarest come first, since a common one is seldom news."""
+    reasons = dict.fromkeys(reason for place in found for reason in place.defects)
+    groups = {reason: [place for place in found if reason in place.defects] for reason in reasons}
+    return dict(sorted(groups.items(), key=lambda group: len(group[1])))

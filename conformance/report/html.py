@@ -3,7 +3,7 @@
 import json
 
 from conformance.data import sha256
-from conformance.report.calls import NOT_CHECKED, places
+from conformance.report.calls import NOT_CHECKED, by_defect, places
 from conformance.report.summary import Group, grouped, headline, is_users, remarks
 from pyimpl.reports.pages import render_page
 
@@ -27,5 +27,6 @@ def render_html(record_text: str) -> str:
         requirements=grouped(cases, "requirement"),
         remarks={case["id"]: remarks(case) for case in cases if is_users(case)},
         not_checked=NOT_CHECKED,
-        places=places(record) if "shadow" in record else [],
+        places=(found := places(record) if "shadow" in record else []),
+        defects=by_defect(found),
     )

@@ -27,7 +27,7 @@ def render_markdown(record: Record) -> str:
         parts += table(
             "Known defects of R",
             ["Where", "Function", "What"],
-            [[one.name, one.function, text] for one in places(record) for text in one.defects],
+            [[one.name, one.function, f"{text} {why}"] for one in places(record) for why, text in one.defects.items()],
         )
         calls = [[one.name, one.function, one.n_calls, one.verdict, one.digits] for one in places(record)]
         parts += table("Calls", ["Where", "Function", "Calls", "Verdict", "Digits"], calls, limit=10 * _MAX_ROWS)
