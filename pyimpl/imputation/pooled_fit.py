@@ -39,8 +39,8 @@ def _refuse(lack: str) -> NoReturn:
 class PooledFit(Pooling, Fit):
     """The result of `pool_fits` and `fit_imputed`: a `Fit` whose estimates and covariance are by Rubin's rules.
 
-    It predicts for new rows, is saved, and goes into `anova`, `effects`, `contrast`, `partial_effect` and `nomogram`.
-    It has no likelihood and no residuals, and whatever needs those refuses it.
+    It predicts for new rows, is saved, and goes into `anova`, `effects`, `contrast`, `partial_effect`, `nomogram`
+    and `fastbw`. It has no likelihood and no residuals, and whatever needs those refuses it.
 
     Attributes:
         imputation: What made the data sets, if that is known. Validation repeats it.

@@ -107,7 +107,8 @@ def pool_scalar(
     value, lower, upper = on.backward(rules.mean + np.array([0, -1, 1]) * rules.margin(level)).tolist()
     found = pd.DataFrame(rules.information()).iloc[0].rename(None)
     error = (on.slope(rules.mean) * np.sqrt(rules.total)).item()
-    return PooledScalar(value, error, lower, upper, *found[["df", "riv", "fmi"]].tolist(), found)
+    df, riv, fmi = found[["df", "riv", "fmi"]].tolist()
+    return PooledScalar(value, error, lower, upper, df, riv, fmi, found)
 
 
 @dataclass(frozen=True, eq=False)

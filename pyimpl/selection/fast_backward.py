@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -25,22 +25,29 @@ class FastBackward(RowResult):
     """The result of `fastbw`.
 
     Attributes:
-        fit: The terms that stay, fitted anew. It remembers the selection, which `validate` and `calibrate` repeat.
-        terms: Those terms.
+        terms: The terms that stay.
         table: The others, in the order in which they were dropped: each one's `statistic`, `df` and `p_value`; the
             same for all so far, as `residual`, `residual_df` and `residual_p_value`; and the `aic` of those.
         coef: The estimates of the terms that stay, as approximated from the full fit.
         se: Their standard errors.
     """
 
-    fit: Fit
     terms: tuple[str, ...]
     table: pd.DataFrame
     coef: pd.Series[float]
     se: pd.Series[float]
+    _fit: Fit
+    _is_pooled: bool
+
+    @property
+    def fit(self) -> Fit:
+        """The terms that stay, fitted anew. It remembers the selection, which `validate` and `calibrate` repeat."""
+        if self._is_pooled:
+            raise InputError("Validation could not repeat a selection by pooled tests. Give `terms` to fit_imputed.")
+        return self._fit
 
     def _parts(self) -> Iterable[Part]:
-        yield f"{self.fit.recipes[-1]}, in {self._rows()}:"
+        yield f"{self._fit.recipes[-1]}, in {self._rows()}:"
         yield self.table if len(self.table) else "No term was dropped."
         if len(self.coef):
             yield from ("Approximate estimates:", coefficient_table(self.coef, self.se, 0.95).loc[:, :"p_value"])
@@ -82,7 +89,7 @@ class _Deletion(Selection):
             "aic": residual - 2 * residual_df,
         }
         kept = [name for name in names if name not in dropped]
-        selected, gone = self.selected(fit, kept), [column for name in dropped for column in columns[name]]
+        selected, gone = self.selected(_with_rows(fit), kept), [column for name in dropped for column in columns[name]]
         # The estimates given that those of the dropped terms are 0.
         unit = np.sqrt(np.diag(covariance)[gone])
         cross = covariance[:, gone] / unit
@@ -93,14 +100,26 @@ class _Deletion(Selection):
         )
         shown = fit.coef[selected.coef.index].dropna().index
         return FastBackward(
-            fit=selected,
             terms=tuple(kept),
             table=pd.DataFrame(table, pd.Index(dropped, name="dropped")),
             coef=pd.Series(coef[0] - regression @ (coef[0, gone] / unit), labels, name="coef")[shown],
             se=pd.Series(variance, labels, name="se")[shown] ** 0.5,
+            _fit=selected,
+            _is_pooled=fit.is_pooled,
             n=fit.n,
             n_omitted=fit.n_omitted,
         )
+
+
+def _with_rows(fit: Any) -> Any:
+    """The fit itself, or the first of those that it pools."""
+    if not getattr(fit, "is_pooled", False):
+        return fit
+    if any(one.recipes for one in fit.fits):
+        raise InputError(
+            "Each imputation has chosen its own terms or penalty, so their pooled tests do not hold.", "fit"
+        )
+    return fit.fits[0]
 
 
 def _estimated(fit: Fit, terms: Terms) -> dict[str, Ints]:
@@ -123,7 +142,7 @@ def fastbw(
     As in rms, a term can leave before its interactions, unless it is in `force`.
 
     Parameters:
-        fit: The full model. The tests use its covariance, robust or not.
+        fit: The full model. The tests use its covariance: plain, robust, or pooled over imputations.
         rule: The weakest term is dropped while chi-squared - 2 df is at most `aics` ("aic"), or its p-value is above
             `sls` ("p").
         type: That chi-squared is of all the terms dropped so far ("residual"), or of the one term ("individual").
@@ -140,7 +159,8 @@ def fastbw(
         >>> fastbw(fit).terms
         ('age', 'log(bili)', 'albumin')
     """
-    if check_selectable(fit, "fastbw", penalised=True).infinite:
+    check_selectable(_with_rows(fit), "fastbw", penalised=True)
+    if fit.infinite:
         raise InputError(f"The estimate for {listing(fit.infinite)} is infinite, and has no Wald test.", "fit")
     if fit.like == "logistf":
         raise InputError("Wald tests are not to be trusted where Firth's fit is needed. Use its summary().", "fit")

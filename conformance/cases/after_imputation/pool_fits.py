@@ -244,7 +244,8 @@ def likelihood_ratios(data: pd.DataFrame, kind: str, outcome: str) -> object:
         at <- list(bili = 1, age = 50, sex = "f", grade = "low")
         change <- contrast(fit, modifyList(at, list(bili = 4, age = 60)), at)
         list(coef = unname(coef(fit)), covariance = unname(fit$var), anova = unname(anova(fit)[, 1:2]),
-             contrast = unname(with(change, c(Contrast, SE))))
+             contrast = unname(with(change, c(Contrast, SE))),
+             dropped = unname(fastbw(fit, "p", sls = 1e-9)$result[, 1:2, drop = FALSE]))
     """,
 )
 def with_shared_knots(data: pd.DataFrame, kind: str, outcome: str) -> object:
@@ -257,6 +258,7 @@ def with_shared_knots(data: pd.DataFrame, kind: str, outcome: str) -> object:
         "covariance": fit.covariance.to_numpy(),
         "anova": rp.anova(fit).to_frame()[["statistic", "df"]].to_numpy(dtype=float),
         "contrast": rp.contrast(fit, at | {"bili": 4, "age": 60}, at).to_frame()[["estimate", "se"]].to_numpy()[0],
+        "dropped": rp.fastbw(fit, "p", sls=1e-9).table[["statistic", "df"]].to_numpy(dtype=float),
     }
 
 

@@ -143,6 +143,7 @@ REFUSED = {
     "refit": lambda fit: fit.repeat(np.ones((1, fit.n))),
     "on_rows": lambda fit: fit.on_rows(np.ones(fit.n, dtype=bool)),
     "anova": partial(rp.anova, test="lr"),
+    "fastbw": lambda fit: rp.fastbw(fit).fit,
     "hazards": rp.proportional_hazards_test,
     "calibrate": partial(rp.calibrate, horizon=1500),
     "likelihood_ratio_test": lambda fit: rp.likelihood_ratio_test(fit.fits[0], fit),
