@@ -16,7 +16,7 @@ TIMES = [0.01, 0.2, 1, 3, 4]
 
 def curve(name: str, n: int, like: Literal["survfit"] | None = None, estimator: Any = rp.kaplan_meier) -> Scenario:
     def table(rows: pd.DataFrame, **_: Any) -> pd.DataFrame:
-        found = estimator(CENSORED.outcome(rows), like=like).at(TIMES, extend=True)
+        found: pd.DataFrame = estimator(CENSORED.outcome(rows), like=like).at(TIMES, extend=True)
         found.loc[found.index > rows["time"].max()] = np.nan
         return found.rename(columns={"survival": "estimate"}).set_axis([f"time {time}" for time in TIMES])
 

@@ -3,8 +3,8 @@
 import pandas as pd
 
 import pyimpl as rp
-from conformance.case import Evidence, case
-from conformance.cases.datasets import PBC_BINARY, TWENTY, with_columns
+from conformance.case import Deviation, Evidence, case
+from conformance.cases.datasets import PBC, PBC_BINARY, TWENTY, with_columns
 from conformance.cases.strategies import resamples
 from conformance.data import Data
 from conformance.tolerance import EXACT
@@ -90,3 +90,25 @@ def reference_level_of_text(data: pd.DataFrame) -> object:
 def one_column_per_level(data: pd.DataFrame) -> object:
     """Without an intercept, each level's coefficient is its log odds."""
     return {"coef": rp.logistic("y ~ g - 1", data, like="glm").coef}
+
+
+_BLANKED = """
+    library(rms)
+    data$arm <- ifelse(data$id %% 9 == 0, "", c("a", "b")[data$trt])
+"""
+
+
+@case(
+    requirement="A value that was left blank belongs to no level",
+    data=PBC,
+    deviation=Deviation(
+        "Where a column of text has blank cells, rms silently counts those patients in its first category.",
+        "the same fit with those cells missing, as rms itself has them inside catg()",
+        f"{_BLANKED}list(coef = unname(coef(lrm(death ~ catg(arm) + age, data))))",
+    ),
+    r=f"{_BLANKED}list(coef = unname(coef(lrm(death ~ arm + age, data))))",
+)
+def blank_text_in_rms(data: pd.DataFrame) -> object:
+    """read.csv keeps an empty cell of a text column as "", where `read_table` gives a missing value."""
+    data["arm"] = data.trt.map({1: "a", 2: "b"}).mask(data.id % 9 == 0)
+    return {"coef": rp.logistic("death ~ arm + age", data, like="lrm").coef.to_numpy()}

@@ -157,7 +157,9 @@ def loess(call: Call) -> Repeat:
         raise NotUnderstood("Its windows have too few rows, or its `degree` is 0.")
     weights = Code(f"{complete}[{name}].to_numpy(float, copy=True)") if (name := rows.name("weights")) else None
     call.choice("family", ("gaussian",), "gaussian")
-    code = invoke("loess", x, y, weights=weights, span=call.value("span"), degree=call.value("degree"))
+    # From 500 rows on, scikit-misc would approximate the trace that the standard errors rest on.
+    trace = "exact" if len(call.attempt(x)) >= 500 else None
+    code = invoke("loess", x, y, weights=weights, span=call.value("span"), degree=call.value("degree"), trace_hat=trace)
     try:
         call.attempt(f"{code}.fit()")
     except ValueError:

@@ -30,7 +30,7 @@ _LEARNS = re.compile(rf"(?<![\w.])(?:{'|'.join(TRANSFORMS)})\(")
 _FACTOR = re.compile(r"\bfactor\(")
 # These read only what fit.mult.impute has pooled.
 _OF_ESTIMATES = {
-    *(f"rms::{name}" for name in ("anova.rms", "contrast.rms", "nomogram", "Predict", "summary.rms", "vif")),
+    *(f"rms::{name}" for name in ("anova.rms", "contrast.rms", "fastbw", "nomogram", "Predict", "summary.rms", "vif")),
     *(f"rms::predict.{kind}" for kind in ("cph", "lrm", "psm")),
 }
 LAST_IMPUTATION = (

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from conformance.cases.tolerances import JACKKNIFE
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
 from conformance.shadow.adapters.absolute_risk import Predicting, predicted
@@ -13,9 +15,10 @@ from conformance.shadow.adapters.scoring import Scored, models_in
 from conformance.shadow.call import Call
 from conformance.shadow.recording import Argument
 from conformance.shadow.rows import Rows
-from conformance.shadow.source import Code, invoke, literal
+from conformance.shadow.source import Code, applied_to, invoke, literal
 
 _KEEPING = ("verbose", "keep.*")
+_EARLIER = 1e-6
 
 
 @adapter(
@@ -27,7 +30,6 @@ _KEEPING = ("verbose", "keep.*")
     of_columns=True,
 )
 def prodlim(call: Call) -> Repeat:
-    call.only(reverse=False)
     if call.has("subset"):
         raise call.refusal("subset")
     rows, facts = Rows.of(call), call.facts
@@ -39,13 +41,18 @@ def prodlim(call: Call) -> Repeat:
     options["nan_policy"] = omitting(*rows.columns.values())
     by, function = list(map(rows.column, history.covariates)), "rp.aalen_johansen" if competing else "rp.kaplan_meier"
     survs = {history.cause(label): history.as_written(label) for label in facts["causes"]}
+    if reverse := call.flag("reverse"):
+        survs = {cause: _censoring(call, surv, competing) for cause, surv in survs.items()}
     curves = {cause: invoke(function, surv, *by, **options) for cause, surv in survs.items()}
     results = [f"value[{cause}]" for cause in curves] if competing else ["value"]
     groups = [
         f"[{call.constant(as_code(rows.columns[history.covariates[0]], label), 'group')}]"
         for label in facts["groups"] or ()
     ]
-    tables = [f"{result}{group}.table" for result in results for group in groups or [""]]
+    table = f"at(np.unique({rows.column(history.time)}.dropna()))" if reverse else "table"
+    tables = [f"{result}{group}.{table}" for result in results for group in groups or [""]]
+    if reverse and (groups or options["nan_policy"]):
+        raise NotUnderstood("`reverse` is understood for one curve of complete rows.")
     estimate, free = ("risk", "event_free") if competing else ("survival", "survival")
     quantities = {"estimate": joined([f"{table}.{estimate}" for table in tables])}
     for name in ("se", "lower", "upper"):
@@ -56,15 +63,51 @@ def prodlim(call: Call) -> Repeat:
         for name, column in (("time", "index"), ("at_risk", "at_risk"))
     }
     notes = {"history": history, "causes": facts["causes"], "competing": competing, "omitting": options["nan_policy"]}
-    return Repeat(literal(curves) if competing else next(iter(curves.values())), quantities, notes=notes)
+    ignore = {"at_risk": "R counts those whose event comes before the censoring at the same time."} if reverse else {}
+    code = literal(curves) if competing else next(iter(curves.values()))
+    return Repeat(code, quantities, ignore=ignore, notes=notes | {"tables": tables, "reverse": reverse})
+
+
+def _censoring(call: Call, surv: Code, competing: bool) -> Code:
+    """The time to censoring. At a tie the event comes first, so events are moved a little earlier."""
+    times = np.unique(call.attempt(surv).time)
+    if competing or times[0] <= 0 or (np.diff(times) < 2 * _EARLIER * times[1:]).any():
+        raise NotUnderstood("`reverse` is not understood for competing events, or for times that are 0 or nearly tied.")
+    return Code(f"rp.Surv({surv}.time * (1 - {_EARLIER} * {surv}.event), ~{surv}.event)")
+
+
+@adapter(
+    "prodlim::quantile.prodlim",
+    python="curves.quantile(probabilities)",
+    r="as.list(value)[c('quantile', 'lower', 'upper')]",
+)
+def quantile(call: Call) -> Repeat:
+    """It is the first time at which a curve is below that height, with no regard to where it is 0 or 1."""
+    step = call.earlier("x", "prodlim::prodlim")
+    if step.notes["competing"]:
+        raise NotUnderstood("It is not understood for competing events.")
+    tables = ", ".join(applied_to(table, step.variable) for table in step.notes["tables"])
+    heights = f"1 - np.array({call.value('q', [1, 0.75, 0.5, 0.25, 0], several=True)})"
+
+    def times(column: str) -> Code:
+        curves = f'[table_.query("0 < {column} < 1").{column} for table_ in [{tables}]]'
+        if any(
+            np.isclose(one.to_numpy()[:, None], call.attempt(heights), 1e-12, 0).any() for one in call.attempt(curves)
+        ):
+            raise NotUnderstood("A curve is level at one of its `q`, where rounding error decides R's time.")
+        time = "np.append(curve_.index, np.nan)[(curve_ >= height_).sum()]"
+        return Code(f"[{time} for curve_ in {curves} for height_ in {heights}]")
+
+    found = {"quantile": times("survival"), "lower": times("lower"), "upper": times("upper")}
+    return Repeat(invoke("pd.DataFrame", found), {name: f'value["{name}"]' for name in found})
 
 
 @adapter("prodlim::jackknife", python="rp.pseudo_values(surv, horizon)", r="list(values = unname(value))")
 def jackknife(call: Call) -> Repeat:
     call.only(keepResponse=False)
     notes = call.earlier("object", "prodlim::prodlim").notes
-    if notes["history"].covariates:
-        raise NotUnderstood("It is understood only for a curve of all rows.")
+    if notes["history"].covariates or notes["reverse"]:
+        raise NotUnderstood("It is understood only for a curve of the events of all rows.")
     cause = call.peek("cause", notes["causes"][0])
     surv = notes["history"].as_written(cause if notes["competing"] else notes["causes"][0])
     code = invoke("rp.pseudo_values", surv, call.value("times"), nan_policy=notes["omitting"])

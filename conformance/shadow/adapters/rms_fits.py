@@ -32,6 +32,7 @@ _INDEXES_OF_LRM = {
     "likelihood_ratio_p": "value.likelihood_ratio.p_value",
 }
 _ROUNDING = "Some linear predictors are equal but for rounding error, which then decides whether they are concordant."
+_BLANK_TEXT = "fitting.formulas:blank_text_in_rms"
 _DISTRIBUTIONS = {"weibull": None} | {name: name for name in ("exponential", "lognormal", "loglogistic")}
 
 
@@ -119,7 +120,8 @@ def ols(call: Call) -> Repeat:
         "g": "2 * np.sort(value.predict()) @ np.arange(1 - value.n, value.n, 2) / (value.n * (value.n - 1))",
         "fitted": "value.predict()",
     }
-    return Repeat(fitting.code("rp.glm"), quantities, notes=fitting.notes | {"scored": any(call.facts["scored"])})
+    notes = fitting.notes | {"scored": any(call.facts["scored"])}
+    return _with_blanks(Repeat(fitting.code("rp.glm"), quantities, notes=notes))
 
 
 @adapter(
@@ -143,7 +145,7 @@ def cph(call: Call) -> Repeat:
     if not any(call.facts["lost_ties"]) or "dxy" in repeat.ignore:
         return repeat
     if call.peek("y"):
-        return replace(repeat, defects={"dxy": LOST_TIES})
+        return _with_mended_dxy(repeat, LOST_TIES)
     return replace(repeat, ignore={**repeat.ignore, "dxy": _ROUNDING})
 
 
@@ -158,8 +160,9 @@ def psm(call: Call) -> Repeat:
     distribution = call.choice("dist", _DISTRIBUTIONS, "weibull")
     function = "rp.parametric_survival" if distribution else "rp.weibull"
     repeat = _fitted(call, Recipe(_fitting(call, "psm"), function, {"distribution": distribution}))
-    defects = {} if "dxy" in repeat.ignore else {"dxy": "fitting.effects:parametric_dxy"}
-    return replace(repeat, defects=defects, notes={**repeat.notes, "exponential": distribution == "exponential"})
+    if "dxy" not in repeat.ignore:
+        repeat = _with_mended_dxy(repeat, "fitting.effects:parametric_dxy")
+    return replace(repeat, notes={**repeat.notes, "exponential": distribution == "exponential"})
 
 
 @adapter(
@@ -244,6 +247,15 @@ def _fitted(call: Call, recipe: Recipe) -> Repeat:
     if any(call.facts["scored"]) and fitting.kind == "cph":
         ignore["center"] = "It depends on how rms codes an ordered factor, and no prediction does."
     notes = fitting.notes | {"recipe": recipe, "scored": any(call.facts["scored"])}
-    code = recipe.code()
-    tolerances = {"*_p": COMPLEMENT}
-    return Repeat(code, quantities, ignore=ignore, tolerances=tolerances, notes=notes)
+    return _with_blanks(Repeat(recipe.code(), quantities, ignore=ignore, tolerances={"*_p": COMPLEMENT}, notes=notes))
+
+
+def _with_mended_dxy(repeat: Repeat, defect: str) -> Repeat:
+    return replace(repeat, defects=repeat.defects or {"dxy": defect}, mended={"dxy": defect})
+
+
+def _with_blanks(repeat: Repeat) -> Repeat:
+    fitting = repeat.notes["fit"]
+    if (table := with_levels_in_use(fitting.rows, right=True)) == fitting.table:
+        return repeat
+    return replace(repeat, right=repeat.code.replace(fitting.table, table), defects={"*": _BLANK_TEXT})

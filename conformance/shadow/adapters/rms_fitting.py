@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +14,11 @@ from conformance.shadow.adapter import NotUnderstood
 from conformance.shadow.adapters.fitting import LAST_IMPUTATION, Fitting, earlier_fit
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
-from conformance.shadow.source import Code, literal
+from conformance.shadow.source import Code, invoke, literal
 from conformance.shadow.steps import Step
 from conformance.tolerance import Tolerance
 from pyimpl import OrdinalFit, PooledFit
+from pyimpl.formula.expressions import Expression, quote
 from pyimpl.formula.functions import level_label
 
 # Those that are validated and drawn as nomograms, and all.
@@ -25,6 +27,7 @@ ALL_KINDS = (*KINDS, "orm", "ols")
 COMPLEMENT = Tolerance(
     "one less a probability", 1e-8, 1e-15, "rms takes a p-value as 1 - pchisq, which has no digits below 1e-16."
 )
+_BLANKS = ("", " ")
 
 
 @dataclass(frozen=True)
@@ -109,10 +112,23 @@ def at_intercept(step: Step, linear_predictor: str, kint: int) -> Code:
     return Code(f"({linear_predictor} - {step.variable}.coef.iloc[{kint - 1}])" if is_ordinal else linear_predictor)
 
 
-def with_levels_in_use(rows: Rows) -> Code:
-    """The table to fit. rms chooses its `subset` before it places knots, and has no coefficient for an empty level."""
-    table = rows.call.attempt(rows.table)
-    factors = (name for name, column in rows.columns.items() if isinstance(column.dtype, pd.CategoricalDtype))
-    names = [rows.call.constant(name, "column") for name in factors if not table[name].value_counts().all()]
-    changes = {name: Code(f"lambda rows: rows[{name}].cat.remove_unused_categories()") for name in names}
-    return Code(f"{rows.table}.assign(**{literal(changes)})") if names else rows.table
+def with_levels_in_use(rows: Rows, *, right: bool = False) -> Code:
+    """The table to fit. rms chooses its `subset` before it places knots, and has no coefficient for an empty level.
+
+    Blank text is missing if the table is to be `right`, or in catg and strat. Else it has rms's first level.
+    """
+    call, changes = rows.call, {}
+    texts = {name for name, column in rows.argument.columns.items() if "text" in column.about}
+    for name in (name for name, column in rows.columns.items() if isinstance(column.dtype, pd.CategoricalDtype)):
+        counts = call.attempt(rows.table)[name].value_counts(sort=False)
+        used = counts.index[counts > 0].tolist()
+        blanks = [one for one in used if one in _BLANKS and name in texts - set(Expression(rows.outcome).columns)]
+        if counts.all() and not blanks:
+            continue
+        column = f"rows[{(label := call.constant(name, 'column'))}]"
+        if blanks:
+            missing = right or re.search(rf"\b(?:catg|strat)\({re.escape(quote(name))}\)", rows.terms)
+            first = [] if missing else [call.constant(next(one for one in used if one not in blanks), "level")]
+            column = invoke(f"{column}.mask", invoke(f"{column}.isin", blanks), *first)
+        changes[label] = Code(f"lambda rows: {column}.cat.remove_unused_categories()")
+    return Code(f"{rows.table}.assign(**{literal(changes)})") if changes else rows.table

@@ -31,6 +31,7 @@ fit <- fit.mult.impute(dead ~ rcs(copper, 3) + age + stage, lrm, imp, pr = FALSE
 predict(fit, type = "fitted")
 validate(fit, B = 2) # not run: last imputation
 cox <- fit.mult.impute(Surv(time, dead) ~ rcs(chol, 3) + sex, cph, imp, pr = FALSE, fitargs = list(method = "breslow"), subset = d$age > 40)
+fastbw(cox, rule = "p")
 outside <- Surv(d$time, d$dead)
 fit.mult.impute(outside ~ chol + d$age, cph, imp, pr = FALSE)
 options(datadist = datadist(complete(imp)))

@@ -43,3 +43,10 @@ lapply(c("probit", "cloglog"), function(family) orm(stage ~ albumin, d, family =
 lapply("logistic", function(family) orm(stage ~ albumin, d, family = family))
 linear <- ols(albumin ~ rcs(age, 3) + sex + chol, d, weights = bili)
 vif(linear)
+
+d$arm <- replace(c("a", "b", "c")[d$id %% 3 + 1], 1:24, c("", "", " ", NA))
+lrm(death ~ arm * age, d) # known deviation
+ols(bili ~ arm, d) # known deviation
+d <- d[!is.na(d$arm), ]
+lrm(death ~ catg(arm) + age, d)
+cph(Surv(time, death) ~ strat(arm) + age, d)
