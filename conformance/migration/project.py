@@ -26,14 +26,18 @@ def project_root(folder: Path) -> Path:
 
 
 def working_folder(script: Path, code: str, current: Path) -> Path:
-    """The script's own, unless more of the paths in its code lead somewhere from the current one or its project's."""
+    """The script's own, unless more of the paths in its code lead somewhere from the current one or its project's.
+
+    Where as many do, files decide, since a folder may be one that an earlier run wrote.
+    """
     code = _NO_CLUE.sub("", code)
     files = set(re.findall(_TEXT, code))
     folders = {"/".join(re.findall(_TEXT, parts[0])) for parts in _JOINED.findall(code)} | set(_FOLDER.findall(code))
     folders |= {path for path in files if "/" in path.strip("./")} | {path for path in files if path.endswith("/")}
 
-    def found(folder: Path) -> int:
-        return sum(_is_there(folder / path, as_file=path not in folders) for path in files | folders)
+    def found(folder: Path) -> tuple[int, int]:
+        there = [path for path in files | folders if _is_there(folder / path, as_file=path not in folders)]
+        return len(there), sum((folder / path).is_file() for path in there)
 
     return max((script.parent, current, project_root(script.parent)), key=found)
 

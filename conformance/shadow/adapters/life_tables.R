@@ -75,10 +75,13 @@ survfit_summary_right <- function(summary, arguments) {
 
 # survfit raises the baseline survival to a power, and that baseline may have rounded to 1.
 survfit_right <- function(x, fit = x) {
-  if (!inherits(fit, "survfitcox") || is.null(x$surv) || max(abs(x$surv - exp(-x$cumhaz)), 0) < 1e-11) return(NULL)
-  x$surv <- exp(-x$cumhaz)
-  if (length(x$lower)) x[c("lower", "upper")] <- survival:::survfit_confint(x$surv, x$std.chaz, TRUE, fit$conf.type, fit$conf.int)
-  survfit_columns(x, x$surv * x$std.chaz, FALSE)
+  if (!inherits(fit, "survfitcox") || is.null(x$surv) || max(abs(fit$surv - exp(-fit$cumhaz)), 0) < 1e-11) return(NULL)
+  mended <- function(x) {
+    x$surv <- exp(-x$cumhaz)
+    if (length(x$lower)) x[c("lower", "upper")] <- survival:::survfit_confint(x$surv, x$std.chaz, TRUE, fit$conf.type, fit$conf.int)
+    x
+  }
+  c(survfit_columns(mended(x), exp(-x$cumhaz) * x$std.chaz, FALSE), survfit_table(summary(mended(fit), rmean = "none")$table, FALSE))
 }
 
 # The curves with their errors on the scale that these are on, or NULL if survfit has that right.

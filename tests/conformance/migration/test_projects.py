@@ -142,10 +142,11 @@ def test_a_comment_may_be_in_another_encoding_but_no_text(rparity, project):
         ("read.csv(file.path('data', name))", "."),
         ("kind <- 'data'; write.csv(x, 'data/trial.csv')  # read.csv('data/trial.csv')", "R"),
         ("read.csv('here.csv')", "elsewhere"),
+        ("figures <- 'fig/'; read.csv('data/trial.csv')", "."),
     ],
 )
 def test_a_script_runs_where_its_paths_lead_somewhere(write, tmp_path, code, expected):
-    for name in ("study.Rproj", "data/trial.csv", "R/near.csv", "elsewhere/here.csv"):
+    for name in ("study.Rproj", "data/trial.csv", "R/near.csv", "R/fig/old.png", "elsewhere/here.csv"):
         write(name, "")
     assert working_folder(tmp_path / "R/a.R", code, tmp_path / "elsewhere") == tmp_path / expected
 

@@ -37,3 +37,7 @@ summary(own, times = 2000, extend = TRUE) # known deviation
 survfit(fit, list(age = 60, ph.ecog = 0:1), censor = FALSE)
 robust <- coxph(Surv(time, status) ~ age, d, cluster = inst)
 survfit(robust, c(age = 60)) # known deviation
+
+steep <- data.frame(time = 1:8, age = c(80, 74, 76, 66, 60, 52, 45, 40))
+far <- survfit(coxph(Surv(time) ~ age, steep), data.frame(age = 0)) # known deviation
+summary(far, times = 2) # known deviation
