@@ -165,6 +165,7 @@ evaluated_in <- function(code, data, places) {
 formula_of <- function(formula, data, model, of_columns) {
   place <- environment(formula)
   if (is.null(place)) place <- globalenv()
+  if (is.unsorted(attr(formula, "order"))) return(list(described = list(kind = "code", text = text_of(formula))))
   if ("." %in% all.vars(formula) && is.data.frame(data)) formula <- stats::formula(stats::terms(formula, data = data))
   attributes(formula) <- NULL
   known <- if (is.list(model$variables)) as.list(attr(model$formula, "variables"))[-1]

@@ -143,12 +143,13 @@ recorded <- function(open, value) {
   found <- tryCatch({
     arguments <- arguments_of(open, code)
     place <- list2env(list(value = value, arguments = arguments$values), parent = calls$helpers)
+    record$arguments <- arguments$described
     answers <- lapply(code[c("quantities", "right", "facts")], function(code) {
       plain(eval(parse(text = code, keep.source = FALSE), new.env(parent = place)), "the result")
     })
     open$parts <- eval(parse(text = code$parts, keep.source = FALSE), place)
     open$columns <- arguments$columns
-    c(answers, list(arguments = arguments$described))
+    answers
   }, rparity_unsampled = function(e) list(unsampled = TRUE), error = function(e) list(problem = readable(conditionMessage(e))))
   tally$cells <- tally$cells + pool$cells - before
   results$computed <- open$columns

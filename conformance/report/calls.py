@@ -35,9 +35,9 @@ class Place:
 
     @property
     def digits(self) -> float | None:
-        """The fewest, aside from a quantity that agrees with none: one of its values is 0 but for rounding."""
+        """The fewest, aside from quantities with a value so near 0 that it has few digits to agree in."""
         found = (one for case in self.cases for one in case["quantities"] if one["digits"] is not None)
-        return min((one["digits"] for one in found if one["digits"] or one["status"] == "differs"), default=None)
+        return min((one["digits"] for one in found if not _is_near_zero(one)), default=None)
 
     @property
     def n_checked(self) -> int:
@@ -76,6 +76,12 @@ class Place:
 
     def _share(self, count: int) -> str:
         return f"{count:,} of {self.n_calls:,} calls " if self.n_calls > 1 else ""
+
+
+def _is_near_zero(quantity: Record) -> bool:
+    """Whether it agrees only by an absolute tolerance of the size of rounding error."""
+    tolerance = quantity["tolerance"]
+    return bool(quantity["agrees"] and tolerance["atol"] <= 1e-10 and 10 ** -quantity["digits"] > tolerance["rtol"] > 0)
 
 
 def places(record: Record) -> list[Place]:

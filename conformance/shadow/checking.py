@@ -6,13 +6,14 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from conformance.case import Case
 from conformance.quantities import Unreadable
 from conformance.runner import Result
-from conformance.shadow.adapter import NoStatistic, NotUnderstood, adapters
+from conformance.shadow.adapter import Adapter, NoStatistic, NotUnderstood, Repeat, adapters
 from conformance.shadow.call import Call
 from conformance.shadow.judging import judged
 from conformance.shadow.recording import Recorded, Site, call_names
@@ -57,6 +58,10 @@ class Outcome:
         return self.left_out is None and self.result.verdict is not Verdict.NOT_RUN
 
 
+class _UnknownResult(Exception):
+    """Its message is R's, and may quote a value."""
+
+
 class Checker:
     """`blank` has what all cases share. `skip` are the user's patterns; `sampling` says that they chose a sample."""
 
@@ -89,12 +94,16 @@ class Checker:
                 step = self._repeated(recorded)
                 case = replace(case, python=Source(f"{step.variable} = {step.repeat.code}"))
                 case, judgement, golden = judged(case, step)
+                if judgement.verdict is Verdict.DIFFERS and step.rests_on_complete_separation:
+                    raise NotUnderstood("The fit predicts every outcome exactly, so rounding error decides its values.")
                 result = Result(case, judgement, live=golden)
                 step.agrees = judgement.verdict is Verdict.AGREES
             except NoStatistic:
                 return None
             except NotUnderstood as error:
                 result = Result(case, Judgement(Verdict.NOT_RUN, str(error)), own_words=True)
+            except _UnknownResult as error:
+                result = Result(case, Judgement(Verdict.NOT_RUN, str(error)))
             except (InputError, Unreadable) as error:
                 result = Result(case, Judgement(Verdict.NOT_RUN, f"Python refuses it: {error}"))
             except Exception as error:
@@ -106,9 +115,17 @@ class Checker:
     def _repeated(self, recorded: Recorded) -> Step:
         if (adapter := adapters().get(recorded.site.function)) is None:
             raise NotUnderstood("There is no adapter for this function.")
-        if recorded.problem:
-            raise InputError(f"R could not read the call or its result: {recorded.problem}")
         call = Call(recorded, self._session)
+        if recorded.problem:
+            # The arguments may give a plainer reason than R's error does.
+            with suppress(AttributeError, LookupError, TypeError, ValueError):
+                if recorded.arguments:
+                    self._understood(adapter, call)
+            raise _UnknownResult(f"Its arguments or its result are not understood: {recorded.problem}")
+        repeat = self._understood(adapter, call)
+        return self._session.add(recorded, repeat, call.attempt(repeat.code), call.uses)
+
+    def _understood(self, adapter: Adapter, call: Call) -> Repeat:
         call.ignore(*adapter.harmless)
         repeat = adapter.repeat(call)
         if unread := [name for name in call.unread if not any(fnmatchcase(name, one) for one in adapter.harmless)]:
@@ -116,7 +133,7 @@ class Checker:
             raise NotUnderstood(
                 f"The argument{'s' if unread[1:] else ''} {names} {'are' if unread[1:] else 'is'} not understood."
             )
-        return self._session.add(recorded, repeat, call.attempt(repeat.code), call.uses)
+        return repeat
 
     def _unrecorded(self, site: Site, n_recorded: int) -> Iterator[tuple[int, str, str | None]]:
         """Their count, the reason, and the option that excuses them."""

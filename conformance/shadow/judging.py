@@ -91,9 +91,10 @@ def r_quantities(answer: object) -> Quantities:
 def judged(case: Case, step: Step) -> tuple[Case, Judgement, Golden]:
     """The case gets the adapter's settings, and the deviation if the call meets a known defect of R's."""
     repeat, values = step.repeat, r_quantities(step.recorded.quantities)
-    tolerances = (
-        {**repeat.tolerances, "*": INFINITE_ESTIMATES} if step.rests_on_infinite_estimate else repeat.tolerances
-    )
+    tolerances = repeat.tolerances
+    if step.infinite_fits:
+        tolerances = {name: _with_infinite(own) for name, own in tolerances.items()}
+        tolerances = tolerances | {"*": tolerances.get("*", INFINITE_ESTIMATES)}
     case = replace(case, ignore=repeat.ignore, tolerances=tolerances)
     gaps = partial(_gaps, case, values)
     corrected = r_quantities(step.recorded.right)
@@ -118,6 +119,14 @@ def judged(case: Case, step: Step) -> tuple[Case, Judgement, Golden]:
         case = replace(case, deviation=_deviation(step, right, [gap.quantity for gap in met]))
         judgement = replace(judgement, verdict=Verdict.KNOWN_DEVIATION, gaps=[*judgement.gaps, *met])
     return case, judgement, golden
+
+
+def _with_infinite(own: Tolerance) -> Tolerance:
+    other = INFINITE_ESTIMATES
+    if own.rtol <= other.rtol and own.atol <= other.atol:
+        return other
+    rtol, atol = max(own.rtol, other.rtol), max(own.atol, other.atol)
+    return Tolerance(f"{own.name}, {other.name}", rtol, atol, f"{own.reason} {other.reason}")
 
 
 def python_quantities(step: Step, value: Any, names: Iterable[str], *, right: bool = False) -> Quantities:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from conformance.case import case_id
 from rbridge import RArray
+from rbridge.errors import ConversionError
 from rbridge.values import RValue, decode
 from rbridge.wire import Wire, unpack
 
@@ -154,7 +155,10 @@ def _file(path: str, script: str) -> str:
 
 def _recorded(number: int, parts: dict[str, Wire], sites: list[Site], pool: list[RArray]) -> Recorded:
     found = {name: _plain(item) for name, item in parts.items() if name not in ("quantities", "right")}
-    quantities, right = (decode(parts[name]) if name in parts else None for name in ("quantities", "right"))
+    try:
+        quantities, right = (decode(parts[name]) if name in parts else None for name in ("quantities", "right"))
+    except ConversionError as error:
+        quantities, right, found["problem"] = None, None, [str(error)]
     return Recorded(
         number,
         sites[int(found["site"][0])],

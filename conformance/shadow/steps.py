@@ -17,6 +17,8 @@ from conformance.shadow.seeds import Seeds
 from conformance.shadow.source import Code, evaluate, identifier, names_in
 from pyimpl import Fit
 
+_NO_DEVIANCE = 1e-3
+
 
 @dataclass(eq=False)
 class Step:
@@ -54,11 +56,15 @@ class Step:
         return self.repeat.right is not None or any(step.follows_defect for step in self.uses.values())
 
     @cached_property
-    def rests_on_infinite_estimate(self) -> bool:
-        """A vector goes on as R's own, so nothing rests on the fit that gave it."""
+    def infinite_fits(self) -> list[Fit]:
+        """Those with an infinite estimate that it rests on. A vector goes on as R's own, and so rests on none."""
         named = (self.uses[name] for name in names_in(self.repeat.code) & self.uses.keys())
-        own = isinstance(self.value, Fit) and bool(self.value.infinite)
-        return own or any(step.rests_on_infinite_estimate for step in named if not step.repeat.is_vector)
+        own = [self.value] if isinstance(self.value, Fit) and self.value.infinite else []
+        return own + [fit for step in named if not step.repeat.is_vector for fit in step.infinite_fits]
+
+    @property
+    def rests_on_complete_separation(self) -> bool:
+        return any(not fit.family.survival and fit.deviance < _NO_DEVIANCE for fit in self.infinite_fits)
 
 
 class Session:

@@ -72,6 +72,30 @@ def weibull(data: pd.DataFrame) -> object:
     return _unreliability(rp.validate(rp.weibull(f"Surv(time, death) ~ {TERMS}", data), n_boot=20, seed=1))
 
 
+_LOG_NORMAL_IN_R = f"""
+    library(rms)
+    fit <- psm(Surv(time, death) ~ {TERMS} + sex * pol(protime, 2), data, dist = "lognormal", x = TRUE, y = TRUE)
+    slope <- function(...) {{ set.seed(1); list(slope = validate(fit, B = 10, ...)[["Slope", "test"]]) }}
+"""
+
+
+@case(
+    requirement=FAMILIES,
+    data=PBC,
+    tolerance=ITERATIVE,
+    deviation=Deviation(
+        "rms stops each refit of a psm once its likelihood is steady to 1e-5, which can move the fourth decimal.",
+        "rms itself, with a smaller rel.tolerance",
+        in_r(_LOG_NORMAL_IN_R, "slope(rel.tolerance = 1e-12, maxiter = 50)"),
+    ),
+    r=in_r(_LOG_NORMAL_IN_R, "slope()"),
+)
+def refits_stop_early(data: pd.DataFrame) -> object:
+    """The calibration slope of a log-normal fit."""
+    fit = rp.parametric_survival(f"Surv(time, death) ~ {TERMS} + sex * pol(protime, 2)", data, "lognormal")
+    return {"slope": rp.validate(fit, n_boot=10, seed=1).to_frame().loc["Slope", "test"]}
+
+
 @case(
     requirement=FAMILIES,
     data=PBC,

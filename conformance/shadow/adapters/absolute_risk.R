@@ -1,6 +1,6 @@
 absolute_risk_fit <- function(fit) {
   each <- function(read) unname(unlist(lapply(fit$models, read)))
-  list(coef = each(coef), se = each(function(model) ifelse(is.na(coef(model)), NA, sqrt(diag(model$var)))), loglik = each(function(model) model$loglik))
+  list(coef = each(coef), se = each(function(model) ifelse(is.na(coef(model)), NA, sqrt(diag(model$var)))), loglik = each(function(model) rep_len(model$loglik, 2)))
 }
 
 absolute_risk_facts <- function(fit) {

@@ -27,7 +27,7 @@ _OF_CAUSES = "CauseSpecificCox", "FGR"
 
 @dataclass(frozen=True)
 class Predicting:
-    """A `fit` as code, and the `table` whose risks are wanted. It has no event before `first`."""
+    """A `fit` as code, and the `table` whose risks are wanted. It gives no risk before `first`."""
 
     fit: Code
     table: Code
@@ -50,6 +50,8 @@ class Predicting:
         if step.notes["fit"].kind == "CSC" and cause is not None:
             code = as_code(step.notes["status"], cause)
             other = None if code == outcome.causes[0] else call.constant(code, "cause")
+        if step.notes["fit"].kind in ("survreg", "psm"):
+            return cls(step.variable, table, None, np.finfo(float).tiny.item())
         ended = outcome.status > 0 if step.notes["fit"].kind == "CSC" else outcome.event
         return cls(step.variable, table, other, float(outcome.time[ended].min()))
 

@@ -10,6 +10,7 @@ from conformance.shadow.adapters.samples import FEW, formula_columns, known
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
 from conformance.shadow.source import Code, invoke
+from conformance.tolerance import Tolerance
 
 _QUANTILES = """inverted_cdf averaged_inverted_cdf closest_observation interpolated_inverted_cdf hazen weibull linear
     median_unbiased normal_unbiased""".split()  # noqa: SIM905
@@ -33,6 +34,8 @@ def quantile(call: Call) -> Repeat:
     probs = call.value("probs", [0, 0.25, 0.5, 0.75, 1])
     if np.isinf(found := call.attempt(x)).any() or call.argument("x").series.dtype == "category":
         raise NotUnderstood("It is understood for finite numbers.")
+    if np.isnan(call.peek("probs", 0)).any():
+        raise call.refusal("probs")
     if kind == 7:
         return Repeat(invoke(f"{x}.quantile", probs), {"cutoffs": "value"})
     ranks = 2 * found.count() * np.array(call.peek("probs", 0))
@@ -134,7 +137,9 @@ def lowess(call: Call) -> Repeat:
         raise NotUnderstood("Its windows have so few distinct values that R and statsmodels fit them differently.")
     delta = call.value("delta") or Code(f"0.01 * np.ptp({x})")
     code = invoke("sm.nonparametric.lowess", y, x, frac=span, it=call.value("iter"), delta=delta)
-    return Repeat(code, {"fitted": "value[:, 1]"}, tolerances={"fitted": ROBUST_LOWESS} if steps else {})
+    reason = "R takes a neighbour's weight within 3e-9 of 0 or 1 for exactly that, and statsmodels does not."
+    plain = Tolerance("lowess's neighbours", 1e-8, 3e-9 * 10 ** np.floor(np.log10(np.ptp(ys) or 1)), reason)
+    return Repeat(code, {"fitted": "value[:, 1]"}, tolerances={"fitted": ROBUST_LOWESS if steps else plain})
 
 
 @adapter(

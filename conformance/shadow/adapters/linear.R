@@ -35,8 +35,10 @@ linear_facts <- function(fit) {
 
 linear_lm <- function(fit) {
   used <- if (is.null(fit$weights)) TRUE else fit$weights > 0
-  list(coef = coef(fit), se = sqrt(diag(vcov(fit))), covariance = vcov(fit), deviance = deviance(fit), df = fit$df.residual,
-       loglik = as.numeric(logLik(fit)), aic = AIC(fit), fitted = unname(fit$fitted.values[used]))
+  found <- list(coef = coef(fit), se = sqrt(diag(vcov(fit))), covariance = vcov(fit), deviance = deviance(fit), df = fit$df.residual,
+                loglik = as.numeric(logLik(fit)), aic = AIC(fit), fitted = unname(fit$fitted.values[used]))
+  # A fit through every row has only rounding error left.
+  if (fit$df.residual) found else found[c("coef", "df", "fitted")]
 }
 
 # What glm's rounding of weights takes from its AIC.

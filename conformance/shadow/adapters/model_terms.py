@@ -153,7 +153,8 @@ def anova_of_car(call: Call) -> Repeat:
     "stats::step",
     "MASS::stepAIC",
     python="rp.stepwise(fit).fit",
-    r="""list(coef = c(numeric(), coef(value)), se = if (length(coef(value))) sqrt(diag(vcov(value))) else numeric(),
+    r="""coef <- c(numeric(), coef(value, complete = TRUE))
+    list(coef = coef, se = if (length(coef)) sqrt(diag(vcov(value, complete = TRUE))) else numeric(),
         loglik = as.numeric(logLik(value)), criterion = value$anova$AIC)""",
     facts="terms_selection(value, arguments)",
     unpack="terms_largest(arguments)",

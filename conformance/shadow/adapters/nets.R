@@ -2,6 +2,7 @@
 nets_path <- function(fit) if (inherits(fit, "cv.glmnet")) fit$glmnet.fit else fit
 
 nets_glmnet <- function(fit) {
+  if (is.list(fit$beta)) stop("it has a linear predictor for each class or outcome")
   c(list(lambda = fit$lambda, coef = as.matrix(fit$beta), deviance_left = 1 - fit$dev.ratio),
     if (!inherits(fit, "coxnet")) list(intercept = unname(fit$a0)))
 }

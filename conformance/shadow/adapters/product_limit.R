@@ -21,7 +21,21 @@ product_limit_times <- function(curves, arguments) {
 }
 
 product_limit_horizons <- function(curves, arguments) {
-  c(product_limit_cause(arguments), list(times = curves$time[product_limit_times(curves, arguments)], all_times = curves$time, names = names(curves$AppErr)))
+  c(product_limit_cause(arguments), list(times = curves$time[product_limit_times(curves, arguments)], all_times = curves$time, names = names(curves$AppErr),
+                                         defect = unlist(product_limit_corrected(curves, arguments, "defect"), use.names = FALSE)))
+}
+
+product_limit_corrected <- function(curves, arguments, part) {
+  lapply(product_limit_models(arguments), function(model) absolute_risk_corrected(model, arguments$data, curves$time, arguments$cause)[[part]])
+}
+
+# pec once more, on the risks without their defect.
+product_limit_brier_right <- function(curves, arguments) {
+  risks <- product_limit_corrected(curves, arguments, "risk")
+  if (!length(unlist(risks))) return(NULL)
+  arguments$object <- unname(Map(function(model, risk) if (is.null(risk)) model else risk, product_limit_models(arguments), risks))
+  again <- do.call(pec::pec, arguments)
+  list(brier = unlist(lapply(again$AppErr, `[`, product_limit_times(curves, arguments)), use.names = FALSE))
 }
 
 product_limit_cause <- function(arguments) {

@@ -8,7 +8,7 @@ import numpy as np
 
 from conformance.cases.tolerances import JACKKNIFE
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.absolute_risk import Predicting, predicted
+from conformance.shadow.adapters.absolute_risk import COMPETING, Predicting, predicted
 from conformance.shadow.adapters.columns import omitting
 from conformance.shadow.adapters.endpoints import History, as_code, joined, loop_variable
 from conformance.shadow.adapters.scoring import Scored, models_in
@@ -118,6 +118,7 @@ def jackknife(call: Call) -> Repeat:
     "pec::pec",
     python="rp.brier_curve(surv, risks)",
     r="list(brier = unlist(lapply(value$AppErr, `[`, product_limit_times(value, arguments)), use.names = FALSE))",
+    right="product_limit_brier_right(value, arguments)",
     facts="product_limit_horizons(value, arguments)",
     unpack="product_limit_defaults(arguments)",
     harmless=_KEEPING,
@@ -134,7 +135,9 @@ def prediction_error(call: Call) -> Repeat:
     if len(call.facts["names"]) > len(models):
         scores.insert(0, f'{results[0]}["reference"]')
     code = literal({name: scored.brier(risk) for name, risk in zip(names, risks, strict=True)})
-    return Repeat(code, {"brier": joined([f"{score}.estimate" for score in scores])}, notes={"scores": scores})
+    defects = {"*": f"{COMPETING}:{met[0]}"} if (met := call.facts["defect"]) else {}
+    quantities = {"brier": joined([f"{score}.estimate" for score in scores])}
+    return Repeat(code, quantities, defects=defects, notes={"scores": scores})
 
 
 @adapter(
@@ -151,13 +154,15 @@ def prediction_error(call: Call) -> Repeat:
 def integrated(call: Call) -> Repeat:
     step = call.earlier("object", "pec::pec")
     call.only(start=0, what="AppErr")
+    if not step.agrees:
+        raise NotUnderstood("It is the integral of curves that are not Python's.")
     call.ignore("times")
     if call.facts["start"] != [0]:
         raise NotUnderstood("It is understood only for curves that start at 0.")
     if any(call.facts["unknown"]):
         raise NotUnderstood("One of its `times` lies past the follow-up of a fit, for which R has no integral.")
     # The integral may end between two horizons, or at the end of follow-up, and so is taken from the scores.
-    mean = "np.diff(np.minimum([*score_.index, np.inf], end_)) @ score_.estimate / end_"
+    mean = "np.diff(np.minimum([*score_.index, np.inf], end_)) @ score_.estimate / (end_ or 1)"
     each = (
         f"for end_ in {call.constant(call.facts['times'], 'times')} for score_ in [{', '.join(step.notes['scores'])}]"
     )
@@ -180,6 +185,8 @@ def cindex(call: Call) -> Repeat:
     scored, models = _scored(call, "marginal")
     if scored.covariates:
         raise call.refusal("cens.model")
+    if any(((call.attempt(_risks(scored, model)) > 1 - 1e-12).sum() > 1).any() for model in models):
+        raise NotUnderstood("Several risks are 1 but for rounding, and R tells them apart by the chance of survival.")
     horizon, risk = (loop_variable(name, scored.surv) for name in ("horizon", "risk"))
     one = invoke("rp.concordance", scored.surv, risk, "uno", horizon=horizon)
     code = literal([Code(f"[{one} for {horizon}, {risk} in {_risks(scored, model)}.items()]") for model in models])

@@ -18,7 +18,7 @@ _KINDS = {"normal": "normal", "basic": "basic", "percent": "percentile", "bca": 
     unpack="""
         found <- arguments$boot.out
         at <- c(arguments$index, 1)[1]
-        plain <- identical(found$sim, "ordinary") && is.null(found$call$weights) && is.null(found[["L"]])
+        plain <- identical(found$sim, "ordinary") && found$stype != "w" && is.null(c(found$call$weights, found[["L"]]))
         c(list(estimate = unname(found$t0[at]), replicates = found$t[, at]),
           if (plain && (is.null(arguments$type) || any(arguments$type %in% c("all", "bca"))))
             list(counts = boot::boot.array(found), strata = if (length(unique(found$strata)) > 1) factor(found$strata)))

@@ -57,10 +57,10 @@ rms_psm_right <- function(fit) {
   if (!is.null(fit[["y"]])) list(dxy = 2 * survival::concordancefit(fit[["y"]], fit$linear.predictors)$concordance - 1)
 }
 
-# Whether some linear predictors are equal but for rounding error.
+# Whether some linear predictors are equal but for rounding error, here or wherever a coefficient of 0 is not exact.
 rms_lost_ties <- function(fit) {
   values <- sort(unique(as.numeric(fit$linear.predictors)))
-  any(diff(values) <= 1e-13 * max(abs(values), 0))
+  any(diff(values) <= 1e-13 * max(abs(values), 0)) || any(abs(utils::tail(coef(fit), length(coef(fit)) - max(fit$non.slopes, 0))) < 1e-14, na.rm = TRUE)
 }
 
 rms_cph_right <- function(fit) {
@@ -84,7 +84,8 @@ rms_coding <- function(fit) {
   ours <- diag(length(coef(fit)))
   for (name in design$name[scored]) {
     values <- design$parms[[name]]
-    at <- fit$assign[[name]]
+    at <- unlist(fit$assign[c(name, sprintf("scored(%s)", name))])
+    if (!length(at)) return(NA_real_)
     ours[at, at] <- cbind(values[-1] - values[1], diag(length(at))[, -1])
     ours[intercepts, at[1]] <- values[1]
   }

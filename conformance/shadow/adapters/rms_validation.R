@@ -15,6 +15,7 @@ rms_kept <- function(value) if (!is.null(attr(value, "kept"))) list(times_kept =
 # The same resamples of a parametric or an ordinal fit, with U as the likelihood that recalibration gains.
 rms_validated_right <- function(arguments) {
   fit <- arguments$fit
+  converged <- if (inherits(fit, "psm")) rms_validated(rms_converged(rms::validate, arguments))
   if (inherits(fit, "psm")) {
     fitter <- function(x, y, ...) rms:::survreg.fit2(x, y, dist = fit$dist, maxiter = 30, rel.tolerance = 1e-9)
     kind <- survival::survreg.distributions[[fit$dist]]
@@ -43,7 +44,16 @@ rms_validated_right <- function(arguments) {
   }
   options <- utils::modifyList(list(B = 40), arguments[intersect(names(arguments), c("method", "B", "cluster", "group", "conf.int"))])
   utils::capture.output(again <- do.call(rms::predab.resample, c(list(fit, fitter, measure, non.slopes.in.x = FALSE), options)))
-  rms_validated(again)
+  c(converged[!startsWith(as.character(names(converged)), "unreliability")], Filter(length, rms_validated(again)))
+}
+
+# The same resamples of a psm, each fitted to its maximum. It leaves the generator where it was.
+rms_converged <- function(resample, arguments) {
+  state <- globalenv()$.Random.seed
+  on.exit(assign(".Random.seed", state, globalenv()))
+  arguments[c("rel.tolerance", "maxiter")] <- list(1e-10, 50)
+  utils::capture.output(again <- do.call(resample, arguments))
+  again
 }
 
 # On R's scale, which for follow-up is survival. The limits are those of observed less predicted.
@@ -65,9 +75,10 @@ rms_calibrated <- function(value) {
   c(Filter(length, found), rms_kept(value))
 }
 
-# The same resamples of a cph whose time.inc is not u, as they would be if it were.
+# The same resamples of a psm with its refits converged; or of a cph whose time.inc is not u, as they would be if it were.
 rms_calibrated_right <- function(arguments) {
   fit <- arguments$fit
+  if (inherits(fit, "psm")) return(rms_calibrated(rms_converged(rms::calibrate, arguments)))
   if (!inherits(fit, "cph") || isTRUE(all.equal(fit$time.inc, arguments$u))) return(NULL)
   strata <- seq_len(dim(fit$surv.summary)[2])
   arguments$fit$surv.summary[2, , 1] <- vapply(strata, function(stratum) rms::Survival(fit)(arguments$u, 0, stratum), 0)

@@ -1,5 +1,6 @@
 """rms's validate and calibrate, its selection of terms and penalties, and its checks of risks in new patients."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ PSM_LIMITS = Tolerance(
 NO_GAIN = Tolerance(
     "no gain", 1e-8, 1e-8, "In the rows of the fit this is 0, as the difference of two deviances that may be large."
 )
+_EARLY_STOP = "validation.families:refits_stop_early"
 _METHODS = {"boot": None, "crossvalidation": "crossvalidation", ".632": ".632"}
 _PRINTING = ("pr", "estimates", "prmodsel", "debug", "Dxy.method")
 # Scripts pass these where the method has no use for them, and they end among the dots of its helpers.
@@ -83,6 +85,7 @@ def validate(call: Call) -> Repeat:
     if options["bw"] or fit.penalty or call.has("kint"):
         raise NotUnderstood("For a parametric or an ordinal fit, `bw`, `kint` and a penalty are not understood.")
     defects = {"unreliability_*": f"validation.families:{'weibull' if kind == 'psm' else 'ordinal'}"}
+    defects |= {"*": _EARLY_STOP} if kind == "psm" else {}
     return Repeat(
         code, quantities, defects=defects, ignore=_unmatched_limits(step, options), tolerances=_tolerances(step)
     )
@@ -95,7 +98,8 @@ def validate(call: Call) -> Repeat:
     python="rp.calibrate(fit, n_boot=, seed=)",
     r="rms_calibrated(value)",
     right="rms_calibrated_right(arguments)",
-    facts="list(time_inc = arguments$fit$time.inc, regrouped = rms_regrouped(value, arguments))",
+    facts="""list(time_inc = arguments$fit$time.inc, regrouped = rms_regrouped(value, arguments),
+                  limited = !is.na(rms_calibrated(value)$lower))""",
     # It has no `data`, and always resamples the rows of the fit.
     harmless=(*_PRINTING, *_DRAWING, "data"),
 )
@@ -116,12 +120,19 @@ def calibrate(call: Call) -> Repeat:
         options |= _in_tens(call, options["method"])
     table = "value.table" if kind == "lrm" else 'value.to_frame(scale="survival")'
     quantities = {name: f'{table}["{name}"]' for name in ("predicted", "apparent", "corrected", "optimism", "n", "se")}
-    quantities |= {name: f'{table}["{name}"] - {table}["predicted"]' for name in ("lower", "upper")}
+    # rms has no limits at a point that some resample's curve does not reach.
+    limited = np.array(call.facts["limited"] or (), dtype=bool)
+    known = "" if limited.all() or step.value.like else f".where({call.prepared(limited, 'limited')})"
+    quantities |= {name: f'({table}["{name}"] - {table}["predicted"]){known}' for name in ("lower", "upper")}
     quantities |= {"errors": "value.errors.iloc[:2]", "times_kept": 'value.kept["times_kept"]'}
+    tolerance = HARE if kind == "cph" and "smoother" not in options else OPTIMISM
     if kind == "cph" and not np.isclose(call.facts["time_inc"][0], call.peek("u"), rtol=1e-8):
         code, defects = invoke("rp.calibrate", step.variable, **options), {"*": "validation.calibrate:other_time_inc"}
-        return Repeat(code, quantities, defects=defects, tolerances={"*": OPTIMISM})
-    return _resampled(call, step, "rp.calibrate", options, quantities)
+        return Repeat(code, quantities, defects=defects, tolerances={"*": tolerance})
+    repeat = _resampled(call, step, "rp.calibrate", options, quantities)
+    if kind == "psm":
+        return replace(repeat, defects={"*": _EARLY_STOP})
+    return replace(repeat, tolerances={"*": tolerance})
 
 
 @adapter("rms::fastbw", python="rp.fastbw(fit)", r="rms_fastbw(value)")

@@ -133,6 +133,7 @@ scoring_dropped <- function(table) {
 scoring_dropped_right <- function(arguments) {
   if (!absolute_risk_has_factors(arguments$object, others = 1)) return(NULL)
   if (is.null(arguments$newdata)) arguments$newdata <- eval(arguments$object$call$data, globalenv())
-  arguments$predictRisk.args <- list(CauseSpecificCox = list(store = c(data = "full")))
+  # Score flattens these arguments, which leaves only an environment whole.
+  arguments$predictRisk.args <- list(CauseSpecificCox = list(store = list2env(list(data = "full"))))
   scoring_dropped(do.call(riskRegression::IPA, arguments))
 }

@@ -61,7 +61,7 @@ def test_no_patient_reaches_a_file(shadow, cohort, monkeypatch, wrong):
         glm(sae ~ I({warning(d$name[5]); age}), binomial, d)
     """
     run = shadow(code, "--draft", "port.py", "--golden", "golden.json", "--bundle", "evidence.zip")
-    assert run.code == wrong and run.record["shadow"]["n_checked"] >= 8, run.output
+    assert ("differs" in run.verdicts.values()) == wrong and run.record["shadow"]["n_checked"] >= 8, run.output
     assert not list(Path().glob("*.pickle"))
     with zipfile.ZipFile("evidence.zip") as archive:
         texts = {name: archive.read(name).decode() for name in archive.namelist()}

@@ -32,3 +32,5 @@ predictRisk(fit, transform(new, bili = 500), times = 3000, cause = 2) # known de
 by_stage <- CSC(Hist(time, status) ~ band, transform(trial, band = factor(id %% 3)))
 predictRisk(by_stage, data.frame(band = factor(1:9 %% 3)), times = 2000, cause = 2) # known deviation
 CSC(Hist(time, status) ~ age, trial, surv.type = "survival") # not run: `surv.type`
+CSC(list(Hist(time, status) ~ age, Hist(time, status) ~ 1), trial)
+predictRisk(weibull, new, times = c(10, 1000))

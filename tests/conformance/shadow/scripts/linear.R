@@ -49,3 +49,7 @@ centred <- glm(dead ~ I(age - mean(age)) + log(scale(bili) + 2), binomial, d)
 predict(centred, d[1:9, ]) # known deviation
 gap <- lm(albumin ~ sex * factor(hepato), d, subset = sex == "f" | hepato == 0)
 predict(gap, d[1:30, ]) # known deviation
+
+lm(bili ~ factor(id), survival::pbc[1:3, ])
+lm(terms(time ~ sex * age + bili, keep.order = TRUE), survival::pbc) # not run: formula
+glm(status == 2 ~ factor(id) + sex + age, binomial, survival::pbc[1:60, ]) # not run: every outcome

@@ -34,3 +34,4 @@ for (fit in list(large, line, cox)) {
 grown <- step(small, formula(large), direction = "forward", trace = 0)
 predict(grown, d[1:5, ], type = "response")
 step(large, steps = 0, trace = 0) # not run: `steps`
+MASS::stepAIC(aov(log(Days + 2.5) ~ Sex * Age * Lrn, MASS::quine), k = 0.01, trace = FALSE)

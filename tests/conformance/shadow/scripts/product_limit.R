@@ -23,3 +23,5 @@ predictSurvProb(rms::cph(Surv(years, death) ~ age, trial, surv = TRUE, x = TRUE,
 
 cindex(hazards, Surv(years, death) ~ 1, trial, eval.times = 5) # known deviation
 prodlim(Hist(time, death) ~ age, trial) # not run: one group
+ibs(pec(hazards, times = 1:5, exact = FALSE), times = 0)
+cindex(coxph(Surv(time, death) ~ I(-time / 200 + age / 20), trial, x = TRUE), Surv(time, death) ~ 1, trial, eval.times = 4000) # not run: 1 but for

@@ -39,3 +39,6 @@ validate(normal, B = 5) # known deviation
 calibrate(normal, cmethod = "KM", u = 1000, m = 100, B = 16)
 constant <- psm(Surv(time, death) ~ age, d, x = TRUE, y = TRUE, dist = "exponential") # known deviation
 calibrate(constant, cmethod = "KM", u = 1000, m = 100, B = 2) # not run: Weibull
+val.prob(risk, d$death, group = d$age > 50) # not run: group
+three <- lrm(status ~ age + albumin, d, x = TRUE, y = TRUE)
+calibrate(three, kint = 2, predy = 1:19 / 20, B = 12)

@@ -24,3 +24,5 @@ Score(list(risk), Hist(time, death) ~ 1, trial, times = 150) # known deviation
 Score(list(risk), Hist(ceiling(time / 365), death) ~ age, trial, times = 7, metrics = "brier") # known deviation
 Score(list(risk), alive ~ 1, transform(trial, alive = death == 0)) # known deviation
 Score(list(logistic), death ~ 1, trial, split.method = "bootcv", B = 2, verbose = -1) # not run: resampling
+IPA(CSC(Hist(time, cause) ~ sex + age, trial), times = 2000)
+summary(Score(list(glm(death ~ age + I(death & id > 200), binomial, trial)), death ~ 1, trial))
