@@ -175,7 +175,7 @@ formula_of <- function(formula, data, model, of_columns) {
   }
   rows <- if (is.data.frame(data)) nrow(data) else if (length(known)) NROW(model$variables[[1]])
   if (is.null(rows) && length(formula) == 3) rows <- tryCatch(NROW(value_of(formula[[2]])), error = function(e) NULL)
-  columns <- computed <- origins <- list()
+  columns <- computed <- origins <- split <- list()
   add <- function(x, name, code, origin = "") {
     if (!is.null(origins[[name]]) && !identical(origins[[name]]$code, code)) name <- text_of(code)
     columns[[name]] <<- x
@@ -208,20 +208,29 @@ formula_of <- function(formula, data, model, of_columns) {
       if (j == ncol(x) && !is.null(attr(x, "states"))) column <- factor(column, seq(0, length(attr(x, "states"))), c("censored", attr(x, "states")))
       add(column, if (ncol(x) == 1) name else paste0(name, "_", if (is.null(colnames(x)) || anyDuplicated(colnames(x))) j else colnames(x)[j]), piece)
     })
+    if (top && length(pieces) > 1 && !inherits(x, "Surv")) split <<- c(split, list(code))
     if (inherits(x, "Surv")) as.call(c(quote(Surv), pieces))
     else if (length(pieces) == 1) pieces[[1]]
     else if (top) call("(", Reduce(function(a, b) call("+", a, b), pieces))
     else as.call(c(quote(cbind), pieces))
   }
   rewritten <- tryCatch(part(formula, TRUE), error = function(e) e)
+  if (length(split) && interacts(split, formula)) rewritten <- simpleError("a matrix is part of an interaction")
   if (inherits(rewritten, "error"))
     return(list(described = list(kind = "code", text = text_of(formula), problem = readable(conditionMessage(rewritten)))))
   list(computed = computed, described = list(
     kind = "formula", text = formula_text(rewritten), columns = Map(described_column, columns, names(columns)),
     origin = unique(vapply(origins, `[[`, "", "origin", USE.NAMES = FALSE)), contrasts = unname(getOption("contrasts")),
     outcome = if (length(rewritten) == 3) formula_text(rewritten[[2]]), terms = formula_text(rewritten[[length(rewritten)]]),
-    parts = if (of_columns) parts_of(rewritten)
+    parts = if (of_columns) parts_of(rewritten), split = if (length(split)) TRUE
   ))
+}
+
+# Whether any of these variables is in an interaction, whose columns R would order otherwise than those of a sum.
+interacts <- function(variables, code, inside = FALSE) {
+  if (any(vapply(variables, identical, NA, code))) return(inside)
+  name <- if (is.call(code)) called_name(code) else NA
+  name %in% FORMULA_OPERATORS && any(vapply(as.list(code)[-1], interacts, NA, variables = variables, inside = inside || !name %in% c("~", "+", "-", "(")))
 }
 
 # Each variable of a formula of columns: the function around it, which is "?" if it is not understood, and its columns.

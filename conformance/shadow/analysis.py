@@ -17,11 +17,12 @@ from conformance.migration.script import Migration, read_code, script_at
 from conformance.migration.settings import Settings
 from conformance.runner import Result, run_against
 from conformance.shadow.checking import Checker, Outcome, Source
-from conformance.shadow.judging import EIGHT_DIGITS, CallMatching
+from conformance.shadow.judging import CallMatching
 from conformance.shadow.plan import plan
 from conformance.shadow.recording import Recording
 from conformance.shadow.showing import Shown
 from conformance.shadow.steps import Session
+from conformance.shadow.tolerances import EIGHT_DIGITS
 from conformance.verdict import Judgement, Verdict
 from pyimpl import InputError
 from rbridge.session import DEFAULT_TIMEOUT

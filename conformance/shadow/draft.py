@@ -18,9 +18,9 @@ from conformance.migration.allow_list import WITHHELD, AllowList
 from conformance.provenance import relative_path
 from conformance.shadow.analysis import Analysis
 from conformance.shadow.checking import Outcome
-from conformance.shadow.judging import EIGHT_DIGITS
 from conformance.shadow.source import IMPORTS, applied_to, literal, names_in
 from conformance.shadow.steps import Session
+from conformance.shadow.tolerances import EIGHT_DIGITS
 from conformance.verdict import Verdict
 from pyimpl import InputError
 from pyimpl.core.errors import plural

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from conformance.case import Case, Deviation
-from conformance.cases.tolerances import INFINITE_ESTIMATES
 from conformance.comparison import SIDES, Comparison, compare, compare_quantity
 from conformance.excuses import look_up
 from conformance.golden import Golden
@@ -24,18 +23,10 @@ from conformance.runner import Result
 from conformance.shadow.showing import CallView, Shown
 from conformance.shadow.source import VALUE
 from conformance.shadow.steps import Step
+from conformance.shadow.tolerances import EIGHT_DIGITS, scaled, tolerances_of
 from conformance.tolerance import Tolerance
 from conformance.verdict import Judgement, Verdict, judge
 from pyimpl import InputError
-
-EIGHT_DIGITS = Tolerance(
-    "eight digits",
-    1e-8,
-    1e-12,
-    "Eight digits. The absolute part is for values that are 0 but for rounding. Where all of a quantity's values are "
-    "below 1, it shrinks with the largest of them, down to 1e-15.",
-)
-_LEAST_SCALE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -64,7 +55,7 @@ def compare_by_position(
     def one(name: str) -> Comparison:
         tolerance, r = tolerance_of(name), expected[name]
         return replace(
-            compare_quantity(name, _like(actual[name], r), r, _scaled(tolerance, r), sides), tolerance=tolerance
+            compare_quantity(name, _like(actual[name], r), r, scaled(tolerance, name, r), sides), tolerance=tolerance
         )
 
     lone = [
@@ -72,13 +63,6 @@ def compare_by_position(
         for own, other in ((actual, expected), (expected, actual))
     ]
     return [*map(one, filter(actual.__contains__, expected)), *compare(lone[0], lone[1], tolerance_of, sides)]
-
-
-def _scaled(tolerance: Tolerance, expected: Quantity) -> Tolerance:
-    if tolerance is not EIGHT_DIGITS or expected.is_text:
-        return tolerance
-    largest = np.abs(expected.values[np.isfinite(expected.values)]).max(initial=_LEAST_SCALE)
-    return replace(tolerance, atol=tolerance.atol * min(largest, 1))
 
 
 def r_quantities(answer: object) -> Quantities:
@@ -91,11 +75,7 @@ def r_quantities(answer: object) -> Quantities:
 def judged(case: Case, step: Step) -> tuple[Case, Judgement, Golden]:
     """The case gets the adapter's settings, and the deviation if the call meets a known defect of R's."""
     repeat, values = step.repeat, r_quantities(step.recorded.quantities)
-    tolerances = repeat.tolerances
-    if step.infinite_fits:
-        tolerances = {name: _with_infinite(own) for name, own in tolerances.items()}
-        tolerances = tolerances | {"*": tolerances.get("*", INFINITE_ESTIMATES)}
-    case = replace(case, ignore=repeat.ignore, tolerances=tolerances)
+    case = replace(case, ignore=repeat.ignore, tolerances=tolerances_of(step, list(values)))
     gaps = partial(_gaps, case, values)
     corrected = r_quantities(step.recorded.right)
     right = {gap.quantity: corrected[gap.quantity] for gap in gaps(corrected) if look_up(gap.quantity, repeat.defects)}
@@ -119,14 +99,6 @@ def judged(case: Case, step: Step) -> tuple[Case, Judgement, Golden]:
         case = replace(case, deviation=_deviation(step, right, [gap.quantity for gap in met]))
         judgement = replace(judgement, verdict=Verdict.KNOWN_DEVIATION, gaps=[*judgement.gaps, *met])
     return case, judgement, golden
-
-
-def _with_infinite(own: Tolerance) -> Tolerance:
-    other = INFINITE_ESTIMATES
-    if own.rtol <= other.rtol and own.atol <= other.atol:
-        return other
-    rtol, atol = max(own.rtol, other.rtol), max(own.atol, other.atol)
-    return Tolerance(f"{own.name}, {other.name}", rtol, atol, f"{own.reason} {other.reason}")
 
 
 def python_quantities(step: Step, value: Any, names: Iterable[str], *, right: bool = False) -> Quantities:

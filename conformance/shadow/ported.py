@@ -12,9 +12,10 @@ from conformance.inputs import Inputs
 from conformance.matching import Matching
 from conformance.quantities import Quantities, Quantity
 from conformance.runner import Result
-from conformance.shadow.judging import EIGHT_DIGITS, compare_by_position, r_quantities
+from conformance.shadow.judging import compare_by_position, r_quantities
 from conformance.shadow.plan import SAMPLE, plan
 from conformance.shadow.recording import Recording, call_names
+from conformance.shadow.tolerances import EIGHT_DIGITS
 from conformance.tolerance import RELATIVE, Tolerance
 from pyimpl import InputError
 from rbridge.script import ScriptRun

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,7 @@ from conformance.shadow.prepared import Prepared
 from conformance.shadow.recording import Recorded, Recording
 from conformance.shadow.seeds import Seeds
 from conformance.shadow.source import Code, evaluate, identifier, names_in
-from pyimpl import Fit
+from pyimpl import Fit, GlmFit, InputError, PooledFit
 
 _NO_DEVIANCE = 1e-3
 
@@ -56,15 +57,28 @@ class Step:
         return self.repeat.right is not None or any(step.follows_defect for step in self.uses.values())
 
     @cached_property
-    def infinite_fits(self) -> list[Fit]:
-        """Those with an infinite estimate that it rests on. A vector goes on as R's own, and so rests on none."""
+    def fits(self) -> list[Fit | GlmFit]:
+        """Those that it rests on. A vector goes on as R's own, and so rests on none."""
         named = (self.uses[name] for name in names_in(self.repeat.code) & self.uses.keys())
-        own = [self.value] if isinstance(self.value, Fit) and self.value.infinite else []
-        return own + [fit for step in named if not step.repeat.is_vector for fit in step.infinite_fits]
+        own = [self.value] if isinstance(self.value, Fit | GlmFit) else []
+        return own + [fit for step in named if not step.repeat.is_vector for fit in step.fits]
+
+    @property
+    def infinite_fits(self) -> list[Fit]:
+        return [fit for fit in self.fits if isinstance(fit, Fit) and fit.infinite]
+
+    @property
+    def likelihoods(self) -> list[tuple[int, float]]:
+        """The rows and the log-likelihood of each of its fits that has one, or of the first that a fit pools."""
+        found = []
+        for fit in self.fits:
+            with suppress(InputError):
+                found.append((fit.n, (fit.fits[0] if isinstance(fit, PooledFit) else fit).loglik))
+        return found
 
     @property
     def rests_on_complete_separation(self) -> bool:
-        return any(not fit.family.survival and fit.deviance < _NO_DEVIANCE for fit in self.infinite_fits)
+        return bool(self.infinite_fits) and any(abs(loglik) < _NO_DEVIANCE for _, loglik in self.likelihoods)
 
 
 class Session:

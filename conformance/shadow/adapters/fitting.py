@@ -28,6 +28,7 @@ from pyimpl.formula.transforms import TRANSFORMS
 
 _LEARNS = re.compile(rf"(?<![\w.])(?:{'|'.join(TRANSFORMS)})\(")
 _FACTOR = re.compile(r"\bfactor\(")
+_BY_TERM = re.compile(r"::(?:add1|[aA]nova|drop1|fastbw|step|summary\.aov)|car::vif")
 # These read only what fit.mult.impute has pooled.
 _OF_ESTIMATES = {
     *(f"rms::{name}" for name in ("anova.rms", "contrast.rms", "fastbw", "nomogram", "Predict", "summary.rms", "vif")),
@@ -122,6 +123,8 @@ def earlier_fit(call: Call, name: str | Argument, *kinds: str) -> tuple[Step, Fi
     fitting = step.notes.get("fit")
     if not isinstance(fitting, Fitting) or (kinds and fitting.kind not in kinds):
         raise NotUnderstood(f"It is not understood for this result of {step.function}.")
+    if "split" in fitting.rows.argument.about and (_BY_TERM.search(call.function) or call.flag("bw")):
+        raise NotUnderstood("A term of its fit is a matrix, which Python takes for several terms.")
     if isinstance(step.value, PooledFit) and call.function not in _OF_ESTIMATES:
         raise NotUnderstood(LAST_IMPUTATION)
     if isinstance(step.value, PooledFit) and isinstance(step.value.fits[0], OrdinalFit):

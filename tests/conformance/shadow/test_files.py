@@ -52,7 +52,7 @@ def test_no_patient_reaches_a_file(shadow, cohort, monkeypatch, wrong):
         rownames(d) <- d$name; d$level <- d$y + d$bili / 997; print(d)
         fit <- glm(sae ~ level, binomial, d)
         predict(fit, d[7, ]); predict(fit, data.frame(level = d$level[7]))
-        glm(sae ~ usubjid, binomial, d[1:6, ])
+        glm(sae ~ usubjid, binomial, transform(d[rep(1:6, 4), ], sae = rep(0:1, each = 12)))
         text <- paste0("age > 60 ~ I(name %in% ", deparse1(d$name[1:20]), ") + I(level > ", d$level[9], ")")
         glm(as.formula(text), binomial, d)
         eval(bquote(glm(sae ~ age, binomial, d, subset = dob != .(d$dob[3]))))
@@ -61,7 +61,7 @@ def test_no_patient_reaches_a_file(shadow, cohort, monkeypatch, wrong):
         glm(sae ~ I({warning(d$name[5]); age}), binomial, d)
     """
     run = shadow(code, "--draft", "port.py", "--golden", "golden.json", "--bundle", "evidence.zip")
-    assert ("differs" in run.verdicts.values()) == wrong and run.record["shadow"]["n_checked"] >= 8, run.output
+    assert run.code == wrong and run.record["shadow"]["n_checked"] >= 8, run.output
     assert not list(Path().glob("*.pickle"))
     with zipfile.ZipFile("evidence.zip") as archive:
         texts = {name: archive.read(name).decode() for name in archive.namelist()}

@@ -68,6 +68,18 @@ def test_a_defect_of_r_is_shown_with_both_numbers(shadow):
     assert "loglik is -33.6386231206 in R, and our value is -34.7423306926" in " ".join(run.output.split())
 
 
+def test_a_small_gain_in_a_large_cohort_agrees_to_the_rounding_of_its_sums(shadow):
+    run = shadow("""
+        set.seed(1); big <- data.frame(y = rbinom(30000, 1, 0.3), x = rnorm(30000))
+        big$x <- big$x - ave(big$x, big$y) + big$y / 1000
+        fit <- glm(y ~ x, binomial, big)
+        drop1(fit, test = "Chisq")
+        glm(sae ~ offset(glm(sae ~ age, binomial, d)$linear.predictors), binomial, d)
+    """)
+    used = {one["quantity"]: one["tolerance"] for case in run.record["cases"][:2] for one in case["quantities"]}
+    assert run.code == 0 and 1e-9 < used["statistic"]["atol"] < 1e-8 and used["coef"]["name"] == "eight digits"
+
+
 def test_only_what_rests_on_an_infinite_estimate_has_fewer_digits(shadow):
     run = shadow("""
         fit <- glm(sae ~ usubjid, binomial, d[1:6, ]); summary(fit)

@@ -52,3 +52,6 @@ lrm(death ~ catg(arm) + age, d)
 cph(Surv(time, death) ~ strat(arm) + age, d)
 ols(bili ~ scored(stage) + age, d)
 lrm(y ~ x, data.frame(x = 1:5, y = c(0, 1, 0, 1, 0), w = c(1, 2, 3, 2, 1)), weights = w)
+both <- cbind(age = d$age, albumin = d$albumin)
+anova(lrm(death ~ both + sex, d)) # not run: matrix
+lrm(death ~ both * sex, d) # not run: formula
