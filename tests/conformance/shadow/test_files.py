@@ -1,9 +1,13 @@
 """What a shadowed run leaves behind: the draft, the golden and the bundle, with no patient in them."""
 
+import os
 import re
+import runpy
 import shlex
+import tomllib
 import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -71,6 +75,28 @@ def test_no_patient_reaches_a_file(shadow, cohort, monkeypatch, wrong):
         assert not [word for word in ("Surname", "01-701", *cohort.dob) if word in text], name
         numbers = np.array(re.findall(r"\d+\.\d{5,}", text), dtype=float)
         assert not (abs(numbers[:, None] - levels) < 1e-5).any(), name
+
+
+def test_names_and_labels_stay_text(shadow):
+    code = r"""
+        d$`<b>&[/red]|"); exit(1) #` <- ifelse(d$age > 50, "=<b>&'\"\n", "plain")  # </pre><b>&
+        glm(sae ~ `<b>&[/red]|"); exit(1) #`, binomial, d)
+        t.test(age ~ `<b>&[/red]|"); exit(1) #`, d)
+    """
+    run = shadow(code, "--keep-rows", "--draft", "port.py", "--save-prepared")
+    assert run.code == 0 and len(runpy.run_path("port.py")["main"]()) == 2, run.output
+    assert not [path.name for path in run.folder.glob("*ml") if "<b>&" in path.read_text("utf-8")]
+    ElementTree.parse(run.folder / "junit.xml")
+    tomllib.loads(Path("port.toml").read_text())
+
+
+def test_a_killed_run_leaves_the_earlier_files_whole(shadow):
+    options = "t.test(d$age)", "--golden", "golden.json", "--record", "--bundle", "evidence.zip"
+    files = [*shadow(*options).folder.iterdir(), Path("golden.json"), Path("evidence.zip")]
+    for path in files:
+        os.link(path, f"link-{path.name}")
+    assert shadow("t.test(d$bili)", *options[1:]).code == 0
+    assert not [path for path in files if path.samefile(f"link-{path.name}")], "a file was written in place"
 
 
 def test_the_golden_and_the_bundle_replay_without_r_until_something_changes(shadow, rparity, no_r):
