@@ -54,11 +54,12 @@ def _of_rounding(step: Step) -> dict[str, Tolerance]:
     errors = (8 * np.finfo(float).eps * np.sqrt(n) * abs(loglik) for n, loglik in step.likelihoods)
     if not 1e-10 < (error := max(errors, default=0)) < np.inf:
         return {}
-    error, compares = float(f"{error:.0e}"), _COMPARES.search(step.function)
+    error = float(f"{error:.0e}")
     reason = f"It rests on a difference of two log-likelihoods, whose sums have a rounding error of up to {error:g}."
-    gain, p_value = (Tolerance("sum of a likelihood", *one, reason) for one in ((1e-8, error), (100 * error, 0)))
-    gains, p_values = (*_GAINS, "statistic") if compares else _GAINS, (*_P_VALUES, "p_value") if compares else _P_VALUES
-    return dict.fromkeys(gains, gain) | dict.fromkeys(p_values, p_value)
+    gain = Tolerance("sum of a likelihood", 1e-8, error, reason)
+    p_value = replace(gain, rtol=100 * error, atol=0)
+    found = dict.fromkeys(_GAINS, gain) | dict.fromkeys(_P_VALUES, p_value)
+    return found | {"statistic": gain, "p_value": p_value} if _COMPARES.search(step.function) else found
 
 
 def _with(own: Tolerance, other: Tolerance | None) -> Tolerance:
