@@ -96,7 +96,8 @@ def judged(case: Case, step: Step) -> tuple[Case, Judgement, Golden]:
         warnings.warn(f"This call follows R with like=. Without that, it is refused: {error}", stacklevel=1)
         met = []
     if met:
-        case = replace(case, deviation=_deviation(step, right, [gap.quantity for gap in met]))
+        step.followed = _followed(step, [gap.quantity for gap in met])
+        case = replace(case, deviation=_deviation(step, right))
         judgement = replace(judgement, verdict=Verdict.KNOWN_DEVIATION, gaps=[*judgement.gaps, *met])
     return case, judgement, golden
 
@@ -144,11 +145,17 @@ def _beyond(share: float, values: Quantities, right: Quantities) -> list[Compari
     return [item for item in map(gap, right) if not item.agrees]
 
 
-def _deviation(step: Step, mended: Iterable[str], followed: Iterable[str] = ()) -> Deviation:
-    """In the words of the cases that pin the defects of the quantities that R's `right` mended, or `like=` followed."""
-    names = dict.fromkeys(look_up(name, step.repeat.mended or step.repeat.defects) for name in mended)
-    names |= dict.fromkeys(look_up(name, step.repeat.defects) for name in followed)
-    known = [pinned_defect(str(name)) for name in names]
+def _followed(step: Step, quantities: Iterable[str]) -> list[str]:
+    """The defects that move these. A call's right value is also free of those that its earlier results met."""
+    earlier = [name for used in step.uses.values() if not used.repeat.is_vector for name in used.followed]
+    own = [str(look_up(name, step.repeat.defects)) for name in quantities]
+    return list(dict.fromkeys([*earlier, *(own if step.repeat.right or not earlier else ())]))
+
+
+def _deviation(step: Step, mended: Iterable[str]) -> Deviation:
+    """In the words of the cases that pin the defects that R's `right` mended in these, or that `like=` followed."""
+    names = [look_up(name, step.repeat.mended or step.repeat.defects) for name in mended]
+    known = [pinned_defect(str(name)) for name in dict.fromkeys([*names, *step.followed])]
     reason, source = (" ".join(dict.fromkeys(getattr(one, key) for one in known)) for key in ("reason", "right_source"))
     return Deviation(reason, source, step.repeat.right or "", all(one.convention for one in known))
 

@@ -25,7 +25,7 @@ _NO_DEVIANCE = 1e-3
 class Step:
     """A call in Python, whose result is `value`, and is called `variable`. It can name the steps that it `uses`.
 
-    It `agrees` once all its quantities are known to be R's own.
+    It `agrees` once all its quantities are known to be R's own. `followed` names the defects of R's that it met.
     """
 
     recorded: Recorded
@@ -36,6 +36,7 @@ class Step:
     session: Session = field(repr=False)
     stands_for: Any = None
     agrees: bool = False
+    followed: list[str] = field(default_factory=list)
 
     @property
     def function(self) -> str:

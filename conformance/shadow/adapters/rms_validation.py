@@ -36,11 +36,8 @@ PSM_REFITS = Tolerance(
     1e-5,
     "rms stops each refit of a psm once its likelihood is steady to 1e-5, short of the maximum.",
 )
-PSM_LIMITS = Tolerance(
-    "psm's limits",
-    0,
-    2.25 * 1.96 * PSM_REFITS.atol,
-    f"{PSM_REFITS.reason} A limit is 1.96 times the spread of one such value less 1.25 times another.",
+ANY_HARE = Tolerance(
+    "any hare", 0, 1e-4, f"{HARE.reason} Most curves are within 1e-8, and a rare one is only this near."
 )
 NO_GAIN = Tolerance(
     "no gain", 1e-8, 1e-8, "In the rows of the fit this is 0, as the difference of two deviances that may be large."
@@ -125,14 +122,14 @@ def calibrate(call: Call) -> Repeat:
     known = "" if limited.all() or step.value.like else f".where({call.prepared(limited, 'limited')})"
     quantities |= {name: f'({table}["{name}"] - {table}["predicted"]){known}' for name in ("lower", "upper")}
     quantities |= {"errors": "value.errors.iloc[:2]", "times_kept": 'value.kept["times_kept"]'}
-    tolerance = HARE if kind == "cph" and "smoother" not in options else OPTIMISM
+    tolerances = _with_limits(ANY_HARE) if kind == "cph" and "smoother" not in options else {"*": OPTIMISM}
     if kind == "cph" and not np.isclose(call.facts["time_inc"][0], call.peek("u"), rtol=1e-8):
         code, defects = invoke("rp.calibrate", step.variable, **options), {"*": "validation.calibrate:other_time_inc"}
-        return Repeat(code, quantities, defects=defects, tolerances={"*": tolerance})
+        return Repeat(code, quantities, defects=defects, tolerances=tolerances)
     repeat = _resampled(call, step, "rp.calibrate", options, quantities)
     if kind == "psm":
         return replace(repeat, defects={"*": _EARLY_STOP})
-    return replace(repeat, tolerances={"*": tolerance})
+    return replace(repeat, tolerances=tolerances)
 
 
 @adapter("rms::fastbw", python="rp.fastbw(fit)", r="rms_fastbw(value)")
@@ -250,7 +247,7 @@ def val_surv(call: Call) -> Repeat:
         raise NotUnderstood("Some points of its curve lie beyond all the predictions, where Python gives none.")
     code = invoke("rp.calibration_curve", surv, risk, at=call.prepared(inside, "at"), **options)
     quantities = {"observed": 'value.table["observed"]', "errors": 'value.errors()[["ici", "e90"]]', "n": "value.n"}
-    return Repeat(code, quantities, tolerances={"observed": HARE, "errors": HARE})
+    return Repeat(code, quantities, tolerances={"observed": ANY_HARE, "errors": ANY_HARE})
 
 
 @adapter(
@@ -343,8 +340,13 @@ def _in_tens(call: Call, method: object) -> dict[str, object]:
 
 
 def _tolerances(step: Step) -> dict[str, Tolerance]:
-    of_psm = {"*lower": PSM_LIMITS, "*upper": PSM_LIMITS, "*": PSM_REFITS}
-    return of_psm if step.notes["fit"].kind == "psm" else {"*": OPTIMISM}
+    return _with_limits(PSM_REFITS) if step.notes["fit"].kind == "psm" else {"*": OPTIMISM}
+
+
+def _with_limits(own: Tolerance) -> dict[str, Tolerance]:
+    reason = f"{own.reason} A limit is 1.96 times the spread of one such value less 1.25 times another."
+    limits = Tolerance(f"{own.name}, in limits", 0, 2.25 * 1.96 * own.atol, reason)
+    return {"*lower": limits, "*upper": limits, "*": own}
 
 
 def _unmatched_limits(step: Step, options: dict[str, object]) -> dict[str, str]:

@@ -68,6 +68,16 @@ def test_a_defect_of_r_is_shown_with_both_numbers(shadow):
     assert "loglik is -33.6386231206 in R, and our value is -34.7423306926" in " ".join(run.output.split())
 
 
+def test_a_call_on_a_fit_with_a_defect_is_given_that_reason(shadow):
+    run = shadow("""
+        d$group <- replace(c("a", "b")[seq_len(nrow(d)) %% 2 + 1], 1:30, "")
+        fit <- rms::cph(survival::Surv(bili, age > 50) ~ group + y, d, x = TRUE, y = TRUE)
+        survival::cox.zph(fit)
+    """)
+    fit, test = (case["deviation"]["reason"] for case in run.record["cases"])
+    assert run.code == 0 and "blank cells" in fit and test == fit
+
+
 def test_a_small_gain_in_a_large_cohort_agrees_to_the_rounding_of_its_sums(shadow):
     run = shadow("""
         set.seed(1); big <- data.frame(y = rbinom(30000, 1, 0.3), x = rnorm(30000))
