@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -45,6 +46,14 @@ def floats(call: Call, name: str | Argument) -> Code:
 def omitting(*columns: pd.Series[Any] | pd.DataFrame) -> str | None:
     """The `nan_policy` by which Python leaves out incomplete rows, as R does."""
     return "omit" if any(column.isna().to_numpy().any() for column in columns) else None
+
+
+def complete(rows: Rows) -> Rows:
+    """Without those that lack a value."""
+    if not omitting(*rows.columns.values()):
+        return rows
+    columns = rows.call.constant(list(rows.columns), "columns")
+    return replace(rows, table=Code(f"{rows.table}.dropna(subset={columns})"))
 
 
 def variables(rows: Rows, *functions: str) -> list[str]:

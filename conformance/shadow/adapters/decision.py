@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.columns import omitting
+from conformance.shadow.adapters.columns import complete
 from conformance.shadow.adapters.endpoints import causes, joined
 from conformance.shadow.call import Call
 from conformance.shadow.rows import Rows
@@ -121,9 +121,7 @@ def _complete_rows(call: Call) -> tuple[Rows, list[str]]:
     rows = Rows.of(call)
     if any(part.function or len(part.columns) > 1 for part in rows.parts[1:]):
         raise NotUnderstood("Its formula is not understood.")
-    if omitting(*rows.columns.values()):
-        rows = replace(rows, table=Code(f"{rows.table}.dropna(subset={call.constant(list(rows.columns), 'columns')})"))
-    return rows, [part.columns[0] for part in rows.parts[1:]]
+    return complete(rows), [part.columns[0] for part in rows.parts[1:]]
 
 
 def _outcome(rows: Rows) -> tuple[Code, dict[str, object]]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from conformance.shadow.adapter import NotUnderstood, Repeat, adapter
-from conformance.shadow.adapters.columns import floats, omitting
+from conformance.shadow.adapters.columns import complete, floats, omitting
 from conformance.shadow.adapters.rms_fitting import COMPLEMENT
 from conformance.shadow.adapters.rms_validation import NO_GAIN
 from conformance.shadow.call import Call
@@ -81,9 +81,7 @@ def decision_curve(call: Call) -> Repeat:
     call.ignore("population.prevalence")
     if (np.diff(call.facts["thresholds"]) <= 0).any():
         raise call.refusal("thresholds")
-    table = rows.table
-    if omitting(*rows.columns.values()):
-        table = Code(f"{table}.dropna(subset={call.constant(list(rows.columns), 'columns')})")
+    table = complete(rows).table
     y = f"rows_[{call.constant(rows.outcome.strip('`'), 'column')}]"
     if call.flag("fitted.risk"):
         gaps = np.subtract.outer(rows.columns[name := rows.terms.strip("`")].to_numpy(), call.facts["thresholds"])
@@ -94,12 +92,11 @@ def decision_curve(call: Call) -> Repeat:
         risk = f'rp.logistic({rows.formula()}, rows_, separation="keep").predict()'
     thresholds = call.constant(call.facts["thresholds"], "thresholds")
     samples, n_boot = f"[{table}]", call.value("bootstraps", 500)
+    quantities = {name: f"value[0].{name}" for name in _BENEFITS}
     if level:
         n = f"len({table})"
         drawn = f"rp.RandomStream({call.seed()}).sample({n}, {n} * {n_boot}, replace=True).reshape(-1, {n}) - 1"
         samples = f"[{table}, *({table}.iloc[drawn_].reset_index(drop=True) for drawn_ in {drawn})]"
-    quantities = {name: f"value[0].{name}" for name in _BENEFITS}
-    if level:
         tail = f"(1 - {call.constant(level[0], 'level')}) / 2"
         for end, share in {"lower": tail, "upper": f"1 - {tail}"}.items():
             quantities |= {

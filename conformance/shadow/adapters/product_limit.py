@@ -49,7 +49,7 @@ def prodlim(call: Call) -> Repeat:
         f"[{call.constant(as_code(rows.columns[history.covariates[0]], label), 'group')}]"
         for label in facts["groups"] or ()
     ]
-    table = f"at(np.unique({rows.column(history.time)}.dropna()))" if reverse else "table"
+    table = f"at(np.unique({rows.column(history.time)}))" if reverse else "table"
     tables = [f"{result}{group}.{table}" for result in results for group in groups or [""]]
     if reverse and (groups or options["nan_policy"]):
         raise NotUnderstood("`reverse` is understood for one curve of complete rows.")
